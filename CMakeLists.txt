@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.22)
+project(feedbench VERSION 0.1.0 LANGUAGES C CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(FEEDBENCH_TESTS "Build the unit tests" OFF)
+option(FEEDBENCH_WERROR "Treat compiler warnings as errors" OFF)
+set(FEEDBENCH_MPI "openmpi" CACHE STRING "The MPI to prefer where several are installed: openmpi or mpich")
+set(FEEDBENCH_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Line tables alone: enough for the stack trace of a crash.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(FEEDBENCH_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(FEEDBENCH_SANITIZE)
+  add_compile_options(-O1 -fsanitize=${FEEDBENCH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${FEEDBENCH_SANITIZE})
+endif()
+
+include(cmake/dependencies.cmake)
+add_subdirectory(lib)
+add_subdirectory(apps)
+if(FEEDBENCH_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

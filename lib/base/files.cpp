@@ -1,0 +1,110 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/error.hpp"
+
+namespace feedbench {
+
+Descriptor::~Descriptor() {
+  const int saved = errno;
+  if (fd_ >= 0) close(fd_);
+  errno = saved;
+}
+
+std::string join_path(std::string_view folder, std::string_view name) {
+  // ".." stays: removing it by its spelling would be wrong behind a symbolic link.
+  std::filesystem::path joined;
+  for (const auto& part : std::filesystem::path(folder) / name) {
+    if (!part.empty() && part != ".") joined /= part;
+  }
+  return joined.empty() ? "." : joined.string();
+}
+
+std::string parent_path(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::string absolute_path(std::string_view path) {
+  return join_path(path.starts_with('/') ? "/" : std::filesystem::current_path().string(), path);
+}
+
+bool path_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::string nearest_existing(std::string path) {
+  while (!path_exists(path) && path != parent_path(path)) path = parent_path(path);
+  return path;
+}
+
+Descriptor open_file(const std::string& path, int flags) {
+  Descriptor file(open(path.c_str(), flags | O_CLOEXEC, 0666));
+  if (!file) throw system_failure((flags & O_CREAT) != 0 ? "write" : "open", path);
+  return file;
+}
+
+void write_all(int fd, Bytes bytes, std::string_view path) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) throw system_failure("write", path);
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+void close_file(Descriptor file, std::string_view path) {
+  if (close(file.release()) != 0 && errno != EINTR) throw system_failure("write", path);
+}
+
+void make_folders(const std::string& path) {
+  if (!path_exists(parent_path(path)) && path != parent_path(path)) make_folders(parent_path(path));
+  if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) throw system_failure("create the folder", path);
+}
+
+void sync_folder(const std::string& path) {
+  // Some network file systems make names durable at once, and refuse the call.
+  if (fsync(open_file(path, O_RDONLY | O_DIRECTORY).get()) != 0 && errno != EINVAL && errno != ENOTSUP) {
+    throw system_failure("sync", path);
+  }
+}
+
+void publish_file(const std::string& path, Bytes text) {
+  const std::string draft = path + ".feedbench-draft";
+  try {
+    Descriptor file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC);
+    write_all(file.get(), text, path);
+    if (fsync(file.get()) != 0) throw system_failure("sync", path);
+    close_file(std::move(file), path);
+    if (rename(draft.c_str(), path.c_str()) != 0) throw system_failure("write", path);
+  } catch (const Error&) {
+    unlink(draft.c_str());
+    throw;
+  }
+  sync_folder(parent_path(path));
+}
+
+bool try_lock(const Descriptor& file) {
+  return flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+std::optional<std::string> read_file(const std::string& path, size_t limit) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  std::string text;
+  std::array<char, 16 * kKiB> buffer{};
+  while (text.size() < limit) {
+    const ssize_t got = read(file.get(), buffer.data(), std::min(buffer.size(), limit - text.size()));
+    if (got == 0) break;
+    if (got > 0) text.append(buffer.data(), got);
+    if (got < 0 && errno != EINTR) return std::nullopt;
+  }
+  return text;
+}
+
+}  // namespace feedbench

@@ -1,0 +1,62 @@
+#include "base/histogram.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace feedbench {
+namespace {
+
+// A bucket keeps the seven leading bits of a value in nanoseconds, which makes 64 buckets an octave.
+constexpr unsigned kBits = 7;
+constexpr unsigned kPerOctave = 1U << (kBits - 1);
+
+uint32_t bucket_of(uint64_t value) {
+  const unsigned shift = std::max(static_cast<unsigned>(std::bit_width(value)), kBits) - kBits;
+  return (shift * kPerOctave) + static_cast<uint32_t>(value >> shift);
+}
+
+uint64_t middle_of(uint32_t bucket) {
+  const unsigned shift = std::max(bucket / kPerOctave, 1U) - 1;
+  return (uint64_t{bucket - (shift * kPerOctave)} << shift) + ((uint64_t{1} << shift) / 2);
+}
+
+}  // namespace
+
+void Histogram::merge(const Histogram& other) {
+  for (const auto& [bucket, count] : other.counts_) counts_[bucket] += count;
+  max_ = std::max(max_, other.max_);
+}
+
+uint64_t Histogram::count() const {
+  uint64_t total = 0;
+  for (const auto& entry : counts_) total += entry.second;
+  return total;
+}
+
+double Histogram::percentile(double share) const {
+  const auto wanted = static_cast<uint64_t>(std::ceil(share * static_cast<double>(count())));
+  uint64_t seen = 0;
+  for (const auto& [bucket, count] : counts_) {
+    seen += count;
+    if (seen >= wanted) return to_seconds(Duration(std::min(middle_of(bucket), max_)));
+  }
+  return 0;
+}
+
+void LiveHistogram::add(Duration latency) {
+  const auto value = static_cast<uint64_t>(std::max<int64_t>(latency.count(), 0));
+  counts_[bucket_of(value)].fetch_add(1, std::memory_order_relaxed);
+  raise_to(max_, value);
+}
+
+Histogram LiveHistogram::take() {
+  Histogram result;
+  for (uint32_t bucket = 0; bucket < counts_.size(); ++bucket) {
+    if (counts_[bucket] != 0) result.counts_[bucket] = counts_[bucket].exchange(0);
+  }
+  result.max_ = max_.exchange(0);
+  return result;
+}
+
+}  // namespace feedbench

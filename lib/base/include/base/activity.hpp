@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/clock.hpp"
+
+namespace feedbench {
+
+/// Where threads publish the calls that might never return, so that a watchdog can name the one that did not.
+class Activities {
+  struct Entry {
+    std::string subject;
+    std::string fix;
+    std::atomic<const char*> action{nullptr};
+    std::atomic<Instant> since{};
+  };
+
+ public:
+  /// One path or peer that a thread makes calls on. `fix` replaces the usual advice about storage.
+  class Watch {
+   public:
+    Watch(Activities& activities, std::string subject, std::string fix = {});
+    Watch(const Watch&) = delete;
+    Watch& operator=(const Watch&) = delete;
+    ~Watch();
+
+    /// Runs `call`, which shows as `action` (a literal such as "reading") for as long as it takes.
+    decltype(auto) during(const char* action, auto&& call) {
+      entry_->since.store(Clock::now(), std::memory_order_relaxed);
+      entry_->action.store(action, std::memory_order_release);
+      const Finish finish{*entry_};
+      return call();
+    }
+    /// Inside `during`: the call has come back for as long as `callback` runs, and counts as new afterwards.
+    void pause_for(auto&& callback) {
+      const char* action = entry_->action.exchange(nullptr);
+      callback();
+      entry_->since = Clock::now();
+      entry_->action = action;
+    }
+    /// When the latest call began.
+    [[nodiscard]] Instant began() const { return entry_->since.load(std::memory_order_relaxed); }
+
+   private:
+    struct Finish {
+      Entry& entry;
+      ~Finish() { entry.action.store(nullptr, std::memory_order_relaxed); }
+    };
+    Activities& activities_;
+    std::list<Entry>::iterator entry_;
+  };
+
+  struct Call {
+    std::string description;
+    std::string fix;
+    Instant since;
+  };
+  /// The call that has been running longest, if any is.
+  std::optional<Call> oldest();
+
+ private:
+  std::mutex mutex_;
+  std::list<Entry> entries_;
+};
+
+}  // namespace feedbench

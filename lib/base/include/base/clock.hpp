@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+namespace feedbench {
+
+using Clock = std::chrono::steady_clock;
+using Instant = Clock::time_point;
+using Duration = Clock::duration;
+
+constexpr double to_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+constexpr Duration from_seconds(double seconds) {
+  return std::chrono::ceil<Duration>(std::chrono::duration<double>(seconds));
+}
+
+/// Sleeps to an absolute time, so that being interrupted or preempted adds nothing.
+void sleep_until(Instant deadline);
+/// Asks the kernel to wake this thread, and the threads that it starts, on time rather than in batches.
+void minimize_timer_slack();
+
+/// Seconds since 1970 at an instant of the steady clock.
+double unix_time(Instant instant = Clock::now());
+/// Local time as the result files write it: 2024-08-18T10:45:21.410265.
+std::string timestamp(double unix_seconds);
+
+}  // namespace feedbench

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.hpp"
+#include "config/workload.hpp"
+
+namespace feedbench {
+
+/// One key that a file or an override has set.
+struct Setting {
+  std::string key;       ///< Its name in the key table.
+  std::string spelling;  ///< As the workload file has it, which is how it is shown.
+  std::string value;
+  std::string origin;  ///< "my.yaml:12" or "--param"
+  void serialize(auto& archive) { archive(key, spelling, value, origin); }
+};
+
+/// A workload as it was written, with its overrides. Every method throws a usage error that says where the
+/// fault is.
+class Settings {
+ public:
+  /// `name` stands for the text in messages and in the list of overrides.
+  static Settings from_yaml(std::string_view yaml, const std::string& name);
+  /// A built-in workload by model and accelerator, or else a YAML file by its path. With no accelerator, any
+  /// is taken if `accelerator_matters` is false.
+  static Settings load(const std::string& workload, const std::string& accelerator, bool accelerator_matters);
+
+  /// Applies "KEY=VALUE", where the key may have Hydra's "++workload." in front.
+  void apply(std::string_view assignment);
+  /// The checked workload, with relative folders taken from `base_folder`.
+  [[nodiscard]] Workload resolve(const std::string& base_folder) const;
+
+  [[nodiscard]] const std::vector<Setting>& overrides() const { return overrides_; }
+  [[nodiscard]] bool is_builtin() const { return builtin_; }
+  /// "resnet50_h100", or a file's name without its ending.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// What a user should know about settings that are accepted but not followed to the letter.
+  [[nodiscard]] Strings notes() const;
+  /// The merged workload under a top key `workload`, which loads again as it is.
+  [[nodiscard]] std::string to_yaml() const;
+  /// The workload's name and the overrides, as the list that Hydra writes.
+  [[nodiscard]] std::string overrides_to_yaml() const;
+
+  void serialize(auto& archive) { archive(name_, builtin_, values_, overrides_); }
+
+ private:
+  std::string name_;
+  bool builtin_ = false;
+  std::vector<Setting> values_;
+  std::vector<Setting> overrides_;
+};
+
+/// "cosmoflow_a100", "cosmoflow_h100", …
+Strings builtin_workloads();
+
+}  // namespace feedbench

@@ -1,0 +1,30 @@
+#pragma once
+
+// The kinds of value that the key table is made of. Each binds a parser and a range to one field of a
+// Workload.
+
+#include "config/keys.hpp"
+#include "values.hpp"
+
+namespace feedbench {
+
+using Assign = decltype(Key::assign);
+template <class T>
+using Field = std::function<T&(Workload&)>;
+
+/// With `lowest` -1, that value means "off" and is stored as 0.
+Assign whole(Field<uint64_t> field, double lowest, double highest, Unit unit = Unit::kNone);
+Assign number(Field<double> field, double lowest, double highest, Unit unit = Unit::kNone);
+Assign flag(Field<bool> field);
+Assign choice(Field<std::string> field, Strings choices);
+Assign text(Field<std::string> field);
+Assign path(Field<std::string> field);
+Assign file_name(Field<std::string> field);
+/// For a key of which feedbench emulates one value only.
+Assign only(std::string value);
+
+/// The keys of a time: `name` for a fixed one, and `name.type`, `name.stdev` and so on for a distribution.
+void add_time_keys(std::vector<Key>& table, const std::string& name, const Field<TimeModel>& field,
+                   const std::string& help);
+
+}  // namespace feedbench

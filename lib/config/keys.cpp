@@ -1,0 +1,183 @@
+#include "config/keys.hpp"
+
+#include <algorithm>
+
+#include "base/bytes.hpp"
+#include "key_kinds.hpp"
+
+#define FIELD(member) [](Workload& w) -> auto& { return w.member; }
+
+namespace feedbench {
+namespace {
+
+constexpr double kMostFiles = 1e10;
+constexpr double kMostThreads = 1024;
+constexpr double kLargestRecord = 64.0 * kGiB;
+
+// clang-format off
+std::vector<Key> honoured_keys() {
+  const Strings shuffles{"off", "seed", "random"};
+  std::vector<Key> table{
+    {"model.name", "default", "The workload's name in results", text(FIELD(model.name)), {"model"}},
+    {"model.type", "", "Free text; transformer checkpoints are not supported", text(FIELD(model.type))},
+    {"model.model_size_bytes", "10240", "Bytes of the checkpoint file of each rank that saves one",
+     whole(FIELD(model.size_bytes), 0, 1e15, Unit::kBytes), {"model.model_size", "checkpoint.model_size"}},
+    {"framework", "tensorflow", "Recorded only: reader.data_loader decides the load",
+     choice(FIELD(framework), {"tensorflow", "pytorch"})},
+    {"metric.au", "0.9", "The accelerator utilization that passes, as a share of 1", number(FIELD(au_target), 0, 1)},
+
+    {"workflow.generate_data", "false", "Set by the command", flag(FIELD(workflow.generate_data))},
+    {"workflow.train", "true", "Set by the command", flag(FIELD(workflow.train))},
+    {"workflow.evaluation", "false", "Read the evaluation files after epochs", flag(FIELD(workflow.evaluation))},
+    {"workflow.checkpoint", "false", "Save checkpoints while training", flag(FIELD(workflow.checkpoint))},
+
+    {"dataset.data_folder", "./data", "Holds train/ and valid/", path(FIELD(dataset.folder))},
+    {"dataset.format", "tfrecord", "tfrecord or npz", choice(FIELD(dataset.format), {"tfrecord", "npz"})},
+    {"dataset.num_files_train", "8", "Training files", whole(FIELD(dataset.train_files), 1, kMostFiles)},
+    {"dataset.num_files_eval", "0", "Evaluation files", whole(FIELD(dataset.eval_files), 0, kMostFiles)},
+    {"dataset.num_samples_per_file", "1", "Samples in each file", whole(FIELD(dataset.samples_per_file), 1, 1e9)},
+    {"dataset.num_subfolders_train", "0", "Folders that datagen spreads the training files over",
+     whole(FIELD(dataset.train_subfolders), 0, 1e7)},
+    {"dataset.num_subfolders_eval", "0", "The same for evaluation files", whole(FIELD(dataset.eval_subfolders), 0, 1e7)},
+    {"dataset.file_prefix", "img", "How file names begin", file_name(FIELD(dataset.prefix))},
+    {"dataset.record_length_bytes", "65536", "Mean bytes of a sample",
+     number(FIELD(dataset.record_length), 1, kLargestRecord, Unit::kBytes), {"dataset.record_length"}},
+    {"dataset.record_length_bytes_stdev", "0", "Standard deviation of that, between files",
+     number(FIELD(dataset.record_length_stdev), 0, kLargestRecord, Unit::kBytes), {"dataset.record_length_stdev"}},
+    {"dataset.compression", "none", "none, or zip for deflated npz", choice(FIELD(dataset.compression), {"none", "zip"})},
+    {"dataset.keep_files", "true", "Only true", only("true")},
+    {"dataset.enable_chunking", "false", "Only false", only("false")},
+    {"dataset.record_element_type", "uint8", "Only uint8", only("uint8")},
+
+    {"reader.data_loader", "tensorflow", "The loader model: tensorflow or pytorch. DALI gets the one that fits the format",
+     choice(FIELD(reader.loader), {"tensorflow", "pytorch", "dali", "native_dali"})},
+    {"reader.batch_size", "1", "Samples a step", whole(FIELD(reader.batch_size), 1, 1e8)},
+    {"reader.batch_size_eval", "1", "Samples an evaluation step", whole(FIELD(reader.eval_batch_size), 1, 1e8)},
+    {"reader.read_threads", "1", "Readers a rank; 0 reads in the training thread",
+     whole(FIELD(reader.read_threads), 0, kMostThreads)},
+    {"reader.computation_threads", "1", "tensorflow: batches read ahead, besides prefetch_size",
+     whole(FIELD(reader.computation_threads), 0, kMostThreads)},
+    {"reader.prefetch_size", "2", "Batches read ahead", whole(FIELD(reader.prefetch_size), 0, 1e6)},
+    {"reader.transfer_size", "262144", "Bytes of a tfrecord read; 0 reads each header and record by itself",
+     whole(FIELD(reader.transfer_size), 0, kGiB, Unit::kBytes)},
+    {"reader.file_shuffle", "off", "off, seed or random", choice(FIELD(reader.file_shuffle), shuffles)},
+    {"reader.sample_shuffle", "off", "off, seed or random", choice(FIELD(reader.sample_shuffle), shuffles)},
+    {"reader.shuffle_size", "1024", "tensorflow: samples in the shuffle buffer", whole(FIELD(reader.shuffle_size), 0, 1e9)},
+    {"reader.read_type", "on_demand", "Only on_demand", only("on_demand")},
+    {"reader.odirect", "false", "Read past the page cache, with O_DIRECT", flag(FIELD(reader.direct))},
+    {"reader.io_depth", "1", "With O_DIRECT: reads in flight on each file, through io_uring",
+     whole(FIELD(reader.io_depth), 1, 256)},
+    {"reader.checksums", "true", "Verify checksums while reading", flag(FIELD(reader.checksums))},
+
+    {"train.epochs", "1", "Passes over the dataset", whole(FIELD(train.epochs), 1, 1e6)},
+    {"train.total_training_steps", "-1", "The most steps of each epoch; -1 is no limit", whole(FIELD(train.step_limit), -1, 1e12)},
+    {"train.seed", "123", "Seeds the shuffles and drawn times", whole(FIELD(train.seed), 0, 1e15)},
+    {"train.seed_change_epoch", "true", "Shuffle anew each epoch", flag(FIELD(train.seed_changes))},
+
+    {"evaluation.eval_after_epoch", "1", "The first epoch to evaluate after", whole(FIELD(evaluation.after_epoch), 0, 1e6)},
+    {"evaluation.epochs_between_evals", "1", "Epochs from one evaluation to the next",
+     whole(FIELD(evaluation.epochs_between), 0, 1e6)},
+
+    {"checkpoint.checkpoint_folder", "./checkpoints", "Where checkpoints go", path(FIELD(checkpoint.folder))},
+    {"checkpoint.checkpoint_after_epoch", "1", "The first epoch to save after", whole(FIELD(checkpoint.after_epoch), 1, 1e6)},
+    {"checkpoint.epochs_between_checkpoints", "1", "Epochs from one save to the next",
+     whole(FIELD(checkpoint.epochs_between), 1, 1e6)},
+    {"checkpoint.steps_between_checkpoints", "-1", "Save every so many steps instead; -1 is off",
+     whole(FIELD(checkpoint.steps_between), -1, 1e12)},
+    {"checkpoint.fsync", "false", "A save ends when its data is durable", flag(FIELD(checkpoint.fsync))},
+    {"checkpoint.type", "rank_zero", "Who saves: rank_zero or all_ranks", choice(FIELD(checkpoint.type), {"rank_zero", "all_ranks"})},
+
+    {"storage.storage_type", "local_fs", "local_fs or parallel_fs, direct_fs (adds O_DIRECT), or simulated",
+     choice(FIELD(storage.type), {"local_fs", "parallel_fs", "direct_fs", "simulated"})},
+    {"storage.storage_root", "./", "Joined in front of a relative data folder", path(FIELD(storage.root))},
+    {"storage.storage_options.storage_library", "", "direct means O_DIRECT; other values change nothing",
+     text(FIELD(storage.library)), {"storage.storage_library", "storage.storage_options.uri_scheme"}},
+    {"storage.simulated.bandwidth", "0", "Bytes a second, for the whole job; 0 is no limit",
+     number(FIELD(storage.bandwidth), 0, 1e15, Unit::kBytes)},
+    {"storage.simulated.read_latency", "0", "Seconds added to each read", number(FIELD(storage.read_latency), 0, 86400, Unit::kSeconds)},
+    {"storage.simulated.open_latency", "0", "Seconds added to each open", number(FIELD(storage.open_latency), 0, 86400, Unit::kSeconds)},
+
+    {"output.folder", "", "The results folder, when --results-dir is not given", path(FIELD(output.folder))},
+    {"output.log_file", "dlio.log", "The log's name in it", file_name(FIELD(output.log_file))},
+    {"output.metric.exclude_start_steps", "1", "First steps of an epoch that AU leaves out",
+     whole(FIELD(output.exclude_start_steps), 0, 1e12), {"metric.exclude_start_steps"}},
+    {"output.metric.exclude_end_steps", "0", "Last steps of an epoch that AU leaves out",
+     whole(FIELD(output.exclude_end_steps), 0, 1e12), {"metric.exclude_end_steps"}},
+  };
+  add_time_keys(table, "train.computation_time", FIELD(train.computation_time), "Compute time of a step");
+  add_time_keys(table, "evaluation.eval_time", FIELD(evaluation.time), "Compute time of an evaluation step");
+  add_time_keys(table, "reader.preprocess_time", FIELD(reader.preprocess_time), "Slept by a reader for each sample");
+  return table;
+}
+// clang-format on
+
+std::vector<Key> all_keys() {
+  std::vector<Key> table = honoured_keys();
+  const auto add = [&](std::string_view names, Key::Effect effect, const char* help) {
+    for (const auto& name : split(names)) table.push_back({.name = name, .help = help, .effect = effect});
+  };
+  add("dataset.record_length_bytes_resize dataset.record_length_resize dataset.generation_buffer_size "
+      "dataset.skip_listing dataset.listing_validation_interval dataset.data_gen_method "
+      "dataset.record_element_bytes "
+      "dataset.compression_level dataset.eval_num_samples_per_file dataset.file_access "
+      "dataset.transformed_record_* "
+      "reader.transformed_record_* reader.dont_use_mmap reader.pin_memory reader.multiprocessing_context "
+      "reader.file_access reader.data_loader_sampler reader.write_threads workflow.debug workflow.profiling "
+      "workflow.do_eval profiling.* logging.* checkpoint.ksm.* checkpoint.randomize_tensor "
+      "storage.post_generation_settle_seconds storage.storage_options.prefetch_workers "
+      "storage.storage_options.stagger_workers evaluation.steps_between_evals train.total_eval_steps",
+      Key::Effect::kNone, "changes nothing that storage sees");
+  add("*_classname", Key::Effect::kRefused, "names a Python plug-in, which feedbench cannot load");
+  add("dataset.chunk_size dataset.record_dims dataset.hdf5.*", Key::Effect::kRefused,
+      "describes a data layout that feedbench does not support");
+  add("model.num_layers model.model_datatype model.optimizer_datatype model.layer_parameters "
+      "model.optimization_groups model.parallelism.* model.transformer.* checkpoint.num_layers "
+      "checkpoint.layer_parameters checkpoint.optimization_groups checkpoint.tensor_parallelism "
+      "checkpoint.pipeline_parallelism checkpoint.time_between_checkpoints checkpoint.num_checkpoints_write "
+      "checkpoint.num_checkpoints_read checkpoint.mode checkpoint.rank_sync checkpoint.recovery_rank_shift",
+      Key::Effect::kRefused, "describes layered LLM checkpoints, which feedbench does not support");
+  add("storage.s3_force_path_style storage.storage_options.*", Key::Effect::kRefused,
+      "describes object storage, which feedbench does not support");
+  return table;
+}
+
+bool matches(std::string_view pattern, std::string_view name) {
+  if (pattern.ends_with('*')) return name.starts_with(pattern.substr(0, pattern.size() - 1));
+  return pattern.starts_with('*') ? name.ends_with(pattern.substr(1)) : name == pattern;
+}
+
+}  // namespace
+
+const std::vector<Key>& key_table() {
+  static const std::vector<Key> table = all_keys();
+  return table;
+}
+
+const Key* find_key(std::string_view spelling) {
+  std::string name = lower(spelling);
+  if (name.starts_with("data_reader.")) name.erase(0, std::string_view("data_").size());
+  const auto& table = key_table();
+  const auto found = std::ranges::find_if(
+      table, [&](const Key& key) { return matches(key.name, name) || has(key.older_spellings, name); });
+  return found == table.end() ? nullptr : &*found;
+}
+
+std::string nearest_key(std::string_view spelling) {
+  const std::string typed = lower(spelling.substr(0, 200));
+  const auto last_part = [](std::string_view name) { return name.substr(name.rfind('.') + 1); };
+  std::pair<size_t, std::string> best{SIZE_MAX, ""};
+  for (const Key& key : key_table()) {
+    if (key.effect != Key::Effect::kHonoured) continue;
+    Strings spellings = key.older_spellings;
+    spellings.push_back(key.name);
+    for (const auto& name : spellings) {
+      // The right name in the wrong section, or in none, is as near as a slip of two letters.
+      const size_t distance =
+          std::min(edit_distance(typed, name), 2 + edit_distance(last_part(typed), last_part(name)));
+      if (distance < best.first) best = {distance, name};
+    }
+  }
+  return best.second;
+}
+
+}  // namespace feedbench

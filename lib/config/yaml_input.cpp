@@ -1,0 +1,102 @@
+#include "yaml_input.hpp"
+
+#include <fmt/core.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace feedbench {
+namespace {
+
+// Aliases can make a small file expand without end, so the walk itself is bounded.
+constexpr size_t kMostNodes = 10000;
+constexpr size_t kDeepest = 16;
+
+class Flattener {
+ public:
+  explicit Flattener(std::string name) : name_(std::move(name)) {}
+
+  std::vector<Setting> walk(const YAML::Node& node, const std::string& spelling, const std::string& origin,
+                            size_t depth) {
+    if (++nodes_ > kMostNodes || depth > kDeepest) {
+      throw usage_error(
+          fmt::format("{} expands to more than {} values or {} levels", name_, kMostNodes, kDeepest),
+          "a workload needs only a few dozen keys");
+    }
+    if (node.IsMap()) return walk_map(node, spelling, depth);
+    if (node.IsNull()) return {{"", spelling, "", origin}};
+    if (node.IsScalar()) return {{"", spelling, node.Scalar(), origin}};
+    Strings items;
+    for (const auto& item : node) {
+      for (const auto& leaf : walk(item, spelling, origin, depth + 1))
+        items.push_back(leaf.value.substr(0, 64));
+    }
+    return {{"", spelling, "[" + join(items, ", ") + "]", origin}};
+  }
+
+ private:
+  std::vector<Setting> walk_map(const YAML::Node& map, const std::string& prefix, size_t depth) {
+    std::vector<Setting> own;
+    std::vector<Setting> merged;
+    for (const auto& entry : map) {
+      const std::string& word = entry.first.Scalar();
+      const std::string origin = fmt::format("{}:{}", name_, entry.first.Mark().line + 1);
+      const bool merge = word == "<<";
+      const std::string spelling = merge            ? prefix
+                                   : prefix.empty() ? word
+                                                    : fmt::format("{}.{}", prefix, word);
+      for (auto& leaf : walk(entry.second, spelling, origin, depth + 1))
+        (merge ? merged : own).push_back(std::move(leaf));
+    }
+    for (auto& leaf : merged) {
+      if (std::ranges::find(own, leaf.spelling, &Setting::spelling) == own.end())
+        own.push_back(std::move(leaf));
+    }
+    return own;
+  }
+
+  std::string name_;
+  size_t nodes_ = 0;
+};
+
+YAML::Node parse(std::string_view yaml, const std::string& name) {
+  try {
+    auto documents = YAML::LoadAll(std::string(yaml));
+    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+    if (documents.size() > 1)
+      throw usage_error(name + " holds more than one YAML document", "keep one workload a file");
+    if (documents.empty() || !documents[0].IsMap()) {
+      throw usage_error(name + " holds no map of keys",
+                        "`feedbench configview -w resnet50 -g h100` shows an example");
+    }
+    return documents[0];
+  } catch (const YAML::Exception& error) {
+    throw usage_error(fmt::format("{}:{}: not valid YAML: {}", name, error.mark.line + 1, error.msg),
+                      "check the indentation (spaces, not tabs), colons and brackets near that line");
+  }
+}
+
+}  // namespace
+
+std::vector<Setting> flatten_file(std::string_view yaml, const std::string& name) {
+  return Flattener(name).walk(parse(yaml, name), "", name, 0);
+}
+
+std::vector<Setting> flatten_value(const std::string& spelling, std::string_view value) {
+  const std::string origin = "--param";
+  if (!value.starts_with('{')) {
+    const bool quoted =
+        value.size() > 1 && value.front() == value.back() && (value[0] == '"' || value[0] == '\'');
+    return {{"", spelling, std::string(quoted ? value.substr(1, value.size() - 2) : value), origin}};
+  }
+  // Hydra writes {mean:1}, where YAML needs a blank after the colon.
+  std::string spaced;
+  for (const char c : value) spaced += c == ':' ? std::string(": ") : std::string(1, c);
+  auto leaves = Flattener(origin).walk(parse(spaced, origin + " " + spelling), spelling, origin, 0);
+  for (auto& leaf : leaves) leaf.origin = origin;
+  return leaves;
+}
+
+}  // namespace feedbench

@@ -1,0 +1,73 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "dataset/generate.hpp"
+#include "survey.hpp"
+
+namespace feedbench {
+namespace {
+
+bool is_part_of(const FileSet& found, const DatasetSpec& spec, const std::string& folder, Split split) {
+  const FileSet own = spec.file_set(folder, split);
+  return found.count == own.count && found.prefix == own.prefix && found.format == own.format &&
+         found.subfolder_digits == own.subfolder_digits && found.subfolders <= own.subfolders;
+}
+
+bool grows_into(const DatasetSpec& old, const DatasetSpec& spec) {
+  return old.kind == spec.kind && old.files[kTrain] <= spec.files[kTrain] &&
+         old.files[kValid] <= spec.files[kValid];
+}
+
+Manifest next_manifest(const std::optional<Manifest>& old, const std::string& folder, const DatasetSpec& spec,
+                       bool replace) {
+  Manifest next{.spec = spec, .id = fmt::format("{:016x}", fresh_seed())};
+  if (!old) return next;
+  if (old->spec == spec && !replace) {
+    next = *old;
+    next.complete = false;
+    return next;
+  }
+  if (!replace && (!grows_into(old->spec, spec) || old->discard_earlier)) {
+    const bool fewer = old->complete && grows_into(spec, old->spec);
+    throw usage_error(fmt::format("{} holds another dataset: {}", folder, old->spec.describe()),
+                      fmt::format("{}choose another dataset.data_folder, or add --replace to delete that one",
+                                  fewer ? "run can use fewer of its files as it is; otherwise " : ""));
+  }
+  next.earlier = old->earlier;
+  next.earlier.push_back(old->spec);
+  next.discard_earlier = replace;
+  return next;
+}
+
+}  // namespace
+
+Claim claim_folder(Storage& storage, const std::string& data_folder, const DatasetSpec& spec, bool replace) {
+  const auto old = read_manifest(storage, data_folder);
+  Claim claim{next_manifest(old, data_folder, spec, replace), spec.all_files(),
+              static_cast<double>(spec.all_files()) * spec.mean_file_size()};
+  std::vector<DatasetSpec> ours = old ? old->earlier : std::vector<DatasetSpec>();
+  if (old) ours.push_back(old->spec);
+  for (const Split split : kSplits) {
+    for (const FoundSet& found : survey(storage, split_folder(data_folder, split))) {
+      const auto owner = std::ranges::find_if(
+          ours, [&](const auto& own) { return is_part_of(found.files, own, data_folder, split); });
+      if (owner != ours.end()) {
+        claim.new_files -= std::min(claim.new_files, found.present);
+        claim.new_bytes =
+            std::max(0.0, claim.new_bytes - (static_cast<double>(found.present) * owner->mean_file_size()));
+      } else if (!contains(found.files.format, ".") ||
+                 found.files.format.ends_with(".gz")) {  // Not a .bak or .idx.
+        throw usage_error(
+            fmt::format("{} holds a dataset that feedbench did not write, such as {}", data_folder,
+                        found.files.path(found.lowest_index)),
+            "run can read it as it is; otherwise choose another dataset.data_folder, or remove those "
+            "files yourself, which feedbench never does");
+      }
+    }
+  }
+  return claim;
+}
+
+}  // namespace feedbench

@@ -1,0 +1,42 @@
+#include "survey.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace feedbench {
+
+std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder) {
+  constexpr size_t kMostSets = 64;
+  std::vector<FoundSet> sets;
+  const auto tally = [&](std::string_view entry, std::string_view subfolder) {
+    const auto name = parse_file_name(entry);
+    if (!name) return;
+    auto found = std::ranges::find_if(sets, [&](const FoundSet& set) {
+      return set.files.count == name->count && set.files.prefix == name->prefix &&
+             set.files.format == name->format && set.files.subfolder_digits == subfolder.size();
+    });
+    if (found == sets.end()) {
+      if (sets.size() == kMostSets) return;
+      found = sets.insert(sets.end(), {{split_folder, std::string(name->prefix), std::string(name->format),
+                                        name->count, 0, subfolder.size()}});
+    }
+    ++found->present;
+    found->lowest_index = std::min(found->lowest_index, name->index);
+    if (const auto number = parse_digits(subfolder))
+      found->files.subfolders = std::max(found->files.subfolders, *number + 1);
+  };
+  storage.list(split_folder, [&](std::string_view name, bool is_folder) {
+    if (!is_folder) {
+      tally(name, "");
+    } else if (name.size() < 10 && parse_digits(name)) {
+      storage.list(fmt::format("{}/{}", split_folder, name),
+                   [&](std::string_view inner, bool) { tally(inner, name); });
+    }
+  });
+  return sets;
+}
+
+}  // namespace feedbench

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "dataset/layout.hpp"
+#include "storage/storage.hpp"
+
+namespace feedbench {
+
+/// Files in a folder that share a prefix, a total and a format.
+struct FoundSet {
+  FileSet files;
+  uint64_t present = 0;
+  uint64_t lowest_index = UINT64_MAX;
+};
+
+/// Streams the listing of one split once, keeping only counts. Names outside the pattern are passed over.
+std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder);
+
+}  // namespace feedbench

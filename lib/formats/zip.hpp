@@ -1,0 +1,33 @@
+#pragma once
+
+// The parts of ZIP that NumPy uses, ZIP64 included.
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+
+namespace feedbench {
+
+struct ZipEntry {
+  std::string name;
+  bool deflated = false;
+  uint32_t crc = 0;
+  uint64_t stored_size = 0;
+  uint64_t size = 0;
+  uint64_t offset = 0;  ///< Of its local header.
+};
+
+/// Its length depends on the name alone.
+std::string zip_local_header(const ZipEntry& entry);
+/// The directory and the end records, for a file in which they start at `offset`.
+std::string zip_directory(const std::vector<ZipEntry>& entries, uint64_t offset);
+
+/// The parsers throw an Error that names `path`. `tail` is the end of a file and starts at `tail_offset`;
+/// when the directory begins before that, the result is empty and `directory_offset` says where.
+std::vector<ZipEntry> parse_zip_directory(Bytes tail, uint64_t tail_offset, const std::string& path,
+                                          uint64_t& directory_offset);
+/// The length of the local header at the start of `bytes`, after checking it against the directory's entry.
+uint64_t parse_zip_local_header(Bytes bytes, const ZipEntry& entry, const std::string& path);
+
+}  // namespace feedbench

@@ -1,0 +1,104 @@
+#include "host/facts.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <array>
+#include <bit>
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "proc.hpp"
+
+namespace feedbench {
+namespace {
+
+utsname system_names() {
+  utsname names{};
+  uname(&names);
+  return names;
+}
+
+std::string dotted(uint32_t address) {
+  std::array<char, INET_ADDRSTRLEN> text{};
+  return inet_ntop(AF_INET, &address, text.data(), text.size());
+}
+
+// mountinfo writes blanks and backslashes as three octal digits.
+std::string unescape(std::string text) {
+  for (size_t at = 0; (at = text.find('\\', at)) != std::string::npos && at + 3 < text.size(); ++at) {
+    text.replace(at, 4, 1, static_cast<char>(std::stoi(text.substr(at + 1, 3), nullptr, 8)));
+  }
+  return text;
+}
+
+}  // namespace
+
+bool Mount::is_local() const {
+  return has({"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "ramfs", "overlay"}, type);
+}
+
+std::string hostname() { return system_names().nodename; }
+
+std::string boot_id() { return std::string(trim(read_file("/proc/sys/kernel/random/boot_id").value_or(""))); }
+
+uint64_t usable_memory() {
+  const uint64_t total = bytes_of(properties_in("/proc/meminfo"), "MemTotal").value_or(0);
+  return std::min(total, cgroup_limit("memory", "memory.max", "memory.limit_in_bytes").value_or(total));
+}
+
+std::vector<Link> network_links() {
+  std::vector<Link> links;
+  ifaddrs* list = nullptr;
+  if (getifaddrs(&list) != 0) return links;
+  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET) continue;
+    if ((entry->ifa_flags & IFF_UP) == 0 || (entry->ifa_flags & IFF_LOOPBACK) != 0) continue;
+    const uint32_t address = reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr.s_addr;
+    const uint32_t mask = reinterpret_cast<const sockaddr_in*>(entry->ifa_netmask)->sin_addr.s_addr;
+    links.push_back({entry->ifa_name, dotted(address),
+                     fmt::format("{}/{}", dotted(address & mask), std::popcount(mask)),
+                     number_in(fmt::format("/sys/class/net/{}/speed", entry->ifa_name))});
+  }
+  freeifaddrs(list);
+  return links;
+}
+
+Mount mount_of(const std::string& path) {
+  std::error_code ignored;
+  const std::string real = std::filesystem::canonical(nearest_existing(path), ignored).string() + "/";
+  Mount best;
+  for (const auto& line : lines_of("/proc/self/mountinfo")) {
+    const Strings fields = split(line, " ");
+    if (fields.size() < 10) continue;
+    const std::string point = unescape(fields[4]);
+    if ((point != "/" && !real.starts_with(point + "/")) || point.size() < best.point.size()) continue;
+    const size_t last = fields.size() - 1;
+    best = {point, fields[last - 2], unescape(fields[last - 1]), fields[5] + "," + fields[last], fields[2]};
+  }
+  for (const auto& file : {fmt::format("/sys/class/bdi/{}/read_ahead_kb", best.device),
+                           fmt::format("/sys/dev/block/{}/../bdi/read_ahead_kb", best.device)}) {
+    if (!best.read_ahead_kib) best.read_ahead_kib = number_in(file);
+  }
+  return best;
+}
+
+HostFacts host_facts(const std::string& data_folder) {
+  const utsname names = system_names();
+  HostFacts facts{.hostname = names.nodename, .kernel = names.release, .processor = names.machine};
+  facts.cpus = sysconf(_SC_NPROCESSORS_ONLN);
+  facts.cpuinfo = properties_in("/proc/cpuinfo");
+  std::erase_if(facts.cpuinfo, [](const auto& property) { return property.first == "processor"; });
+  facts.meminfo = properties_in("/proc/meminfo");
+  facts.memory_bytes = bytes_of(facts.meminfo, "MemTotal").value_or(0);
+  facts.usable_memory_bytes = usable_memory();
+  facts.links = network_links();
+  facts.data_mount = mount_of(data_folder);
+  return facts;
+}
+
+}  // namespace feedbench

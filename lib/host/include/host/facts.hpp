@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace feedbench {
+
+/// The "name: value" lines of a file in /proc, in order.
+using Properties = std::vector<std::pair<std::string, std::string>>;
+
+/// The file system under a path.
+struct Mount {
+  std::string point;
+  std::string type;
+  std::string source;
+  std::string options;
+  std::string device;  ///< "major:minor"
+  std::optional<uint64_t> read_ahead_kib;
+
+  /// Whether it is of a kind that only one machine can mount.
+  [[nodiscard]] bool is_local() const;
+  void serialize(auto& archive) { archive(point, type, source, options, device, read_ahead_kib); }
+};
+
+/// A network interface that is up, other than loopback.
+struct Link {
+  std::string name;
+  std::string address;  ///< IPv4
+  std::string network;  ///< "10.0.0.0/24"
+  std::optional<uint64_t> megabits;
+  void serialize(auto& archive) { archive(name, address, network, megabits); }
+};
+
+/// What a result records about a client.
+struct HostFacts {
+  std::string hostname;
+  std::string kernel;
+  std::string processor;
+  uint64_t cpus = 0;
+  uint64_t memory_bytes = 0;
+  uint64_t usable_memory_bytes = 0;
+  Properties cpuinfo;
+  Properties meminfo;
+  std::vector<Link> links;
+  Mount data_mount;
+
+  void serialize(auto& archive) {
+    archive(hostname, kernel, processor, cpus, memory_bytes, usable_memory_bytes, cpuinfo, meminfo, links,
+            data_mount);
+  }
+};
+
+std::string hostname();
+/// Differs between machines even when their host names are the same.
+std::string boot_id();
+/// The lower of the host's memory and this process's cgroup limit.
+uint64_t usable_memory();
+std::vector<Link> network_links();
+/// The mount that holds `path`, or would hold it once created.
+Mount mount_of(const std::string& path);
+HostFacts host_facts(const std::string& data_folder);
+
+}  // namespace feedbench

@@ -1,0 +1,61 @@
+#include "host/limits.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/files.hpp"
+#include "proc.hpp"
+
+namespace feedbench {
+namespace {
+
+std::optional<uint64_t> raised(auto resource) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  const rlimit highest{limit.rlim_max, limit.rlim_max};
+  if (setrlimit(resource, &highest) == 0) limit = highest;
+  return limit.rlim_cur == RLIM_INFINITY ? std::nullopt : std::optional<uint64_t>(limit.rlim_cur);
+}
+
+}  // namespace
+
+Limits raise_limits() {
+  Limits limits{.open_files = raised(RLIMIT_NOFILE),
+                .threads = raised(RLIMIT_NPROC),
+                .address_space = raised(RLIMIT_AS)};
+  if (getuid() == 0) limits.threads.reset();  // The kernel does not hold root to it.
+  if (const auto group = cgroup_limit("pids", "pids.max", "pids.max")) {
+    limits.threads = std::min(*group, limits.threads.value_or(*group));
+  }
+  pthread_attr_t defaults;
+  pthread_getattr_default_np(&defaults);
+  pthread_attr_getstacksize(&defaults, &limits.thread_stack_bytes);
+  pthread_attr_destroy(&defaults);
+  limits.host_cpus = sysconf(_SC_NPROCESSORS_ONLN);
+  cpu_set_t allowed;
+  limits.allowed_cpus =
+      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : limits.host_cpus;
+  return limits;
+}
+
+Space free_space(const std::string& path) {
+  struct statvfs info{};
+  Space space;
+  if (statvfs(nearest_existing(path).c_str(), &info) != 0) return space;
+  if (info.f_blocks != 0) space.bytes = info.f_bavail * info.f_frsize;
+  if (info.f_files != 0) space.files = info.f_favail;
+  return space;
+}
+
+bool drop_kernel_caches() {
+  const Descriptor control(open("/proc/sys/vm/drop_caches", O_WRONLY | O_CLOEXEC));
+  if (!control) return false;
+  sync();
+  return write(control.get(), "3", 1) == 1;
+}
+
+}  // namespace feedbench

@@ -1,0 +1,62 @@
+#include "proc.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/files.hpp"
+
+namespace feedbench {
+
+Strings lines_of(const std::string& path) { return split(read_file(path).value_or(""), "\n"); }
+
+std::optional<uint64_t> number_in(const std::string& path) {
+  return parse_digits(trim(read_file(path).value_or("")));
+}
+
+Properties properties_in(const std::string& path) {
+  Properties properties;
+  for (const std::string_view line : lines_of(path)) {
+    const size_t colon = line.find(':');
+    if (colon == std::string_view::npos) continue;
+    const std::string name(trim(line.substr(0, colon)));
+    auto found = std::ranges::find(properties, name, &Properties::value_type::first);
+    if (found == properties.end()) found = properties.emplace(properties.end(), name, "");
+    found->second = trim(line.substr(colon + 1));
+  }
+  return properties;
+}
+
+std::optional<uint64_t> bytes_of(const Properties& properties, std::string_view name) {
+  const auto found = std::ranges::find(properties, name, &Properties::value_type::first);
+  if (found == properties.end()) return std::nullopt;
+  const auto kib = parse_digits(found->second.substr(0, found->second.find(' ')));
+  return kib ? std::optional(*kib * kKiB) : std::nullopt;
+}
+
+Strings names_in(const std::string& folder) {
+  Strings names;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored))
+    names.push_back(entry.path().filename());
+  return names;
+}
+
+std::optional<uint64_t> cgroup_limit(std::string_view controller, std::string_view file,
+                                     std::string_view v1_file) {
+  std::optional<uint64_t> lowest;
+  for (const auto& line : lines_of("/proc/self/cgroup")) {
+    const bool v2 = line.starts_with("0::");
+    if (!contains(line, "/") || (!v2 && !contains(line, fmt::format(":{}:", controller)))) continue;
+    for (std::string group = line.substr(line.find('/'));; group = parent_path(group)) {
+      const auto limit =
+          number_in(fmt::format("/sys/fs/cgroup/{}{}/{}", v2 ? "" : controller, group, v2 ? file : v1_file));
+      if (limit && (!lowest || *limit < *lowest)) lowest = limit;
+      if (group == "/") break;
+    }
+  }
+  return lowest;
+}
+
+}  // namespace feedbench

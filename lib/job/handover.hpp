@@ -1,0 +1,22 @@
+#pragma once
+
+// What the command and its ranks both need to know about meeting each other.
+
+#include "host/facts.hpp"
+#include "job/job.hpp"
+
+namespace feedbench {
+
+/// This feedbench and its MPI, on one line. It must be the same wherever a job runs.
+std::string build_identity();
+Error build_mismatch(const std::string& host, const std::string& theirs, const std::string& this_host);
+
+/// A job travels on rank 0's standard input, so nothing of it shows in a process list or meets a remote
+/// shell.
+std::string encode_job(const Job& job);
+Job receive_job(int fd);
+
+/// What to try when ranks cannot reach each other.
+std::string network_advice(const std::vector<Link>& links);
+
+}  // namespace feedbench

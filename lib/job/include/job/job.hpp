@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+
+#include "config/settings.hpp"
+#include "launch/launcher.hpp"
+#include "results/recorder.hpp"
+
+namespace feedbench {
+
+/// All that the ranks need to know. The workload's `workflow` keys say whether it generates, trains or both.
+struct Job {
+  Settings settings;
+  std::string base_folder;  ///< Where the command was typed.
+  uint64_t ranks = 0;       ///< 0 takes as many as a user's own launcher has started.
+  bool checks_only = false;
+  bool has_workload = true;  ///< Without one, only the hosts are checked.
+  bool replace = false;
+  bool drop_caches = false;
+  std::string before_epoch;
+  double stall_timeout = 0;  ///< Seconds; 0 waits for ever.
+
+  [[nodiscard]] Workload workload() const { return settings.resolve(base_folder); }
+  void serialize(auto& archive) {
+    archive(settings, base_folder, ranks, checks_only, has_workload, replace, drop_caches, before_epoch,
+            stall_timeout);
+  }
+};
+
+/// The checks that need no host and no storage.
+void check_job(const Job& job, uint64_t ranks);
+/// What a job would do: files, bytes, steps, duration and the bandwidth that it needs.
+std::string describe_plan(const Job& job, uint64_t ranks);
+
+/// The hosts that a command names, or else Slurm's, or else this machine; one entry each.
+Hosts find_hosts(const Strings& names, const std::string& hostfile);
+/// The launcher of the MPI that feedbench was built with, unless `program` names another.
+Launcher find_launcher(const std::string& program, const Strings& extra);
+/// The command that starts the ranks of `launch_job`.
+Command rank_command(const Launcher& launcher, const Hosts& hosts);
+
+/// Starts the ranks, records what they report, and returns the exit status. No process that it started is
+/// left. `start_timeout` bounds the time until all ranks have met.
+int launch_job(const Job& job, const Hosts& hosts, Launcher launcher, const RecorderOptions& recording,
+               double start_timeout);
+/// The other end of `launch_job`: a rank that gets its job on standard input and reports on standard output.
+int serve_as_rank();
+/// A rank under the user's own launcher. Rank 0 alone calls `prepare`, and is the recorder.
+int run_as_rank(const std::function<std::pair<Job, RecorderOptions>()>& prepare, double start_timeout);
+
+}  // namespace feedbench

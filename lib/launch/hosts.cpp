@@ -1,0 +1,110 @@
+#include "launch/hosts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+
+namespace feedbench {
+namespace {
+
+Host parse_host(std::string_view word, std::string_view where) {
+  const size_t colon = word.find(':');
+  Host host{std::string(word.substr(0, colon))};
+  if (colon != std::string_view::npos) host.slots = parse_digits(word.substr(colon + 1)).value_or(0);
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_' || c == '@';
+  };
+  // A leading dash would reach ssh as an option.
+  if (host.name.empty() || host.name[0] == '-' || !std::ranges::all_of(host.name, allowed) ||
+      host.slots == 0 || host.slots > kMostRanks) {
+    throw usage_error(fmt::format("{}: '{}' is not a host", where, word.substr(0, 100)),
+                      "write a name or an IPv4 address, with :N after it for N ranks");
+  }
+  return host;
+}
+
+}  // namespace
+
+Hosts parse_hosts(const Strings& words) {
+  Hosts hosts;
+  for (const auto& word : split(join(words, ","), ", \t\r\n")) hosts.push_back(parse_host(word, "--hosts"));
+  if (hosts.empty())
+    throw usage_error("--hosts names no host", "write --hosts a,b or leave it out for this machine");
+  return hosts;
+}
+
+Hosts read_hostfile(const std::string& path) {
+  const auto content = read_file(path);
+  if (!content) throw usage_error(system_failure("read the host file", path).cause, "check the path");
+  std::string_view text = *content;
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (contains(text, std::string_view("\0", 1)))
+    throw usage_error(path + " is not plain text", "save it as UTF-8");
+  Hosts hosts;
+  for (size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(
+        std::min(text.size(), line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
+    const std::string where = fmt::format("{}:{}", path, number);
+    const Strings words = split(line.substr(0, line.find('#')), ", \t");
+    for (size_t i = 0; i < words.size(); ++i) {
+      const std::string word = lower(words[i]);
+      if (i > 0 && word.starts_with("slots=")) {
+        hosts.back() = parse_host(hosts.back().name + ":" + word.substr(word.find('=') + 1), where);
+      } else if (parse_digits(word)) {
+        throw usage_error(fmt::format("{}: the number {} stands alone", where, word),
+                          "write HOST slots=N, or HOST:N");
+      } else if (!word.starts_with("max_slots=") && !word.starts_with("max-slots=")) {
+        hosts.push_back(parse_host(words[i], where));
+      }
+    }
+  }
+  if (hosts.empty()) throw usage_error(path + " names no host", "write one host a line");
+  return hosts;
+}
+
+bool in_slurm_allocation() { return !environment("SLURM_JOB_ID").empty(); }
+
+Hosts slurm_hosts() {
+  const std::string nodes = environment("SLURM_JOB_NODELIST");
+  if (nodes.empty()) return {};
+  const Completed listed = run_command({{"scontrol", "show", "hostnames", nodes}}, std::chrono::seconds(20));
+  if (listed.status != 0) {
+    throw failure(fmt::format("scontrol cannot list the nodes {}: {}", nodes, trim(listed.errors)),
+                  "name them with --hosts");
+  }
+  return parse_hosts({listed.output});
+}
+
+Hosts merge_hosts(const Hosts& hosts, const Strings& local_names) {
+  Hosts merged;
+  for (Host host : hosts) {
+    const std::string name = lower(host.name);
+    host.local = has(local_names, name) || name == "localhost" || name.starts_with("127.");
+    const auto same = std::ranges::find_if(
+        merged, [&](const Host& other) { return (other.local && host.local) || lower(other.name) == name; });
+    if (same == merged.end()) {
+      merged.push_back(host);
+    } else {
+      same->slots += host.slots;
+    }
+  }
+  return merged;
+}
+
+Hosts place_ranks(Hosts hosts, uint64_t ranks) {
+  while (ranks > 0) {
+    for (Host& host : hosts) {
+      const uint64_t taken = std::min(host.slots, ranks);
+      host.ranks += taken;
+      ranks -= taken;
+    }
+  }
+  std::erase_if(hosts, [](const Host& host) { return host.ranks == 0; });
+  return hosts;
+}
+
+}  // namespace feedbench

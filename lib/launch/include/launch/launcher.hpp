@@ -1,0 +1,30 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+#include "launch/hosts.hpp"
+
+namespace feedbench {
+
+struct Launcher {
+  bool open_mpi = true;  ///< Otherwise MPICH's Hydra.
+  std::string program;
+  Strings extra;        ///< The user's own arguments, which win over ours.
+  std::string network;  ///< "10.0.0.0/24": where hosts have several, one on which all are known to meet.
+  std::string address;  ///< This machine, as the hosts see it.
+
+  /// The command that runs `words` on every rank.
+  [[nodiscard]] Command command(const Hosts& hosts, const Strings& words) const;
+  /// The command that runs `words` on one host, over the same ssh that the launcher will use.
+  [[nodiscard]] Command remote(const Host& host, const Strings& words) const;
+};
+
+/// What a launcher's own output says went wrong. The error names a rank, a host or both, where the output
+/// does.
+struct LauncherReport {
+  Error error;
+  int pid = 0;
+};
+std::optional<LauncherReport> read_launcher_report(const std::string& output);
+
+}  // namespace feedbench

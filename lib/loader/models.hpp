@@ -1,0 +1,79 @@
+#pragma once
+
+// What the loader models share.
+
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "formats/format.hpp"
+#include "loader/loader.hpp"
+
+namespace feedbench {
+
+std::unique_ptr<Loader> start_pytorch_loader(const LoaderSetup& setup);
+std::unique_ptr<Loader> start_tensorflow_loader(const LoaderSetup& setup);
+
+/// tf.data opens two more files for each that it is reading.
+constexpr uint64_t kOpenFilesPerLane = 3;
+
+/// An extent whose file is open.
+class OpenExtent {
+ public:
+  OpenExtent(const LoaderSetup& setup, const Extent& extent);
+  /// Makes one read, and sleeps the preprocessing time of the samples that it completes.
+  void advance();
+  [[nodiscard]] uint64_t done() const { return done_; }
+  [[nodiscard]] bool finished() const { return done_ == count_; }
+
+ private:
+  const TimeModel& preprocess_;
+  Random random_;
+  std::unique_ptr<Input> input_;
+  std::unique_ptr<SampleReader> reader_;
+  uint64_t count_;
+  uint64_t done_ = 0;
+};
+
+/// A loader's reader threads, with the one lock that guards its counts. Declare it last, so that it stops
+/// first.
+class Crew {
+ public:
+  using Lock = std::unique_lock<std::mutex>;
+
+  explicit Crew(size_t size) : turns_(size) {}
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew();
+
+  void start(const std::function<void(size_t member)>& work);
+  [[nodiscard]] Lock lock() { return Lock(mutex_); }
+  [[nodiscard]] bool stopping() const { return stopping_; }
+
+  /// For a member: waits until `ready`. False when the loader is stopping.
+  bool member_waits(Lock& lock, size_t member, const auto& ready) {
+    turns_[member].wait(lock, [&] { return stopping_ || ready(); });
+    return !stopping_;
+  }
+  void wake_member(size_t member) { turns_[member].notify_one(); }
+
+  /// For the training thread: waits until `ready`, or throws what a member has met.
+  void trainer_waits(Lock& lock, const auto& ready) {
+    trainer_.wait(lock, [&] { return error_ || ready(); });
+    if (error_) std::rethrow_exception(error_);
+  }
+  void wake_trainer() { trainer_.notify_one(); }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::condition_variable> turns_;
+  std::condition_variable trainer_;
+  std::atomic<bool> stopping_{false};
+  std::exception_ptr error_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace feedbench

@@ -1,0 +1,53 @@
+#include <fmt/core.h>
+
+#include "results/run.hpp"
+
+namespace feedbench {
+namespace {
+
+std::string metric(std::string_view label, Spread value) {
+  return fmt::format("[METRIC] {}: {:.4f} ({:.4f})\n", label, value.mean, value.stdev);
+}
+
+std::string verdict(std::string_view phase, const Metrics& metrics) {
+  return fmt::format("[METRIC] {}_au_meet_expectation: {}\n", phase,
+                     metrics.meets_target ? "success" : "fail");
+}
+
+std::string latency(std::string_view what, const Histogram& times) {
+  return fmt::format("  {}: median {}, p99 {}, longest {}\n", counted(times.count(), what),
+                     format_duration(times.percentile(0.5)), format_duration(times.percentile(0.99)),
+                     format_duration(times.max()));
+}
+
+}  // namespace
+
+std::string closing_lines(const RunResult& run) {
+  const Metrics train = run.training();
+  const Traffic traffic = run.traffic();
+  const std::string rule = "[METRIC] " + std::string(58, '=') + "\n";
+  std::string out =
+      fmt::format("Read {} at a measured {:.1f} MiB/s\n", format_bytes(static_cast<double>(traffic.bytes)),
+                  run.measured_mib_per_second());
+  out += latency("open", traffic.opens) + latency("read", traffic.reads);
+  out += fmt::format("AU {:.2f}% against a target of {:g}%; {:.2f}% over whole epochs\n",
+                     train.au_spread.mean, 100 * run.workload.au_target, train.whole_au);
+  out += rule + fmt::format("[METRIC] Number of Simulated Accelerators: {}\n", run.ranks());
+  out += metric("Training Accelerator Utilization [AU] (%)", train.au_spread);
+  out += metric("Training Throughput (samples/second)", train.rate);
+  out += metric("Training I/O Throughput (MB/second)", train.derived_mib_per_second);
+  out += verdict("train", train);
+  if (const auto saves = run.checkpoints()) {
+    out += metric("Checkpoint save duration (seconds)", saves->seconds);
+    out += metric("Checkpoint save I/O Throughput (GB/second)", saves->gib_per_second);
+  }
+  if (const auto eval = run.evaluation()) {
+    out += metric("Eval Accelerator Utilization [AU] (%)", eval->au_spread);
+    out += metric("Eval Throughput (samples/second)", eval->rate);
+    out += metric("Eval Throughput (MB/second)", eval->derived_mib_per_second);
+    out += verdict("eval", *eval);
+  }
+  return out + rule;
+}
+
+}  // namespace feedbench

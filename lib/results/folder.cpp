@@ -1,0 +1,89 @@
+#include "folder.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace feedbench {
+namespace {
+
+constexpr std::string_view kLockName = ".feedbench-lock";
+
+bool is_rank_file(std::string_view name) {
+  const size_t mark = name.find('_');
+  return mark != std::string_view::npos && parse_digits(name.substr(0, mark)) &&
+         (name.substr(mark) == "_output.json" || name.substr(mark) == "_per_epoch_stats.json");
+}
+
+/// Creates `stem` + the first of "", "-2", "-3", … (or 1, 2, 3, … when `numbered`) that is free.
+std::string make_unused_folder(const std::string& stem, bool numbered) {
+  make_folders(parent_path(stem + "1"));
+  for (int number = 1;; ++number) {
+    std::string path = numbered      ? stem + std::to_string(number)
+                       : number == 1 ? stem
+                                     : fmt::format("{}-{}", stem, number);
+    if (mkdir(path.c_str(), 0777) == 0) return path;
+    if (errno != EEXIST) throw system_failure("create the folder", path);
+  }
+}
+
+}  // namespace
+
+std::string new_results_folder(const std::string& name) {
+  std::string stamp = timestamp(unix_time()).substr(0, 19);
+  std::erase_if(stamp, [](char c) { return c == '-' || c == ':'; });
+  std::ranges::replace(stamp, 'T', '-');
+  return make_unused_folder(fmt::format("results/{}/{}", name, stamp), false);
+}
+
+ResultsFolder::ResultsFolder(std::string path, const std::string& log_name)
+    : path_(std::move(path)), log_path_(join_path(path_, log_name)) {
+  make_folders(path_);
+  lock();
+  move_earlier_result(log_name);
+  log_ = open_file(log_path_, O_WRONLY | O_CREAT | O_APPEND);
+}
+
+ResultsFolder::~ResultsFolder() { unlink(join_path(path_, kLockName).c_str()); }
+
+void ResultsFolder::lock() {
+  // The holder removes the file as it leaves, so a lock counts only on a file that still has its name.
+  for (struct stat info{}; info.st_nlink == 0; fstat(lock_.get(), &info)) {
+    lock_ = open_file(join_path(path_, kLockName), O_RDWR | O_CREAT);
+    if (!try_lock(lock_)) {
+      throw usage_error(fmt::format("another run is writing its results to {}", path_),
+                        "wait for it, or choose another --results-dir");
+    }
+  }
+}
+
+void ResultsFolder::move_earlier_result(const std::string& log_name) {
+  Strings names{"summary.json", "per_epoch_stats.json", "configs/config.yaml", "configs/overrides.yaml",
+                "dlio.log"};
+  if (!has(names, log_name)) names.push_back(log_name);
+  std::erase_if(names, [&](const std::string& name) { return !path_exists(join_path(path_, name)); });
+  for (const auto& entry : std::filesystem::directory_iterator(path_)) {
+    if (is_rank_file(entry.path().filename().string())) names.push_back(entry.path().filename());
+  }
+  if (names.empty()) return;
+  moved_to_ = make_unused_folder(join_path(path_, "earlier") + "/", true);
+  for (const auto& name : names) {
+    const std::string from = join_path(path_, name);
+    const std::string to = join_path(moved_to_, name);
+    make_folders(parent_path(to));
+    if (std::rename(from.c_str(), to.c_str()) != 0) throw system_failure("move", from);
+  }
+}
+
+void ResultsFolder::log(std::string_view text) { write_all(log_.get(), text, log_path_); }
+
+void ResultsFolder::publish(const std::string& name, const std::string& text) {
+  make_folders(parent_path(join_path(path_, name)));
+  publish_file(join_path(path_, name), text);
+}
+
+}  // namespace feedbench

@@ -1,0 +1,138 @@
+#pragma once
+
+// What ranks tell the recorder.
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/traffic.hpp"
+#include "host/facts.hpp"
+#include "host/usage.hpp"
+#include "results/metrics.hpp"
+
+namespace feedbench {
+
+struct Note {
+  enum class Kind : uint8_t {
+    kInfo,
+    kWarning,   ///< Also kept in the summary.
+    kProgress,  ///< Replaces the one before it on a terminal.
+    kResult,    ///< Goes to standard output.
+  };
+  Kind kind = Kind::kInfo;
+  std::string text;
+  void serialize(auto& archive) { archive(kind, text); }
+};
+
+struct HostRanks {
+  HostFacts facts;
+  std::vector<int> ranks;
+  void serialize(auto& archive) { archive(facts, ranks); }
+};
+
+/// All ranks have met.
+struct Joined {
+  std::vector<HostRanks> hosts;
+  std::vector<int> pids;  ///< By rank.
+  std::string mpi;
+  void serialize(auto& archive) { archive(hosts, pids, mpi); }
+};
+
+/// The checks have passed, and training begins.
+struct Started {
+  uint64_t steps_per_epoch = 0;
+  uint64_t samples_left_over = 0;
+  std::string dataset_id;
+  std::optional<bool> storage_shared;
+  uint64_t run_seed = 0;
+  void serialize(auto& archive) {
+    archive(steps_per_epoch, samples_left_over, dataset_id, storage_shared, run_seed);
+  }
+};
+
+/// One rank's steps of an epoch.
+struct RankSteps {
+  int rank = 0;
+  uint64_t epoch = 0;
+  std::vector<Block> blocks;
+  std::optional<Block> evaluation;
+  void serialize(auto& archive) { archive(rank, epoch, blocks, evaluation); }
+};
+
+/// A block, an evaluation or a checkpoint.
+struct Period {
+  std::string name;
+  double start = 0;
+  double seconds = 0;
+  uint64_t bytes_saved = 0;
+  [[nodiscard]] bool is_checkpoint() const { return name.starts_with("ckpt"); }
+  void serialize(auto& archive) { archive(name, start, seconds, bytes_saved); }
+};
+
+/// What a host's ranks, and the host as a whole, did while training for one epoch.
+struct HostEpoch {
+  uint64_t bytes_read = 0;
+  double cpu_seconds = 0;
+  std::optional<uint64_t> memory_bytes = 0;
+  HostUsage usage;
+  std::string cache_clearing;  ///< "none", "kernel" or "file_by_file"
+  void serialize(auto& archive) { archive(bytes_read, cpu_seconds, memory_bytes, usage, cache_clearing); }
+};
+
+/// A finished epoch, reduced over all ranks.
+struct EpochResult {
+  uint64_t epoch = 0;
+  double start = 0;
+  double seconds = 0;          ///< With checkpoints, and without evaluation.
+  double reading_seconds = 0;  ///< Until the last read, without checkpoints that came after it.
+  std::vector<Period> periods;
+  Figures train;
+  std::optional<Figures> evaluation;
+  uint64_t samples = 0;
+  Traffic traffic;
+  std::vector<HostEpoch> hosts;
+  void serialize(auto& archive) {
+    archive(epoch, start, seconds, reading_seconds, periods, train, evaluation, samples, traffic, hosts);
+  }
+};
+
+/// The job is over. With no error it is complete, and with a status of 128 + N it was stopped by signal N.
+struct Ended {
+  std::optional<Error> error;
+
+  void serialize(auto& archive) { archive(error); }
+};
+
+/// A sign of life from the host of a rank.
+struct Alive {
+  int rank = 0;
+  void serialize(auto& archive) { archive(rank); }
+};
+
+using Event = std::variant<Note, Joined, Started, RankSteps, EpochResult, Ended, Alive>;
+
+/// Any thread may post.
+class EventSink {
+ public:
+  virtual ~EventSink() = default;
+  virtual void post(const Event& event) = 0;
+  void say(std::string text, Note::Kind kind = Note::Kind::kInfo) { post(Note{kind, std::move(text)}); }
+};
+
+/// An event as printable lines, each short enough to pass through a launcher's pipes in one piece.
+std::string encode_event(const Event& event);
+
+/// Finds events again in the output of a launcher.
+class EventDecoder {
+ public:
+  /// Takes the whole lines out of `stream`. Whatever in them is not part of an event is added to `other`.
+  std::vector<Event> take(std::string& stream, std::string& other);
+
+ private:
+  std::string pending_;
+};
+
+}  // namespace feedbench

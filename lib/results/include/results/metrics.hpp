@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace feedbench {
+
+/// One rank's steps between two checkpoints, or of an evaluation.
+struct Block {
+  std::string name;             ///< "block1", "eval"
+  double start = 0;             ///< Unix time.
+  double seconds = 0;           ///< Wall time.
+  std::vector<double> load;     ///< For each step, the seconds that the accelerator waited for its batch.
+  std::vector<double> compute;  ///< The configured or drawn seconds, never what a sleep happened to take.
+  void serialize(auto& archive) { archive(name, start, seconds, load, compute); }
+};
+
+struct Figures {
+  double au = 0;        ///< Percent, without the excluded steps.
+  double whole_au = 0;  ///< Percent, over every step.
+  double samples_per_second = 0;
+  double steady_samples_per_second = 0;  ///< Without the excluded steps.
+
+  /// Adds one of `ranks` ranks: AU is their mean, and rates are their sum.
+  void add_rank(const Figures& rank, uint64_t ranks);
+  void serialize(auto& archive) { archive(au, whole_au, samples_per_second, steady_samples_per_second); }
+};
+
+/// The steps at each end that AU leaves out.
+struct Excluded {
+  uint64_t start = 1;
+  uint64_t end = 0;
+};
+
+/// One rank's figures over blocks that follow one another. When that would leave no step, none is excluded.
+Figures figures_of(std::span<const Block> blocks, uint64_t batch_size, Excluded excluded);
+
+struct Spread {
+  double mean = 0;
+  double stdev = 0;  ///< Of the population.
+};
+Spread spread_of(std::span<const double> values);
+
+}  // namespace feedbench

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "base/text.hpp"
+#include "config/workload.hpp"
+#include "results/events.hpp"
+
+namespace feedbench {
+
+/// The metrics of training or of evaluation, over a run's finished epochs.
+struct Metrics {
+  std::vector<double> au;
+  std::vector<double> samples_per_second;
+  Spread au_spread;
+  Spread rate;
+  Spread derived_mib_per_second;  ///< The rate times the record length: derived, not measured.
+  double whole_au = 0;
+  double steady_rate = 0;
+  bool meets_target = false;
+};
+
+struct CheckpointMetrics {
+  Spread seconds;
+  Spread gib_per_second;
+  double gib = 0;
+};
+
+/// A host's part in the whole run.
+struct HostTotals : HostEpoch {
+  /// Whether clearly fewer bytes came over its network and from its disks than its ranks read.
+  std::optional<bool> served_from_cache;
+};
+
+/// All that is known of a run, and the figures that follow from it.
+struct RunResult {
+  Workload workload;
+  double start = 0;
+  double end = 0;
+  Joined world;
+  Started plan;
+  std::vector<EpochResult> epochs;
+  Strings warnings;
+  std::optional<Error> error;
+
+  /// "complete", "interrupted" or "failed".
+  [[nodiscard]] std::string status() const;
+  [[nodiscard]] uint64_t ranks() const { return world.pids.size(); }
+  [[nodiscard]] Metrics training() const;
+  [[nodiscard]] std::optional<Metrics> evaluation() const;
+  [[nodiscard]] std::optional<CheckpointMetrics> checkpoints() const;
+  /// Over all epochs, whose seconds follow one another.
+  [[nodiscard]] Traffic traffic() const;
+  [[nodiscard]] double measured_mib_per_second() const;
+  [[nodiscard]] double data_gib_on(const HostRanks& host) const;
+  [[nodiscard]] bool fits_in_memory(const HostRanks& host) const;
+  [[nodiscard]] HostTotals totals_of(size_t host) const;
+  /// Whether the first step, which AU leaves out, hides so much waiting that AU flatters.
+  [[nodiscard]] bool too_short() const;
+  /// The reasons to doubt the figures, in words.
+  [[nodiscard]] Strings doubts() const;
+};
+
+/// The text of summary.json and of per_epoch_stats.json.
+std::string summary_json(const RunResult& run);
+std::string per_epoch_json(const RunResult& run);
+/// The lines that end the log: what was measured, then the [METRIC] block that scripts look for.
+std::string closing_lines(const RunResult& run);
+
+}  // namespace feedbench

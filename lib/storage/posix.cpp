@@ -1,0 +1,129 @@
+#include "storage/posix.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "posix_input.hpp"
+
+namespace feedbench {
+namespace {
+
+class PosixOutput final : public Output {
+ public:
+  PosixOutput(std::string path, bool durable) : path_(std::move(path)), durable_(durable) {
+    constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
+    file_ = Descriptor(::open(path_.c_str(), kFlags, 0666));
+    if (file_) return;
+    if (errno == ENOENT) make_folders(parent_path(path_));
+    file_ = open_file(path_, kFlags);
+  }
+
+  void append(Bytes bytes) override {
+    write_all(file_.get(), bytes, path_);
+    written_ += static_cast<off_t>(bytes.size());
+    if (!durable_ || written_ - flushing_ < kFlushEvery) return;
+    // Only a hint: it keeps the device busy while the rest is produced, and the sync at the end short.
+    sync_file_range(file_.get(), flushing_, written_ - flushing_, SYNC_FILE_RANGE_WRITE);
+    flushing_ = written_;
+  }
+
+  void commit() override {
+    if (durable_ && fsync(file_.get()) != 0) throw system_failure("sync", path_);
+    close_file(std::move(file_), path_);
+  }
+
+ private:
+  static constexpr off_t kFlushEvery = 8 * kMiB;
+  std::string path_;
+  bool durable_;
+  Descriptor file_;
+  off_t written_ = 0;
+  off_t flushing_ = 0;
+};
+
+bool is_folder(DIR* folder, const dirent& entry) {
+  if (entry.d_type != DT_UNKNOWN && entry.d_type != DT_LNK) return entry.d_type == DT_DIR;
+  // Only a number can be a subfolder of a dataset, which spares a stat for each of millions of files.
+  struct stat info{};
+  return std::isdigit(static_cast<unsigned char>(entry.d_name[0])) != 0 &&
+         fstatat(dirfd(folder), entry.d_name, &info, 0) == 0 && S_ISDIR(info.st_mode);
+}
+
+class PosixStorage final : public Storage {
+ public:
+  explicit PosixStorage(PosixOptions options) : options_(options), rings_(options.io_depth) {}
+
+  std::unique_ptr<Input> open(const std::string& path) override {
+    if (options_.direct && options_.io_depth > 1) return rings_.open(path);
+    return std::make_unique<PosixInput>(path, options_.direct);
+  }
+
+  std::unique_ptr<Output> create(const std::string& path, bool durable) override {
+    return std::make_unique<PosixOutput>(path, durable);
+  }
+
+  std::optional<uint64_t> size(const std::string& path) override {
+    struct stat info{};
+    if (stat(path.c_str(), &info) == 0) return info.st_size;
+    if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
+    throw system_failure("look at", path);
+  }
+
+  void list(const std::string& folder, const Visitor& visit) override {
+    const auto close = [](DIR* open_folder) { closedir(open_folder); };
+    const std::unique_ptr<DIR, decltype(close)> stream(opendir(folder.c_str()), close);
+    if (!stream && errno == ENOENT) return;
+    if (!stream) throw system_failure("list", folder);
+    for (;;) {
+      errno = 0;
+      const dirent* entry = readdir(stream.get());
+      if (entry == nullptr) break;
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") visit(name, is_folder(stream.get(), *entry));
+    }
+    if (errno != 0) throw system_failure("list", folder);
+  }
+
+  void publish(const std::string& path, Bytes text) override {
+    make_folders(parent_path(path));
+    publish_file(path, text);
+  }
+
+  void rename(const std::string& from, const std::string& to) override {
+    if (std::rename(from.c_str(), to.c_str()) == 0) return;
+    make_folders(parent_path(to));
+    if (std::rename(from.c_str(), to.c_str()) != 0) throw system_failure("rename", from);
+  }
+
+  void remove(const std::string& path) override {
+    if (std::remove(path.c_str()) != 0 && errno != ENOENT && errno != ENOTEMPTY)
+      throw system_failure("remove", path);
+  }
+
+  void sync_names(const std::string& folder) override { sync_folder(folder); }
+
+  void evict(const std::string& path) override {
+    // Pages that are still dirty would stay.
+    const Descriptor file = open_file(path, O_RDONLY);
+    fdatasync(file.get());
+    errno = posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
+    if (errno != 0) throw system_failure("evict", path);
+  }
+
+ private:
+  PosixOptions options_;
+  RingPool rings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Storage> posix_storage(PosixOptions options) {
+  return std::make_unique<PosixStorage>(options);
+}
+
+}  // namespace feedbench

@@ -1,0 +1,71 @@
+#include "posix_input.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "scratch.hpp"
+
+namespace feedbench {
+namespace {
+
+Error read_failure(std::string_view action, const std::string& path, bool direct) {
+  if (direct && errno == EINVAL) {
+    return failure(fmt::format("the file system refuses O_DIRECT on {}", path),
+                   "set reader.odirect=false, and use --drop-caches for cold reads");
+  }
+  if (errno == ENOENT) return failure(path + " is missing", "restore it, or repeat the datagen command");
+  return system_failure(action, path);
+}
+
+}  // namespace
+
+PosixInput::PosixInput(std::string path, bool direct)
+    : path_(std::move(path)),
+      direct_(direct),
+      file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | (direct ? O_DIRECT : 0))) {
+  struct stat info{};
+  if (!file_ || fstat(file_.get(), &info) != 0) throw read_failure("open", path_, direct_);
+  size_ = info.st_size;
+}
+
+void PosixInput::select(uint64_t offset, uint64_t length, uint64_t piece_size) {
+  position_ = offset;
+  end_ = offset + length;
+  piece_size_ = direct_ ? align_up(piece_size) : piece_size;
+}
+
+uint64_t PosixInput::request_size(uint64_t start) const {
+  return std::min(piece_size_, (direct_ ? align_up(end_) : end_) - start);
+}
+
+Piece PosixInput::next() {
+  if (position_ >= end_) return {};
+  const uint64_t start = direct_ ? align_down(position_) : position_;
+  const Buffer buffer = thread_scratch(request_size(start));
+  ssize_t got = 0;
+  do {
+    got = pread(file_.get(), buffer.data(), buffer.size(), static_cast<off_t>(start));
+  } while (got < 0 && errno == EINTR);
+  return finish_read(buffer.data(), start, got < 0 ? -errno : got);
+}
+
+Piece PosixInput::finish_read(const char* buffer, uint64_t start, int64_t result) {
+  if (result < 0) {
+    errno = static_cast<int>(-result);
+    throw read_failure("read", path_, direct_);
+  }
+  const uint64_t reached = std::min(start + result, end_);
+  if (reached <= position_) {
+    throw failure(fmt::format("{} was cut short while being read: it ends before byte {} of {}", path_,
+                              position_ + 1, size_),
+                  "stop whatever is changing the dataset, then repeat the datagen command");
+  }
+  const Bytes wanted(buffer + (position_ - start), reached - position_);
+  position_ = reached;
+  return {wanted, static_cast<uint64_t>(result)};
+}
+
+}  // namespace feedbench

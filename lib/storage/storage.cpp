@@ -1,0 +1,32 @@
+#include "storage/storage.hpp"
+
+#include "scratch.hpp"
+
+namespace feedbench {
+
+std::string read_range(Input& input, uint64_t offset, uint64_t length) {
+  std::string bytes;
+  input.select(offset, length, length);
+  while (bytes.size() < length) bytes += input.next().bytes;
+  return bytes;
+}
+
+std::optional<std::string> read_small_file(Storage& storage, const std::string& path) {
+  if (!storage.size(path)) return std::nullopt;
+  const auto input = storage.open(path);
+  return read_range(*input, 0, std::min(input->size(), kMiB));
+}
+
+void write_file(Storage& storage, const std::string& path, const FileImage& image, bool durable) {
+  // Smaller writes leave small folios in the page cache, which slows later reads.
+  constexpr uint64_t kWriteSize = 2 * kMiB;
+  const auto output = storage.create(path, durable);
+  for (uint64_t offset = 0; offset < image.size; offset += kWriteSize) {
+    const Buffer piece = thread_scratch(std::min(kWriteSize, image.size - offset));
+    image.fill(offset, piece);
+    output->append({piece.data(), piece.size()});
+  }
+  output->commit();
+}
+
+}  // namespace feedbench

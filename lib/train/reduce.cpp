@@ -1,0 +1,43 @@
+#include "reduce.hpp"
+
+#include "cluster/values.hpp"
+
+namespace feedbench {
+namespace {
+
+void add_to_host(HostEpoch& host, const RankEpoch& rank) {
+  host.bytes_read += rank.traffic.bytes;
+  host.cpu_seconds += rank.use.cpu_seconds;
+  host.memory_bytes = host.memory_bytes && rank.use.memory_bytes
+                          ? std::optional(*host.memory_bytes + *rank.use.memory_bytes)
+                          : std::nullopt;
+  if (!rank.speaks_for_host) return;
+  host.usage = rank.use.usage;
+  host.cache_clearing = rank.use.cache_clearing;
+}
+
+}  // namespace
+
+void reduce_epoch(const Training& training, const RankEpoch& own) {
+  const Workload& workload = training.workload;
+  const uint64_t ranks = training.cluster.size();
+  const Excluded excluded{workload.output.exclude_start_steps, workload.output.exclude_end_steps};
+  EpochResult epoch{own.steps.epoch, own.start, own.seconds, own.reading_seconds, own.periods};
+  epoch.hosts.resize(training.placement.hosts);
+  Figures evaluation;
+  gather_each(training.cluster, own, [&](int, RankEpoch rank) {
+    epoch.train.add_rank(figures_of(rank.steps.blocks, workload.reader.batch_size, excluded), ranks);
+    if (const auto& block = rank.steps.evaluation) {
+      evaluation.add_rank(figures_of({&*block, 1}, workload.reader.eval_batch_size, excluded), ranks);
+    }
+    for (const Block& block : rank.steps.blocks)
+      epoch.samples += block.compute.size() * workload.reader.batch_size;
+    epoch.traffic.merge(rank.traffic);
+    add_to_host(epoch.hosts.at(rank.host), rank);
+    training.events.post(std::move(rank.steps));
+  });
+  if (own.steps.evaluation) epoch.evaluation = evaluation;
+  on_rank_zero(training.cluster, [&] { training.events.post(epoch); });
+}
+
+}  // namespace feedbench
