@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -19,8 +18,6 @@ namespace feedbench {
 namespace {
 
 using std::chrono::milliseconds;
-
-std::atomic<pid_t> running_command{0};
 
 struct Pipe {
   Pipe() {
@@ -137,14 +134,8 @@ void Process::pump(Duration timeout) {
 Completed run_command(const Command& command, std::optional<Duration> timeout) {
   const Instant deadline = timeout ? Clock::now() + *timeout : Instant::max();
   Process process(command);
-  running_command = process.pid();
   while (!process.status() && Clock::now() < deadline) process.pump(milliseconds(50));
-  running_command = 0;
   return {process.status(), process.output, process.errors};
-}
-
-void end_running_command() {
-  if (const pid_t pid = running_command) kill(-pid, SIGKILL);
 }
 
 std::string command_line(const Command& command) {

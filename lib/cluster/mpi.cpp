@@ -22,7 +22,8 @@ constexpr int kMessageTag = 2;
 void poll_until(const std::function<bool()>& done) {
   const Instant began = Clock::now();
   // A collective needs a few calls to move on even when all its messages are there.
-  while (!done() && !done() && !done()) {
+  for (int calls = 1; !done(); ++calls) {
+    if (calls % 3 != 0) continue;
     const Instant now = Clock::now();
     sleep_until(now + std::clamp<Duration>((now - began) / 8, microseconds(30), microseconds(2000)));
   }

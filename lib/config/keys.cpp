@@ -5,7 +5,7 @@
 #include "base/bytes.hpp"
 #include "key_kinds.hpp"
 
-#define FIELD(member) [](Workload& w) -> auto& { return w.member; }
+#define FIELD(member) ([](Workload& w) -> auto& { return w.member; })
 
 namespace feedbench {
 namespace {

@@ -41,9 +41,8 @@ uint64_t size_of(Storage& storage, const std::string& path) {
 
 /// Up to `most` indices below `count`, evenly spread, with both ends.
 std::vector<uint64_t> spread(uint64_t count, uint64_t most) {
-  std::vector<uint64_t> indices;
-  most = std::min(most, count);
-  for (uint64_t i = 0; i < most; ++i) indices.push_back(i * (count - 1) / std::max<uint64_t>(most - 1, 1));
+  std::vector<uint64_t> indices(std::min(most, count));
+  for (uint64_t i = 1; i < indices.size(); ++i) indices[i] = i * (count - 1) / (indices.size() - 1);
   return indices;
 }
 
@@ -68,7 +67,7 @@ Catalog from_manifest(const Workload& workload, const Manifest& manifest) {
     throw mismatch(wanted.folder, "record_length", kind.record_length, wanted.record_length);
   }
   Catalog catalog{manifest.spec.file_set(wanted.folder, kTrain),
-                  manifest.spec.file_set(wanted.folder, kValid), manifest.id};
+                  manifest.spec.file_set(wanted.folder, kValid)};
   if (kind.record_length_stdev != wanted.record_length_stdev) {
     catalog.notes.push_back(fmt::format("the dataset was generated with record_length_stdev {}, not {}",
                                         kind.record_length_stdev, wanted.record_length_stdev));
@@ -130,6 +129,16 @@ void check_record_length(const Workload& workload, Storage& storage, const FileS
   throw mismatch(workload.dataset.folder, "record_length", std::llround(mean), spec.kind.record_length);
 }
 
+DatasetView view_of(const std::optional<Manifest>& manifest, const FileSet& files, uint64_t used,
+                    Storage& storage) {
+  DatasetView view;
+  if (manifest) view = {manifest->id, manifest->spec.describe() + "; "};
+  view.fingerprint += "file sizes";
+  for (const uint64_t index : spread(used, 4))
+    view.fingerprint += fmt::format(" {}", size_of(storage, files.path(index)));
+  return view;
+}
+
 }  // namespace
 
 Catalog open_catalog(const Workload& workload, Storage& storage) {
@@ -139,29 +148,25 @@ Catalog open_catalog(const Workload& workload, Storage& storage) {
     const DatasetSpec spec = DatasetSpec::of(workload);
     return {spec.file_set(data.folder, kTrain), spec.file_set(data.folder, kValid)};
   }
-  if (const auto manifest = read_manifest(storage, data.folder)) {
-    Catalog catalog = from_manifest(workload, *manifest);
+  Catalog catalog;
+  const auto manifest = read_manifest(storage, data.folder);
+  if (manifest) {
+    catalog = from_manifest(workload, *manifest);
     require_files(catalog.train, kTrain, data.train_files);
     require_files(catalog.valid, kValid, eval_files);
-    return catalog;
+  } else {
+    catalog.train = from_listing(workload, storage, kTrain, data.train_files);
+    if (eval_files > 0) catalog.valid = from_listing(workload, storage, kValid, eval_files);
+    check_record_length(workload, storage, catalog.train);
   }
-  Catalog catalog{from_listing(workload, storage, kTrain, data.train_files)};
-  if (eval_files > 0) catalog.valid = from_listing(workload, storage, kValid, eval_files);
-  check_record_length(workload, storage, catalog.train);
+  catalog.view = view_of(manifest, catalog.train, data.train_files, storage);
   return catalog;
 }
 
 DatasetView view_dataset(const Workload& workload, const Catalog& catalog, Storage& storage) {
-  DatasetView view;
-  if (const auto manifest = read_manifest(storage, workload.dataset.folder)) {
-    require_complete(*manifest, workload.dataset.folder);
-    view = {manifest->id, manifest->spec.describe() + "; "};
-  }
-  view.fingerprint += "file sizes";
-  for (const uint64_t index : spread(workload.dataset.train_files, 4)) {
-    view.fingerprint += fmt::format(" {}", size_of(storage, catalog.train.path(index)));
-  }
-  return view;
+  const auto manifest = read_manifest(storage, workload.dataset.folder);
+  if (manifest) require_complete(*manifest, workload.dataset.folder);
+  return view_of(manifest, catalog.train, workload.dataset.train_files, storage);
 }
 
 }  // namespace feedbench

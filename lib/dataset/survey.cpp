@@ -20,8 +20,9 @@ std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder) 
     });
     if (found == sets.end()) {
       if (sets.size() == kMostSets) return;
-      found = sets.insert(sets.end(), {{split_folder, std::string(name->prefix), std::string(name->format),
-                                        name->count, 0, subfolder.size()}});
+      found =
+          sets.insert(sets.end(), FoundSet{{split_folder, std::string(name->prefix),
+                                            std::string(name->format), name->count, 0, subfolder.size()}});
     }
     ++found->present;
     found->lowest_index = std::min(found->lowest_index, name->index);

@@ -46,8 +46,10 @@ std::string hostname() { return system_names().nodename; }
 
 std::string boot_id() { return std::string(trim(read_file("/proc/sys/kernel/random/boot_id").value_or(""))); }
 
+Properties memory_info() { return properties_in("/proc/meminfo"); }
+
 uint64_t usable_memory() {
-  const uint64_t total = bytes_of(properties_in("/proc/meminfo"), "MemTotal").value_or(0);
+  const uint64_t total = bytes_of(memory_info(), "MemTotal").value_or(0);
   return std::min(total, cgroup_limit("memory", "memory.max", "memory.limit_in_bytes").value_or(total));
 }
 
@@ -93,7 +95,7 @@ HostFacts host_facts(const std::string& data_folder) {
   facts.cpus = sysconf(_SC_NPROCESSORS_ONLN);
   facts.cpuinfo = properties_in("/proc/cpuinfo");
   std::erase_if(facts.cpuinfo, [](const auto& property) { return property.first == "processor"; });
-  facts.meminfo = properties_in("/proc/meminfo");
+  facts.meminfo = memory_info();
   facts.memory_bytes = bytes_of(facts.meminfo, "MemTotal").value_or(0);
   facts.usable_memory_bytes = usable_memory();
   facts.links = network_links();

@@ -10,8 +10,10 @@ namespace feedbench {
 namespace {
 
 void run_site_command(const Job& job, uint64_t epoch) {
+  // The outer shell gets SIGTERM when this rank dies, however it dies, and takes its process group along.
   const std::string script =
-      fmt::format("cd {} 2>/dev/null; {}", shell_quote(job.base_folder), job.before_epoch);
+      fmt::format("trap 'kill -KILL 0' TERM; cd {} 2>/dev/null; /bin/sh -c {} & wait $!",
+                  shell_quote(job.base_folder), shell_quote(job.before_epoch));
   const Completed done =
       run_command({{"/bin/sh", "-c", script}, {{"FEEDBENCH_EPOCH", std::to_string(epoch)}}}, std::nullopt);
   if (done.status == 0) return;

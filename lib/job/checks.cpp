@@ -92,7 +92,8 @@ std::optional<bool> check_same_dataset(const Workload& workload, const Catalog& 
   std::optional<HostView> own;
   together(rank.cluster, [&] {
     if (place.local_rank != 0) return;
-    const DatasetView dataset = view_dataset(workload, catalog, storage);
+    const DatasetView dataset =
+        rank.cluster.rank() == 0 ? catalog.view : view_dataset(workload, catalog, storage);
     struct stat info{};
     stat(catalog.train.folder.c_str(), &info);
     own = {dataset, mount.is_local(),

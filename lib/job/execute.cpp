@@ -165,7 +165,7 @@ class Execution {
 
     on_rank_zero(cluster_, [&] {
       rank_.events.post(
-          Started{pass.steps, pass.samples() - pass.samples_used(), catalog.id, shared, run_seed});
+          Started{pass.steps, pass.samples() - pass.samples_used(), catalog.view.id, shared, run_seed});
     });
     Training training{workload_,    cluster_,   storage_, catalog, checkpoints,
                       rank_.events, placement_, mount_,   run_seed};

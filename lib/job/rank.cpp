@@ -53,6 +53,9 @@ class Outlet final : public EventSink {
       recorder->post(event);
     } else if (ended != nullptr && ended->error && ended->error->status < kExitSignal) {
       write_all(STDERR_FILENO, render(*ended->error), "to the launcher");
+    } else if (ended != nullptr && ended->error) {
+      // Rank 0 has had the same signal, and is writing the summary. The first exit would make mpirun kill it.
+      sleep(1);
     }
   }
 

@@ -94,7 +94,7 @@ void Watchdog::inspect(Instant awake_since) {
 void Watchdog::end(Error error, int rank) {
   error.rank = rank;
   error.host = hostname();
-  end_running_command();
+
   // Reporting may itself be stuck, on the same storage.
   alarm(10);
   report_(Ended{error});

@@ -37,6 +37,8 @@ void add_open_mpi(const Launcher& launcher, const Hosts& hosts, Command& command
   prefer("osc", "sm");
   prefer("btl", hosts.size() > 1 ? "self,vader,tcp" : "self,vader");
   prefer("mpi_yield_when_idle", "1");
+  // By default a stopped job runs on for a second. These ranks have nothing to save: the recorder has it all.
+  prefer("odls_base_sigkill_timeout", "0");
   if (std::ranges::all_of(hosts, &Host::local)) return;
   // Only this machine is known to reach every host.
   prefer("plm_rsh_no_tree_spawn", "1");
@@ -51,8 +53,6 @@ void add_open_mpi(const Launcher& launcher, const Hosts& hosts, Command& command
 }
 
 void add_hydra(const Launcher& launcher, Command& command) {
-  // Hydra stops when a host lacks the current folder, and ranks are given full paths anyway.
-  if (!names_any(launcher.extra, {"wdir"})) command.words.insert(command.words.end(), {"-wdir", "/"});
   if (!launcher.address.empty() && !names_any(launcher.extra, {"localhost", "iface"})) {
     command.words.insert(command.words.end(), {"-localhost", launcher.address});
   }
@@ -76,6 +76,9 @@ Command Launcher::command(const Hosts& hosts, const Strings& words) const {
   }
   command.words.insert(command.words.end(),
                        {"-n", std::to_string(ranks), open_mpi ? "--host" : "-hosts", join(list, ",")});
+  // Launchers stop when a host lacks the current folder, and ranks are given full paths anyway.
+  if (!std::ranges::all_of(hosts, &Host::local) && !names_any(extra, {"wdir", "wd"}))
+    command.words.insert(command.words.end(), {"-wdir", "/"});
   // Binding would put all of a rank's readers on one core.
   if (!names_any(extra, {"bind-to"}))
     command.words.insert(command.words.end(), {open_mpi ? "--bind-to" : "-bind-to", "none"});

@@ -47,6 +47,7 @@ std::string epoch_entry(const Workload& workload, const RankSteps& steps) {
   add("compute", [](const Block& block) { return series(block, false, true); });
   add("throughput", [&](const Block& block) { return Json(figures(block).samples_per_second).dump(); });
   add("au", [&](const Block& block) { return Json(figures(block).au).dump(); });
+  members.push_back("        \"host_meminfo\": " + object_of(steps.meminfo).dump());
   return fmt::format(",\n    \"{}\": {{\n{}\n    }}{}", steps.epoch, join(members, ",\n"), kClosing);
 }
 

@@ -22,6 +22,7 @@ class Epoch {
 
   RankEpoch run() && {
     record_.use.cache_clearing = t_.before_epoch ? t_.before_epoch(number_) : "none";
+    record_.steps.meminfo = memory_info();
     train();
     const auto& when = workload_.evaluation;
     if (workload_.workflow.evaluation && number_ >= when.after_epoch &&

@@ -16,7 +16,7 @@ class Activities {
     std::string subject;
     std::string fix;
     std::atomic<const char*> action{nullptr};
-    std::atomic<Instant> since{};
+    std::atomic<Instant> since;
   };
 
  public:

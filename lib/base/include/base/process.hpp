@@ -36,7 +36,7 @@ class Process {
   /// Waits up to `timeout` for something to happen, and adds what the child wrote to `output` and `errors`.
   void pump(Duration timeout);
   void signal(int number) const;
-  [[nodiscard]] pid_t pid() const { return pid_; }
+
   /// The exit status as a shell gives it, once the child has ended and all that it wrote has been pumped.
   [[nodiscard]] std::optional<int> status() const { return status_; }
 
@@ -60,10 +60,6 @@ struct Completed {
   std::string errors;
 };
 Completed run_command(const Command& command, std::optional<Duration> timeout);
-
-/// For a process about to `_exit`: kills the latest `run_command`, with all that it has started, if it still
-/// runs.
-void end_running_command();
 
 /// The signals that ask a job to stop. SIGHUP is not among them under nohup.
 std::vector<int> stop_signals();

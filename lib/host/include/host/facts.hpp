@@ -58,6 +58,7 @@ std::string hostname();
 std::string boot_id();
 /// The lower of the host's memory and this process's cgroup limit.
 uint64_t usable_memory();
+Properties memory_info();
 std::vector<Link> network_links();
 /// The mount that holds `path`, or would hold it once created.
 Mount mount_of(const std::string& path);

@@ -59,7 +59,8 @@ struct RankSteps {
   uint64_t epoch = 0;
   std::vector<Block> blocks;
   std::optional<Block> evaluation;
-  void serialize(auto& archive) { archive(rank, epoch, blocks, evaluation); }
+  Properties meminfo;  ///< Of its host, before the epoch.
+  void serialize(auto& archive) { archive(rank, epoch, blocks, evaluation, meminfo); }
 };
 
 /// A block, an evaluation or a checkpoint.

@@ -1,0 +1,140 @@
+"""Runs feedbench, DLIO and fio in turn on the same files, and prints medians, ranges and ratios as Markdown."""
+
+import argparse
+import math
+import os
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from datasets import COSMOFLOW, RESNET50, UNET3D, Datasets, Workload
+from tools import Trainer, fio_read, fio_write
+
+Measure = Callable[[], float]
+CPUS = os.cpu_count() or 1
+THREADS = [CPUS, 2 * CPUS, 4 * CPUS, 8 * CPUS]
+
+
+def cell(values: list[float] | None) -> str:
+    if not values:
+        return ""
+    middle = f"{statistics.median(values):.3g}"
+    return middle if len(values) == 1 else f"{middle} ({min(values):.3g}–{max(values):.3g})"
+
+
+def print_row(label: str, results: dict[str, list[float]], peer: str, least: float = 0) -> None:
+    ratio = statistics.median(results["feedbench"]) / max(statistics.median(results[peer]), least)
+    cells = [cell(results.get(name)) for name in ("feedbench", "DLIO", "fio")]
+    print(f"| {label} | {' | '.join(cells)} | {ratio:.3g} × {peer} |", flush=True)
+
+
+def in_turn(measures: dict[str, Measure], repeats: int) -> dict[str, list[float]]:
+    """Alternates between the programs, so that a change in the machine's speed falls on all of them."""
+    results: dict[str, list[float]] = {name: [] for name in measures}
+    for _ in range(repeats):
+        for name, measure in measures.items():
+            results[name].append(measure())
+    return results
+
+
+def at_its_best(measure: Callable[[int], float]) -> Measure:
+    return partial(measure, max(THREADS, key=measure))
+
+
+class Comparison:
+    def __init__(self, feedbench: str, folder: Path, repeats: int, searches: int) -> None:
+        self.folder = folder
+        self.repeats = repeats
+        self.searches = searches
+        self.datasets = Datasets(feedbench, folder)
+        self.ours = Trainer(folder, feedbench)
+        self.dlio = Trainer(folder)
+
+    def probe(self, tool: Trainer, workload: Workload, count: int, steps: int | None = None) -> float:
+        au = tool.train(self.datasets.linked(workload, workload.files_for(count, steps)), count).au
+        print(f"{tool.name}, {count} × {workload.name}, {steps or workload.steps} steps: AU {au:.1f}", file=sys.stderr)
+        return au
+
+    def most_held(self, tool: Trainer, workload: Workload, count: int) -> float:
+        """The highest count that passed a full epoch. The search ends within one accelerator or 4% of a failure."""
+        # Once the client is the limit, count × AU is about constant, which aims each probe.
+        while (au := self.probe(tool, workload, count, workload.steps // 4)) > 98:
+            count *= 2
+        passed, failed = 0, sys.maxsize
+        while failed > max(passed + 1, math.ceil(passed * 1.04)):
+            count = min(max(int(count * au / workload.target), passed + 1, math.ceil(passed * 1.04)), failed - 1)
+            au = self.probe(tool, workload, count)
+            passed, failed = (count, failed) if au >= workload.target else (passed, count)
+        return passed
+
+    def accelerators(self) -> None:
+        for workload, ours, theirs in ((RESNET50, 40, 4), (COSMOFLOW, 16, 0), (UNET3D, 3, 0)):
+            searches: dict[str, Measure] = {
+                "feedbench": partial(self.most_held, self.ours, workload, ours * CPUS),
+                "DLIO": partial(self.most_held, self.dlio, workload, max(theirs * CPUS, 1)),
+            }
+            label = f"{workload.name} accelerators held at {workload.target:.0f}% AU"
+            print_row(label, in_turn(searches, self.searches), "DLIO", least=1)
+
+    def rate(self, tool: Trainer, files: int, *keys: str) -> float:
+        return tool.train(self.datasets.linked(RESNET50, files), CPUS, "train.computation_time=0", *keys).gib_per_second
+
+    def reads(self) -> None:
+        def fio(files: int, direct: bool, threads: int) -> float:
+            return fio_read(self.datasets.linked(RESNET50, files), threads, direct)
+
+        files = 128 * CPUS
+        cached = in_turn(
+            {
+                "feedbench": partial(self.rate, self.ours, files, "reader.checksums=false"),
+                "checked": partial(self.rate, self.ours, files),
+                "DLIO": partial(self.rate, self.dlio, RESNET50.files_for(CPUS, 100)),
+                "fio": at_its_best(partial(fio, files, False)),
+            },
+            self.repeats,
+        )
+        print_row("Buffered reads without checksums, GiB/s", cached | {"DLIO": []}, "fio")
+        print_row("Buffered reads with checksums, GiB/s", cached | {"feedbench": cached["checked"]}, "fio")
+        direct = {
+            "feedbench": partial(self.rate, self.ours, 64, "reader.checksums=false", "reader.odirect=true"),
+            "fio": at_its_best(partial(fio, 64, True)),
+        }
+        print_row("Direct reads without checksums, GiB/s", in_turn(direct, self.repeats), "fio")
+
+    def datagen(self) -> None:
+        size = self.datasets.real_files(RESNET50)[0].stat().st_size
+        writers: dict[str, Measure] = {
+            "feedbench": partial(self.ours.generate, 16 * CPUS, CPUS),
+            "DLIO": partial(self.dlio.generate, 8 * CPUS, CPUS),
+            "fio": at_its_best(partial(fio_write, self.folder, 16 * CPUS, size)),
+        }
+        print_row("`datagen`, synced, GiB/s", in_turn(writers, self.repeats), "fio")
+
+    def footprint(self) -> None:
+        data = self.datasets.linked(RESNET50, RESNET50.files_for(4))
+        runs = {tool.name: [tool.footprint(data, 4) for _ in range(self.repeats)] for tool in (self.ours, self.dlio)}
+        for index, label in enumerate(["Command to first read, 4 ranks, s", "Memory an accelerator (PSS), MiB"]):
+            print_row(label, {name: [run[index] for run in results] for name, results in runs.items()}, "DLIO")
+
+
+def main() -> None:
+    parts = ["accelerators", "reads", "datagen", "footprint"]
+    parser = argparse.ArgumentParser(prog="compare-peers", description=__doc__)
+    parser.add_argument("--feedbench", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--folder", default="/var/tmp", help="on the file system to use; needs 15 GiB")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each measurement")
+    parser.add_argument("--searches", type=int, default=1, help="searches for the most accelerators, which are slow")
+    options = parser.parse_args()
+    print("| | feedbench | DLIO | fio | Ratio |\n|---|---|---|---|---|", flush=True)
+    with tempfile.TemporaryDirectory(prefix="feedbench-peers-", dir=options.folder) as folder:
+        comparison = Comparison(options.feedbench, Path(folder).resolve(), options.repeats, options.searches)
+        for part in options.only:
+            getattr(comparison, part)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""How to run each of the three programs, and what to measure of it from outside."""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import shutil
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from datasets import Dataset
+
+GIB = 2**30
+MPIRUN = [shutil.which("mpiexec.openmpi") or "mpiexec", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+
+
+@dataclass(frozen=True)
+class Trained:
+    au: float
+    gib_per_second: float
+
+
+def timed(command: list[str], folder: Path) -> float:
+    """The seconds until the command has ended and all that it wrote is durable."""
+    os.sync()
+    start = time.monotonic()
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
+    os.sync()
+    return time.monotonic() - start
+
+
+class Trainer:
+    """DLIO, or feedbench when given its path. Both take the same keys and write the same summary."""
+
+    def __init__(self, folder: Path, feedbench: str | None = None) -> None:
+        self.name = "feedbench" if feedbench else "DLIO"
+        self.folder = folder
+        self.feedbench = feedbench
+
+    def command(self, train: bool, workload: str, ranks: int, keys: list[str]) -> list[str]:
+        keys = [*keys, "train.epochs=1", "workflow.checkpoint=False"]
+        out = self.folder / "out"
+        shutil.rmtree(out, ignore_errors=True)
+        if self.feedbench:
+            flags = ["-w", workload, "-g", "h100", "-n", str(ranks), "-r", str(out)]
+            return [self.feedbench, "run" if train else "datagen", *flags, "-p", *keys]
+        keys += [f"workflow.train={train}", f"workflow.generate_data={not train}", f"output.folder={out}"]
+        overrides = [f"++hydra.run.dir={out}", *(f"++workload.{key}" for key in keys)]
+        return [*MPIRUN, "-n", str(ranks), "dlio_benchmark", f"workload={workload}_h100", *overrides]
+
+    def training(self, data: Dataset, ranks: int, *keys: str) -> list[str]:
+        place = [f"dataset.data_folder={data.folder}", f"dataset.num_files_train={len(data.files)}"]
+        return self.command(True, data.workload.name, ranks, [*place, *keys])
+
+    def train(self, data: Dataset, ranks: int, *keys: str) -> Trained:
+        timed(self.training(data, ranks, *keys), self.folder)
+        metric = json.loads((self.folder / "out" / "summary.json").read_text())["metric"]
+        return Trained(metric["train_au_mean_percentage"], metric["train_io_mean_MB_per_second"] / 1024)
+
+    def generate(self, files: int, ranks: int) -> float:
+        """GiB/s for resnet50 files."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as data:
+            keys = [f"dataset.data_folder={data}", f"dataset.num_files_train={files}"]
+            seconds = timed(self.command(False, "resnet50", ranks, keys), self.folder)
+            return sum(path.stat().st_size for path in Path(data, "train").iterdir()) / GIB / seconds
+
+    def footprint(self, data: Dataset, ranks: int) -> tuple[float, float]:
+        """Seconds from the command to its first read, and the MiB of PSS a rank, launcher included, 3 s later."""
+        libc = ctypes.CDLL(None)
+        watch = libc.inotify_init()
+        on_access = 1
+        libc.inotify_add_watch(watch, bytes(data.folder / "train" / data.files[0].name), on_access)
+        command = self.training(data, ranks)
+        start = time.monotonic()
+        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
+            if not select.select([watch], [], [], 120)[0]:
+                raise SystemExit(f"{self.name} read nothing")
+            seconds = time.monotonic() - start
+            time.sleep(3)
+            memory = tree_pss_kib(job.pid) / 1024 / ranks
+            job.terminate()
+        os.close(watch)
+        return seconds, memory
+
+
+def tree_pss_kib(pid: int) -> int:
+    total = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            total += sum(tree_pss_kib(int(child)) for child in children.read_text().split())
+    return total
+
+
+def fio_read(data: Dataset, threads: int, direct: bool) -> float:
+    """GiB/s, by fio's own clock, for reading every file once in 256 KiB blocks."""
+    text = "[global]\nrw=read\nbs=256k\nioengine=psync\nthread\ngroup_reporting\ninvalidate=0\nfadvise_hint=0\n"
+    text += f"file_service_type=sequential\nopenfiles=1\ndirect={int(direct)}\n"
+    for thread in range(threads):
+        text += f"[{thread}]\n" + "".join(f"filename={path}\n" for path in data.files[thread::threads])
+    out = subprocess.check_output(["fio", "--readonly", "--output-format=json", "-"], input=text, text=True)
+    return float(json.loads(out)["jobs"][0]["read"]["bw_bytes"]) / GIB
+
+
+def fio_write(folder: Path, files: int, size: int, threads: int) -> float:
+    """GiB/s for writing new files in 2 MiB blocks, each synced."""
+    size -= size % 2**21
+    with tempfile.TemporaryDirectory(dir=folder) as data:
+        options = f"name=w rw=write bs=2m numjobs={threads} nrfiles={files // threads} filesize={size} thread "
+        options += "file_service_type=sequential openfiles=1 create_on_open=1 fsync_on_close=1 end_fsync=1"
+        seconds = timed(["fio", *(f"--{option}" for option in options.split())], Path(data))
+        return sum(path.stat().st_size for path in Path(data).iterdir()) / GIB / seconds

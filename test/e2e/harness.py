@@ -1,0 +1,188 @@
+"""Drives the real binary, as a user would."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("FEEDBENCH_BUILD", ROOT / "build"))
+FEEDBENCH = BUILD / "bin" / "feedbench"
+MPICH_FEEDBENCH = BUILD / "mpich" / "bin" / "feedbench"
+SAMPLES = ROOT.parent / "shared" / "samples"
+SANITIZED = bool(os.environ.get("FEEDBENCH_SANITIZE"))
+# Only ever reached by a hang.
+PATIENCE = 300
+
+OPEN_MPI = [shutil.which("mpiexec.openmpi") or "mpiexec", "--allow-run-as-root", "--oversubscribe"]
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="needs DLIO's samples in ../shared/samples")
+needs_mpich = pytest.mark.skipif(not MPICH_FEEDBENCH.exists(), reason="needs the MPICH build of scripts/test.sh")
+
+SECTIONS = {
+    "dataset": "data_folder format num_files_train num_files_eval num_samples_per_file num_subfolders_train "
+    "record_length record_length_stdev compression",
+    "reader": "batch_size read_threads computation_threads prefetch_size transfer_size file_shuffle sample_shuffle "
+    "data_loader odirect io_depth checksums",
+    "train": "epochs computation_time total_training_steps seed",
+    "checkpoint": "checkpoint_folder model_size steps_between_checkpoints checkpoint_after_epoch",
+    "workflow": "checkpoint evaluation generate_data",
+    "evaluation": "eval_time",
+    "storage": "storage_type",
+    "storage.simulated": "bandwidth read_latency open_latency",
+}
+FULL_KEY = {key: f"{section}.{key}" for section, keys in SECTIONS.items() for key in keys.split()}
+
+
+def tiny(workload="resnet50", **overrides):
+    """The flags of a workload with 4 KiB records, 10 ms steps and one epoch. An override of None is left out."""
+    keys = {
+        "data_folder": "data",
+        "num_files_train": 8,
+        "num_samples_per_file": 8,
+        "record_length": 4096,
+        "record_length_stdev": 0,
+        "batch_size": 2,
+        "computation_time": 0.01,
+        "epochs": 1,
+    } | overrides
+    params = [word for key, value in keys.items() if value is not None for word in ("-p", f"{FULL_KEY[key]}={value}")]
+    return ["-w", workload, "-g", "h100", *params]
+
+
+def simulated(**overrides):
+    return tiny(storage_type="simulated", **overrides)
+
+
+def endless(**overrides):
+    """Short epochs, and more of them than any test waits for."""
+    return simulated(**{"num_files_train": 24, "epochs": 100000} | overrides)
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+
+    def says(self, *parts):
+        for part in parts:
+            assert str(part) in self.err + self.out, f"{part!r} is not in:\n{self.err}{self.out}"
+        return self
+
+
+class Running:
+    def __init__(self, words, env):
+        self.out = Path(f"out-{time.monotonic_ns()}.txt").absolute()
+        self.err = self.out.with_suffix(".err")
+        with self.out.open("w") as out, self.err.open("w") as err:
+            self.process = subprocess.Popen(
+                [str(word) for word in words], stdin=subprocess.DEVNULL, stdout=out, stderr=err, env=os.environ | env
+            )
+        started.append(self.process)
+
+    def wait_for(self, text):
+        wait_until(lambda: text in self.err.read_text() or self.process.poll() is not None)
+        assert text in self.err.read_text()
+        return self
+
+    def finish(self, status=0):
+        """`status` None accepts any failure."""
+        done = Done(self.process.wait(PATIENCE), self.out.read_text(), self.err.read_text(errors="replace"))
+        assert done.status != 0 if status is None else done.status == status, done.err + done.out
+        assert "Sanitizer" not in done.err and "runtime error" not in done.err, done.err
+        return done
+
+
+started = []
+
+
+def start(*args, via=(), program=FEEDBENCH, env=None):
+    return Running([*via, program, *args], env or {})
+
+
+def feedbench(*args, status=0, **how):
+    return start(*args, **how).finish(status)
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def summary():
+    return read_json("out/summary.json")
+
+
+def run(*args, **how):
+    """Runs into out/, and returns the summary."""
+    feedbench("run", "-r", "out", *args, **how)
+    return summary()
+
+
+def counts(result):
+    own = result["feedbench"]
+    return result["num_accelerators"], own["steps_per_epoch"], own["samples_read"], own["bytes_read"], own["status"]
+
+
+def assert_no_success():
+    assert not Path("out/summary.json").exists() or "success" not in Path("out/summary.json").read_text()
+
+
+def data_files(folder="data"):
+    return sorted(path for path in Path(folder).rglob("img_*") if path.is_file())
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in data_files(folder)}
+
+
+def wait_until(condition, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return value
+
+
+def own_processes():
+    """The environment, by pid, of each live process that descends from this test's commands."""
+    mark = f"FEEDBENCH_TEST={os.environ['FEEDBENCH_TEST']}"
+    found = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        try:
+            variables = (entry / "environ").read_text(errors="replace").split("\0")
+        except OSError:
+            continue
+        if mark in variables:
+            found[int(entry.name)] = dict(variable.split("=", 1) for variable in variables if "=" in variable)
+    return found
+
+
+def rank_pids():
+    ranks = {pid: env.get("OMPI_COMM_WORLD_RANK", env.get("PMI_RANK")) for pid, env in own_processes().items()}
+    return {int(rank): pid for pid, rank in ranks.items() if rank is not None}
+
+
+def assert_nothing_left():
+    wait_until(lambda: not own_processes(), 20)
+
+
+def strace(calls):
+    """Follows every process into trace.PID files, with paths for descriptors."""
+    if SANITIZED:
+        pytest.skip("sanitizers and strace both need ptrace")
+    return ["strace", "-ff", "-qq", "-y", "-ttt", "-s", "0", "--seccomp-bpf", "-e", f"trace={calls}", "-o", "trace"]
+
+
+def take_trace():
+    """The traced calls on data files, in order of time."""
+    lines = []
+    for path in Path().glob("trace.*"):
+        lines += [line for line in path.read_text().splitlines() if "/img_" in line]
+        path.unlink()
+    return sorted(lines)

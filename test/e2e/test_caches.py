@@ -1,0 +1,90 @@
+"""Cold reads, and telling them from cached ones."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import FEEDBENCH, feedbench, needs_root, run, simulated, summary, tiny
+
+LARGE = tiny(record_length=1 << 20, num_files_train=16, epochs=2, computation_time=0.001)
+
+
+def host(result):
+    return result["feedbench"]["hosts"][0]
+
+
+@pytest.fixture
+def on_a_disk():
+    if not subprocess.check_output(["df", "--output=source", "."], text=True).split()[1].startswith("/dev/"):
+        pytest.skip("the temporary folder is not on a block device")
+    feedbench("datagen", *LARGE)
+
+
+def test_a_dataset_in_memory_is_flagged_and_direct_reads_are_not(on_a_disk):
+    feedbench("run", *LARGE, "-r", "out").says("client cache")
+    assert host(summary())["served_from_cache"] is True
+    assert host(summary())["block_device_bytes_read"] < host(summary())["bytes_read"] / 2
+    for depth in (1, 8):
+        cold = host(run(*LARGE, "-p", "reader.odirect=true", "-p", f"reader.io_depth={depth}"))
+        assert cold["served_from_cache"] is False
+        assert cold["block_device_bytes_read"] >= 0.99 * cold["bytes_read"]
+
+
+@needs_root
+@pytest.mark.parametrize("method", ["kernel", "file_by_file"])
+def test_drop_caches_makes_every_epoch_cold(on_a_disk, method):
+    if not os.access("/proc/sys/vm/drop_caches", os.W_OK):
+        pytest.skip("this machine does not let root drop caches")
+    forbid = ["unshare", "--mount", "sh", "-c", 'mount --bind -o ro /proc/sys/vm /proc/sys/vm && exec "$0" "$@"']
+    result = host(run(*LARGE, "-n", 2, "--drop-caches", via=forbid if method == "file_by_file" else []))
+    assert (result["cache_clearing"], result["served_from_cache"]) == (method, False)
+
+
+@needs_root
+def test_what_cannot_be_measured_is_unknown():
+    feedbench("datagen", *tiny())
+    hide = "mount -t tmpfs none /sys/block && mount -t tmpfs none /sys/dev"
+    result = host(run(*tiny(), via=["unshare", "--mount", "sh", "-c", hide + ' && exec "$0" "$@"']))
+    assert (result["block_device_bytes_read"], result["served_from_cache"]) == ("unknown", "unknown")
+
+
+def test_a_site_command_runs_once_a_host_and_epoch_and_is_neither_timed_nor_a_stall():
+    command = "sleep 1.5; echo $FEEDBENCH_EPOCH >> epochs.txt"
+    result = run(*simulated(epochs=2), "-n", 2, "--before-epoch", command, "--stall-timeout", 0.5)
+    assert Path("epochs.txt").read_text() == "1\n2\n"
+    assert min(result["metric"]["train_throughput_samples_per_second"]) > 64 / 1.5
+    failing = ["--before-epoch", "echo no cache tool >&2; exit 7"]
+    feedbench("run", *simulated(), *failing, status=1).says("status 7", "no cache tool")
+
+
+@pytest.mark.parametrize(("workload", "compression"), [("resnet50", "none"), ("unet3d", "none"), ("unet3d", "zip")])
+@pytest.mark.parametrize("depth", [1, 4])
+def test_direct_reads_take_any_size(workload, compression, depth):
+    flags = tiny(workload, record_length=70001, record_length_stdev=9000, compression=compression, transfer_size=5000)
+    feedbench("datagen", *flags)
+    result = run(*flags, "-n", 3, "-p", "reader.odirect=true", "-p", f"reader.io_depth={depth}")
+    assert result["feedbench"]["samples_read"] == 60
+
+
+def test_a_file_system_that_refuses_direct_reads_fails_the_run(mount):
+    mount("data", "-t", "ramfs", "none")
+    feedbench("datagen", *tiny())
+    feedbench("run", *tiny(odirect=True), status=1).says("refuses O_DIRECT", "reader.odirect=false")
+
+
+def test_plain_reads_stand_in_where_io_uring_is_forbidden():
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
+    feedbench("datagen", *tiny())
+    forbid = ["strace", "-f", "-qq", "-o", "/dev/null", "-e", "inject=io_uring_setup:error=EPERM"]
+    feedbench("run", *tiny(odirect=True, io_depth=4), via=forbid, program=FEEDBENCH).says("forbids io_uring")
+
+
+def test_memory_does_not_grow_with_the_number_of_files():
+    def memory(files):
+        flags = simulated(num_files_train=files, num_samples_per_file=1, total_training_steps=50, file_shuffle="seed")
+        return host(run(*flags))["benchmark_memory_bytes"]
+
+    assert memory(50_000_000) < 1.2 * memory(5000)

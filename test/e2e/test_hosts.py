@@ -1,0 +1,244 @@
+"""Jobs across three test hosts, typed on a fourth that is no client."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import (
+    FEEDBENCH,
+    MPICH_FEEDBENCH,
+    OPEN_MPI,
+    assert_no_success,
+    assert_nothing_left,
+    counts,
+    endless,
+    feedbench,
+    needs_mpich,
+    needs_root,
+    rank_pids,
+    run,
+    simulated,
+    start,
+    strace,
+    summary,
+    take_trace,
+    tiny,
+)
+from testbed import CLIENTS, NETWORK, SECOND_NETWORK, Testbed
+
+pytestmark = [needs_root, pytest.mark.skipif(not Path("/usr/sbin/sshd").exists(), reason="needs sshd")]
+ALL = ["--hosts", "h1,h2,h3"]
+
+
+@pytest.fixture(scope="module")
+def bed(tmp_path_factory):
+    testbed = Testbed(tmp_path_factory.mktemp("testbed"))
+    try:
+        testbed.start()
+        yield testbed
+    except PermissionError as error:
+        pytest.skip(str(error))
+    finally:
+        testbed.stop()
+
+
+@pytest.fixture
+def head(bed):
+    return {"via": bed.on("head")}
+
+
+@pytest.fixture
+def change(bed):
+    """change(HOST, SCRIPT, UNDO) alters one host for the length of the test."""
+    undo = []
+
+    def apply(host, script, back):
+        bed.run(host, script)
+        undo.append((host, back))
+
+    yield apply
+    for host, script in reversed(undo):
+        bed.run(host, script)
+
+
+@pytest.fixture
+def cover(change):
+    """cover(HOST, PATH, OTHER) makes one host see OTHER at PATH."""
+    Path("empty").mkdir()
+    return lambda host, path, other="empty": change(host, f"mount --bind {other} {path}", f"umount -l {path}")
+
+
+def placement(result):
+    hosts = result["feedbench"]["hosts"]
+    per_host = ["host_cpu_count", "host_memory_GB", "potential_caching"]
+    assert {result["num_hosts"], *(len(result[key]) for key in per_host)} == {len(hosts)}
+    assert all(result["host_memory_GB"])
+    return {host["hostname"]: host["ranks"] for host in hosts}
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--hosts", "h1,h2", "-n", 9], {"h1": 5, "h2": 4}),
+        (["--hosts", "h1", "h2", "h3"], {"h1": 1, "h2": 1, "h3": 1}),
+        (["--hosts", "h1 h2", "-n", 2], {"h1": 1, "h2": 1}),
+        (["--hosts", "h1:2,h2:1", "-n", 3], {"h1": 2, "h2": 1}),
+        (["--hosts", f"127.0.0.1,{NETWORK}.3", "-n", 4], {"head": 2, "h2": 2}),
+        (["--hostfile", "hosts.txt"], {"h1": 1, "h3": 2}),
+        ([*ALL, "-n", 7, "--mpi-params", "--map-by node"], {"h1": 3, "h2": 2, "h3": 2}),
+    ],
+)
+def test_every_way_to_name_hosts_gives_one_entry_a_host(head, flags, expected):
+    Path("hosts.txt").write_text("h1\nh3 slots=2  # the large one\n")
+    assert placement(run(*flags, *simulated(), **head)) == expected
+
+
+def test_nine_ranks_placed_round_robin_read_each_sample_once_an_epoch(bed, head):
+    flags = tiny("unet3d", num_files_train=56, num_samples_per_file=1, epochs=2)
+    feedbench("datagen", *ALL, "-n", 3, *flags, **head)
+    network = ["--mca", "btl_tcp_if_include", f"{NETWORK}.0/24"]
+    launcher = [*bed.on("head"), *OPEN_MPI, *network, "--host", "h1:3,h2:3,h3:3", "--map-by", "node", "-n", 9]
+    result = run(*flags, via=[*launcher, "--mca", "plm_rsh_no_tree_spawn", 1, *strace("openat")])
+    assert placement(result) == dict.fromkeys(CLIENTS, 3)
+    opened = [re.search(r"img_\d+", line).group() for line in take_trace()]
+    assert len(opened) == 108 and len(set(opened[:54])) == len(set(opened[54:])) == 54
+    assert {host["bytes_read"] for host in result["feedbench"]["hosts"]} == {result["feedbench"]["bytes_read"] / 3}
+    assert counts(run(*flags, *ALL, "-n", 9, **head)) == counts(result)
+    assert summary()["feedbench"]["storage_shared"] is True
+
+
+def test_hosts_whose_clocks_differ_keep_one_timeline(bed):
+    if subprocess.run(["unshare", "--time", "true"]).returncode != 0:
+        pytest.skip("needs time namespaces")
+    skew = ["sh", "-c", 'exec unshare --time --monotonic $((OMPI_COMM_WORLD_RANK * 1000)) "$0" "$@"']
+    launcher = [*bed.on("head"), *OPEN_MPI, "--host", "h1,h2,h3", "--mca", "plm_rsh_no_tree_spawn", 1, *skew]
+    flags = simulated(num_files_train=24, read_threads=0, data_loader="pytorch", open_latency=0.015)
+    # Two opens of 15 ms before each step of 10 ms.
+    assert 20 < run(*flags, via=launcher)["metric"]["train_au_mean_percentage"] <= 25.1
+
+
+@needs_mpich
+def test_an_mpich_build_runs_across_hosts(head):
+    result = run(*ALL, "-n", 5, *simulated(), **head, program=MPICH_FEEDBENCH)
+    assert placement(result) == {"h1": 2, "h2": 2, "h3": 1}
+    assert counts(result) == counts(run(*simulated(), "-n", 5))
+
+
+def refused(head, *parts, flags=ALL, **how):
+    done = feedbench("run", *flags, *tiny(), "-r", "out", **head, **how, status=1).says(*parts, "fix:")
+    assert done.err.count("error:") == 1 and "Epoch" not in done.err
+    assert_nothing_left()
+
+
+def test_an_unreachable_host_is_named(head):
+    refused(head, "host gone", "cannot be reached", flags=["--hosts", "h1,gone"])
+
+
+def test_a_host_without_the_program_is_named(head, cover):
+    cover("h2", FEEDBENCH.parent)
+    refused(head, "host h2", FEEDBENCH, "No such file")
+
+
+def test_a_host_without_a_library_is_named(head, cover):
+    library = re.search(r"/\S+libisal\S+", subprocess.check_output(["ldd", FEEDBENCH], text=True)).group()
+    cover("h3", Path(library).resolve(), "/dev/null")
+    refused(head, "host h3", "lacks a library", "libisal")
+
+
+def test_a_host_without_mpis_daemon_is_named(head, cover):
+    if not shutil.which("orted"):
+        pytest.skip("this Open MPI has no orted")
+    cover("h1", shutil.which("orted"), "/dev/null")
+    refused(head, "host h1", "orted")
+
+
+def test_a_host_with_another_version_is_named(bed, head, cover):
+    version = re.search(r"feedbench (.*) with", feedbench("--version").out).group(1).encode()
+    Path("other").write_bytes(FEEDBENCH.read_bytes().replace(version, b"9" + version[1:]))
+    Path("other").chmod(0o755)
+    cover("h2", FEEDBENCH, "other")
+    refused(head, "host h2", "feedbench 9.", "same feedbench")
+    refused({"via": [*bed.on("head"), *OPEN_MPI, "--host", "h1,h2"]}, "host h2", "feedbench 9.", flags=[])
+
+
+def test_a_host_without_the_data_is_named(head, cover):
+    feedbench("datagen", *tiny())
+    cover("h2", "data")
+    refused(head, "on h2", "is missing")
+    feedbench("datagen", *ALL, "-n", 3, *tiny(), **head, status=1).says("on h2", "not the folder that rank 0 sees")
+
+
+def test_a_host_with_other_data_is_named(head, cover):
+    feedbench("datagen", *tiny())
+    feedbench("datagen", *tiny(data_folder="other", record_length=1024))
+    cover("h3", "data", "other")
+    refused(head, "host h3", "other data")
+
+
+def test_the_same_data_through_another_mount_is_shared_and_a_copy_is_not(head, cover, change):
+    feedbench("datagen", *tiny())
+    change("h1", "mount --bind -o ro data data", "umount data")
+    assert run(*ALL, *tiny(), **head)["feedbench"]["storage_shared"] is True
+    shutil.copytree("data", "copied")
+    feedbench("datagen", *tiny(data_folder="generated"))
+    for copy in ("copied", "generated"):
+        cover("h2", "data", copy)
+        feedbench("run", *ALL, *tiny(), "-r", "out", **head).says("storage was not shared")
+        assert summary()["feedbench"]["storage_shared"] is False
+
+
+def test_results_arrive_where_the_command_was_typed_though_no_client_has_that_folder(change, head, bed):
+    Path("private").mkdir()
+    change("head", "mount -t tmpfs none private; mkdir private/here", "umount private")
+    feedbench("run", *ALL, "-n", 6, *simulated(), "-r", "out", via=[*head["via"], "env", "-C", "private/here"])
+    names = bed.run("head", "ls private/here/out").split()
+    assert {"summary.json", "per_epoch_stats.json", "dlio.log", *(f"{r}_output.json" for r in range(6))} < set(names)
+    assert not list(Path("private").iterdir())
+
+
+@pytest.mark.parametrize("cause", [signal.SIGSEGV, signal.SIGKILL], ids=lambda cause: cause.name)
+def test_a_dead_rank_on_another_host_stops_all(head, cause):
+    running = start("run", *ALL, "-n", 6, *endless(), "-r", "out", **head).wait_for("Epoch 1/")
+    os.kill(rank_pids()[3], cause)
+    done = running.finish(1).says("rank 3 on h2", cause.name)
+    assert ("[rank 3] #0" in done.err) == (cause == signal.SIGSEGV)
+    assert_no_success()
+    assert_nothing_left()
+
+
+def test_no_rank_on_any_host_outlives_a_killed_launcher(head):
+    running = start("run", *ALL, "-n", 3, *endless(), "-r", "out", **head).wait_for("Epoch 1/")
+    pid = running.process.pid
+    os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]), signal.SIGKILL)
+    running.finish(1).says("launcher was killed")
+    assert_nothing_left()
+
+
+def test_a_host_that_drops_off_the_network_is_named(head, change):
+    running = start("run", *ALL, "-n", 3, *endless(), "-r", "out", "--stall-timeout", 1, **head).wait_for("Epoch 1/")
+    change("h3", "ip link set eth1 down", "ip link set eth1 up")
+    running.finish(1).says("on h3", "no sign of life")
+    assert_no_success()
+
+
+def test_a_closed_second_network_is_avoided_or_named(head, change):
+    drop = (
+        "nft 'add table ip t; add chain ip t c { type filter hook input priority 0; }; add rule ip t c iif eth0 drop'"
+    )
+    for host in CLIENTS:
+        change(host, drop, "nft delete table ip t")
+    assert run(*ALL, *simulated(), **head)["num_hosts"] == 3
+    closed = ["--mpi-params", f"--mca btl_tcp_if_include {SECOND_NETWORK}.0/24", "--start-timeout", 4]
+    feedbench("run", *ALL, *simulated(), *closed, **head, status=1).says("btl_tcp_if_include", f"{NETWORK}.0/24")
+    assert_nothing_left()
+
+
+def test_doctor_and_datasize_ask_every_host(head):
+    feedbench("doctor", *ALL, **head).says("ok: h1", "ok: h2", "ok: h3", "3 ranks in one world")
+    memory = sum(host["usable_memory_GB"] for host in run(*ALL, *simulated(), **head)["feedbench"]["hosts"])
+    sized = feedbench("datasize", *ALL, "-w", "cosmoflow", "-g", "h100", "-n", 3, **head)
+    sized.says(f"num_files_train={int(memory * 5 * 2**30 / 2828486)}", "measured")

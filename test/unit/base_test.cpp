@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <random>
+#include <set>
+
+#include "base/histogram.hpp"
+#include "base/payload.hpp"
+#include "base/random.hpp"
+#include "support.hpp"
+
+using namespace feedbench;
+
+TEST_CASE("a permutation visits each position once, in an order that its key decides") {
+  for (const uint64_t size : {1, 2, 3, 31, 64, 65, 1000, 4097}) {
+    const Permutation one(size, 1);
+    const Permutation other(size, 2);
+    std::set<uint64_t> seen;
+    uint64_t alike = 0;
+    for (uint64_t i = 0; i < size; ++i) {
+      seen.insert(one(i));
+      alike += one(i) == other(i) ? 1 : 0;
+    }
+    CHECK(seen.size() == size);
+    CHECK(*seen.rbegin() == size - 1);
+    CHECK(alike < 8);
+  }
+}
+
+TEST_CASE("all orders of four files are about equally likely") {
+  std::map<uint64_t, int> orders;
+  for (uint64_t key = 0; key < 24000; ++key) {
+    const Permutation order(4, key);
+    ++orders[(order(0) * 16) + (order(1) * 4) + order(2)];
+  }
+  REQUIRE(orders.size() == 24);
+  for (const auto& entry : orders) CHECK(entry.second == Approx(1000).margin(130));
+}
+
+TEST_CASE("a payload is the same at an offset however it is reached") {
+  std::string whole(100000, 0);
+  Payload("a").fill(0, whole);
+  Payload jumping("a");
+  Random random(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    const uint64_t offset = random() % 60000;
+    std::string part(random() % 40000, 0);
+    jumping.fill(offset, part);
+    REQUIRE((part == whole.substr(offset, part.size())));
+  }
+  std::string other(64, 0);
+  Payload("b").fill(0, other);
+  CHECK((other != whole.substr(0, 64)));
+}
+
+TEST_CASE("merged histograms give every percentile within their stated error") {
+  Random random(7);
+  std::lognormal_distribution<double> nanoseconds(12, 4);
+  std::vector<double> all;
+  Histogram merged;
+  const auto live = std::make_unique<LiveHistogram>();
+  for (int rank = 0; rank < 4; ++rank) {
+    for (int i = 0; i < 5000; ++i) {
+      const Duration latency(static_cast<int64_t>(nanoseconds(random)));
+      live->add(latency);
+      all.push_back(to_seconds(latency));
+    }
+    merged.merge(live->take());
+  }
+  std::ranges::sort(all);
+  CHECK(merged.count() == all.size());
+  CHECK(merged.max() == all.back());
+  for (int thousandths = 1; thousandths <= 1000; ++thousandths) {
+    const double share = thousandths / 1000.0;
+    const double truth = all[static_cast<size_t>(std::ceil(share * 20000)) - 1];
+    REQUIRE(std::abs(merged.percentile(share) - truth) <= truth * Histogram::kRelativeError);
+  }
+  live->add(Duration::max());
+  CHECK(live->take().count() == 1);
+}
+
+TEST_CASE("words survive being quoted for a shell and split again") {
+  const Strings words{"plain", "two words", "it's", "$HOME;*", "", "back\\slash", "\"q\""};
+  CHECK(shell_split(shell_line(words)) == words);
+  check_error([] { shell_split("-x 'A=1"); }, "not closed");
+}

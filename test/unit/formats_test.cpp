@@ -1,0 +1,101 @@
+#include "base/random.hpp"
+#include "formats/format.hpp"
+#include "storage/simulated.hpp"
+#include "support.hpp"
+
+using namespace feedbench;
+
+namespace {
+
+std::string bytes_of(const FileImage& image) {
+  std::string bytes(image.size, 0);
+  image.fill(0, bytes);
+  return bytes;
+}
+
+void read_all(const std::string& format, const FileImage& image, const ReadRequest& request) {
+  const auto storage = simulated_storage({.files = [&](const std::string&) { return image; }});
+  const auto input = storage->open(request.path);
+  const auto reader = find_format(format).read(*input, request);
+  for (uint64_t done = 0; done != request.count;) done = reader->advance();
+}
+
+void read_all(const std::string& format, const std::string& bytes, const ReadRequest& request) {
+  read_all(format,
+           FileImage{bytes.size(), [&](uint64_t at, Buffer out) { bytes.copy(out.data(), out.size(), at); }},
+           request);
+}
+
+}  // namespace
+
+TEST_CASE("a file's bytes are the same from any offset") {
+  Random random(5);
+  for (const auto& [format, compressed] : {std::pair("tfrecord", false), {"npz", false}, {"npz", true}}) {
+    const FileContent content{211, 197, 5, 200, compressed, "p"};
+    const std::string whole = bytes_of(find_format(format).encode(content));
+    const FileImage image = find_format(format).encode(content);
+    for (int trial = 0; trial < 300; ++trial) {
+      const uint64_t offset = random() % whole.size();
+      std::string part(std::min(random() % 70000, whole.size() - offset), 0);
+      image.fill(offset, part);
+      REQUIRE((part == whole.substr(offset, part.size())));
+    }
+    CHECK_NOTHROW(read_all(format, whole, {"f", 5, 0, 5, 4096}));
+  }
+}
+
+TEST_CASE("any run of records reads with any transfer size") {
+  const std::string bytes = bytes_of(find_format("tfrecord").encode({9, 9, 6, 9, false, "p"}));
+  for (const uint64_t transfer : {0, 1, 7, 12, 131, 256, 1 << 20}) {
+    for (uint64_t first = 0; first < 6; ++first)
+      CHECK_NOTHROW(read_all("tfrecord", bytes, {"f", 6, first, 6 - first, transfer}));
+  }
+}
+
+TEST_CASE("every flipped byte and every cut of a tfrecord file is noticed") {
+  const std::string bytes = bytes_of(find_format("tfrecord").encode({8, 8, 3, 8, false, "p"}));
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    std::string flipped = bytes;
+    flipped[at] ^= 1;
+    check_error([&] { read_all("tfrecord", flipped, {"the-file", 3, 0, 3, 50}); }, "the-file is damaged");
+    check_error([&] { read_all("tfrecord", bytes.substr(0, at), {"the-file", 3, 0, 1, 50}); }, "the-file");
+  }
+}
+
+TEST_CASE("every flipped array byte and every cut of an npz file is noticed, and no other flip does harm") {
+  for (const bool compressed : {false, true}) {
+    const std::string bytes = bytes_of(find_format("npz").encode({30, 30, 1, 30, compressed, "p"}));
+    const size_t array = bytes.find("\x93NUMPY");
+    for (size_t at = 0; at < bytes.size(); ++at) {
+      std::string flipped = bytes;
+      flipped[at] ^= '\x81';
+      const std::string error = error_of([&] { read_all("npz", flipped, {"the-file", 1, 0, 1}); });
+      if (at >= array && at < array + 128 + 900) REQUIRE(contains(error, "the-file is damaged"));
+      REQUIRE(contains(error_of([&] { read_all("npz", bytes.substr(0, at), {"the-file", 1, 0, 1}); }),
+                       "the-file is damaged"));
+    }
+  }
+}
+
+TEST_CASE("without checksums a flipped payload byte passes") {
+  for (const char* format : {"tfrecord", "npz"}) {
+    std::string bytes = bytes_of(find_format(format).encode({64, 64, 1, 64, false, "p"}));
+    bytes[2000] ^= 1;
+    CHECK_NOTHROW(read_all(format, bytes, {"f", 1, 0, 1, 4096, false}));
+    CHECK_THROWS(read_all(format, bytes, {"f", 1, 0, 1, 4096, true}));
+  }
+}
+
+TEST_CASE("a file with another number of samples says how many it has") {
+  for (const char* format : {"tfrecord", "npz"}) {
+    check_error(
+        [&] { read_all(format, find_format(format).encode({8, 8, 6, 8, false, "p"}), {"f", 4, 0, 4, 4096}); },
+        "num_samples_per_file=6");
+  }
+}
+
+TEST_CASE("an npz file past 4 GiB reads") {
+  const FileImage image = find_format("npz").encode({66000, 66000, 1, 66000, false, "p"});
+  CHECK(image.size > (uint64_t{1} << 32U));
+  CHECK_NOTHROW(read_all("npz", image, {"f", 1, 0, 1}));
+}

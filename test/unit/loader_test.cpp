@@ -1,0 +1,154 @@
+#include <atomic>
+#include <mutex>
+
+#include "dataset/spec.hpp"
+#include "loader/loader.hpp"
+#include "storage/simulated.hpp"
+#include "support.hpp"
+
+using namespace feedbench;
+
+namespace {
+
+/// A loader over a simulated dataset that notes every access. With `transfer_size` 0 it reads no byte early.
+class Bench {
+ public:
+  Bench(const std::string& name, const std::string& overrides, uint64_t rank = 0, uint64_t ranks = 1)
+      : workload_(workload_of(
+            name,
+            "dataset.record_length=16384 dataset.record_length_stdev=0 reader.transfer_size=0 " + overrides)),
+        spec_(DatasetSpec::of(workload_)),
+        storage_(simulated_storage({.files = [this](const std::string& path) { return open(path); }})),
+        pass(Pass::of(workload_, kTrain, ranks)),
+        loader(start_loader(
+            {*storage_, spec_.file_set("/d", kTrain), Shard(pass, rank, {}), workload_.reader})) {}
+
+  /// Waits for the readers to get as far as expected, and then long enough to see if they go further.
+  void check_settles_at(uint64_t opens, uint64_t samples) {
+    for (int wait = 0; wait < 2000 && (opens_ < opens || samples_read() < samples); ++wait)
+      sleep_until(Clock::now() + std::chrono::milliseconds(5));
+    sleep_until(Clock::now() + std::chrono::milliseconds(50));
+    CHECK(opens_ == opens);
+    CHECK(samples_read() == samples);
+  }
+
+  uint64_t samples_read() { return large_reads_; }
+
+  std::vector<std::pair<uint64_t, uint64_t>> reads() {
+    const std::lock_guard lock(mutex_);
+    return reads_;
+  }
+
+ private:
+  std::optional<FileImage> open(const std::string& path) {
+    ++opens_;
+    if (contains(path, "img_13_of_14")) return std::nullopt;
+    const FileImage image = spec_.image(kTrain, 0, {128, 128});
+    return FileImage{image.size, [this, image](uint64_t at, Buffer out) {
+                       image.fill(at, out);
+                       if (out.size() >= 16384) ++large_reads_;
+                       const std::lock_guard lock(mutex_);
+                       reads_.emplace_back(at, out.size());
+                     }};
+  }
+
+  Workload workload_;
+  DatasetSpec spec_;
+  std::mutex mutex_;
+  std::vector<std::pair<uint64_t, uint64_t>> reads_;
+  std::atomic<uint64_t> opens_{0};
+  std::atomic<uint64_t> large_reads_{0};
+
+  std::unique_ptr<Storage> storage_;
+
+ public:
+  // Last, so that its threads stop before what they use goes.
+  Pass pass;
+  std::unique_ptr<Loader> loader;
+};
+
+}  // namespace
+
+TEST_CASE("while the accelerator pauses, each pytorch worker runs its share of prefetch_size ahead") {
+  for (const auto& [prefetch, batches] : {std::pair(2, 4), {0, 8}, {9, 12}}) {
+    Bench bench("unet3d", "reader.prefetch_size=" + std::to_string(prefetch));
+    bench.check_settles_at(batches * 7, batches * 7);
+    bench.loader->next();
+    bench.check_settles_at((batches + 1) * 7, (batches + 1) * 7);
+  }
+}
+
+TEST_CASE("while the accelerator pauses, the tensorflow loader fills its batches and opens the next files") {
+  Bench bench(
+      "resnet50",
+      "reader.batch_size=10 reader.read_threads=2 reader.computation_threads=3 reader.prefetch_size=2");
+  // Five batches from the two current files, and two records from each of the next four.
+  bench.check_settles_at(6, 50 + 8);
+  bench.loader->next();
+  bench.check_settles_at(6, 60 + 8);
+}
+
+TEST_CASE(
+    "with one sample a file, three times read_threads files are read beyond the batches and the shuffle "
+    "buffer") {
+  Bench bench("cosmoflow", "");
+  bench.check_settles_at(3 + 2 + 12, 3 + 2 + 12);
+  bench.loader->next();
+  bench.check_settles_at(18, 18);
+}
+
+TEST_CASE("with no reader threads nothing is read ahead") {
+  Bench bench("unet3d", "reader.read_threads=0");
+  bench.check_settles_at(0, 0);
+  bench.loader->next();
+  bench.check_settles_at(7, 7);
+}
+
+TEST_CASE("an npz sample is read as NumPy reads it: the start, the end, then the array") {
+  Bench bench("unet3d", "reader.read_threads=0 reader.batch_size=1");
+  bench.loader->next();
+  const auto reads = bench.reads();
+  REQUIRE(reads.size() == 3);
+  CHECK(reads[0] == std::pair<uint64_t, uint64_t>(0, 4096));
+  CHECK(reads[1].first > 16000);
+  CHECK(reads[2] == std::pair<uint64_t, uint64_t>(0, 55 + 128 + 16384));
+}
+
+TEST_CASE("every loader delivers every step and reads its run once, for any counts") {
+  Random random(13);
+  for (int trial = 0; trial < 400; ++trial) {
+    const auto pick = [&](const char* key, uint64_t lowest, uint64_t highest) {
+      return std::string(key) + "=" + std::to_string(lowest + (random() % (highest - lowest + 1))) + " ";
+    };
+    const bool pytorch = trial % 4 == 0;
+    std::string overrides = pytorch          ? "reader.data_loader=pytorch "
+                            : trial % 4 == 1 ? "reader.sample_shuffle=seed "
+                                             : "";
+    overrides += pick("dataset.num_files_train", 15, 40);
+    overrides += pick("dataset.num_samples_per_file", 1, 9);
+    overrides += pick("reader.batch_size", 1, 5);
+    overrides += pick("reader.read_threads", 1, 6);
+    overrides += pick("reader.computation_threads", 0, 2);
+    overrides += pick("reader.prefetch_size", 0, 2);
+    overrides += pick("reader.shuffle_size", 0, 30);
+    Bench bench("resnet50", overrides, random() % 3, 3);
+    INFO(overrides);
+    for (uint64_t step = 1; step <= bench.pass.steps; ++step) {
+      bench.loader->next();
+      REQUIRE(bench.samples_read() >= step * bench.pass.batch_size);
+    }
+    bench.loader->finish();
+    REQUIRE(bench.samples_read() == (pytorch ? bench.pass.steps * bench.pass.batch_size : bench.pass.run));
+  }
+}
+
+TEST_CASE("a reader's error reaches the training thread") {
+  for (const char* name : {"unet3d", "cosmoflow"}) {
+    Bench bench(name, "dataset.num_files_train=14");
+    check_error(
+        [&] {
+          for (uint64_t step = 0; step < bench.pass.steps; ++step) bench.loader->next();
+        },
+        "img_13_of_14");
+  }
+}

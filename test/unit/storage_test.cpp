@@ -1,0 +1,70 @@
+#include <unistd.h>
+
+#include "base/payload.hpp"
+#include "base/random.hpp"
+#include "storage/metered.hpp"
+#include "storage/posix.hpp"
+#include "storage/simulated.hpp"
+#include "support.hpp"
+
+using namespace feedbench;
+
+TEST_CASE("any range reads the same buffered, direct and with a deep queue") {
+  const TemporaryFolder folder;
+  const std::string path = folder.path + "/new/file";
+  std::string bytes(300001, 0);
+  Payload("p").fill(0, bytes);
+  write_file(*posix_storage(), path,
+             {bytes.size(), [&](uint64_t at, Buffer out) { bytes.copy(out.data(), out.size(), at); }}, true);
+  Random random(9);
+  for (const PosixOptions options : {PosixOptions{false, 1}, {true, 1}, {true, 8}}) {
+    const auto storage = posix_storage(options);
+    if (const std::string error = error_of([&] { storage->open(path); });
+        contains(error, "O_DIRECT") || contains(error, "io_uring")) {
+      WARN("skipped: " << error);
+      continue;
+    }
+    const auto input = storage->open(path);
+    for (int trial = 0; trial < 60; ++trial) {
+      const uint64_t offset = random() % bytes.size();
+      const uint64_t length = trial % 2 == 0 ? bytes.size() - offset : random() % (bytes.size() - offset);
+      input->select(offset, length, 1000 + (random() % 40000));
+      std::string got;
+      for (Piece piece = input->next(); !piece.bytes.empty(); piece = input->next()) got += piece.bytes;
+      REQUIRE((got == bytes.substr(offset, length)));
+    }
+  }
+}
+
+TEST_CASE("a file that shrinks while it is open is an error") {
+  const TemporaryFolder folder;
+  const std::string path = folder.path + "/file";
+  const auto storage = posix_storage();
+  storage->publish(path, std::string(100, 'x'));
+  const auto input = storage->open(path);
+  REQUIRE(truncate(path.c_str(), 10) == 0);
+  check_error([&] { read_range(*input, 0, 100); }, "cut short while being read");
+}
+
+TEST_CASE("the meter counts what was read, and shows a call while it runs") {
+  Activities activities;
+  std::string seen;
+  const Filler fill = [&](uint64_t, Buffer) {
+    seen = activities.oldest().value_or(Activities::Call()).description;
+  };
+  MeteredStorage storage(
+      simulated_storage({.files = [&](const std::string&) { return FileImage{1000, fill}; }}), activities);
+  storage.restart(Clock::now() - std::chrono::seconds(20));
+  const auto input = storage.open("f");
+  input->select(100, 900, 400);
+  while (!input->next().bytes.empty()) {
+  }
+  CHECK(seen == "reading f");
+  CHECK(!activities.oldest());
+  const Traffic traffic = storage.take();
+  CHECK(traffic.bytes == 900);
+  CHECK(traffic.opens.count() == 1);
+  CHECK(traffic.reads.count() == 3);
+  CHECK(traffic.bytes_by_second.size() > 20);
+  CHECK(traffic.bytes_by_second[19] == 0);
+}

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <functional>
+
+#include "base/error.hpp"
+#include "catch.hpp"
+#include "config/settings.hpp"
+
+namespace feedbench {
+
+/// A built-in h100 workload with blank-separated overrides.
+inline Workload workload_of(const std::string& name, const std::string& overrides = "") {
+  Settings settings = Settings::load(name, "h100", true);
+  for (const auto& assignment : split(overrides)) settings.apply(assignment);
+  return settings.resolve("/base");
+}
+
+/// What a user would see of the Error that `action` throws, or "no error".
+inline std::string error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.text();
+  }
+  return "no error";
+}
+
+inline void check_error(const std::function<void()>& action, const std::string& part) {
+  const std::string text = error_of(action);
+  INFO(text << "\nshould have: " << part);
+  CHECK(contains(text, part));
+}
+
+struct TemporaryFolder {
+  TemporaryFolder() { REQUIRE(mkdtemp(path.data()) != nullptr); }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() { std::filesystem::remove_all(path); }
+  std::string path = std::filesystem::temp_directory_path() / "feedbench-XXXXXX";
+};
+
+}  // namespace feedbench
