@@ -1,3 +1,10 @@
-file(GLOB sources CONFIGURE_DEPENDS feedbench/*.cpp)
-add_executable(feedbench ${sources})
-target_link_libraries(feedbench PRIVATE feedbench_job)
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(feedbench_apps STATIC ${sources})
+target_include_directories(feedbench_apps PUBLIC common)
+target_link_libraries(feedbench_apps PUBLIC feedbench_job)
+
+foreach(app feedbench dlio_benchmark)
+  file(GLOB sources CONFIGURE_DEPENDS ${app}/*.cpp)
+  add_executable(${app} ${sources})
+  target_link_libraries(${app} PRIVATE feedbench_apps)
+endforeach()

@@ -36,7 +36,7 @@ configure() {
   local folder=$root/$1 cache=()
   shift
   if command -v ccache >/dev/null; then cache=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
-  cmake -S "$root" -B "$folder" -DCMAKE_BUILD_TYPE=Release -DCMAKE_RULE_MESSAGES=OFF --log-level=WARNING "${cache[@]}" "$@" >&2
+  cmake -S "$root" -B "$folder" -DCMAKE_BUILD_TYPE=Release --log-level=WARNING "${cache[@]}" "$@" >&2
 }
 
 # build FOLDER [CMAKE ARGUMENT...]

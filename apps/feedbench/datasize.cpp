@@ -39,6 +39,14 @@ std::pair<double, std::string> client_memory(const Options& options) {
 
 int datasize(const Options& options) {
   const Workload workload = load_settings(options, true).resolve(absolute_path("."));
+  if (workload.checkpoints_only()) {
+    const uint64_t hosts =
+        options.client_hosts > 0 ? options.client_hosts : find_hosts(options.hosts, options.hostfile).size();
+    fmt::print("{}",
+               describe_checkpoints(checkpoint_settings(options, options.ranks).resolve(absolute_path(".")),
+                                    options.ranks, hosts));
+    return 0;
+  }
   const auto [memory, source] = client_memory(options);
   const DatasetSize size = required_dataset(workload, options.ranks, memory);
   fmt::print("Client memory: {:.1f} GiB, {}\n", memory, source);

@@ -1,69 +1,35 @@
-// The commands that run on ranks: datagen, run and doctor.
-
-#include <fmt/core.h>
+// The commands that run on ranks.
 
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
+#include "rules/subset.hpp"
 
 namespace feedbench {
 namespace {
-
-using Prepare = std::function<std::pair<Job, RecorderOptions>()>;
-
-Job job_for(const Options& options, Settings settings) {
-  return {.settings = std::move(settings),
-          .base_folder = absolute_path("."),
-          .ranks = options.ranks,
-          .replace = options.replace,
-          .drop_caches = options.drop_caches,
-          .before_epoch = options.before_epoch,
-          .stall_timeout = options.stall_timeout};
-}
-
-double start_timeout(const Options& options, uint64_t ranks) {
-  return options.start_timeout.value_or(30 + (static_cast<double>(ranks) / 4));
-}
-
-/// With no count given: what Slurm was asked for, or else one rank for each slot of each host.
-uint64_t count_ranks(const Options& options, const Hosts& hosts) {
-  if (options.ranks > 0) return options.ranks;
-  const auto tasks = parse_digits(environment("SLURM_NTASKS"));
-  if (tasks && options.hosts.empty() && options.hostfile.empty()) return *tasks;
-  uint64_t slots = 0;
-  for (const Host& host : hosts) slots += host.slots;
-  return slots;
-}
-
-int start(const Options& options, const Prepare& prepare) {
-  const auto launched = launched_by();
-  if (launched && !options.dry_run) return run_as_rank(prepare, start_timeout(options, launched->size));
-  if (launched && launched->rank != 0) return 0;
-  auto [job, recording] = prepare();
-  const Hosts named = find_hosts(options.hosts, options.hostfile);
-  job.ranks = launched ? launched->size : count_ranks(options, named);
-  check_job(job, job.ranks);
-  const Hosts hosts = place_ranks(named, job.ranks);
-  if (hosts.size() < named.size())
-    fmt::print(stderr, "note: only {} of the {} hosts get a rank\n", hosts.size(), named.size());
-  if (options.dry_run) {
-    if (!launched) fmt::print("Command:   {}\n", command_line(rank_command(launcher_for(options), hosts)));
-    fmt::print("{}", describe_plan(job, job.ranks));
-    return 0;
-  }
-  recording.live = terminal_is_live();
-  return launch_job(job, hosts, launcher_for(options), recording, start_timeout(options, job.ranks));
-}
 
 Settings training_settings(const Options& options) {
   return load_settings(options, true, {"workflow.generate_data=False", "workflow.train=True"});
 }
 
+std::pair<Job, RecorderOptions> recorded(const Options& options, Settings settings) {
+  const Job job = job_for(options, std::move(settings));
+  const std::string folder = options.results_dir.empty() ? job.workload().output.folder : options.results_dir;
+  return {job, {.folder = folder, .require_au = options.require_au}};
+}
+
 }  // namespace
+
+Settings checkpoint_settings(const Options& options, uint64_t ranks) {
+  Strings set = subset_overrides(Settings::load(options.workload, options.accelerator, false), ranks);
+  set.insert(set.begin(),
+             {"workflow.generate_data=False", "workflow.train=False", "workflow.checkpoint=True"});
+  return load_settings(options, false, set);
+}
 
 int datagen(const Options& options) {
   Options one_by_default = options;
   if (!launched_by()) one_by_default.ranks = std::max<uint64_t>(options.ranks, 1);
-  return start(one_by_default, [&] {
+  return start(one_by_default, [&](uint64_t) {
     RecorderOptions recording;
     if (!options.results_dir.empty()) recording.folder = options.results_dir;
     return std::pair(job_for(options, load_settings(options, false,
@@ -73,19 +39,23 @@ int datagen(const Options& options) {
 }
 
 int run(const Options& options) {
-  return start(options, [&] {
-    const Job job = job_for(options, training_settings(options));
-    const std::string folder =
-        options.results_dir.empty() ? job.workload().output.folder : options.results_dir;
-    return std::pair(job, RecorderOptions{.folder = folder, .require_au = options.require_au});
-  });
+  return start(options, [&](uint64_t) { return recorded(options, training_settings(options)); });
+}
+
+int checkpoint(const Options& options) {
+  return start(options,
+               [&](uint64_t ranks) { return recorded(options, checkpoint_settings(options, ranks)); });
 }
 
 int doctor(const Options& options) {
-  return start(options, [&] {
-    Job job = job_for(options, options.workload.empty() ? Settings() : training_settings(options));
+  return start(options, [&](uint64_t ranks) {
+    Job job = job_for(options, {});
     job.checks_only = true;
     job.has_workload = !options.workload.empty();
+    if (job.has_workload) {
+      const bool saves_only = load_settings(options, false).resolve("/").checkpoints_only();
+      job.settings = saves_only ? checkpoint_settings(options, ranks) : training_settings(options);
+    }
     return std::pair(job, RecorderOptions());
   });
 }

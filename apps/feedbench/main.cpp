@@ -1,15 +1,12 @@
 // The command line. It alone includes CLI11, which is slow to compile.
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <csignal>
 
 #include "base/version.hpp"
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
-#include "job/probe.hpp"
 
 namespace feedbench {
 namespace {
@@ -38,7 +35,8 @@ CLI::Option* add_count(CLI::App& app, const std::string& names, uint64_t& count,
 }
 
 void add_workload(CLI::App& app, Options& o, bool required) {
-  app.add_option("-w,--workload", o.workload, "unet3d, resnet50, cosmoflow, or the path of a YAML file")
+  app.add_option("-w,--workload", o.workload,
+                 "unet3d, resnet50, cosmoflow, llama3-8b, -70b, -405b, -1t, or a YAML file")
       ->required(required)
       ->type_name("NAME");
   app.add_option("-g,--accelerator-type", o.accelerator, "a100 or h100")->type_name("NAME");
@@ -99,6 +97,7 @@ class CommandLine {
     add_datasize();
     add_datagen();
     add_run();
+    add_checkpoint();
     auto& view = add("configview", configview, "Print the merged workload as YAML",
                      "configview -w unet3d -g h100 -p reader.read_threads=16");
     add_workload(view, o_, false);
@@ -169,7 +168,34 @@ class CommandLine {
         ->type_name("FOLDER");
     app.add_flag("--require-au", o_.require_au, "Exit with 3 when AU misses its target");
     app.add_flag("--drop-caches", o_.drop_caches, "Clear every host's page cache before each epoch, untimed");
-    app.add_option("--before-epoch", o_.before_epoch, "Run this on every host before each epoch, untimed")
+    app.add_option("--before-epoch", o_.site_command, "Run this on every host before each epoch, untimed")
+        ->type_name("COMMAND");
+  }
+
+  void add_checkpoint() {
+    auto& app = add("checkpoint", checkpoint, "Save and load the checkpoints of a large model",
+                    "checkpoint -w llama3-8b -n 8 --checkpoint-folder /mnt/checkpoints "
+                    "--num-checkpoints-write 3 --num-checkpoints-read 3");
+    add_job(app, o_, true);
+    add_count(app, "-n,--num-accelerators,--num-processes", o_.ranks,
+              "Ranks over all hosts. 8 ranks of a larger llama play a subset");
+    app.add_option("-r,--results-dir", o_.results_dir, "Default: results/WORKLOAD/DATE-TIME")
+        ->type_name("FOLDER");
+    const auto add_key = [&](const std::string& flag, const std::string& key, const std::string& type,
+                             const std::string& help) {
+      const auto set = [this, key](const std::string& value) {
+        o_.flag_params.push_back("checkpoint." + key + "=" + value);
+      };
+      app.add_option_function<std::string>(flag, set, help)->type_name(type);
+    };
+    add_key("--checkpoint-folder", "checkpoint_folder", "FOLDER", "On the storage under test");
+    add_key("--num-checkpoints-write", "num_checkpoints_write", "N", "Saves; 0 only loads");
+    add_key("--num-checkpoints-read", "num_checkpoints_read", "N", "Loads; 0 only saves");
+    add_key("--keep-last", "keep_last", "N", "Remove all but the last N as the run goes");
+    app.add_flag("--drop-caches", o_.drop_caches,
+                 "Before each load, clear the whole page cache and not only its files");
+    app.add_option("--between-phases", o_.site_command,
+                   "Run this on every host before the loads, and time it")
         ->type_name("COMMAND");
   }
 
@@ -179,38 +205,9 @@ class CommandLine {
                 "feedbench"};
 };
 
-int dispatch(int argc, char** argv) {
-  // These two are how feedbench calls itself on other hosts.
-  const std::string_view only_word = argc == 2 ? argv[1] : "";
-  if (only_word == "rank") return serve_as_rank();
-  if (only_word == "probe") return std::fputs(probe_answer().c_str(), stdout) < 0 ? kExitFailed : 0;
-  const int status = CommandLine().execute(argc, argv);
-  if (std::fflush(stdout) != 0) throw system_failure("write", "standard output");
-  return status;
-}
-
-int report_failure() {
-  const Error error = current_error();
-  // Under a launcher every rank has met the same fault. One says so, while the others keep the job alive for
-  // it.
-  if (launched_by().value_or(Launched()).rank == 0) {
-    std::fputs((error.text() + "\n").c_str(), stderr);
-  } else {
-    sleep(1);
-  }
-  return error.status;
-}
+int feedbench(int argc, char** argv) { return CommandLine().execute(argc, argv); }
 
 }  // namespace
 }  // namespace feedbench
 
-int main(int argc, char** argv) {
-  // Both come back as errors of the write, which name the file.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  try {
-    return feedbench::dispatch(argc, argv);
-  } catch (...) {
-    return feedbench::report_failure();
-  }
-}
+int main(int argc, char** argv) { return feedbench::run_program(argc, argv, feedbench::feedbench); }

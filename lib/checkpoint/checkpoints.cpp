@@ -2,103 +2,175 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "base/files.hpp"
-#include "base/payload.hpp"
+#include "cluster/values.hpp"
+#include "content.hpp"
+#include "record.hpp"
 
 namespace feedbench {
-namespace {
 
-constexpr int kFormatVersion = 1;
+Checkpoints::Checkpoints(const Workload& workload, uint64_t run_seed, Cluster& cluster, Storage& storage)
+    : workload_(workload),
+      folder_(workload.checkpoint.folder),
+      seed_(fmt::format("{:016x}", run_seed)),
+      cluster_(cluster),
+      storage_(storage),
+      layout_(workload, cluster.size()),
+      own_files_(layout_.files_of(cluster.rank())),
+      all_files_(cluster.rank() == 0 ? layout_.all_files() : CheckpointFiles()) {}
 
-std::string name_of(uint64_t epoch, uint64_t step) {
-  return fmt::format("global_epoch{}_step{}", epoch, step);
+std::string Checkpoints::path_of(const std::string& name, const std::string& file) const {
+  return join_path(folder_, name + "/" + file);
 }
 
-}  // namespace
-
-std::optional<uint64_t> Checkpoints::next_save(uint64_t epoch, uint64_t step) const {
-  const auto& when = workload_.checkpoint;
-  if (!workload_.workflow.checkpoint) return std::nullopt;
-  const bool by_step = when.steps_between > 0;
-  if (!by_step && (epoch < when.after_epoch || (epoch - when.after_epoch) % when.epochs_between != 0))
-    return std::nullopt;
-  const uint64_t every = by_step ? when.steps_between : steps_;
-  const uint64_t next = ((step / every) + 1) * every;
-  return next <= steps_ ? std::optional(next) : std::nullopt;
-}
-
-std::string Checkpoints::folder_of(const std::string& name) const {
-  return join_path(workload_.checkpoint.folder, name);
-}
-
-std::string Checkpoints::record_of(const std::string& name) const {
-  return folder_of(".feedbench/" + name + ".json");
-}
-
-uint64_t Checkpoints::count_new() const {
-  uint64_t count = 0;
-  for (uint64_t epoch = 1; epoch <= workload_.train.epochs; ++epoch) {
-    for (auto step = next_save(epoch, 0); step; step = next_save(epoch, *step)) {
-      const std::string name = name_of(epoch, *step);
-      if (storage_.size(record_of(name))) continue;
-      storage_.list(folder_of(name), [&](std::string_view, bool) {
-        throw usage_error(folder_of(name) + " holds a checkpoint that feedbench did not write",
-                          "choose another checkpoint.checkpoint_folder, or remove that one yourself");
-      });
-      ++count;
-    }
+void Checkpoints::check_writable() {
+  const std::string probe = path_of(fmt::format(".feedbench-probe-{}-{}", seed_, cluster_.rank()));
+  try {
+    storage_.create(probe, false)->commit();
+    storage_.remove(probe);
+  } catch (const Error& error) {
+    throw failure(
+        fmt::format("the checkpoint folder {} cannot be written: {}", folder_, error.cause),
+        "pass --param checkpoint.checkpoint_folder=FOLDER, with a folder on the storage under test");
   }
-  return count;
 }
 
-uint64_t Checkpoints::check() {
-  uint64_t count = 0;
-  on_rank_zero(cluster_, [&] { count = count_new(); });
+double Checkpoints::check(const Strings& names, bool inspects) {
+  // The space in use is highest just after a save, before the oldest is removed.
+  const uint64_t keep = workload_.checkpoint.keep_last;
+  const uint64_t at_once = keep == 0 ? names.size() : std::min<uint64_t>(names.size(), keep + 1);
+  double replaced_bytes = 0;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Record old = decided_by_rank_zero(
+        cluster_, [&] { return read_record(storage_, record_path(folder_, names[i])).value_or(Record()); });
+    together(cluster_, [&] {
+      if (!inspects) return;
+      storage_.list(path_of(names[i]), [&](std::string_view entry, bool) {
+        const std::string file(entry);
+        if (old.files.contains(file)) {
+          if (cluster_.rank() == 0 && i < at_once)
+            replaced_bytes += static_cast<double>(storage_.size(path_of(names[i], file)).value_or(0));
+        } else if (file.ends_with(".pt")) {
+          throw usage_error(path_of(names[i]) + " holds a checkpoint that feedbench did not write",
+                            "choose another checkpoint.checkpoint_folder, or remove that one yourself");
+        }
+      });
+    });
+  }
   together(cluster_, [&] {
-    bool saves = false;
-    for (uint64_t epoch = 1; epoch <= workload_.train.epochs && !saves; ++epoch)
-      saves = next_save(epoch, 0).has_value();
-    if (!saves || !writes()) return;
-    const std::string probe = folder_of(fmt::format(".feedbench-probe-{:x}-{}", run_seed_, cluster_.rank()));
-    try {
-      storage_.create(probe, false)->commit();
-      storage_.remove(probe);
-    } catch (const Error& error) {
-      throw failure(
-          fmt::format("the checkpoint folder {} cannot be written: {}", workload_.checkpoint.folder,
-                      error.cause),
-          "pass --param checkpoint.checkpoint_folder=FOLDER, with a folder on the storage under test");
+    if (!names.empty() && !own_files_.empty()) check_writable();
+  });
+  return decided_by_rank_zero(cluster_, [&] {
+    return std::max(
+        0.0, static_cast<double>(at_once) - (replaced_bytes / static_cast<double>(total_bytes(all_files_))));
+  });
+}
+
+Transfer Checkpoints::timed(const std::function<void()>& work) {
+  Transfer transfer{.start = cluster_.meet(Clock::now(), false).latest, .bytes = total_bytes(all_files_)};
+  double own = 0;
+  together(cluster_, [&] {
+    work();
+    own = to_seconds(Clock::now() - transfer.start);
+  });
+  gather_each(cluster_, own, [&](int rank, double seconds) {
+    if (seconds <= transfer.seconds) return;
+    transfer.seconds = seconds;
+    transfer.slowest_rank = rank;
+  });
+  return transfer;
+}
+
+void Checkpoints::discard(const std::string& name) {
+  const std::string path = record_path(folder_, name);
+  const auto old = decided_by_rank_zero(cluster_, [&] {
+    auto record = read_record(storage_, path);
+    if (record) write_record(storage_, path, {false, record->seed, record->files});
+    return record;
+  });
+  if (!old) return;
+  // Each rank takes its own, which may lie on its host's disk. Rank 0 takes those of an earlier, other
+  // layout.
+  together(cluster_, [&] {
+    for (const auto& [file, size] : old->files) {
+      if (own_files_.contains(file) || (cluster_.rank() == 0 && !all_files_.contains(file)))
+        storage_.remove(path_of(name, file));
     }
   });
-  return count;
-}
-
-void Checkpoints::record(const std::string& name, bool complete) {
-  const nlohmann::ordered_json json{{"format_version", kFormatVersion},
-                                    {"complete", complete},
-                                    {"seed", fmt::format("{:016x}", run_seed_)},
-                                    {"files", writers()},
-                                    {"bytes", bytes()}};
-  on_rank_zero(cluster_, [&] { storage_.publish(record_of(name), json.dump(2) + "\n"); });
-}
-
-std::pair<Instant, Duration> Checkpoints::save(uint64_t epoch, uint64_t step) {
-  const std::string name = name_of(epoch, step);
-  record(name, false);
-  const Instant start = cluster_.meet(Clock::now(), false).latest;
-  together(cluster_, [&] {
-    if (!writes()) return;
-    const std::string file = fmt::format("{}/model_states-{}.pt", name, cluster_.rank());
-    Payload payload(fmt::format("feedbench/1/checkpoint/{:016x}/{}", run_seed_, file));
-    write_file(storage_, folder_of(file),
-               {workload_.model.size_bytes, [&](uint64_t at, Buffer out) { payload.fill(at, out); }},
-               workload_.checkpoint.fsync);
+  on_rank_zero(cluster_, [&] {
+    storage_.remove(path_of(name));
+    storage_.remove(path);
   });
-  const Duration taken = Clock::now() - start;
-  record(name, true);
-  return {start, taken};
+}
+
+Transfer Checkpoints::save(const std::string& name) {
+  const auto record = [&](bool complete) {
+    on_rank_zero(cluster_,
+                 [&] { write_record(storage_, record_path(folder_, name), {complete, seed_, all_files_}); });
+  };
+  discard(name);
+  record(false);
+  const bool durable = workload_.checkpoint.fsync;
+  const Transfer transfer = timed([&] {
+    for (const auto& [file, size] : own_files_)
+      Content{seed_, name, file, size}.write(storage_, path_of(name, file), durable);
+    if (durable && !own_files_.empty()) storage_.sync_names(path_of(name));
+    if (durable && cluster_.rank() == 0) storage_.sync_names(folder_);
+  });
+  record(true);
+  kept_.push_back(name);
+  if (workload_.checkpoint.keep_last > 0 && kept_.size() > workload_.checkpoint.keep_last) {
+    discard(kept_.front());
+    kept_.erase(kept_.begin());
+  }
+  return transfer;
+}
+
+Strings Checkpoints::available() {
+  if (!kept_.empty()) return kept_;
+  return decided_by_rank_zero(cluster_, [&] {
+    constexpr std::string_view kEnding = ".json";
+    std::map<std::vector<uint64_t>, std::string> by_epoch_and_step;
+    storage_.list(records_folder(folder_), [&](std::string_view entry, bool) {
+      if (!entry.starts_with("global_epoch") || !entry.ends_with(kEnding)) return;
+      std::vector<uint64_t> numbers;
+      for (const auto& digits : split(entry, "abcdefghijklmnopqrstuvwxyz_."))
+        numbers.push_back(parse_digits(digits).value_or(0));
+      by_epoch_and_step[numbers] = entry.substr(0, entry.size() - kEnding.size());
+    });
+    Strings names;
+    for (const auto& entry : by_epoch_and_step) names.push_back(entry.second);
+    if (names.empty())
+      throw usage_error(folder_ + " holds no checkpoint that feedbench has saved",
+                        "save some first, with --num-checkpoints-write");
+    return names;
+  });
+}
+
+Transfer Checkpoints::load(const std::string& name, uint64_t saver, const std::function<void()>& before) {
+  const std::string seed = decided_by_rank_zero(cluster_, [&] {
+    const Record record = read_record(storage_, record_path(folder_, name)).value_or(Record());
+    if (!record.complete)
+      throw failure(path_of(name) + " is incomplete: its save was cut short", "save it again");
+    if (record.files != all_files_) {
+      throw usage_error(
+          fmt::format("{} has {} bytes in {}, but this model on these ranks has {}", path_of(name),
+                      total_bytes(record.files), counted(record.files.size(), "file"), layout_.describe()),
+          "load with the workload and the number of ranks that saved it");
+    }
+    return record.seed;
+  });
+  const CheckpointFiles files = layout_.files_of(saver);
+  together(cluster_, [&] {
+    for (const auto& file : files) storage_.evict(path_of(name, file.first));
+  });
+  before();
+  return timed([&] {
+    for (const auto& [file, size] : files)
+      Content{seed, name, file, size}.read(storage_, path_of(name, file), workload_.reader.checksums);
+  });
 }
 
 }  // namespace feedbench

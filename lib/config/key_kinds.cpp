@@ -39,6 +39,19 @@ Assign number(Field<double> field, double lowest, double highest, Unit unit) {
   };
 }
 
+Assign sizes(Field<std::vector<uint64_t>> field) {
+  return [field = std::move(field)](Workload& workload, std::string_view typed) {
+    if (!typed.starts_with('[') || !typed.ends_with(']'))
+      throw usage_error("is not a list", "write it as [1024,2048]");
+    Strings items = split(typed.substr(1, typed.size() - 2), ",");
+    if (items.size() > 100) throw usage_error("has more than 100 items", "add some of them up");
+    field(workload).clear();
+    for (auto& item : items)
+      item = std::to_string(field(workload).emplace_back(parse_whole(trim(item), Unit::kBytes, 0, 1e12)));
+    return "[" + join(items, ", ") + "]";
+  };
+}
+
 Assign flag(Field<bool> field) {
   return [field = std::move(field)](Workload& workload, std::string_view typed) {
     field(workload) = parse_flag(typed);

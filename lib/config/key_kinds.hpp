@@ -15,6 +15,8 @@ using Field = std::function<T&(Workload&)>;
 /// With `lowest` -1, that value means "off" and is stored as 0.
 Assign whole(Field<uint64_t> field, double lowest, double highest, Unit unit = Unit::kNone);
 Assign number(Field<double> field, double lowest, double highest, Unit unit = Unit::kNone);
+/// A list of byte counts, such as [1024, 4MiB].
+Assign sizes(Field<std::vector<uint64_t>> field);
 Assign flag(Field<bool> field);
 Assign choice(Field<std::string> field, Strings choices);
 Assign text(Field<std::string> field);

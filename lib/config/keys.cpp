@@ -17,11 +17,30 @@ constexpr double kLargestRecord = 64.0 * kGiB;
 // clang-format off
 std::vector<Key> honoured_keys() {
   const Strings shuffles{"off", "seed", "random"};
+  const Strings datatypes{"int8", "uint8", "fp16", "bf16", "fp32", "fp64"};
   std::vector<Key> table{
     {"model.name", "default", "The workload's name in results", text(FIELD(model.name)), {"model"}},
-    {"model.type", "", "Free text; transformer checkpoints are not supported", text(FIELD(model.type))},
+    {"model.type", "", "Free text. A transformer saves no model_states file", text(FIELD(model.type))},
     {"model.model_size_bytes", "10240", "Bytes of the checkpoint file of each rank that saves one",
      whole(FIELD(model.size_bytes), 0, 1e15, Unit::kBytes), {"model.model_size", "checkpoint.model_size"}},
+    {"model.num_layers", "0", "Transformer layers", whole(FIELD(model.layers), 0, 1e4), {"checkpoint.num_layers"}},
+    {"model.model_datatype", "fp16", "Of the weights", choice(FIELD(model.weight_type), datatypes)},
+    {"model.optimizer_datatype", "fp32", "Of the optimizer state", choice(FIELD(model.optimizer_type), datatypes)},
+    {"model.layer_parameters", "[]", "Bytes of each part of a layer, in place of the transformer's sizes",
+     sizes(FIELD(model.layer_parameters)), {"checkpoint.layer_parameters"}},
+    {"model.optimization_groups", "[]", "Bytes of each optimizer group, in place of the transformer's sizes",
+     sizes(FIELD(model.optimization_groups)), {"checkpoint.optimization_groups"}},
+    {"model.parallelism.tensor", "1", "Ranks that share a layer", whole(FIELD(model.tensor), 1, 1e4),
+     {"checkpoint.tensor_parallelism"}},
+    {"model.parallelism.pipeline", "1", "Stages that share the layers", whole(FIELD(model.pipeline), 1, 1e4),
+     {"checkpoint.pipeline_parallelism"}},
+    {"model.parallelism.data", "-1", "Copies of the model; -1 follows from the ranks", whole(FIELD(model.data), -1, 1e6)},
+    {"model.parallelism.zero_stage", "0", "ZeRO stage, 0 to 3", whole(FIELD(model.zero_stage), 0, 3)},
+    {"model.transformer.vocab_size", "0", "Tokens", whole(FIELD(model.vocabulary), 0, 1e8)},
+    {"model.transformer.hidden_size", "0", "Width of a layer", whole(FIELD(model.hidden), 0, 1e6)},
+    {"model.transformer.ffn_hidden_size", "0", "Width of its feed-forward part", whole(FIELD(model.ffn), 0, 4e6)},
+    {"model.transformer.num_attention_heads", "0", "Query heads", whole(FIELD(model.heads), 0, 1e4)},
+    {"model.transformer.num_kv_heads", "0", "Key and value heads", whole(FIELD(model.kv_heads), 0, 1e4)},
     {"framework", "tensorflow", "Recorded only: reader.data_loader decides the load",
      choice(FIELD(framework), {"tensorflow", "pytorch"})},
     {"metric.au", "0.9", "The accelerator utilization that passes, as a share of 1", number(FIELD(au_target), 0, 1)},
@@ -67,7 +86,7 @@ std::vector<Key> honoured_keys() {
     {"reader.odirect", "false", "Read past the page cache, with O_DIRECT", flag(FIELD(reader.direct))},
     {"reader.io_depth", "1", "With O_DIRECT: reads in flight on each file, through io_uring",
      whole(FIELD(reader.io_depth), 1, 256)},
-    {"reader.checksums", "true", "Verify checksums while reading", flag(FIELD(reader.checksums))},
+    {"reader.checksums", "true", "Verify checksums, and the bytes of checkpoints, while reading", flag(FIELD(reader.checksums))},
 
     {"train.epochs", "1", "Passes over the dataset", whole(FIELD(train.epochs), 1, 1e6)},
     {"train.total_training_steps", "-1", "The most steps of each epoch; -1 is no limit", whole(FIELD(train.step_limit), -1, 1e12)},
@@ -84,8 +103,17 @@ std::vector<Key> honoured_keys() {
      whole(FIELD(checkpoint.epochs_between), 1, 1e6)},
     {"checkpoint.steps_between_checkpoints", "-1", "Save every so many steps instead; -1 is off",
      whole(FIELD(checkpoint.steps_between), -1, 1e12)},
+    {"checkpoint.num_checkpoints_write", "0", "Saves of a run without training", whole(FIELD(checkpoint.saves), -1, 1e5)},
+    {"checkpoint.num_checkpoints_read", "0", "Loads after them", whole(FIELD(checkpoint.loads), -1, 1e5)},
+    {"checkpoint.time_between_checkpoints", "0", "Seconds between those saves, and between those loads",
+     number(FIELD(checkpoint.seconds_between), 0, 86400, Unit::kSeconds)},
+    {"checkpoint.keep_last", "0", "Remove all but so many of this run's checkpoints; 0 keeps all",
+     whole(FIELD(checkpoint.keep_last), 0, 1e6)},
+    {"checkpoint.mode", "default", "subset: the ranks are the first few of a job with model.parallelism.data copies",
+     choice(FIELD(checkpoint.mode), {"default", "subset"})},
+    {"checkpoint.recovery_rank_shift", "false", "Each rank loads what the next host saved", flag(FIELD(checkpoint.rank_shift))},
     {"checkpoint.fsync", "false", "A save ends when its data is durable", flag(FIELD(checkpoint.fsync))},
-    {"checkpoint.type", "rank_zero", "Who saves: rank_zero or all_ranks", choice(FIELD(checkpoint.type), {"rank_zero", "all_ranks"})},
+    {"checkpoint.type", "rank_zero", "Who saves a model_states file: rank_zero or all_ranks", choice(FIELD(checkpoint.type), {"rank_zero", "all_ranks"})},
 
     {"storage.storage_type", "local_fs", "local_fs or parallel_fs, direct_fs (adds O_DIRECT), or simulated",
      choice(FIELD(storage.type), {"local_fs", "parallel_fs", "direct_fs", "simulated"})},
@@ -124,18 +152,13 @@ std::vector<Key> all_keys() {
       "reader.transformed_record_* reader.dont_use_mmap reader.pin_memory reader.multiprocessing_context "
       "reader.file_access reader.data_loader_sampler reader.write_threads workflow.debug workflow.profiling "
       "workflow.do_eval profiling.* logging.* checkpoint.ksm.* checkpoint.randomize_tensor "
+      "checkpoint.rank_sync "
       "storage.post_generation_settle_seconds storage.storage_options.prefetch_workers "
       "storage.storage_options.stagger_workers evaluation.steps_between_evals train.total_eval_steps",
       Key::Effect::kNone, "changes nothing that storage sees");
   add("*_classname", Key::Effect::kRefused, "names a Python plug-in, which feedbench cannot load");
   add("dataset.chunk_size dataset.record_dims dataset.hdf5.*", Key::Effect::kRefused,
       "describes a data layout that feedbench does not support");
-  add("model.num_layers model.model_datatype model.optimizer_datatype model.layer_parameters "
-      "model.optimization_groups model.parallelism.* model.transformer.* checkpoint.num_layers "
-      "checkpoint.layer_parameters checkpoint.optimization_groups checkpoint.tensor_parallelism "
-      "checkpoint.pipeline_parallelism checkpoint.time_between_checkpoints checkpoint.num_checkpoints_write "
-      "checkpoint.num_checkpoints_read checkpoint.mode checkpoint.rank_sync checkpoint.recovery_rank_shift",
-      Key::Effect::kRefused, "describes layered LLM checkpoints, which feedbench does not support");
   add("storage.s3_force_path_style storage.storage_options.*", Key::Effect::kRefused,
       "describes object storage, which feedbench does not support");
   return table;

@@ -45,9 +45,14 @@ void check(const Workload& w) {
   if (w.reader.io_depth > 1 && !w.reader.direct) {
     throw usage_error("reader.io_depth applies to direct reads only", "add --param reader.odirect=true");
   }
-  if (w.workflow.checkpoint && w.model.type == "transformer") {
-    throw usage_error("checkpoints of a transformer model are not supported",
-                      "set workflow.checkpoint=false");
+  const auto& model = w.model;
+  const bool sized =
+      model.layers > 0 && model.hidden > 0 && model.vocabulary > 0 && model.ffn > 0 && model.kv_heads > 0;
+  if ((model.hidden > 0 && (!sized || model.kv_heads > model.heads)) ||
+      (model.layers > 0 && model.hidden == 0 && model.layer_parameters.empty())) {
+    throw usage_error("the model's layers are not fully described",
+                      "give model.num_layers with model.layer_parameters, or with all five model.transformer "
+                      "keys and no more kv heads than attention heads");
   }
   if (!w.simulated() && w.storage.bandwidth + w.storage.read_latency + w.storage.open_latency > 0) {
     throw usage_error("the storage.simulated keys are set, but the storage is real",

@@ -92,7 +92,8 @@ Settings Settings::from_yaml(std::string_view yaml, const std::string& name) {
 
 Settings Settings::load(const std::string& workload, const std::string& accelerator,
                         bool accelerator_matters) {
-  const std::string model = lower(workload);
+  std::string model = lower(workload);
+  if (model.starts_with("llama3_")) model[model.find('_')] = '-';
   Strings accelerators;
   for (const auto& name : builtin_workloads()) {
     if (name.starts_with(model + "_")) accelerators.push_back(name.substr(model.size() + 1));
@@ -110,7 +111,7 @@ Settings Settings::load(const std::string& workload, const std::string& accelera
     name += "_" + chosen;
   }
   if (!builtins().contains(name)) return load_file(workload);
-  if (!name.ends_with(lower(accelerator))) {
+  if (contains(name, "_") && !name.ends_with(lower(accelerator))) {
     throw usage_error(fmt::format("the workload {} is not for the accelerator {}", name, accelerator),
                       "name the model alone");
   }

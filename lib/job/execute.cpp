@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "before_epoch.hpp"
+#include "checkpoint/schedule.hpp"
+#include "checkpointing.hpp"
 #include "checks.hpp"
 #include "cluster/mpi.hpp"
 #include "cluster/values.hpp"
 #include "dataset/generate.hpp"
 #include "dataset/shard.hpp"
+#include "site.hpp"
 #include "storage/posix.hpp"
 #include "storage/simulated.hpp"
 
@@ -34,7 +36,7 @@ class Execution {
         rank_(rank),
         cluster_(rank.cluster),
         workload_(job.workload()),
-        folder_(workload_.dataset.folder),
+        folder_(workload_.checkpoints_only() ? workload_.checkpoint.folder : workload_.dataset.folder),
         placement_(rank.census.placement(cluster_.rank())),
         storage_(open_storage(workload_, cluster_.size()), rank.activities) {}
 
@@ -43,6 +45,7 @@ class Execution {
     if (!job_.has_workload) return;
     check_limits(workload_, rank_);
     passed("thread, file and memory limits");
+    if (workload_.checkpoints_only()) return run_checkpoints();
     const bool nothing_to_read =
         job_.checks_only && !workload_.simulated() &&
         decided_by_rank_zero(cluster_, [&] { return !storage_.size(split_folder(folder_, kTrain)); });
@@ -142,6 +145,26 @@ class Execution {
     }
   }
 
+  std::unique_ptr<Checkpoints> checked_checkpoints(uint64_t steps_per_epoch, uint64_t run_seed) {
+    auto checkpoints = std::make_unique<Checkpoints>(workload_, run_seed, cluster_, storage_);
+    if (!workload_.simulated())
+      check_saves(workload_, *checkpoints, planned_saves(workload_, steps_per_epoch), rank_);
+    passed("the checkpoints can be saved in " + workload_.checkpoint.folder);
+    return checkpoints;
+  }
+
+  void run_checkpoints() {
+    const uint64_t run_seed = decided_by_rank_zero(cluster_, fresh_seed);
+    const auto checkpoints = checked_checkpoints(0, run_seed);
+    if (job_.checks_only) return;
+    on_rank_zero(cluster_, [&] {
+      rank_.events.post(Started{.run_seed = run_seed});
+      rank_.events.say(
+          fmt::format("A checkpoint of {} has {}", workload_.model.name, checkpoints->layout().describe()));
+    });
+    save_and_load(job_, workload_, *checkpoints, mount_, rank_);
+  }
+
   void run_training() {
     const Catalog catalog = decided_by_rank_zero(cluster_, [&] { return open_catalog(workload_, storage_); });
     for (const auto& note : catalog.notes) say(note, Note::Kind::kWarning);
@@ -152,22 +175,15 @@ class Execution {
 
     const Pass pass = Pass::of(workload_, kTrain, cluster_.size());
     const uint64_t run_seed = decided_by_rank_zero(cluster_, fresh_seed);
-    Checkpoints checkpoints(workload_, pass.steps, run_seed, cluster_, storage_);
-    if (workload_.workflow.checkpoint && !workload_.simulated()) {
-      const uint64_t count = checkpoints.check();
-      const std::string& folder = workload_.checkpoint.folder;
-      const double bytes = static_cast<double>(count) * static_cast<double>(checkpoints.bytes());
-      on_rank_zero(cluster_,
-                   [&] { watched(folder, [&] { check_space(folder, bytes, count, "the checkpoints"); }); });
-      passed("checkpoints can be written to " + folder);
-    }
+    const auto checkpoints =
+        workload_.workflow.checkpoint ? checked_checkpoints(pass.steps, run_seed) : nullptr;
     if (job_.checks_only) return;
 
     on_rank_zero(cluster_, [&] {
       rank_.events.post(
           Started{pass.steps, pass.samples() - pass.samples_used(), catalog.view.id, shared, run_seed});
     });
-    Training training{workload_,    cluster_,   storage_, catalog, checkpoints,
+    Training training{workload_,    cluster_,   storage_, catalog, checkpoints.get(),
                       rank_.events, placement_, mount_,   run_seed};
     training.before_epoch = [&](uint64_t epoch) { return prepare_epoch(job_, training, epoch); };
     train(training);
@@ -177,7 +193,7 @@ class Execution {
   const Rank& rank_;
   Cluster& cluster_;
   Workload workload_;
-  std::string folder_;
+  std::string folder_;  ///< The one that the job measures.
   Placement placement_;
   MeteredStorage storage_;
   Mount mount_;

@@ -2,12 +2,54 @@
 
 #include <fmt/core.h>
 
+#include "checkpoint/schedule.hpp"
 #include "dataset/shard.hpp"
 #include "dataset/spec.hpp"
 #include "job/job.hpp"
 #include "train/train.hpp"
 
 namespace feedbench {
+
+namespace {
+
+void check_checkpoints(const Workload& workload, uint64_t ranks) {
+  const bool counted_saves = workload.checkpoint.saves + workload.checkpoint.loads > 0;
+  if (!workload.checkpoints_only() && counted_saves) {
+    throw usage_error(
+        "this workload saves and loads a number of checkpoints, and has no dataset to generate or train on",
+        "use `feedbench checkpoint`, or set checkpoint.num_checkpoints_write and num_checkpoints_read to 0");
+  }
+  if (workload.checkpoints_only() && !counted_saves) {
+    throw usage_error("there is no checkpoint to save or to load",
+                      "give --num-checkpoints-write, --num-checkpoints-read or both");
+  }
+  if (workload.simulated() && workload.checkpoint.loads > 0) {
+    throw usage_error("simulated storage keeps no checkpoint to load", "pass --num-checkpoints-read 0");
+  }
+  if (workload.workflow.checkpoint && (workload.workflow.train || counted_saves) &&
+      CheckpointLayout(workload, ranks).files_of(0).empty()) {
+    throw usage_error("the model's checkpoint would be empty", "describe the model with the model.* keys");
+  }
+}
+
+}  // namespace
+
+std::string describe_checkpoints(const Workload& workload, uint64_t ranks, uint64_t hosts) {
+  const CheckpointLayout layout(workload, ranks);
+  const uint64_t saves = planned_saves(workload, Pass::of(workload, kTrain, ranks).steps).size();
+  const uint64_t stored =
+      workload.checkpoint.keep_last == 0 ? saves : std::min(saves, workload.checkpoint.keep_last + 1);
+  const auto sized = [](uint64_t bytes) {
+    return fmt::format("{} ({} bytes)", format_bytes(static_cast<double>(bytes)), bytes);
+  };
+  return fmt::format(
+      "Checkpoint: {}\n  a rank writes at most {}\n  a host writes at most {}, with {}\n  {} and {}, in {} "
+      "of {}\n",
+      layout.describe(), sized(layout.most_bytes_of(1)), sized(layout.most_bytes_of(divide_up(ranks, hosts))),
+      counted(hosts, "host"), counted(saves, "save"), counted(workload.checkpoint.loads, "load"),
+      format_bytes(static_cast<double>(stored) * static_cast<double>(total_bytes(layout.all_files()))),
+      workload.checkpoint.folder);
+}
 
 void check_job(const Job& job, uint64_t ranks) {
   if (job.ranks != 0 && job.ranks != ranks) {
@@ -17,8 +59,9 @@ void check_job(const Job& job, uint64_t ranks) {
   }
   if (!job.has_workload) return;
   const Workload workload = job.workload();
-  if (!workload.workflow.generate_data && !workload.workflow.train) {
-    throw usage_error("the workflow neither generates data nor trains",
+  check_checkpoints(workload, ranks);
+  if (!workload.workflow.generate_data && !workload.workflow.train && !workload.workflow.checkpoint) {
+    throw usage_error("the workflow neither generates data, trains nor saves checkpoints",
                       "leave the workflow keys to the command");
   }
   if (workload.workflow.generate_data && workload.simulated()) {
@@ -28,9 +71,10 @@ void check_job(const Job& job, uint64_t ranks) {
   if (workload.workflow.train) check_steps(workload, ranks);
 }
 
-std::string describe_plan(const Job& job, uint64_t ranks) {
+std::string describe_plan(const Job& job, uint64_t ranks, uint64_t hosts) {
   if (!job.has_workload) return {};
   const Workload workload = job.workload();
+  if (workload.checkpoints_only()) return describe_checkpoints(workload, ranks, hosts);
   const DatasetSpec spec = DatasetSpec::of(workload);
   std::string out =
       fmt::format("Dataset:   {}\nFolder:    {}\nSize:      {}\n", spec.describe(), workload.dataset.folder,
@@ -42,6 +86,7 @@ std::string describe_plan(const Job& job, uint64_t ranks) {
   out += fmt::format("Training:  {}, {} of {}, {} an epoch\n", counted(ranks, "accelerator"),
                      counted(workload.train.epochs, "epoch"), counted(pass.steps, "step"),
                      format_bytes(epoch_bytes));
+  if (workload.workflow.checkpoint) out += describe_checkpoints(workload, ranks, hosts);
   if (epoch_seconds == 0)
     return out + "Duration:  as long as the reads take, since there is no compute time\n";
   return out + fmt::format(

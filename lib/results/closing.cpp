@@ -20,26 +20,34 @@ std::string latency(std::string_view what, const Histogram& times) {
                      format_duration(times.max()));
 }
 
+std::string measured_lines(const RunResult& run, const Metrics& train) {
+  const Traffic traffic = run.traffic();
+  return fmt::format(
+      "Read {} at a measured {:.1f} MiB/s\n{}{}AU {:.2f}% against a target of {:g}%; {:.2f}% over whole "
+      "epochs\n",
+      format_bytes(static_cast<double>(traffic.bytes)), run.measured_mib_per_second(),
+      latency("open", traffic.opens), latency("read", traffic.reads), train.au_spread.mean,
+      100 * run.workload.au_target, train.whole_au);
+}
+
 }  // namespace
 
 std::string closing_lines(const RunResult& run) {
-  const Metrics train = run.training();
-  const Traffic traffic = run.traffic();
   const std::string rule = "[METRIC] " + std::string(58, '=') + "\n";
-  std::string out =
-      fmt::format("Read {} at a measured {:.1f} MiB/s\n", format_bytes(static_cast<double>(traffic.bytes)),
-                  run.measured_mib_per_second());
-  out += latency("open", traffic.opens) + latency("read", traffic.reads);
-  out += fmt::format("AU {:.2f}% against a target of {:g}%; {:.2f}% over whole epochs\n",
-                     train.au_spread.mean, 100 * run.workload.au_target, train.whole_au);
-  out += rule + fmt::format("[METRIC] Number of Simulated Accelerators: {}\n", run.ranks());
-  out += metric("Training Accelerator Utilization [AU] (%)", train.au_spread);
-  out += metric("Training Throughput (samples/second)", train.rate);
-  out += metric("Training I/O Throughput (MB/second)", train.derived_mib_per_second);
-  out += verdict("train", train);
-  if (const auto saves = run.checkpoints()) {
-    out += metric("Checkpoint save duration (seconds)", saves->seconds);
-    out += metric("Checkpoint save I/O Throughput (GB/second)", saves->gib_per_second);
+  std::string out = rule + fmt::format("[METRIC] Number of Simulated Accelerators: {}\n", run.ranks());
+  if (run.workload.workflow.train) {
+    const Metrics train = run.training();
+    out.insert(0, measured_lines(run, train));
+    out += metric("Training Accelerator Utilization [AU] (%)", train.au_spread);
+    out += metric("Training Throughput (samples/second)", train.rate);
+    out += metric("Training I/O Throughput (MB/second)", train.derived_mib_per_second);
+    out += verdict("train", train);
+  }
+  for (const std::string phase : {"save", "load"}) {
+    const auto metrics = run.checkpoints(phase == "load");
+    if (!metrics) continue;
+    out += metric("Checkpoint " + phase + " duration (seconds)", metrics->seconds);
+    out += metric("Checkpoint " + phase + " I/O Throughput (GB/second)", metrics->gib_per_second);
   }
   if (const auto eval = run.evaluation()) {
     out += metric("Eval Accelerator Utilization [AU] (%)", eval->au_spread);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <openssl/evp.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/bytes.hpp"
@@ -41,6 +42,25 @@ std::string from_base64(std::string_view text) {
 }
 
 }  // namespace
+
+const HostRanks& Joined::host_of(int rank) const {
+  for (const HostRanks& host : hosts) {
+    if (std::ranges::binary_search(host.ranks, rank)) return host;
+  }
+  throw failure(fmt::format("rank {} is on no known host", rank));
+}
+
+void HostEpoch::add_rank(const HostEpoch& rank, bool speaks_for_host) {
+  bytes_read += rank.bytes_read;
+  cpu_seconds += rank.cpu_seconds;
+  memory_bytes =
+      memory_bytes && rank.memory_bytes ? std::optional(*memory_bytes + *rank.memory_bytes) : std::nullopt;
+  if (!speaks_for_host) return;
+  usage = rank.usage;
+  cache_clearing = rank.cache_clearing;
+}
+
+double CheckpointResult::gib_per_second() const { return static_cast<double>(bytes) / kGiB / seconds; }
 
 std::string encode_event(const Event& event) {
   const std::string bytes = pack(event);

@@ -40,11 +40,12 @@ std::string new_results_folder(const std::string& name) {
   return make_unused_folder(fmt::format("results/{}/{}", name, stamp), false);
 }
 
-ResultsFolder::ResultsFolder(std::string path, const std::string& log_name)
+ResultsFolder::ResultsFolder(std::string path, const std::string& log_name, const std::string& config_folder)
     : path_(std::move(path)), log_path_(join_path(path_, log_name)) {
   make_folders(path_);
   lock();
-  move_earlier_result(log_name);
+  move_earlier_result({"summary.json", "per_epoch_stats.json", config_folder + "/config.yaml",
+                       config_folder + "/overrides.yaml", log_name});
   log_ = open_file(log_path_, O_WRONLY | O_CREAT | O_APPEND);
 }
 
@@ -61,10 +62,7 @@ void ResultsFolder::lock() {
   }
 }
 
-void ResultsFolder::move_earlier_result(const std::string& log_name) {
-  Strings names{"summary.json", "per_epoch_stats.json", "configs/config.yaml", "configs/overrides.yaml",
-                "dlio.log"};
-  if (!has(names, log_name)) names.push_back(log_name);
+void ResultsFolder::move_earlier_result(Strings names) {
   std::erase_if(names, [&](const std::string& name) { return !path_exists(join_path(path_, name)); });
   for (const auto& entry : std::filesystem::directory_iterator(path_)) {
     if (is_rank_file(entry.path().filename().string())) names.push_back(entry.path().filename());

@@ -9,7 +9,7 @@ namespace feedbench {
 class ResultsFolder {
  public:
   /// Makes and locks the folder, and moves any result that it holds to earlier/N/.
-  ResultsFolder(std::string path, const std::string& log_name);
+  ResultsFolder(std::string path, const std::string& log_name, const std::string& config_folder);
   ResultsFolder(const ResultsFolder&) = delete;
   ResultsFolder& operator=(const ResultsFolder&) = delete;
   ~ResultsFolder();
@@ -25,7 +25,7 @@ class ResultsFolder {
 
  private:
   void lock();
-  void move_earlier_result(const std::string& log_name);
+  void move_earlier_result(Strings names);
 
   std::string path_;
   std::string moved_to_;

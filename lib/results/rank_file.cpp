@@ -56,11 +56,7 @@ std::string epoch_entry(const Workload& workload, const RankSteps& steps) {
 void ResultsFolder::add_steps(const RunResult& run, const RankSteps& steps) {
   const std::string path = join_path(path_, fmt::format("{}_output.json", steps.rank));
   Descriptor file = open_file(path, O_WRONLY | O_CREAT);
-  if (steps.epoch == 1) {
-    const auto host = std::ranges::find_if(
-        run.world.hosts, [&](const HostRanks& h) { return std::ranges::binary_search(h.ranks, steps.rank); });
-    write_all(file.get(), rank_header_json(run, *host), path);
-  }
+  if (steps.epoch == 1) write_all(file.get(), rank_header_json(run, run.world.host_of(steps.rank)), path);
   if (lseek(file.get(), -static_cast<off_t>(kClosing.size()), SEEK_END) < 0)
     throw system_failure("add to", path);
   write_all(file.get(), epoch_entry(run.workload, steps), path);

@@ -14,9 +14,9 @@ Recorder::Recorder(const Settings& settings, const Workload& workload, RecorderO
         options_.folder->empty()
             ? new_results_folder(settings.is_builtin() ? workload.model.name : settings.name())
             : *options_.folder;
-    folder_ = std::make_unique<ResultsFolder>(path, workload.output.log_file);
-    folder_->publish("configs/config.yaml", settings.to_yaml());
-    folder_->publish("configs/overrides.yaml", settings.overrides_to_yaml());
+    folder_ = std::make_unique<ResultsFolder>(path, workload.output.log_file, options_.config_folder);
+    folder_->publish(options_.config_folder + "/config.yaml", settings.to_yaml());
+    folder_->publish(options_.config_folder + "/overrides.yaml", settings.overrides_to_yaml());
     add_to_log("feedbench " + version());
     if (!folder_->moved_to().empty())
       tell("note: the earlier result in this folder is now in " + folder_->moved_to());
@@ -67,6 +67,7 @@ void Recorder::handle(const Started& started) {
   started_ = true;
   run_.plan = started;
   run_.start = unix_time();
+  if (run_.workload.checkpoints_only()) return;
   tell(fmt::format("Training {} with {} on {}: {} of {}{}", run_.workload.model.name,
                    counted(run_.ranks(), "accelerator"), counted(run_.world.hosts.size(), "host"),
                    counted(run_.workload.train.epochs, "epoch"), counted(started.steps_per_epoch, "step"),
@@ -90,14 +91,32 @@ void Recorder::handle(const EpochResult& epoch) {
                    format_duration(epoch.seconds)));
 }
 
+void Recorder::handle(const CheckpointResult& transfer) {
+  run_.transfers.push_back(transfer);
+  tell(fmt::format("{} {}: {} in {}, {:.2f} GiB/s; rank {} was slowest{}",
+                   transfer.loaded ? "Loaded" : "Saved", transfer.name,
+                   format_bytes(static_cast<double>(transfer.bytes)), format_duration(transfer.seconds),
+                   transfer.gib_per_second(), transfer.slowest_rank,
+                   transfer.loaded && run_.from_cache(transfer) == true ? "; cached" : ""));
+}
+
+void Recorder::handle(const SiteCommandDone& done) {
+  run_.site_command_seconds = done.seconds;
+  tell("The command between the phases took " + format_duration(done.seconds));
+}
+
 void Recorder::write_summary() {
   run_.end = unix_time();
   for (const auto& doubt : run_.doubts()) handle(Note{Note::Kind::kWarning, doubt});
   if (!folder_) return;
   folder_->publish("per_epoch_stats.json", per_epoch_json(run_));
+  const bool trains = run_.workload.workflow.train;
+  // The name under which the tools that know checkpoint runs look for it.
+  if (!trains) folder_->publish("0_per_epoch_stats.json", per_epoch_json(run_));
   folder_->publish("summary.json", summary_json(run_));
-  tell(run_.error ? fmt::format("Kept {} in {}, marked {}", counted(run_.epochs.size(), "finished epoch"),
-                                folder_->path(), run_.status())
+  const std::string kept = trains ? counted(run_.epochs.size(), "finished epoch")
+                                  : counted(run_.transfers.size(), "finished transfer");
+  tell(run_.error ? fmt::format("Kept {} in {}, marked {}", kept, folder_->path(), run_.status())
                   : "Results are in " + folder_->path());
 }
 

@@ -48,17 +48,15 @@ std::optional<Metrics> RunResult::evaluation() const {
   return figures.empty() ? std::nullopt : std::optional(metrics_of(figures, *this));
 }
 
-std::optional<CheckpointMetrics> RunResult::checkpoints() const {
+std::optional<CheckpointMetrics> RunResult::checkpoints(bool loaded) const {
   std::vector<double> seconds;
   std::vector<double> rates;
   double gib = 0;
-  for (const EpochResult& epoch : epochs) {
-    for (const Period& period : epoch.periods) {
-      if (!period.is_checkpoint()) continue;
-      gib = static_cast<double>(period.bytes_saved) / kGiB;
-      seconds.push_back(period.seconds);
-      rates.push_back(gib / period.seconds);
-    }
+  for (const CheckpointResult& transfer : transfers) {
+    if (transfer.loaded != loaded) continue;
+    gib = static_cast<double>(transfer.bytes) / kGiB;
+    seconds.push_back(transfer.seconds);
+    rates.push_back(transfer.gib_per_second());
   }
   if (seconds.empty()) return std::nullopt;
   return CheckpointMetrics{spread_of(seconds), spread_of(rates), gib};
@@ -89,26 +87,44 @@ bool RunResult::fits_in_memory(const HostRanks& host) const {
 
 HostTotals RunResult::totals_of(size_t host) const {
   HostTotals total;
-  for (const EpochResult& epoch : epochs) {
-    const HostEpoch& part = epoch.hosts.at(host);
+  bool first = true;
+  const auto add = [&](const HostEpoch& part) {
     total.bytes_read += part.bytes_read;
     total.cpu_seconds += part.cpu_seconds;
     total.memory_bytes = std::max(total.memory_bytes, part.memory_bytes);
-    total.usage = &epoch == &epochs.front() ? part.usage : total.usage + part.usage;
+    total.usage = first ? part.usage : total.usage + part.usage;
     total.cache_clearing = part.cache_clearing;
+    first = false;
+  };
+  for (const EpochResult& epoch : epochs) add(epoch.hosts.at(host));
+  for (const CheckpointResult& transfer : transfers) {
+    if (transfer.loaded) add(transfer.hosts.at(host));
   }
   if (total.memory_bytes == 0) total.memory_bytes.reset();
-  if (workload.simulated() || epochs.empty()) return total;
+  if (!first) total.served_from_cache = from_cache(host, total);
+  return total;
+}
+
+std::optional<bool> RunResult::from_cache(size_t host, const HostEpoch& use) const {
+  if (workload.simulated()) return std::nullopt;
+  const Mount& mount = world.hosts.at(host).facts.data_mount;
+  if (has({"tmpfs", "ramfs"}, mount.type)) return true;
   // The larger counts, not the sum: a network block device shows the same bytes in both. A local file system
   // gets nothing over the network that its device does not show.
-  const auto network = world.hosts[host].facts.data_mount.is_local() ? 0 : total.usage.network_bytes;
-  const uint64_t arrived = std::max(network.value_or(0), total.usage.block_bytes.value_or(0));
-  if (static_cast<double>(arrived) >= 0.9 * static_cast<double>(total.bytes_read)) {
-    total.served_from_cache = false;
-  } else if (network && total.usage.block_bytes) {
-    total.served_from_cache = true;
+  const auto network = mount.is_local() ? 0 : use.usage.network_bytes;
+  const uint64_t arrived = std::max(network.value_or(0), use.usage.block_bytes.value_or(0));
+  if (static_cast<double>(arrived) >= 0.9 * static_cast<double>(use.bytes_read)) return false;
+  return network && use.usage.block_bytes ? std::optional(true) : std::nullopt;
+}
+
+std::optional<bool> RunResult::from_cache(const CheckpointResult& load) const {
+  std::optional<bool> any = false;
+  for (size_t host = 0; host < load.hosts.size(); ++host) {
+    const auto cached = from_cache(host, load.hosts[host]);
+    if (cached == true) return true;
+    if (!cached) any.reset();
   }
-  return total;
+  return any;
 }
 
 bool RunResult::too_short() const {
@@ -131,11 +147,15 @@ Strings RunResult::doubts() const {
     if (totals_of(host).served_from_cache == true) cached.push_back(world.hosts[host].facts.hostname);
   }
   if (!cached.empty()) {
-    doubts.push_back(
-        fmt::format("{} read more than came over the network or from disks, so the figures measure a "
-                    "client cache and not only storage. Use the dataset size that `feedbench datasize` "
-                    "gives, --drop-caches or reader.odirect=true",
-                    join(cached, ", ")));
+    doubts.push_back(fmt::format(
+        "{} read more than came over the network or from disks, so the figures measure a "
+        "client cache and not only storage. Use {}, or reader.odirect=true",
+        join(cached, ", "),
+        workload.workflow.train ? "the dataset size that `feedbench datasize` gives, --drop-caches"
+                                : "checkpoint.recovery_rank_shift, --between-phases"));
+  }
+  if (checkpoints(false) && !workload.checkpoint.fsync && !workload.workflow.train) {
+    doubts.emplace_back("checkpoint.fsync is off, so the saves may have reached only the clients' memory");
   }
   if (plan.storage_shared == false) {
     doubts.emplace_back("storage was not shared: the hosts read separate copies of the dataset");

@@ -31,15 +31,17 @@ void add_metrics(Json& json, const std::string& phase, const Metrics& m) {
 }
 
 Json metric_object(const RunResult& run) {
-  Json json;
-  add_metrics(json, "train", run.training());
+  Json json = Json::object();
+  if (run.workload.workflow.train) add_metrics(json, "train", run.training());
   if (const auto evaluation = run.evaluation()) add_metrics(json, "eval", *evaluation);
-  if (const auto saves = run.checkpoints()) {
-    json["save_checkpoint_io_mean_GB_per_second"] = saves->gib_per_second.mean;
-    json["save_checkpoint_io_stdev_GB_per_second"] = saves->gib_per_second.stdev;
-    json["save_checkpoint_duration_mean_seconds"] = saves->seconds.mean;
-    json["save_checkpoint_duration_stdev_seconds"] = saves->seconds.stdev;
-    json["checkpoint_size_GB"] = saves->gib;
+  for (const std::string phase : {"save", "load"}) {
+    const auto metrics = run.checkpoints(phase == "load");
+    if (!metrics) continue;
+    json[phase + "_checkpoint_io_mean_GB_per_second"] = metrics->gib_per_second.mean;
+    json[phase + "_checkpoint_io_stdev_GB_per_second"] = metrics->gib_per_second.stdev;
+    json[phase + "_checkpoint_duration_mean_seconds"] = metrics->seconds.mean;
+    json[phase + "_checkpoint_duration_stdev_seconds"] = metrics->seconds.stdev;
+    json["checkpoint_size_GB"] = metrics->gib;
   }
   return json;
 }
@@ -99,6 +101,25 @@ Json host_object(const RunResult& run, size_t index) {
           {"links", links}};
 }
 
+Json checkpoints_object(const RunResult& run) {
+  Json json{{"mode", run.workload.checkpoint.mode},
+            {"fsync", run.workload.checkpoint.fsync},
+            {"saves", Json::array()},
+            {"loads", Json::array()}};
+  for (const CheckpointResult& transfer : run.transfers) {
+    Json entry{{"name", transfer.name},
+               {"bytes", transfer.bytes},
+               {"duration_seconds", transfer.seconds},
+               {"GB_per_second", transfer.gib_per_second()},
+               {"slowest_rank", transfer.slowest_rank},
+               {"slowest_host", run.world.host_of(transfer.slowest_rank).facts.hostname}};
+    if (transfer.loaded) entry["cached"] = or_unknown(run.from_cache(transfer));
+    json[transfer.loaded ? "loads" : "saves"].push_back(entry);
+  }
+  if (run.site_command_seconds) json["between_phases_seconds"] = *run.site_command_seconds;
+  return json;
+}
+
 Json feedbench_object(const RunResult& run) {
   uint64_t samples = 0;
   for (const EpochResult& epoch : run.epochs) samples += epoch.samples;
@@ -126,6 +147,7 @@ Json feedbench_object(const RunResult& run) {
             {"warnings", run.warnings},
             {"storage", storage_object(run)},
             {"hosts", hosts}};
+  if (run.workload.workflow.checkpoint) json["checkpoints"] = checkpoints_object(run);
   if (run.error) json["error"] = run.error->text();
   return json;
 }
@@ -167,6 +189,17 @@ std::string per_epoch_json(const RunResult& run) {
     for (const Period& period : epoch.periods)
       entry[period.name] = period_object(period.start, period.seconds);
     json[std::to_string(epoch.epoch)] = entry;
+  }
+  if (run.workload.workflow.train) return text_of(json);
+  Json& entry = json["1"] = period_object(run.start, run.end - run.start);
+  uint64_t saves = 0;
+  uint64_t loads = 0;
+  for (const CheckpointResult& t : run.transfers) {
+    entry[t.loaded ? fmt::format("load_ckpt{}", ++loads) : fmt::format("save_ckpt{}", ++saves)] = {
+        {"start", timestamp(t.start)},
+        {"end", timestamp(t.start + t.seconds)},
+        {"duration", t.seconds},
+        {"throughput", t.gib_per_second()}};
   }
   return text_of(json);
 }

@@ -16,7 +16,8 @@ Error read_failure(std::string_view action, const std::string& path, bool direct
     return failure(fmt::format("the file system refuses O_DIRECT on {}", path),
                    "set reader.odirect=false, and use --drop-caches for cold reads");
   }
-  if (errno == ENOENT) return failure(path + " is missing", "restore it, or repeat the datagen command");
+  if (errno == ENOENT)
+    return failure(path + " is missing", "restore it, or repeat the command that wrote it");
   return system_failure(action, path);
 }
 

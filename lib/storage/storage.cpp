@@ -14,7 +14,7 @@ std::string read_range(Input& input, uint64_t offset, uint64_t length) {
 std::optional<std::string> read_small_file(Storage& storage, const std::string& path) {
   if (!storage.size(path)) return std::nullopt;
   const auto input = storage.open(path);
-  return read_range(*input, 0, std::min(input->size(), kMiB));
+  return read_range(*input, 0, std::min(input->size(), 64 * kMiB));
 }
 
 void write_file(Storage& storage, const std::string& path, const FileImage& image, bool durable) {

@@ -3,20 +3,6 @@
 #include "cluster/values.hpp"
 
 namespace feedbench {
-namespace {
-
-void add_to_host(HostEpoch& host, const RankEpoch& rank) {
-  host.bytes_read += rank.traffic.bytes;
-  host.cpu_seconds += rank.use.cpu_seconds;
-  host.memory_bytes = host.memory_bytes && rank.use.memory_bytes
-                          ? std::optional(*host.memory_bytes + *rank.use.memory_bytes)
-                          : std::nullopt;
-  if (!rank.speaks_for_host) return;
-  host.usage = rank.use.usage;
-  host.cache_clearing = rank.use.cache_clearing;
-}
-
-}  // namespace
 
 void reduce_epoch(const Training& training, const RankEpoch& own) {
   const Workload& workload = training.workload;
@@ -33,7 +19,7 @@ void reduce_epoch(const Training& training, const RankEpoch& own) {
     for (const Block& block : rank.steps.blocks)
       epoch.samples += block.compute.size() * workload.reader.batch_size;
     epoch.traffic.merge(rank.traffic);
-    add_to_host(epoch.hosts.at(rank.host), rank);
+    epoch.hosts.at(rank.host).add_rank(rank.use, rank.speaks_for_host);
     training.events.post(std::move(rank.steps));
   });
   if (own.steps.evaluation) epoch.evaluation = evaluation;

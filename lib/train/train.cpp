@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "accelerator.hpp"
+#include "checkpoint/schedule.hpp"
 #include "reduce.hpp"
 
 namespace feedbench {
@@ -62,7 +63,7 @@ class Epoch {
     LazyLoader loader([&] { return start_reading(pass); });
     Accelerator accelerator(cluster_, workload_.train.computation_time, seed_for(kTrain));
     for (uint64_t done = 0; done < pass.steps;) {
-      const auto save_after = t_.checkpoints.next_save(number_, done);
+      const auto save_after = next_save(workload_, pass.steps, number_, done);
       const uint64_t end = save_after.value_or(pass.steps);
       const Instant began = done == 0 ? start : start_together();
       Block block = accelerator.run(loader, end - done, began, true, [&](uint64_t steps, double compute) {
@@ -79,6 +80,7 @@ class Epoch {
         record_.use.cpu_seconds = process_cpu_seconds() - cpu_before;
         record_.use.memory_bytes = process_memory_bytes();
         record_.traffic = t_.storage.take();
+        record_.use.bytes_read = record_.traffic.bytes;
       }
       if (save_after) save(done);
     }
@@ -87,9 +89,11 @@ class Epoch {
   }
 
   void save(uint64_t step) {
-    const auto [start, taken] = t_.checkpoints.save(number_, step);
-    record_.periods.push_back({fmt::format("ckpt{}", record_.steps.blocks.size()), unix_time(start),
-                               to_seconds(taken), t_.checkpoints.bytes()});
+    const std::string name = checkpoint_name(number_, step);
+    const CheckpointResult saved = checkpoint_result(name, t_.checkpoints->save(name));
+    record_.periods.push_back(
+        {fmt::format("ckpt{}", record_.steps.blocks.size()), saved.start, saved.seconds});
+    on_rank_zero(cluster_, [&] { t_.events.post(saved); });
   }
 
   void evaluate() {
@@ -168,6 +172,10 @@ void check_pass(const Workload& workload, const Pass& pass, uint64_t least) {
 }
 
 }  // namespace
+
+CheckpointResult checkpoint_result(const std::string& name, const Transfer& transfer) {
+  return {name, unix_time(transfer.start), transfer.seconds, transfer.bytes, transfer.slowest_rank};
+}
 
 void check_steps(const Workload& workload, uint64_t ranks) {
   check_pass(workload, Pass::of(workload, kTrain, ranks),

@@ -98,7 +98,7 @@ class Comparison:
         )
         print_row("Buffered reads without checksums, GiB/s", cached | {"DLIO": []}, "fio")
         print_row("Buffered reads with checksums, GiB/s", cached | {"feedbench": cached["checked"]}, "fio")
-        direct = {
+        direct: dict[str, Measure] = {
             "feedbench": partial(self.rate, self.ours, 64, "reader.checksums=false", "reader.odirect=true"),
             "fio": at_its_best(partial(fio, 64, True)),
         }

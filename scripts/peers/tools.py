@@ -79,8 +79,9 @@ class Trainer:
         command = self.training(data, ranks)
         start = time.monotonic()
         with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
-            if not select.select([watch], [], [], 120)[0]:
-                raise SystemExit(f"{self.name} read nothing")
+            while not select.select([watch], [], [], 1)[0]:
+                if job.poll() is not None:
+                    raise SystemExit(f"{' '.join(command)} read nothing")
             seconds = time.monotonic() - start
             time.sleep(3)
             memory = tree_pss_kib(job.pid) / 1024 / ranks

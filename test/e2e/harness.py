@@ -13,6 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FEEDBENCH_BUILD", ROOT / "build"))
 FEEDBENCH = BUILD / "bin" / "feedbench"
+DLIO_BENCHMARK = BUILD / "bin" / "dlio_benchmark"
 MPICH_FEEDBENCH = BUILD / "mpich" / "bin" / "feedbench"
 SAMPLES = ROOT.parent / "shared" / "samples"
 SANITIZED = bool(os.environ.get("FEEDBENCH_SANITIZE"))
@@ -62,6 +63,22 @@ def simulated(**overrides):
 def endless(**overrides):
     """Short epochs, and more of them than any test waits for."""
     return simulated(**{"num_files_train": 24, "epochs": 100000} | overrides)
+
+
+def model(folder="data", pipeline=1, zero_stage=3, hidden_size=256, ffn_hidden_size=512):
+    """The flags of one save and one load of a small transformer, which takes 2 × pipeline ranks a copy."""
+    sizes = f"vocab_size=1024 {hidden_size=} {ffn_hidden_size=} num_attention_heads=8 num_kv_heads=2"
+    keys = [f"model.transformer.{key}" for key in sizes.split()] + ["model.num_layers=4"]
+    keys += [f"model.parallelism.{key}" for key in f"tensor=2 {pipeline=} {zero_stage=}".split()]
+    keys += [f"checkpoint.{key}" for key in ("num_checkpoints_write=1", "num_checkpoints_read=1")]
+    return [
+        "-w",
+        "llama3-8b",
+        "-p",
+        *keys,
+        "checkpoint.time_between_checkpoints=0",
+        f"checkpoint.checkpoint_folder={folder}",
+    ]
 
 
 @dataclass
@@ -121,6 +138,11 @@ def summary():
 def run(*args, **how):
     """Runs into out/, and returns the summary."""
     feedbench("run", "-r", "out", *args, **how)
+    return summary()
+
+
+def checkpoint(*args, **how):
+    feedbench("checkpoint", "-r", "out", *args, **how)
     return summary()
 
 

@@ -14,9 +14,11 @@ from harness import (
     OPEN_MPI,
     assert_no_success,
     assert_nothing_left,
+    checkpoint,
     counts,
     endless,
     feedbench,
+    model,
     needs_mpich,
     needs_root,
     rank_pids,
@@ -242,3 +244,16 @@ def test_doctor_and_datasize_ask_every_host(head):
     memory = sum(host["usable_memory_GB"] for host in run(*ALL, *simulated(), **head)["feedbench"]["hosts"])
     sized = feedbench("datasize", *ALL, "-w", "cosmoflow", "-g", "h100", "-n", 3, **head)
     sized.says(f"num_files_train={int(memory * 5 * 2**30 / 2828486)}", "measured")
+
+
+def test_under_a_rank_shift_each_host_loads_what_another_saved(head):
+    flags = [*model(), "checkpoint.recovery_rank_shift=true", "--hosts", "h1,h2", "-n", 4]
+    assert checkpoint(*flags, **head)["feedbench"]["status"] == "complete"
+
+
+def test_a_rank_shift_finds_that_the_hosts_share_no_folder(head, cover):
+    Path("data").mkdir()
+    cover("h2", "data")
+    flags = [*model(), "--hosts", "h1,h2", "-n", 4]
+    assert checkpoint(*flags, **head)["feedbench"]["status"] == "complete"
+    feedbench("checkpoint", *flags, "-p", "checkpoint.recovery_rank_shift=true", status=1, **head).says("states.pt")

@@ -49,7 +49,7 @@ TEST_CASE("a key that is not honoured is listed or refused") {
   REQUIRE(settings.notes().size() == 1);
   CHECK(contains(settings.notes()[0], "reader.pin_memory, profiling.profiler"));
   check_error([&] { settings.apply("reader.reader_classname=a.B"); }, "Python plug-in");
-  check_error([&] { settings.apply("model.parallelism.tensor=8"); }, "does not support");
+  check_error([&] { settings.apply("dataset.hdf5.chunk_dims=[8]"); }, "does not support");
 }
 
 TEST_CASE("a merged workload loads again as the same workload") {

@@ -24,7 +24,7 @@ Outcome run(const std::string& overrides, int ranks, const std::function<Simulat
   const Workload workload =
       workload_of("unet3d",
                   "dataset.format=tfrecord dataset.record_length=4096 dataset.record_length_stdev=0 "
-                  "train.epochs=1 reader.batch_size=1 " +
+                  "train.epochs=1 reader.batch_size=1 workflow.checkpoint=false " +
                       overrides);
   const DatasetSpec spec = DatasetSpec::of(workload);
   Outcome outcome;
@@ -37,12 +37,12 @@ Outcome run(const std::string& overrides, int ranks, const std::function<Simulat
     Activities activities;
     MeteredStorage storage(simulated_storage(options), activities);
     const Catalog catalog{spec.file_set(workload.dataset.folder, kTrain)};
-    Checkpoints checkpoints(workload, Pass::of(workload, kTrain, ranks).steps, 1, cluster, storage);
+
     train({workload,
            cluster,
            storage,
            catalog,
-           checkpoints,
+           nullptr,
            outcome,
            {0, 1, static_cast<uint64_t>(cluster.rank()), static_cast<uint64_t>(ranks)}});
   });

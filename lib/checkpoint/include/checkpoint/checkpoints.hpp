@@ -1,49 +1,56 @@
 #pragma once
 
+#include "base/text.hpp"
+#include "checkpoint/layout.hpp"
 #include "cluster/cluster.hpp"
-#include "config/workload.hpp"
 #include "storage/storage.hpp"
 
 namespace feedbench {
 
-/// When a training run saves, and the saving itself.
+/// A save or a load, from the ranks' common start until the slowest had finished. Only rank 0's is filled in.
+struct Transfer {
+  Instant start;
+  double seconds = 0;
+  uint64_t bytes = 0;
+  int slowest_rank = 0;
+};
+
+/// The checkpoints in a workload's folder. Their bytes are streamed, never held. Every rank makes each call,
+/// and a failure on one is thrown on all.
 class Checkpoints {
  public:
   /// `run_seed` makes this run's bytes differ from every other's.
-  Checkpoints(const Workload& workload, uint64_t steps_per_epoch, uint64_t run_seed, Cluster& cluster,
-              Storage& storage)
-      : workload_(workload),
-        steps_(steps_per_epoch),
-        run_seed_(run_seed),
-        cluster_(cluster),
-        storage_(storage) {}
+  Checkpoints(const Workload& workload, uint64_t run_seed, Cluster& cluster, Storage& storage);
 
-  /// The first step after `step` of an epoch that a save follows, or nothing.
-  [[nodiscard]] std::optional<uint64_t> next_save(uint64_t epoch, uint64_t step) const;
-  /// Of one checkpoint, over all ranks.
-  [[nodiscard]] uint64_t bytes() const { return workload_.model.size_bytes * writers(); }
+  [[nodiscard]] const CheckpointLayout& layout() const { return layout_; }
 
-  /// On every rank, before training: throws if a rank could not save, or a save would overwrite what
-  /// feedbench did not write. Returns, on rank 0, how many of the run's checkpoints need new space.
-  uint64_t check();
-  /// On every rank. Returns the period from the common start until the slowest rank had finished.
-  std::pair<Instant, Duration> save(uint64_t epoch, uint64_t step);
+  /// Throws if a rank could not save, or one of `names` would overwrite what feedbench did not write. One
+  /// rank a host passes `inspects`. Returns how many checkpoints' worth of new space the saves need.
+  double check(const Strings& names, bool inspects);
+  /// Replaces a checkpoint of that name. Afterwards it removes this run's oldest, if `keep_last` says so.
+  Transfer save(const std::string& name);
+
+  /// What this run has saved and kept or, if it saved none, the folder's checkpoints; oldest first.
+  Strings available();
+  /// Reads the files that rank `saver` wrote, after evicting them from this host's cache and calling
+  /// `before`. Refuses a checkpoint that is incomplete or of another layout.
+  Transfer load(const std::string& name, uint64_t saver, const std::function<void()>& before);
 
  private:
-  [[nodiscard]] uint64_t writers() const {
-    return workload_.checkpoint.type == "all_ranks" ? cluster_.size() : 1;
-  }
-  [[nodiscard]] bool writes() const { return static_cast<uint64_t>(cluster_.rank()) < writers(); }
-  [[nodiscard]] std::string folder_of(const std::string& name) const;
-  [[nodiscard]] std::string record_of(const std::string& name) const;
-  [[nodiscard]] uint64_t count_new() const;
-  void record(const std::string& name, bool complete);
+  [[nodiscard]] std::string path_of(const std::string& name, const std::string& file = "") const;
+  void check_writable();
+  void discard(const std::string& name);
+  Transfer timed(const std::function<void()>& work);
 
   const Workload& workload_;
-  uint64_t steps_;
-  uint64_t run_seed_;
+  std::string folder_;
+  std::string seed_;
   Cluster& cluster_;
   Storage& storage_;
+  CheckpointLayout layout_;
+  CheckpointFiles own_files_;
+  CheckpointFiles all_files_;  ///< On rank 0.
+  Strings kept_;
 };
 
 }  // namespace feedbench

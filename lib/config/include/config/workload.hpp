@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/random.hpp"
 
@@ -86,7 +87,13 @@ struct Workload {
     uint64_t after_epoch = 0;
     uint64_t epochs_between = 0;
     uint64_t steps_between = 0;  ///< 0 saves by epoch instead.
+    uint64_t saves = 0;          ///< This and the next two are for a run without training.
+    uint64_t loads = 0;
+    double seconds_between = 0;
+    uint64_t keep_last = 0;  ///< 0 keeps all.
     bool fsync = false;
+    bool rank_shift = false;
+    std::string mode;
     std::string type;
   } checkpoint;
 
@@ -94,6 +101,20 @@ struct Workload {
     std::string name;
     std::string type;
     uint64_t size_bytes = 0;
+    uint64_t layers = 0;
+    uint64_t vocabulary = 0;
+    uint64_t hidden = 0;
+    uint64_t ffn = 0;
+    uint64_t heads = 0;
+    uint64_t kv_heads = 0;
+    std::string weight_type;
+    std::string optimizer_type;
+    std::vector<uint64_t> layer_parameters;
+    std::vector<uint64_t> optimization_groups;
+    uint64_t tensor = 0;
+    uint64_t pipeline = 0;
+    uint64_t data = 0;  ///< 0 follows from the number of ranks.
+    uint64_t zero_stage = 0;
   } model;
 
   struct Storage {
@@ -112,6 +133,9 @@ struct Workload {
     uint64_t exclude_end_steps = 0;
   } output;
 
+  [[nodiscard]] bool checkpoints_only() const {
+    return workflow.checkpoint && !workflow.train && !workflow.generate_data;
+  }
   [[nodiscard]] bool simulated() const { return storage.type == "simulated"; }
 };
 

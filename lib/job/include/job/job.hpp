@@ -17,12 +17,12 @@ struct Job {
   bool has_workload = true;  ///< Without one, only the hosts are checked.
   bool replace = false;
   bool drop_caches = false;
-  std::string before_epoch;
+  std::string site_command;  ///< Before each epoch, or between saving and loading.
   double stall_timeout = 0;  ///< Seconds; 0 waits for ever.
 
   [[nodiscard]] Workload workload() const { return settings.resolve(base_folder); }
   void serialize(auto& archive) {
-    archive(settings, base_folder, ranks, checks_only, has_workload, replace, drop_caches, before_epoch,
+    archive(settings, base_folder, ranks, checks_only, has_workload, replace, drop_caches, site_command,
             stall_timeout);
   }
 };
@@ -30,7 +30,9 @@ struct Job {
 /// The checks that need no host and no storage.
 void check_job(const Job& job, uint64_t ranks);
 /// What a job would do: files, bytes, steps, duration and the bandwidth that it needs.
-std::string describe_plan(const Job& job, uint64_t ranks);
+std::string describe_plan(const Job& job, uint64_t ranks, uint64_t hosts);
+/// The part of that about checkpoints: the bytes of a rank, of a host and in all.
+std::string describe_checkpoints(const Workload& workload, uint64_t ranks, uint64_t hosts);
 
 /// The hosts that a command names, or else Slurm's, or else this machine; one entry each.
 Hosts find_hosts(const Strings& names, const std::string& hostfile);

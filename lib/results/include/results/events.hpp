@@ -38,10 +38,12 @@ struct Joined {
   std::vector<HostRanks> hosts;
   std::vector<int> pids;  ///< By rank.
   std::string mpi;
+  /// Throws when there is no such rank.
+  [[nodiscard]] const HostRanks& host_of(int rank) const;
   void serialize(auto& archive) { archive(hosts, pids, mpi); }
 };
 
-/// The checks have passed, and training begins.
+/// The checks have passed, and the measurement begins.
 struct Started {
   uint64_t steps_per_epoch = 0;
   uint64_t samples_left_over = 0;
@@ -68,18 +70,18 @@ struct Period {
   std::string name;
   double start = 0;
   double seconds = 0;
-  uint64_t bytes_saved = 0;
-  [[nodiscard]] bool is_checkpoint() const { return name.starts_with("ckpt"); }
-  void serialize(auto& archive) { archive(name, start, seconds, bytes_saved); }
+  void serialize(auto& archive) { archive(name, start, seconds); }
 };
 
-/// What a host's ranks, and the host as a whole, did while training for one epoch.
+/// What a host's ranks, and the host as a whole, did during one epoch or one load of a checkpoint.
 struct HostEpoch {
   uint64_t bytes_read = 0;
   double cpu_seconds = 0;
   std::optional<uint64_t> memory_bytes = 0;
   HostUsage usage;
   std::string cache_clearing;  ///< "none", "kernel" or "file_by_file"
+  /// Adds one rank's own figures. The host's counters come from the one rank that speaks for it.
+  void add_rank(const HostEpoch& rank, bool speaks_for_host);
   void serialize(auto& archive) { archive(bytes_read, cpu_seconds, memory_bytes, usage, cache_clearing); }
 };
 
@@ -100,6 +102,26 @@ struct EpochResult {
   }
 };
 
+/// A finished save or load.
+struct CheckpointResult {
+  std::string name;
+  double start = 0;
+  double seconds = 0;
+  uint64_t bytes = 0;
+  int slowest_rank = 0;
+  bool loaded = false;
+  std::vector<HostEpoch> hosts;  ///< For a load.
+
+  [[nodiscard]] double gib_per_second() const;
+  void serialize(auto& archive) { archive(name, start, seconds, bytes, slowest_rank, loaded, hosts); }
+};
+
+/// The site's command has run between the saves and the loads.
+struct SiteCommandDone {
+  double seconds = 0;
+  void serialize(auto& archive) { archive(seconds); }
+};
+
 /// The job is over. With no error it is complete, and with a status of 128 + N it was stopped by signal N.
 struct Ended {
   std::optional<Error> error;
@@ -113,7 +135,8 @@ struct Alive {
   void serialize(auto& archive) { archive(rank); }
 };
 
-using Event = std::variant<Note, Joined, Started, RankSteps, EpochResult, Ended, Alive>;
+using Event = std::variant<Note, Joined, Started, RankSteps, EpochResult, CheckpointResult, SiteCommandDone,
+                           Ended, Alive>;
 
 /// Any thread may post.
 class EventSink {

@@ -14,6 +14,7 @@ class ResultsFolder;
 struct RecorderOptions {
   /// Nothing keeps no files. The empty string makes results/WORKLOAD/DATE-TIME.
   std::optional<std::string> folder;
+  std::string config_folder = "configs";
   bool live = false;
   bool require_au = false;
 };
@@ -38,6 +39,8 @@ class Recorder final : public EventSink {
   void handle(const Started& started);
   void handle(const RankSteps& steps);
   void handle(const EpochResult& epoch);
+  void handle(const CheckpointResult& transfer);
+  void handle(const SiteCommandDone& done);
   void handle(const Ended& ended);
   void handle(const Alive& /*alive*/) {}
   void write_summary();

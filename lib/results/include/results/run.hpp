@@ -26,7 +26,6 @@ struct CheckpointMetrics {
 
 /// A host's part in the whole run.
 struct HostTotals : HostEpoch {
-  /// Whether clearly fewer bytes came over its network and from its disks than its ranks read.
   std::optional<bool> served_from_cache;
 };
 
@@ -38,6 +37,8 @@ struct RunResult {
   Joined world;
   Started plan;
   std::vector<EpochResult> epochs;
+  std::vector<CheckpointResult> transfers;
+  std::optional<double> site_command_seconds;
   Strings warnings;
   std::optional<Error> error;
 
@@ -46,13 +47,18 @@ struct RunResult {
   [[nodiscard]] uint64_t ranks() const { return world.pids.size(); }
   [[nodiscard]] Metrics training() const;
   [[nodiscard]] std::optional<Metrics> evaluation() const;
-  [[nodiscard]] std::optional<CheckpointMetrics> checkpoints() const;
-  /// Over all epochs, whose seconds follow one another.
+  /// Of the loads, or else of the saves.
+  [[nodiscard]] std::optional<CheckpointMetrics> checkpoints(bool loaded) const;
+  /// Over all epochs, without the series by second.
   [[nodiscard]] Traffic traffic() const;
   [[nodiscard]] double measured_mib_per_second() const;
   [[nodiscard]] double data_gib_on(const HostRanks& host) const;
   [[nodiscard]] bool fits_in_memory(const HostRanks& host) const;
   [[nodiscard]] HostTotals totals_of(size_t host) const;
+  /// Whether clearly fewer bytes came over a host's network and from its disks than its ranks read.
+  [[nodiscard]] std::optional<bool> from_cache(size_t host, const HostEpoch& use) const;
+  /// Whether that holds for any host in a load.
+  [[nodiscard]] std::optional<bool> from_cache(const CheckpointResult& load) const;
   /// Whether the first step, which AU leaves out, hides so much waiting that AU flatters.
   [[nodiscard]] bool too_short() const;
   /// The reasons to doubt the figures, in words.

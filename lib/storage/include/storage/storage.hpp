@@ -63,7 +63,7 @@ class Storage {
 
 /// A range of a file in one string. The caller has bounded its length.
 std::string read_range(Input& input, uint64_t offset, uint64_t length);
-/// The first MiB of a file, or nothing when it does not exist.
+/// Up to 64 MiB of a file, or nothing when it does not exist.
 std::optional<std::string> read_small_file(Storage& storage, const std::string& path);
 
 /// Produces the bytes of a file from `offset` on.

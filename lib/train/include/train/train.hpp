@@ -21,14 +21,16 @@ struct Training {
   Cluster& cluster;
   MeteredStorage& storage;
   const Catalog& catalog;
-  Checkpoints& checkpoints;
-  EventSink& events;  ///< Only rank 0 posts.
+  Checkpoints* checkpoints;  ///< Null when the workload saves none.
+  EventSink& events;         ///< Only rank 0 posts.
   Placement placement;
   Mount data_mount;
   uint64_t run_seed = 0;
   /// Runs on every rank before each epoch's clock starts. Returns how this host's caches were cleared.
   std::function<std::string(uint64_t epoch)> before_epoch;
 };
+
+CheckpointResult checkpoint_result(const std::string& name, const Transfer& transfer);
 
 /// Throws a usage error when an epoch would have too few steps to measure.
 void check_steps(const Workload& workload, uint64_t ranks);

@@ -1,4 +1,4 @@
-#include "commands.hpp"
+#include "app.hpp"
 #include "rules/category.hpp"
 
 namespace feedbench {
@@ -7,6 +7,7 @@ Settings load_settings(const Options& options, bool accelerator_matters, const S
   Settings settings = Settings::load(options.workload, options.accelerator, accelerator_matters);
   for (const auto& assignment : set_by_command) settings.apply(assignment);
   for (const auto& assignment : options.params) settings.apply(assignment);
+  for (const auto& assignment : options.flag_params) settings.apply(assignment);
   if (!options.category.empty()) check_category(settings, lower(options.category));
   return settings;
 }

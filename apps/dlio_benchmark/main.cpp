@@ -1,0 +1,93 @@
+// DLIO's command line, which is Hydra's, in front of the same jobs.
+
+#include <fmt/core.h>
+
+#include "app.hpp"
+#include "cluster/mpi.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr const char* kHelp =
+    R"(feedbench, with the command line of DLIO. The workflow.* keys decide what happens.
+
+Usage: [mpirun -n N] dlio_benchmark workload=NAME [++workload.KEY=VALUE ...] [OPTIONS]
+
+  --config-dir=FOLDER           Read FOLDER/workload/NAME.yaml, not a built-in workload (also --config-path)
+  --cfg=job                     Print the merged workload, and run nothing
+  ++hydra.run.dir=FOLDER        Where results go
+  ++hydra.output_subdir=NAME    The folder in it for the configuration. Default: .hydra
+
+Example:
+  mpirun -n 8 dlio_benchmark workload=resnet50_h100 ++workload.dataset.data_folder=/mnt/data
+)";
+
+struct Arguments {
+  Options options;
+  std::string config_folder;
+  std::string output_subdir = ".hydra";
+  bool print_only = false;
+};
+
+Arguments parse(const Strings& words) {
+  Arguments parsed;
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::string word = words[i].substr(std::min(words[i].find_first_not_of('+'), words[i].size()));
+    const size_t equals = word.find('=');
+    const std::string name = word.substr(0, equals);
+    if (equals == std::string::npos && (!name.starts_with("--") || i + 1 == words.size())) {
+      throw usage_error(words[i] + " has no value", "see `dlio_benchmark --help`");
+    }
+    const std::string value = equals == std::string::npos ? words[++i] : word.substr(equals + 1);
+    if (name.starts_with("workload.")) {
+      parsed.options.params.push_back(word);
+    } else if (name == "workload") {
+      parsed.options.workload = value;
+    } else if (name == "hydra.run.dir") {
+      parsed.options.results_dir = value;
+    } else if (name == "hydra.output_subdir") {
+      parsed.output_subdir = value;
+    } else if (name == "--config-dir" || name == "--config-path") {
+      parsed.config_folder = value;
+    } else if (name == "--cfg" && value == "job") {
+      parsed.print_only = true;
+    } else {
+      throw usage_error(words[i] + " is not an argument that feedbench knows", "see `dlio_benchmark --help`");
+    }
+  }
+  std::string& workload = parsed.options.workload;
+  if (workload.empty()) throw usage_error("no workload is named", "add workload=NAME");
+  if (!parsed.config_folder.empty())
+    workload = absolute_path(fmt::format("{}/workload/{}.yaml", parsed.config_folder, workload));
+  return parsed;
+}
+
+int dlio_benchmark(int argc, char** argv) {
+  const Strings words(argv + 1, argv + argc);
+  if (has(words, "--help") || has(words, "-h")) {
+    fmt::print("{}", kHelp);
+    return 0;
+  }
+  const Arguments arguments = parse(words);
+  Options options = arguments.options;
+  if (arguments.print_only) {
+    if (launched_by().value_or(Launched()).rank == 0)
+      fmt::print("{}", load_settings(options, true).to_yaml());
+    return 0;
+  }
+  if (!launched_by()) {
+    options.hosts = {"localhost"};
+    options.ranks = 1;
+  }
+  return start(options, [&](uint64_t) {
+    const Job job = job_for(options, load_settings(options, true));
+    const std::string folder = job.workload().output.folder;
+    return std::pair(job, RecorderOptions{.folder = folder.empty() ? options.results_dir : folder,
+                                          .config_folder = arguments.output_subdir});
+  });
+}
+
+}  // namespace
+}  // namespace feedbench
+
+int main(int argc, char** argv) { return feedbench::run_program(argc, argv, feedbench::dlio_benchmark); }

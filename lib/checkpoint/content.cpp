@@ -1,0 +1,54 @@
+#include "content.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/payload.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr uint64_t kReadSize = kMiB;
+
+Payload payload_of(const Content& content) {
+  // Stored checkpoints depend on this spelling.
+  return Payload(
+      fmt::format("feedbench/1/checkpoint/{}/{}/{}", content.seed, content.checkpoint, content.file));
+}
+
+Error damaged(const std::string& path, const std::string& fault) {
+  return failure(fmt::format("{} is damaged: {}", path, fault),
+                 "unless something else has changed it, the storage has lost data");
+}
+
+}  // namespace
+
+void Content::write(Storage& storage, const std::string& path, bool durable) const {
+  Payload payload = payload_of(*this);
+  write_file(storage, path, {size, [&](uint64_t at, Buffer out) { payload.fill(at, out); }}, durable);
+}
+
+void Content::read(Storage& storage, const std::string& path, bool verify) const {
+  const auto input = storage.open(path);
+  if (input->size() != size)
+    throw damaged(path, fmt::format("it has {} bytes, and {} were saved", input->size(), size));
+  input->select(0, size, kReadSize);
+  Payload payload = payload_of(*this);
+  std::array<char, 16 * kKiB> expected{};
+  for (uint64_t at = 0; at < size;) {
+    const Bytes piece = input->next().bytes;
+    for (uint64_t done = 0; verify && done < piece.size(); done += expected.size()) {
+      const Bytes part = piece.substr(done, expected.size());
+      payload.fill(at + done, Buffer(expected).first(part.size()));
+      if (part == Bytes(expected.data(), part.size())) continue;
+      const auto wrong = static_cast<uint64_t>(std::ranges::mismatch(part, expected).in1 - part.begin());
+      throw damaged(path, fmt::format("byte {} is not the one that was saved", at + done + wrong));
+    }
+    at += piece.size();
+  }
+}
+
+}  // namespace feedbench
