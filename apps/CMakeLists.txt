@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(feedbench_apps STATIC ${sources})
 target_include_directories(feedbench_apps PUBLIC common)
-target_link_libraries(feedbench_apps PUBLIC feedbench_job)
+target_link_libraries(feedbench_apps PUBLIC feedbench_job feedbench_report)
 
 foreach(app feedbench dlio_benchmark)
   file(GLOB sources CONFIGURE_DEPENDS ${app}/*.cpp)

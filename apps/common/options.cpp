@@ -1,14 +1,17 @@
 #include "app.hpp"
-#include "rules/category.hpp"
+#include "rules/assess.hpp"
 
 namespace feedbench {
 
 Settings load_settings(const Options& options, bool accelerator_matters, const Strings& set_by_command) {
-  Settings settings = Settings::load(options.workload, options.accelerator, accelerator_matters);
+  Settings settings = options.workload.empty()
+                          ? Settings()
+                          : Settings::load(options.workload, options.accelerator, accelerator_matters);
   for (const auto& assignment : set_by_command) settings.apply(assignment);
   for (const auto& assignment : options.params) settings.apply(assignment);
   for (const auto& assignment : options.flag_params) settings.apply(assignment);
-  if (!options.category.empty()) check_category(settings, lower(options.category));
+  const Edition edition = find_edition(options.edition, settings.name());
+  if (!options.category.empty()) check_category(edition, settings, options.category);
   return settings;
 }
 

@@ -2,6 +2,8 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstring>
+#include <span>
 
 #include "app.hpp"
 #include "cluster/mpi.hpp"
@@ -9,7 +11,22 @@
 
 namespace feedbench {
 
-int run_program(int argc, char** argv, int (*program)(int, char**)) {
+namespace {
+
+/// The arguments, which then no longer show a secret in the process list.
+Strings take_arguments(int argc, char** argv) {
+  Strings words(argv + 1, argv + argc);
+  for (char* word : std::span(argv, argc)) {
+    const size_t mark = lower(word).find("access_key");
+    char* value = mark == std::string::npos ? nullptr : std::strpbrk(word + mark, "=:");
+    if (value != nullptr) std::memset(value + 1, '*', std::strlen(value + 1));
+  }
+  return words;
+}
+
+}  // namespace
+
+int run_program(int argc, char** argv, int (*program)(const Strings&)) {
   // Both come back as errors of the write, which name the file.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -17,7 +34,7 @@ int run_program(int argc, char** argv, int (*program)(int, char**)) {
     const std::string_view only_word = argc == 2 ? argv[1] : "";
     if (only_word == "rank") return serve_as_rank();
     if (only_word == "probe") return std::fputs(probe_answer().c_str(), stdout) < 0 ? kExitFailed : 0;
-    const int status = program(argc, argv);
+    const int status = program(take_arguments(argc, argv));
     if (std::fflush(stdout) != 0) throw system_failure("write", "standard output");
     return status;
   } catch (...) {

@@ -52,7 +52,7 @@ Arguments parse(const Strings& words) {
     } else if (name == "--cfg" && value == "job") {
       parsed.print_only = true;
     } else {
-      throw usage_error(words[i] + " is not an argument that feedbench knows", "see `dlio_benchmark --help`");
+      throw usage_error(name + " is not an argument that feedbench knows", "see `dlio_benchmark --help`");
     }
   }
   std::string& workload = parsed.options.workload;
@@ -62,8 +62,7 @@ Arguments parse(const Strings& words) {
   return parsed;
 }
 
-int dlio_benchmark(int argc, char** argv) {
-  const Strings words(argv + 1, argv + argc);
+int dlio_benchmark(const Strings& words) {
   if (has(words, "--help") || has(words, "-h")) {
     fmt::print("{}", kHelp);
     return 0;

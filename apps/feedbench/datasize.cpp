@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/json.hpp"
+#include "checkpoint/layout.hpp"
 #include "commands.hpp"
 #include "job/probe.hpp"
 
@@ -42,13 +44,26 @@ int datasize(const Options& options) {
   if (workload.checkpoints_only()) {
     const uint64_t hosts =
         options.client_hosts > 0 ? options.client_hosts : find_hosts(options.hosts, options.hostfile).size();
-    fmt::print("{}",
-               describe_checkpoints(checkpoint_settings(options, options.ranks).resolve(absolute_path(".")),
-                                    options.ranks, hosts));
+    const Workload model = checkpoint_settings(options, options.ranks).resolve(absolute_path("."));
+    const CheckpointLayout layout(model, options.ranks);
+    const Json json{{"checkpoint_bytes", total_bytes(layout.all_files())},
+                    {"bytes_per_rank", layout.most_bytes_of(1)},
+                    {"bytes_per_host", layout.most_bytes_of(divide_up(options.ranks, hosts))},
+                    {"mode", model.checkpoint.mode}};
+    fmt::print("{}", options.json ? text_of(json) : describe_checkpoints(model, options.ranks, hosts));
     return 0;
   }
   const auto [memory, source] = client_memory(options);
   const DatasetSize size = required_dataset(workload, options.ranks, memory);
+  if (options.json) {
+    fmt::print("{}", text_of({{"num_files_train", size.files},
+                              {"size_GB", size.gib},
+                              {"minutes", size.minutes},
+                              {"client_memory_GB", memory},
+                              {"client_memory_source", options.client_memory_gib > 0 ? "stated" : "measured"},
+                              {"set_by", size.set_by_memory ? "memory" : "steps"}}));
+    return 0;
+  }
   fmt::print("Client memory: {:.1f} GiB, {}\n", memory, source);
   fmt::print("Dataset: {}, {} GiB, set by {}\n", counted(size.files, "file"), size.gib,
              size.set_by_memory ? "five times the clients' memory" : "the steps that an epoch must have");

@@ -6,7 +6,15 @@
 #include <cerrno>
 #include <ctime>
 
+#include "base/files.hpp"
+#include "base/text.hpp"
+
 namespace feedbench {
+
+double thread_cpu_wait() {
+  const Strings fields = split(read_file("/proc/thread-self/schedstat").value_or(""));
+  return fields.size() < 2 ? 0 : static_cast<double>(parse_digits(fields[1]).value_or(0)) * 1e-9;
+}
 
 void sleep_until(Instant deadline) {
   if (deadline <= Clock::now()) return;

@@ -20,6 +20,9 @@ Descriptor::~Descriptor() {
 }
 
 std::string join_path(std::string_view folder, std::string_view name) {
+  constexpr size_t kScheme = std::string_view("s3:/").size();
+  if (is_address(name)) return "s3:/" + join_path("/", name.substr(kScheme + 1));
+  if (is_address(folder) && !name.starts_with('/')) return "s3:/" + join_path(folder.substr(kScheme), name);
   // ".." stays: removing it by its spelling would be wrong behind a symbolic link.
   std::filesystem::path joined;
   for (const auto& part : std::filesystem::path(folder) / name) {
@@ -87,6 +90,13 @@ void publish_file(const std::string& path, Bytes text) {
     throw;
   }
   sync_folder(parent_path(path));
+}
+
+void keep_earlier(const std::string& path) {
+  for (int number = 1; path_exists(path); ++number) {
+    const std::string kept = path + "." + std::to_string(number);
+    if (!path_exists(kept) && rename(path.c_str(), kept.c_str()) != 0) throw system_failure("move", path);
+  }
 }
 
 bool try_lock(const Descriptor& file) {

@@ -34,6 +34,13 @@ uint64_t Histogram::count() const {
   return total;
 }
 
+double Histogram::total() const {
+  double seconds = 0;
+  for (const auto& [bucket, count] : counts_)
+    seconds += to_seconds(Duration(middle_of(bucket))) * static_cast<double>(count);
+  return seconds;
+}
+
 double Histogram::percentile(double share) const {
   const auto wanted = static_cast<uint64_t>(std::ceil(share * static_cast<double>(count())));
   uint64_t seen = 0;

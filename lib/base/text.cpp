@@ -19,6 +19,10 @@ std::string_view trim(std::string_view text) {
                                          : text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
 }
 
+std::string_view without_bom(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
 std::string lower(std::string_view text) {
   std::string out(text);
   for (char& c : out) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
@@ -127,6 +131,24 @@ std::string format_duration(double seconds) {
 
 std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string format_table(const std::vector<Strings>& rows) {
+  const auto width = [](const std::string& cell) -> size_t {
+    return std::ranges::count_if(cell, [](unsigned char c) { return (c & 0xc0U) != 0x80; });
+  };
+  std::vector<size_t> widths;
+  for (const Strings& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width(row[i]));
+  }
+  std::string out;
+  for (const Strings& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i)
+      out.append(row[i]).append(i + 1 < row.size() ? widths[i] + 2 - width(row[i]) : 0, ' ');
+    out += '\n';
+  }
+  return out;
 }
 
 std::string environment(const char* name) {

@@ -32,20 +32,16 @@ void Content::write(Storage& storage, const std::string& path, bool durable) con
 }
 
 void Content::read(Storage& storage, const std::string& path, bool verify) const {
-  const auto input = storage.open(path);
+  const auto input = storage.open(path, Access::kWhole);
   if (input->size() != size)
     throw damaged(path, fmt::format("it has {} bytes, and {} were saved", input->size(), size));
   input->select(0, size, kReadSize);
   Payload payload = payload_of(*this);
-  std::array<char, 16 * kKiB> expected{};
+  const Filler expected = [&](uint64_t at, Buffer out) { payload.fill(at, out); };
   for (uint64_t at = 0; at < size;) {
     const Bytes piece = input->next().bytes;
-    for (uint64_t done = 0; verify && done < piece.size(); done += expected.size()) {
-      const Bytes part = piece.substr(done, expected.size());
-      payload.fill(at + done, Buffer(expected).first(part.size()));
-      if (part == Bytes(expected.data(), part.size())) continue;
-      const auto wrong = static_cast<uint64_t>(std::ranges::mismatch(part, expected).in1 - part.begin());
-      throw damaged(path, fmt::format("byte {} is not the one that was saved", at + done + wrong));
+    if (const auto wrong = verify ? first_difference(piece, at, expected) : std::nullopt) {
+      throw damaged(path, fmt::format("byte {} is not the one that was saved", *wrong));
     }
     at += piece.size();
   }

@@ -20,6 +20,24 @@ std::string as_yaml(const std::string& value) {
   return out.c_str();
 }
 
+Assign list(Field<std::vector<uint64_t>> field, size_t most,
+            std::function<uint64_t(std::string_view)> parse) {
+  return
+      [field = std::move(field), most, parse = std::move(parse)](Workload& workload, std::string_view typed) {
+        if (!typed.starts_with('[') || !typed.ends_with(']'))
+          throw usage_error("is not a list", "write it as [1024,2048]");
+        Strings items = split(trim(typed.substr(1, typed.size() - 2)), ",");
+        if (items.size() > most)
+          throw usage_error(fmt::format("has more than {} items", most), "combine some of them");
+        field(workload).clear();
+        for (auto& item : items)
+          item = field(workload).emplace_back(parse(trim(item))) == 0 && !parse_digits(trim(item))
+                     ? "null"
+                     : std::to_string(field(workload).back());
+        return "[" + join(items, ", ") + "]";
+      };
+}
+
 }  // namespace
 
 Assign whole(Field<uint64_t> field, double lowest, double highest, Unit unit) {
@@ -40,15 +58,20 @@ Assign number(Field<double> field, double lowest, double highest, Unit unit) {
 }
 
 Assign sizes(Field<std::vector<uint64_t>> field) {
+  return list(std::move(field), 100, [](std::string_view item) {
+    return item == "null" ? 0 : parse_whole(item, Unit::kBytes, 0, 1e12);
+  });
+}
+
+Assign shape(Field<std::vector<uint64_t>> field, bool open_ended) {
+  return list(std::move(field), 8, [open_ended](std::string_view item) {
+    return open_ended && has({"null", "none"}, lower(item)) ? 0 : parse_whole(item, Unit::kNone, 1, 1e10);
+  });
+}
+
+Assign flag_or_auto(Field<std::string> field) {
   return [field = std::move(field)](Workload& workload, std::string_view typed) {
-    if (!typed.starts_with('[') || !typed.ends_with(']'))
-      throw usage_error("is not a list", "write it as [1024,2048]");
-    Strings items = split(typed.substr(1, typed.size() - 2), ",");
-    if (items.size() > 100) throw usage_error("has more than 100 items", "add some of them up");
-    field(workload).clear();
-    for (auto& item : items)
-      item = std::to_string(field(workload).emplace_back(parse_whole(trim(item), Unit::kBytes, 0, 1e12)));
-    return "[" + join(items, ", ") + "]";
+    return field(workload) = lower(typed) == "auto" ? "auto" : parse_flag(typed) ? "true" : "false";
   };
 }
 
@@ -83,11 +106,6 @@ Assign file_name(Field<std::string> field) {
     if (contains(typed, "/")) throw usage_error("has a slash", "give a name without folders");
     return as_yaml(field(workload) = typed);
   };
-}
-
-Assign only(std::string value) {
-  return
-      [value = std::move(value)](Workload&, std::string_view typed) { return parse_choice(typed, {value}); };
 }
 
 void add_time_keys(std::vector<Key>& table, const std::string& name, const Field<TimeModel>& field,

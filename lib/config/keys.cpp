@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
+#include "base/elements.hpp"
 #include "key_kinds.hpp"
 
 #define FIELD(member) ([](Workload& w) -> auto& { return w.member; })
@@ -50,8 +51,11 @@ std::vector<Key> honoured_keys() {
     {"workflow.evaluation", "false", "Read the evaluation files after epochs", flag(FIELD(workflow.evaluation))},
     {"workflow.checkpoint", "false", "Save checkpoints while training", flag(FIELD(workflow.checkpoint))},
 
-    {"dataset.data_folder", "./data", "Holds train/ and valid/", path(FIELD(dataset.folder))},
-    {"dataset.format", "tfrecord", "tfrecord or npz", choice(FIELD(dataset.format), {"tfrecord", "npz"})},
+    {"dataset.data_folder", "./data", "Holds train/ and valid/. A folder, or s3://BUCKET/PREFIX", path(FIELD(dataset.folder))},
+    {"dataset.format", "tfrecord", "tfrecord, npz, npy, hdf5, jpeg, png, csv, indexed_binary, mmap_indexed_binary, synthetic or raw",
+     choice(FIELD(dataset.format), split("tfrecord npz npy hdf5 jpeg png csv indexed_binary mmap_indexed_binary synthetic raw"))},
+    {"dataset.file_list", "", "raw: a text file that names one file a line, in place of all under the data folder",
+     path(FIELD(dataset.file_list))},
     {"dataset.num_files_train", "8", "Training files", whole(FIELD(dataset.train_files), 1, kMostFiles)},
     {"dataset.num_files_eval", "0", "Evaluation files", whole(FIELD(dataset.eval_files), 0, kMostFiles)},
     {"dataset.num_samples_per_file", "1", "Samples in each file", whole(FIELD(dataset.samples_per_file), 1, 1e9)},
@@ -63,13 +67,24 @@ std::vector<Key> honoured_keys() {
      number(FIELD(dataset.record_length), 1, kLargestRecord, Unit::kBytes), {"dataset.record_length"}},
     {"dataset.record_length_bytes_stdev", "0", "Standard deviation of that, between files",
      number(FIELD(dataset.record_length_stdev), 0, kLargestRecord, Unit::kBytes), {"dataset.record_length_stdev"}},
-    {"dataset.compression", "none", "none, or zip for deflated npz", choice(FIELD(dataset.compression), {"none", "zip"})},
-    {"dataset.keep_files", "true", "Only true", only("true")},
-    {"dataset.enable_chunking", "false", "Only false", only("false")},
-    {"dataset.record_element_type", "uint8", "Only uint8", only("uint8")},
+    {"dataset.record_dims", "[]", "A sample's shape, whose bytes replace the record length", shape(FIELD(dataset.dims))},
+    {"dataset.record_element_type", "uint8", "The NumPy type of its elements", choice(FIELD(dataset.element_type), element_type_names())},
+    {"dataset.compression", "none", "none, zip (npz) or gzip (hdf5 and csv)", choice(FIELD(dataset.compression), {"none", "zip", "gzip"})},
+    {"dataset.compression_level", "4", "For gzip", whole(FIELD(dataset.compression_level), 0, 9)},
+    {"dataset.enable_chunking", "false", "hdf5: store square chunks of about chunk_size", flag(FIELD(dataset.chunking))},
+    {"dataset.chunk_size", "0", "hdf5: bytes of such a chunk; 0 is a whole sample", whole(FIELD(dataset.chunk_size), 0, kGiB, Unit::kBytes)},
+    {"dataset.hdf5.chunk_dims", "[]", "A chunk's shape, with or without the axis of samples", shape(FIELD(dataset.chunk_dims))},
+    {"dataset.hdf5.max_shape", "[]", "The shape to which a dataset could grow; null is no limit", shape(FIELD(dataset.max_shape), true)},
+    {"dataset.hdf5.num_dset_per_record", "1", "Datasets that share the first axis of record_dims",
+     whole(FIELD(dataset.datasets_per_record), 1, 1024)},
+    {"dataset.image_encoding", "real", "jpeg and png: real images, or raw bytes under an image's name",
+     choice(FIELD(dataset.image_encoding), {"real", "raw"})},
+    {"dataset.keep_files", "true", "false deletes a dataset that feedbench wrote, after training", flag(FIELD(dataset.keep_files))},
 
     {"reader.data_loader", "tensorflow", "The loader model: tensorflow or pytorch. DALI gets the one that fits the format",
-     choice(FIELD(reader.loader), {"tensorflow", "pytorch", "dali", "native_dali"})},
+     choice(FIELD(reader.loader), {"tensorflow", "pytorch", "dali", "native_dali", "synthetic"})},
+    {"reader.loader_version", "v2.0", "pytorch: v3.0 reads a whole file in one call, as MLPerf Storage v3.0 does",
+     choice(FIELD(reader.version), {"v2.0", "v3.0"})},
     {"reader.batch_size", "1", "Samples a step", whole(FIELD(reader.batch_size), 1, 1e8)},
     {"reader.batch_size_eval", "1", "Samples an evaluation step", whole(FIELD(reader.eval_batch_size), 1, 1e8)},
     {"reader.read_threads", "1", "Readers a rank; 0 reads in the training thread",
@@ -82,7 +97,8 @@ std::vector<Key> honoured_keys() {
     {"reader.file_shuffle", "off", "off, seed or random", choice(FIELD(reader.file_shuffle), shuffles)},
     {"reader.sample_shuffle", "off", "off, seed or random", choice(FIELD(reader.sample_shuffle), shuffles)},
     {"reader.shuffle_size", "1024", "tensorflow: samples in the shuffle buffer", whole(FIELD(reader.shuffle_size), 0, 1e9)},
-    {"reader.read_type", "on_demand", "Only on_demand", only("on_demand")},
+    {"reader.read_type", "on_demand", "memory: a pytorch worker keeps its files open, or loaded, for the epoch",
+     choice(FIELD(reader.read_type), {"on_demand", "memory"})},
     {"reader.odirect", "false", "Read past the page cache, with O_DIRECT", flag(FIELD(reader.direct))},
     {"reader.io_depth", "1", "With O_DIRECT: reads in flight on each file, through io_uring",
      whole(FIELD(reader.io_depth), 1, 256)},
@@ -115,9 +131,19 @@ std::vector<Key> honoured_keys() {
     {"checkpoint.fsync", "false", "A save ends when its data is durable", flag(FIELD(checkpoint.fsync))},
     {"checkpoint.type", "rank_zero", "Who saves a model_states file: rank_zero or all_ranks", choice(FIELD(checkpoint.type), {"rank_zero", "all_ranks"})},
 
-    {"storage.storage_type", "local_fs", "local_fs or parallel_fs, direct_fs (adds O_DIRECT), or simulated",
-     choice(FIELD(storage.type), {"local_fs", "parallel_fs", "direct_fs", "simulated"})},
-    {"storage.storage_root", "./", "Joined in front of a relative data folder", path(FIELD(storage.root))},
+    {"storage.storage_type", "local_fs", "local_fs or parallel_fs, direct_fs (adds O_DIRECT), s3 or simulated",
+     choice(FIELD(storage.type), {"local_fs", "parallel_fs", "direct_fs", "s3", "simulated"})},
+    {"storage.storage_root", "./", "Joined in front of a relative data folder. For s3, BUCKET/PREFIX", path(FIELD(storage.root))},
+    {"storage.storage_options.endpoint_url", "", "One S3 endpoint, or a list that shares the load", text(FIELD(storage.endpoints))},
+    {"storage.storage_options.region", "", "The S3 region", text(FIELD(storage.region))},
+    {.name = "storage.storage_options.access_key_id", .help = "Better set as AWS_ACCESS_KEY_ID", .assign = text(FIELD(storage.key_id)), .secret = true},
+    {.name = "storage.storage_options.secret_access_key", .help = "Better set as AWS_SECRET_ACCESS_KEY", .assign = text(FIELD(storage.secret)), .secret = true},
+    {"storage.storage_options.s3_force_path_style", "auto", "false puts the bucket in the host name; auto does so for Amazon S3 only",
+     flag_or_auto(FIELD(storage.path_style)), {"storage.s3_force_path_style"}},
+    {"storage.storage_options.s3_max_attempts", "0", "Tries of a request; 0 is AWS_MAX_ATTEMPTS, or 5", whole(FIELD(storage.attempts), 0, 100)},
+    {"storage.storage_options.ca_file", "", "The authority that signed the endpoint's certificate", path(FIELD(storage.ca_file))},
+    {"storage.storage_options.prefetch_window", "0", "pytorch, on S3 or with O_DIRECT: files in flight a worker; 0 is 64 for loader v3.0, else 1",
+     whole(FIELD(reader.window), 0, kMostThreads)},
     {"storage.storage_options.storage_library", "", "direct means O_DIRECT; other values change nothing",
      text(FIELD(storage.library)), {"storage.storage_library", "storage.storage_options.uri_scheme"}},
     {"storage.simulated.bandwidth", "0", "Bytes a second, for the whole job; 0 is no limit",
@@ -147,7 +173,7 @@ std::vector<Key> all_keys() {
   add("dataset.record_length_bytes_resize dataset.record_length_resize dataset.generation_buffer_size "
       "dataset.skip_listing dataset.listing_validation_interval dataset.data_gen_method "
       "dataset.record_element_bytes "
-      "dataset.compression_level dataset.eval_num_samples_per_file dataset.file_access "
+      "dataset.eval_num_samples_per_file dataset.file_access "
       "dataset.transformed_record_* "
       "reader.transformed_record_* reader.dont_use_mmap reader.pin_memory reader.multiprocessing_context "
       "reader.file_access reader.data_loader_sampler reader.write_threads workflow.debug workflow.profiling "
@@ -157,10 +183,6 @@ std::vector<Key> all_keys() {
       "storage.storage_options.stagger_workers evaluation.steps_between_evals train.total_eval_steps",
       Key::Effect::kNone, "changes nothing that storage sees");
   add("*_classname", Key::Effect::kRefused, "names a Python plug-in, which feedbench cannot load");
-  add("dataset.chunk_size dataset.record_dims dataset.hdf5.*", Key::Effect::kRefused,
-      "describes a data layout that feedbench does not support");
-  add("storage.s3_force_path_style storage.storage_options.*", Key::Effect::kRefused,
-      "describes object storage, which feedbench does not support");
   return table;
 }
 

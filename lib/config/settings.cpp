@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "config/keys.hpp"
-#include "yaml_input.hpp"
+#include "config/yaml_input.hpp"
 
 namespace feedbench {
 namespace {
@@ -49,6 +49,8 @@ void identify(Setting& setting) {
     key->assign(scratch, setting.value);
   } catch (Error& error) {
     error.cause = fmt::format("{}={} {}", where, setting.value.substr(0, 200), error.cause);
+    if (has({"parquet", "aistore"}, lower(setting.value)))
+      error.cause += ": Parquet and AIStore are outside what feedbench emulates";
     throw;
   }
 }
@@ -66,6 +68,12 @@ Settings load_file(const std::string& path) {
 }
 
 }  // namespace
+
+std::string builtin_spelling(std::string_view name) {
+  std::string spelled = lower(name);
+  if (spelled.starts_with("llama3_")) spelled[spelled.find('_')] = '-';
+  return spelled;
+}
 
 Strings builtin_workloads() {
   Strings names;
@@ -92,16 +100,16 @@ Settings Settings::from_yaml(std::string_view yaml, const std::string& name) {
 
 Settings Settings::load(const std::string& workload, const std::string& accelerator,
                         bool accelerator_matters) {
-  std::string model = lower(workload);
-  if (model.starts_with("llama3_")) model[model.find('_')] = '-';
+  const std::string model = builtin_spelling(workload);
   Strings accelerators;
   for (const auto& name : builtin_workloads()) {
     if (name.starts_with(model + "_")) accelerators.push_back(name.substr(model.size() + 1));
   }
   std::string name = model;
   if (!accelerators.empty()) {
-    const std::string chosen =
-        accelerator.empty() && !accelerator_matters ? accelerators.back() : lower(accelerator);
+    const std::string chosen = accelerator.empty() && (!accelerator_matters || accelerators.size() == 1)
+                                   ? accelerators.back()
+                                   : lower(accelerator);
     if (!has(accelerators, chosen)) {
       throw usage_error(
           chosen.empty() ? model + " needs an accelerator, which sets its compute time"
@@ -123,7 +131,9 @@ Settings Settings::load(const std::string& workload, const std::string& accelera
 void Settings::apply(std::string_view assignment) {
   const size_t equals = assignment.find('=');
   if (equals == std::string_view::npos) {
-    throw usage_error(fmt::format("--param {} has no value", assignment), "write --param KEY=VALUE");
+    throw usage_error(
+        fmt::format("--param {} has no value", assignment.substr(0, assignment.find_first_of(": "))),
+        "write --param KEY=VALUE");
   }
   std::string spelling(trim(assignment.substr(0, equals)));
   spelling.erase(0, spelling.find_first_not_of('+'));
@@ -143,19 +153,18 @@ void Settings::apply(std::string_view assignment) {
   }
 }
 
-Strings Settings::notes() const {
-  Strings notes;
-  Strings idle;
-  for (const Setting& setting : values_) {
-    if (find_key(setting.key)->effect == Key::Effect::kNone) idle.push_back(setting.spelling);
-    if (setting.key == "reader.data_loader" && contains(lower(setting.value), "dali")) {
-      notes.emplace_back(
-          "DALI is emulated by the tensorflow loader for tfrecord, and by the pytorch loader otherwise");
-    }
+std::vector<Setting> Settings::differences_from(const Settings& base) const {
+  const auto value_in = [](const Settings& settings, const Key& key) {
+    const auto set = std::ranges::find(settings.values_, key.name, &Setting::key);
+    Workload scratch;
+    return key.assign(scratch, set == settings.values_.end() ? key.fallback : set->value);
+  };
+  std::vector<Setting> differences;
+  for (const Key& key : key_table()) {
+    if (!key.assign || value_in(*this, key) == value_in(base, key)) continue;
+    differences.push_back({key.name, key.name, key.secret ? "" : value_in(*this, key)});
   }
-  if (!idle.empty())
-    notes.push_back("these keys change nothing that storage sees, and have no effect: " + join(idle, ", "));
-  return notes;
+  return differences;
 }
 
 }  // namespace feedbench

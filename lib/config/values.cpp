@@ -1,4 +1,4 @@
-#include "values.hpp"
+#include "config/values.hpp"
 
 #include <fmt/core.h>
 
@@ -62,8 +62,10 @@ std::string parse_choice(std::string_view text, const Strings& choices) {
 }
 
 std::string parse_path(std::string_view text) {
+  if (lower(text.substr(0, 5)) == "s3://") return "s3://" + std::string(text.substr(5));
   if (contains(text, "://"))
-    throw usage_error("is an address, and feedbench reads file systems only", "give a folder");
+    throw usage_error("is an address of a kind that feedbench cannot read",
+                      "give a folder, or s3://BUCKET/PREFIX");
   if (text != "~" && !text.starts_with("~/")) return std::string(text);
   if (environment("HOME").empty())
     throw usage_error("starts with ~, but HOME is not set", "give the full path");

@@ -3,7 +3,14 @@
 #include <cmath>
 #include <random>
 
+#include "base/files.hpp"
+
 namespace feedbench {
+
+bool Workload::uses_s3() const {
+  return (has_files() && is_address(dataset.folder)) ||
+         (!simulated() && workflow.checkpoint && is_address(checkpoint.folder));
+}
 
 double TimeModel::draw(Random& random) const {
   if (type == "uniform") return std::uniform_real_distribution(min, max)(random);

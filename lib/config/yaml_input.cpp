@@ -1,4 +1,4 @@
-#include "yaml_input.hpp"
+#include "config/yaml_input.hpp"
 
 #include <fmt/core.h>
 #include <yaml-cpp/yaml.h>
@@ -31,7 +31,7 @@ class Flattener {
     Strings items;
     for (const auto& item : node) {
       for (const auto& leaf : walk(item, spelling, origin, depth + 1))
-        items.push_back(leaf.value.substr(0, 64));
+        items.push_back(leaf.value.empty() ? "null" : leaf.value.substr(0, 256));
     }
     return {{"", spelling, "[" + join(items, ", ") + "]", origin}};
   }
@@ -61,15 +61,16 @@ class Flattener {
   size_t nodes_ = 0;
 };
 
-YAML::Node parse(std::string_view yaml, const std::string& name) {
+YAML::Node parse(std::string_view yaml, const std::string& name,
+                 YAML::NodeType::value type = YAML::NodeType::Map) {
   try {
     auto documents = YAML::LoadAll(std::string(yaml));
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1)
       throw usage_error(name + " holds more than one YAML document", "keep one workload a file");
-    if (documents.empty() || !documents[0].IsMap()) {
-      throw usage_error(name + " holds no map of keys",
-                        "`feedbench configview -w resnet50 -g h100` shows an example");
+    if (documents.empty() || documents[0].Type() != type) {
+      throw usage_error(name + (type == YAML::NodeType::Map ? " holds no map of keys" : " holds no list"),
+                        "workloads/ and configs/ have examples");
     }
     return documents[0];
   } catch (const YAML::Exception& error) {
@@ -82,6 +83,14 @@ YAML::Node parse(std::string_view yaml, const std::string& name) {
 
 std::vector<Setting> flatten_file(std::string_view yaml, const std::string& name) {
   return Flattener(name).walk(parse(yaml, name), "", name, 0);
+}
+
+Strings list_file(std::string_view yaml, const std::string& name) {
+  Strings items;
+  for (const auto& item : parse(yaml, name, YAML::NodeType::Sequence)) {
+    if (!item.Scalar().empty()) items.push_back(item.Scalar());
+  }
+  return items;
 }
 
 std::vector<Setting> flatten_value(const std::string& spelling, std::string_view value) {

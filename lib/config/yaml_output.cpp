@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "config/keys.hpp"
 #include "config/settings.hpp"
 
@@ -35,11 +36,28 @@ void write_map(std::string& out, const std::vector<Leaf>& leaves, const std::str
   }
 }
 
+/// What `to_yaml` quotes is text; the rest is spelled as JSON spells it, or is a word.
+Json json_of(const YAML::Node& node) {
+  if (node.IsNull()) return nullptr;
+  if (node.IsScalar())
+    return node.Tag() != "!" && Json::accept(node.Scalar()) ? Json::parse(node.Scalar())
+                                                            : Json(node.Scalar());
+  Json json = node.IsMap() ? Json::object() : Json::array();
+  for (const auto& entry : node) {
+    if (node.IsMap()) json[entry.first.Scalar()] = json_of(entry.second);
+    if (!node.IsMap()) json.push_back(json_of(entry));
+  }
+  return json;
+}
+
 }  // namespace
+
+std::string Settings::to_json() const { return text_of(json_of(YAML::Load(to_yaml()))); }
 
 std::string Settings::to_yaml() const {
   std::vector<Leaf> leaves;
   for (const Setting& setting : values_) {
+    if (find_key(setting.key)->secret) continue;
     std::string path = setting.spelling;
     // `model` and the times are scalars by themselves, and maps once they have other parts.
     if (std::ranges::any_of(values_,
@@ -57,7 +75,8 @@ std::string Settings::overrides_to_yaml() const {
   YAML::Emitter out;
   out << YAML::BeginSeq << "workload=" + name_;
   for (const Setting& setting : overrides_)
-    out << fmt::format("++workload.{}={}", setting.spelling, setting.value);
+    out << fmt::format("++workload.{}={}", setting.spelling,
+                       find_key(setting.key)->secret ? "<redacted>" : setting.value);
   out << YAML::EndSeq;
   return fmt::format("{}\n", out.c_str());
 }

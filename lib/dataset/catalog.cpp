@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "dataset/manifest.hpp"
+#include "dataset/own_data.hpp"
 #include "survey.hpp"
 
 namespace feedbench {
@@ -26,7 +27,9 @@ void require_files(const FileSet& set, Split split, uint64_t wanted) {
   const char* key = split == kTrain ? "num_files_train" : "num_files_eval";
   throw usage_error(
       fmt::format("{} holds {}, and this run needs {}", set.folder, counted(set.count, "file"), wanted),
-      set.count == 0
+      set.names
+          ? fmt::format("pass --param dataset.{}={}, or less to leave some for evaluation", key, set.count)
+      : set.count == 0
           ? kGenerate
           : fmt::format("pass --param dataset.{}={}, or extend the dataset with datagen", key, set.count));
 }
@@ -46,15 +49,6 @@ std::vector<uint64_t> spread(uint64_t count, uint64_t most) {
   return indices;
 }
 
-void require_complete(const Manifest& manifest, const std::string& folder) {
-  if (!manifest.complete) {
-    throw failure(
-        fmt::format("the dataset in {} is incomplete: its datagen failed, was stopped or is still running",
-                    folder),
-        "repeat the same datagen command, which resumes");
-  }
-}
-
 Catalog from_manifest(const Workload& workload, const Manifest& manifest) {
   const auto& wanted = workload.dataset;
   const DatasetKind& kind = manifest.spec.kind;
@@ -68,6 +62,17 @@ Catalog from_manifest(const Workload& workload, const Manifest& manifest) {
   }
   Catalog catalog{manifest.spec.file_set(wanted.folder, kTrain),
                   manifest.spec.file_set(wanted.folder, kValid)};
+  const bool shape_decides = find_format(kind.format).expansion == nullptr || kind.encoding.raw_images;
+  for (FileSet* set : {&catalog.train, &catalog.valid}) {
+    set->real_images = !kind.encoding.raw_images;
+    if (shape_decides && kind.record_length_stdev == 0)
+      set->file_size = manifest.spec.image(kTrain, 0, nominal_shape(kind)).size;
+  }
+  if (kind.encoding != DatasetSpec::of(workload).kind.encoding) {
+    catalog.notes.emplace_back(
+        "the dataset was generated with other compression, chunks, shape or image encoding than this "
+        "workload says");
+  }
   if (kind.record_length_stdev != wanted.record_length_stdev) {
     catalog.notes.push_back(fmt::format("the dataset was generated with record_length_stdev {}, not {}",
                                         kind.record_length_stdev, wanted.record_length_stdev));
@@ -78,17 +83,16 @@ Catalog from_manifest(const Workload& workload, const Manifest& manifest) {
 /// The set in a listing that suits the workload best.
 FileSet from_listing(const Workload& workload, Storage& storage, Split split, uint64_t wanted) {
   const auto& data = workload.dataset;
-  const std::string folder = split_folder(data.folder, split);
-  const std::vector<FoundSet> sets = survey(storage, folder);
-  if (sets.empty()) {
-    throw usage_error(fmt::format("there is no dataset in {}", folder),
-                      fmt::format("check dataset.data_folder, or {}", kGenerate));
+  const auto found = best_set(workload, storage, split);
+  if (!found) {
+    throw usage_error(
+        "there is no dataset in " + split_folder(data.folder, split),
+        fmt::format("check dataset.data_folder, or {}; for files of your own, see `feedbench describe`",
+                    kGenerate));
   }
-  const FoundSet best = std::ranges::max(sets, {}, [&](const FoundSet& set) {
-    return std::tuple(set.files.format == data.format, set.files.prefix == data.prefix,
-                      set.files.count == wanted, set.present);
-  });
-  if (best.files.format != data.format) throw mismatch(data.folder, "format", best.files.format, data.format);
+  const FoundSet& best = *found;
+  const std::string format = best.files.format.substr(0, best.files.format.find('.'));
+  if (format != data.format) throw mismatch(data.folder, "format", format, data.format);
   require_files(best.files, split, wanted);
   // Some are gone, so look for the first that this run would miss.
   for (uint64_t index = 0; best.present < wanted && index < wanted; ++index)
@@ -96,20 +100,41 @@ FileSet from_listing(const Workload& workload, Storage& storage, Split split, ui
   return best.files;
 }
 
-/// With no manifest to say how the files were generated, their sizes must.
+/// With no manifest to say how the files were generated, their sizes must, or else their headers.
 void check_record_length(const Workload& workload, Storage& storage, const FileSet& files) {
   const DatasetSpec spec = DatasetSpec::of(workload);
+  const Format& format = find_format(files.format);
   const auto samples = static_cast<double>(spec.kind.samples_per_file);
   const double side = std::floor(std::sqrt(spec.kind.record_length));
-  const auto whole_side = static_cast<uint64_t>(side);
-  const double overhead =
-      static_cast<double>(spec.image(kTrain, 0, {whole_side, whole_side}).size) - (side * side * samples);
-  const auto indices = spread(workload.dataset.train_files, 64);
+  const auto read_first_sample = [&](uint64_t index) {
+    const ReadRequest request{.path = files.path(index),
+                              .samples_in_file = spec.kind.samples_per_file,
+                              .count = 1,
+                              .transfer_size = kMiB,
+                              .whole_piece = workload.reader.one_pass ? kMiB : 0,
+                              .storage = &storage};
+    const auto input = storage.open(request.path, access_for(format, request));
+    const auto reader = format.read(*input, request);
+    while (reader->sample_bytes() == 0 || format.cost != Format::Cost::kRanges) {
+      if (reader->advance() > 0) break;
+    }
+    return static_cast<double>(reader->sample_bytes());
+  };
+  const auto record_of = [&](uint64_t index) {
+    if (format.expansion != nullptr) return read_first_sample(index);
+    const Shape shape = nominal_shape(spec.kind);
+    const double overhead = static_cast<double>(spec.image(kTrain, 0, shape).size) -
+                            (static_cast<double>(shape.rows * shape.columns) * samples);
+    return (static_cast<double>(size_of(storage, files.path(index))) - overhead) / samples;
+  };
+  const auto indices = spread(workload.dataset.train_files, format.expansion == nullptr         ? 64
+                                                            : spec.kind.record_length_stdev > 0 ? 8
+                                                                                                : 2);
   const auto count = static_cast<double>(indices.size());
   double mean = 0;
   double mean_square = 0;
   for (const uint64_t index : indices) {
-    const double record = (static_cast<double>(size_of(storage, files.path(index))) - overhead) / samples;
+    const double record = record_of(index);
     mean += record / count;
     mean_square += record * record / count;
   }
@@ -119,13 +144,7 @@ void check_record_length(const Workload& workload, Storage& storage, const FileS
   const double slack = (4 * deviation / std::sqrt(count)) + (3 * side) + (64 / samples) + 8;
   if (std::abs(mean - spec.kind.record_length) <= slack) return;
   // Damage, or another number of samples, would be the better explanation.
-  for (const uint64_t index : indices) {
-    const auto input = storage.open(files.path(index));
-    const auto reader =
-        find_format(files.format).read(*input, {files.path(index), spec.kind.samples_per_file, 0, 1, kMiB});
-    while (index == 0 && reader->advance() == 0) {
-    }
-  }
+  read_first_sample(0);
   throw mismatch(workload.dataset.folder, "record_length", std::llround(mean), spec.kind.record_length);
 }
 
@@ -141,16 +160,29 @@ DatasetView view_of(const std::optional<Manifest>& manifest, const FileSet& file
 
 }  // namespace
 
+bool holds_dataset(const Workload& workload, Storage& storage) {
+  return !workload.has_files() || workload.dataset.format == "raw" ||
+         read_manifest(storage, workload.dataset.folder) || best_set(workload, storage, kTrain);
+}
+
 Catalog open_catalog(const Workload& workload, Storage& storage) {
   const auto& data = workload.dataset;
   const uint64_t eval_files = workload.workflow.evaluation ? data.eval_files : 0;
-  if (workload.simulated()) {
+  if (!workload.has_files()) {
     const DatasetSpec spec = DatasetSpec::of(workload);
     return {spec.file_set(data.folder, kTrain), spec.file_set(data.folder, kValid)};
   }
   Catalog catalog;
   const auto manifest = read_manifest(storage, data.folder);
-  if (manifest) {
+  if (data.format == "raw") {
+    const OwnFiles files = find_own_files(storage, data.folder, data.file_list);
+    const FileSet all = own_file_set(data.folder, files);
+    require_files(all, kTrain, data.train_files + eval_files);
+    const std::span<const OwnFile> train = std::span(files).first(data.train_files);
+    catalog = {own_file_set(data.folder, train),
+               own_file_set(data.folder, std::span(files).subspan(data.train_files, eval_files))};
+    catalog.record_length = size_spread(train).first;
+  } else if (manifest) {
     catalog = from_manifest(workload, *manifest);
     require_files(catalog.train, kTrain, data.train_files);
     require_files(catalog.valid, kValid, eval_files);

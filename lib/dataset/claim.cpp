@@ -23,11 +23,15 @@ bool grows_into(const DatasetSpec& old, const DatasetSpec& spec) {
 Manifest next_manifest(const std::optional<Manifest>& old, const std::string& folder, const DatasetSpec& spec,
                        bool replace) {
   Manifest next{.spec = spec, .id = fmt::format("{:016x}", fresh_seed())};
+  next.encoder = encoder_version(spec.kind.format, spec.kind.encoding);
   if (!old) return next;
+  // Files of two encoders cannot be compared with either's bytes.
+  if (old->encoder != next.encoder && !replace) next.encoder = "several";
   if (old->spec == spec && !replace) {
-    next = *old;
-    next.complete = false;
-    return next;
+    Manifest same = *old;
+    same.complete = false;
+    same.encoder = next.encoder;
+    return same;
   }
   if (!replace && (!grows_into(old->spec, spec) || old->discard_earlier)) {
     const bool fewer = old->complete && grows_into(spec, old->spec);
@@ -47,6 +51,7 @@ Claim claim_folder(Storage& storage, const std::string& data_folder, const Datas
   const auto old = read_manifest(storage, data_folder);
   Claim claim{next_manifest(old, data_folder, spec, replace), spec.all_files(),
               static_cast<double>(spec.all_files()) * spec.mean_file_size()};
+  if (old && !replace) claim.damaged = read_damage(storage, data_folder, old->id);
   std::vector<DatasetSpec> ours = old ? old->earlier : std::vector<DatasetSpec>();
   if (old) ours.push_back(old->spec);
   for (const Split split : kSplits) {

@@ -2,55 +2,82 @@
 
 #include <fmt/core.h>
 
-#include <future>
 #include <mutex>
-#include <utility>
 
 #include "cluster/values.hpp"
+#include "sweep.hpp"
 
 namespace feedbench {
 namespace {
 
-/// While one writer waits for its sync, the others keep the storage busy.
-constexpr int kWriters = 4;
-
-/// One rank's part of a generation.
-class Generator {
+/// One rank's part of the work on a data folder.
+class Folder {
  public:
-  Generator(Cluster& cluster, Storage& storage, std::string folder, const Manifest& manifest)
-      : storage_(storage),
-        folder_(std::move(folder)),
-        manifest_(manifest),
-        spec_(manifest.spec),
-        rank_(cluster.rank()),
-        ranks_(cluster.size()),
-        draws_(spec_.kind) {}
+  Folder(Cluster& cluster, Storage& storage, std::string path)
+      : cluster_(cluster), storage_(storage), path_(std::move(path)) {}
+
+  void record(const Manifest& manifest) const {
+    on_rank_zero(cluster_, [&] { write_manifest(storage_, path_, manifest); });
+  }
 
   /// A rank that cannot see rank 0's record would write its files where nobody finds them.
-  void check_folder_is_shared() const {
+  void check_is_shared(const std::string& id) const {
     // A network file system may take a moment to show a new file.
     for (int attempt = 0; attempt < 20; ++attempt) {
-      const auto seen = read_manifest(storage_, folder_);
-      if (seen && seen->id == manifest_.id) return;
+      const auto seen = read_manifest(storage_, path_);
+      if (seen && seen->id == id) return;
       sleep_until(Clock::now() + std::chrono::milliseconds(150));
     }
     throw failure(
-        fmt::format("{} is not the folder that rank 0 sees at that path", folder_),
+        fmt::format("{} is not the folder that rank 0 sees at that path", path_),
         "mount the same storage on every host or, for a copy on each, run datagen on each host by itself");
   }
 
-  void take_over(const DatasetSpec& old) const {
+  /// Renames the files of `old` into those of `next` or, without one, removes them.
+  void take_over(const DatasetSpec& old, const DatasetSpec* next) const {
+    together(cluster_, [&] {
+      for (const Split split : kSplits) {
+        // Evaluation files take their shapes after the training files, so more of those change them.
+        const bool kept = next != nullptr && (split == kTrain || old.kind.record_length_stdev == 0 ||
+                                              old.files[kTrain] == next->files[kTrain]);
+        move_files(old.file_set(path_, split),
+                   kept ? std::optional(next->file_set(path_, split)) : std::nullopt);
+      }
+    });
+    together(cluster_,
+             [&] { for_subfolders(old, [&](const std::string& folder) { storage_.remove(folder); }); });
+  }
+
+  void sync_names(const DatasetSpec& spec) const {
+    for_subfolders(spec, [&](const std::string& folder) { storage_.sync_names(folder); });
     for (const Split split : kSplits) {
-      const FileSet from = old.file_set(folder_, split);
-      const FileSet to = spec_.file_set(folder_, split);
-      // Evaluation files take their shapes after the training files, so more of those change them.
-      const bool reshaped =
-          split == kValid && old.kind.record_length_stdev > 0 && old.files[kTrain] != spec_.files[kTrain];
-      for (uint64_t index = rank_; index < from.count; index += ranks_) {
-        if (manifest_.discard_earlier || reshaped) {
-          storage_.remove(from.path(index));
-        } else if (from != to && storage_.size(from.path(index))) {
-          storage_.rename(from.path(index), to.path(index));
+      if (cluster_.rank() == 0 && spec.files[split] > 0) storage_.sync_names(split_folder(path_, split));
+    }
+  }
+
+  Generated write(const DatasetSpec& spec, const SweptFile& file, bool damaged) const {
+    const FileContent content = spec.content(file.split, file.index, file.shape);
+    Generated done;
+    for (const Part& part : parts_of(spec.file_set(path_, file.split), file.index)) {
+      const FileImage image = part.encode(content);
+      // Files are written from start to end, so one of the right size is whole.
+      const bool kept = !damaged && storage_.size(part.path) == image.size;
+      if (!kept) write_file(storage_, part.path, image, true);
+      (kept ? done.bytes_kept : done.bytes_written) += image.size;
+    }
+    ++(done.bytes_written == 0 ? done.files_kept : done.files_written);
+    return done;
+  }
+
+ private:
+  void move_files(const FileSet& from, const std::optional<FileSet>& to) const {
+    for (uint64_t index = cluster_.rank(); index < from.count && from != to; index += cluster_.size()) {
+      const std::vector<Part> parts = parts_of(from, index);
+      for (size_t i = 0; i < parts.size(); ++i) {
+        if (!to) {
+          storage_.remove(parts[i].path);
+        } else if (storage_.size(parts[i].path)) {
+          storage_.rename(parts[i].path, parts_of(*to, index)[i].path);
         }
       }
     }
@@ -59,136 +86,73 @@ class Generator {
   /// Calls `visit` for this rank's share of a dataset's subfolders.
   void for_subfolders(const DatasetSpec& spec, const std::function<void(const std::string&)>& visit) const {
     for (const Split split : kSplits) {
-      const FileSet set = spec.file_set(folder_, split);
-      for (uint64_t index = rank_; index < std::min(set.subfolders, set.count); index += ranks_)
+      const FileSet set = spec.file_set(path_, split);
+      for (uint64_t index = cluster_.rank(); index < std::min(set.subfolders, set.count);
+           index += cluster_.size())
         visit(set.folder_of(index));
     }
   }
 
-  /// Writes until all is done, a writer fails, or `until`. True when this rank has no more to do.
-  bool write_until(Instant until) {
-    while (writers_.size() < kWriters && !started_)
-      writers_.push_back(std::async(std::launch::async, [this] { write_files(); }));
-    started_ = true;
-    while (!writers_.empty() && writers_.back().wait_until(until) == std::future_status::ready) {
-      auto writer = std::move(writers_.back());
-      writers_.pop_back();
-      writer.get();
-    }
-    return writers_.empty();
-  }
-
-  void stop() {
-    stopped_ = true;
-    writers_.clear();
-  }
-
-  [[nodiscard]] double share_done() const {
-    const uint64_t own = divide_up(spec_.all_files() - std::min(rank_, spec_.all_files()), ranks_);
-    return own == 0 ? 1 : static_cast<double>(finished_) / static_cast<double>(own);
-  }
-  [[nodiscard]] const Generated& totals() const { return totals_; }
-
- private:
-  /// This rank's next file, counted over both splits. Every rank replays all draws, so any count of ranks
-  /// agrees.
-  std::optional<std::pair<uint64_t, Shape>> next_file() {
-    const std::lock_guard lock(mutex_);
-    while (drawn_ < spec_.all_files() && !stopped_) {
-      const Shape shape = draws_.next();
-      if (const uint64_t number = drawn_++; number % ranks_ == rank_) return std::pair(number, shape);
-    }
-    return std::nullopt;
-  }
-
-  void write_files() {
-    try {
-      while (const auto file = next_file()) write_one(file->first, file->second);
-    } catch (...) {
-      stopped_ = true;
-      throw;
-    }
-  }
-
-  void write_one(uint64_t number, Shape shape) {
-    const Split split = number < spec_.files[kTrain] ? kTrain : kValid;
-    const uint64_t index = split == kTrain ? number : number - spec_.files[kTrain];
-    const std::string path = spec_.file_set(folder_, split).path(index);
-    const FileImage image = spec_.image(split, index, shape);
-    // Files are written from start to end, so one of the right size is whole.
-    const bool kept = storage_.size(path) == image.size;
-    if (!kept) write_file(storage_, path, image, true);
-    const std::lock_guard lock(mutex_);
-    ++(kept ? totals_.files_kept : totals_.files_written);
-    (kept ? totals_.bytes_kept : totals_.bytes_written) += image.size;
-    ++finished_;
-  }
-
+  Cluster& cluster_;
   Storage& storage_;
-  std::string folder_;
-  Manifest manifest_;
-  DatasetSpec spec_;
-  uint64_t rank_;
-  uint64_t ranks_;
-  std::mutex mutex_;
-  ShapeDraws draws_;
-  uint64_t drawn_ = 0;
-  Generated totals_;
-  std::atomic<uint64_t> finished_{0};
-  std::atomic<bool> stopped_{false};
-  bool started_ = false;
-  std::vector<std::future<void>> writers_;
+  std::string path_;
 };
 
-/// The ranks meet a few times a second while they write, so that one's failure stops all without delay.
-void write_everywhere(Cluster& cluster, Generator& generator, const std::function<void(double)>& progress) {
-  try {
-    for (bool busy = true; busy;) {
-      bool done = false;
-      together(cluster, [&] { done = generator.write_until(Clock::now() + std::chrono::milliseconds(500)); });
-      if (cluster.rank() == 0) progress(generator.share_done());
-      busy = cluster.meet({}, !done).failed;
-    }
-  } catch (...) {
-    generator.stop();
-    throw;
-  }
+void add(Generated& total, const Generated& part) {
+  total = {total.files_written + part.files_written, total.bytes_written + part.bytes_written,
+           total.files_kept + part.files_kept, total.bytes_kept + part.bytes_kept};
 }
 
 }  // namespace
 
-Generated generate(Cluster& cluster, Storage& storage, const std::string& data_folder, Manifest manifest,
+Generated generate(Cluster& cluster, Storage& storage, const std::string& data_folder, const Claim& claim,
                    const std::function<void(double)>& progress) {
-  Generator generator(cluster, storage, data_folder, manifest);
-  const auto record = [&] { on_rank_zero(cluster, [&] { write_manifest(storage, data_folder, manifest); }); };
-  record();
-  together(cluster, [&] { generator.check_folder_is_shared(); });
+  const Folder folder(cluster, storage, data_folder);
+  Manifest manifest = claim.manifest;
+  folder.record(manifest);
+  // The record of damage follows the dataset into its new generation, in case this one is cut short.
+  on_rank_zero(cluster, [&] { write_damage(storage, data_folder, manifest.id, claim.damaged); });
+  together(cluster, [&] { folder.check_is_shared(manifest.id); });
   if (!manifest.earlier.empty()) {
-    for (const DatasetSpec& old : std::exchange(manifest.earlier, {})) {
-      together(cluster, [&] { generator.take_over(old); });
-      together(cluster, [&] {
-        generator.for_subfolders(old, [&](const std::string& folder) { storage.remove(folder); });
-      });
-    }
-    record();
+    for (const DatasetSpec& old : std::exchange(manifest.earlier, {}))
+      folder.take_over(old, manifest.discard_earlier ? nullptr : &manifest.spec);
+    folder.record(manifest);
   }
-  write_everywhere(cluster, generator, progress);
-  together(cluster, [&] {
-    generator.for_subfolders(manifest.spec, [&](const std::string& folder) { storage.sync_names(folder); });
-    for (const Split split : kSplits) {
-      if (cluster.rank() == 0 && manifest.spec.files[split] > 0)
-        storage.sync_names(split_folder(data_folder, split));
-    }
+
+  Generated own;
+  std::mutex mutex;
+  const auto write = [&](const SweptFile& file) {
+    const Generated done =
+        folder.write(manifest.spec, file, claim.damaged.contains({file.split, file.index}));
+    const std::lock_guard lock(mutex);
+    add(own, done);
+  };
+  sweep(cluster, manifest.spec, write, [&](double share) {
+    if (cluster.rank() == 0) progress(share);
   });
+  together(cluster, [&] { folder.sync_names(manifest.spec); });
+
   Generated all;
-  gather_each(cluster, generator.totals(), [&](int, const Generated& part) {
-    all = {all.files_written + part.files_written, all.bytes_written + part.bytes_written,
-           all.files_kept + part.files_kept, all.bytes_kept + part.bytes_kept};
-  });
+  gather_each(cluster, own, [&](int, const Generated& part) { add(all, part); });
   manifest.bytes = all.bytes_written + all.bytes_kept;
   manifest.complete = true;
-  record();
+  on_rank_zero(cluster, [&] { write_damage(storage, data_folder, manifest.id, {}); });
+  folder.record(manifest);
   return all;
+}
+
+bool remove_dataset(Cluster& cluster, Storage& storage, const std::string& data_folder) {
+  auto manifest = decided_by_rank_zero(cluster, [&] { return read_manifest(storage, data_folder); });
+  if (!manifest) return false;
+  const Folder folder(cluster, storage, data_folder);
+  manifest->complete = false;
+  folder.record(*manifest);
+  folder.take_over(manifest->spec, nullptr);
+  on_rank_zero(cluster, [&] {
+    for (const Split split : kSplits) storage.remove(split_folder(data_folder, split));
+    remove_records(storage, data_folder);
+  });
+  return true;
 }
 
 }  // namespace feedbench

@@ -17,6 +17,10 @@ std::string FileSet::folder_of(uint64_t index) const {
 }
 
 std::string FileSet::path(uint64_t index) const {
+  if (names) {
+    const uint64_t start = index == 0 ? 0 : names->ends[index - 1];
+    return join_path(folder, std::string_view(names->text).substr(start, names->ends[index] - start));
+  }
   return fmt::format("{}/{}_{:0{}}_of_{}.{}", folder_of(index), prefix, index, fmt::format_int(count).size(),
                      count, format);
 }

@@ -2,27 +2,39 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
+#include "base/elements.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
 
 namespace feedbench {
 namespace {
 
-using Json = nlohmann::ordered_json;
 constexpr int kFormatVersion = 1;
 
 std::string record_path(const std::string& data_folder, bool complete) {
   return join_path(data_folder, complete ? "feedbench-manifest.json" : "feedbench-incomplete.json");
 }
 
+std::string damage_path(const std::string& data_folder) {
+  return join_path(data_folder, "feedbench-damaged.json");
+}
+
 Json to_json(const DatasetSpec& spec) {
+  const Encoding& encoding = spec.kind.encoding;
   return {{"format", spec.kind.format},
           {"file_prefix", spec.kind.prefix},
-          {"compression", spec.kind.compression},
+          {"compression", encoding.compression},
+          {"compression_level", encoding.level},
+          {"record_dims", encoding.dims},
+          {"record_element_type", encoding.element_type},
+          {"chunk_side", encoding.chunk_side},
+          {"chunk_dims", encoding.chunk_dims},
+          {"max_shape", encoding.max_shape},
+          {"num_dset_per_record", encoding.datasets},
+          {"raw_images", encoding.raw_images},
           {"num_samples_per_file", spec.kind.samples_per_file},
           {"record_length_bytes", spec.kind.record_length},
           {"record_length_bytes_stdev", spec.kind.record_length_stdev},
@@ -38,11 +50,20 @@ DatasetSpec spec_from(const Json& json) {
       throw std::invalid_argument(fmt::format("{} is no count", key));
     return json.at(key).get<uint64_t>();
   };
-  DatasetSpec spec{
-      {json.at("format"), json.at("file_prefix"), json.at("compression"), count("num_samples_per_file"),
-       json.at("record_length_bytes"), json.at("record_length_bytes_stdev")},
-      {count("num_files_train"), count("num_files_eval")},
-      {count("num_subfolders_train"), count("num_subfolders_eval")}};
+  const Encoding encoding{
+      json.at("compression"),         count("compression_level"),   json.at("record_dims"),
+      json.at("record_element_type"), count("chunk_side"),          json.at("chunk_dims"),
+      json.at("max_shape"),           count("num_dset_per_record"), json.at("raw_images")};
+  DatasetSpec spec{{json.at("format"), json.at("file_prefix"), encoding, count("num_samples_per_file"),
+                    json.at("record_length_bytes"), json.at("record_length_bytes_stdev")},
+                   {count("num_files_train"), count("num_files_eval")},
+                   {count("num_subfolders_train"), count("num_subfolders_eval")}};
+  const DatasetKind& kind = spec.kind;
+  if (kind.samples_per_file == 0 || encoding.datasets == 0 || kind.record_length < 1 ||
+      kind.record_length > 1e12 || kind.record_length_stdev < 0 || std::ranges::count(encoding.dims, 0) > 0 ||
+      !has(element_type_names(), encoding.element_type)) {
+    throw std::invalid_argument("a size is out of range");
+  }
   // These names decide what --replace removes.
   if (contains(spec.kind.prefix + spec.kind.format, "/"))
     throw std::invalid_argument("a file name has a slash");
@@ -61,6 +82,7 @@ Manifest parse(const std::string& text, const std::string& path, bool complete) 
     for (const Json& earlier : json.value("earlier", Json::array()))
       manifest.earlier.push_back(spec_from(earlier));
     manifest.discard_earlier = json.value("discard_earlier", false);
+    manifest.encoder = json.value("encoder", "");
     return manifest;
   } catch (const Error&) {
     throw;
@@ -80,6 +102,14 @@ std::optional<Manifest> read_manifest(Storage& storage, const std::string& data_
   return std::nullopt;
 }
 
+void require_complete(const Manifest& manifest, const std::string& data_folder) {
+  if (manifest.complete) return;
+  throw failure(
+      fmt::format("the dataset in {} is incomplete: its datagen failed, was stopped or is still running",
+                  data_folder),
+      "repeat the same datagen command, which resumes");
+}
+
 void write_manifest(Storage& storage, const std::string& data_folder, const Manifest& manifest) {
   Json json{{"format_version", kFormatVersion},
             {"written_by", "feedbench " + version()},
@@ -87,10 +117,49 @@ void write_manifest(Storage& storage, const std::string& data_folder, const Mani
             {"dataset", to_json(manifest.spec)},
             {"bytes", manifest.bytes}};
   for (const DatasetSpec& earlier : manifest.earlier) json["earlier"].push_back(to_json(earlier));
+  if (!manifest.encoder.empty()) json["encoder"] = manifest.encoder;
   if (!manifest.earlier.empty()) json["discard_earlier"] = manifest.discard_earlier;
   storage.publish(record_path(data_folder, manifest.complete), json.dump(2) + "\n");
   storage.remove(record_path(data_folder, !manifest.complete));
   storage.sync_names(data_folder);
+}
+
+FileNumbers read_damage(Storage& storage, const std::string& data_folder, const std::string& id) {
+  const auto text = read_small_file(storage, damage_path(data_folder));
+  if (!text) return {};
+  try {
+    const Json json = Json::parse(*text);
+    if (json.at("format_version") != kFormatVersion)
+      throw std::invalid_argument("its format version is unknown");
+    FileNumbers files;
+    for (const Split split : kSplits) {
+      for (const Json& index : json.at(split == kTrain ? "train" : "valid"))
+        files.emplace(split, index.get<uint64_t>());
+    }
+    return json.at("id") == id ? files : FileNumbers();
+  } catch (const std::exception& error) {
+    throw failure(fmt::format("{} is damaged: {}", damage_path(data_folder), error.what()),
+                  "run `feedbench verify`, which writes it anew");
+  }
+}
+
+void write_damage(Storage& storage, const std::string& data_folder, const std::string& id,
+                  const FileNumbers& files) {
+  const std::string path = damage_path(data_folder);
+  if (files.empty()) {
+    if (storage.size(path)) storage.remove(path);
+    return;
+  }
+  Json json{
+      {"format_version", kFormatVersion}, {"id", id}, {"train", Json::array()}, {"valid", Json::array()}};
+  for (const auto& [split, index] : files) json[split == kTrain ? "train" : "valid"].push_back(index);
+  storage.publish(path, json.dump() + "\n");
+}
+
+void remove_records(Storage& storage, const std::string& data_folder) {
+  for (const auto& path :
+       {damage_path(data_folder), record_path(data_folder, true), record_path(data_folder, false)})
+    storage.remove(path);
 }
 
 }  // namespace feedbench

@@ -18,18 +18,35 @@ double side_deviation(const DatasetKind& kind) {
 
 /// The shape for two draws of the standard normal distribution.
 Shape shape_for(const DatasetKind& kind, double first, double second) {
+  if (const Dims& dims = kind.encoding.dims; !dims.empty())
+    return {dims[0], static_cast<uint64_t>(kind.record_length) / dims[0]};
   const auto side = [&](double draw) {
     return static_cast<uint64_t>(std::clamp(side_of(kind) + (side_deviation(kind) * draw), 1.0, 1e9));
   };
   return {side(first), side(second)};
 }
 
+/// Choices that the format ignores keep their defaults, so that they make no other kind of dataset.
+Encoding encoding_of(const Workload::Dataset& d) {
+  Encoding encoding{d.compression, d.compression == "gzip" ? d.compression_level : 0, d.dims, d.element_type};
+  encoding.raw_images = d.is_image() && d.image_encoding == "raw";
+  if (d.format != "hdf5") return encoding;
+  const double chunk = d.chunk_size > 0 ? static_cast<double>(d.chunk_size) : d.record_length;
+  if (d.chunking) encoding.chunk_side = static_cast<uint64_t>(std::ceil(std::sqrt(chunk)));
+  encoding.chunk_dims = d.chunk_dims;
+  encoding.max_shape = d.max_shape;
+  encoding.datasets = d.datasets_per_record;
+  return encoding;
+}
+
 }  // namespace
+
+Shape nominal_shape(const DatasetKind& kind) { return shape_for(kind, 0, 0); }
 
 DatasetSpec DatasetSpec::of(const Workload& workload) {
   const auto& d = workload.dataset;
   const auto folders = [](uint64_t count) { return count > 1 ? count : 0; };
-  return {{d.format, d.prefix, d.compression, d.samples_per_file, d.record_length, d.record_length_stdev},
+  return {{d.format, d.prefix, encoding_of(d), d.samples_per_file, d.record_length, d.record_length_stdev},
           {d.train_files, d.eval_files},
           {folders(d.train_subfolders), folders(d.eval_subfolders)}};
 }
@@ -38,21 +55,24 @@ FileSet DatasetSpec::file_set(const std::string& data_folder, Split split) const
   const uint64_t folders = subfolders[split];
   return {split_folder(data_folder, split),
           kind.prefix,
-          kind.format,
+          kind.format == "csv" && kind.encoding.compressed() ? "csv.gz" : kind.format,
           files[split],
           folders,
           folders == 0 ? 0 : std::to_string(folders).size()};
 }
 
-FileImage DatasetSpec::image(Split split, uint64_t index, Shape shape) const {
+FileContent DatasetSpec::content(Split split, uint64_t index, Shape shape) const {
   // The name leaves out the number of files, so that a dataset can grow. Stored datasets depend on its
   // spelling.
   const std::string payload =
       fmt::format("feedbench/1/{}/{}/{:.3f}/{:.3f}/{}/{}", kind.format, kind.samples_per_file,
                   kind.record_length, kind.record_length_stdev, split == kTrain ? "train" : "valid", index);
-  return find_format(kind.format)
-      .encode({shape.rows, shape.columns, kind.samples_per_file, static_cast<uint64_t>(side_of(kind)),
-               kind.compression == "zip", payload});
+  return {shape.rows,    shape.columns, kind.samples_per_file, static_cast<uint64_t>(side_of(kind)),
+          kind.encoding, payload};
+}
+
+FileImage DatasetSpec::image(Split split, uint64_t index, Shape shape) const {
+  return find_format(kind.format).encode(content(split, index, shape));
 }
 
 double DatasetSpec::mean_file_size() const {
@@ -66,6 +86,7 @@ double DatasetSpec::mean_file_size() const {
   const Shape shape = shape_for(kind, rise, rise);
   const double payload =
       static_cast<double>(shape.rows * shape.columns) * static_cast<double>(kind.samples_per_file);
+  if (const auto expansion = find_format(kind.format).expansion) return payload * expansion(kind.encoding);
   return payload > 1e18 ? payload : static_cast<double>(image(kTrain, 0, shape).size);
 }
 
@@ -104,7 +125,12 @@ std::optional<FileImage> simulated_file(const DatasetSpec& spec, const std::stri
   Random random(derive_seed(split, name->index));
   std::normal_distribution normal;
   const double first = normal(random);
-  return spec.image(split, name->index, shape_for(spec.kind, first, normal(random)));
+  const FileContent content = spec.content(split, name->index, shape_for(spec.kind, first, normal(random)));
+  const Format& format = find_format(spec.kind.format);
+  for (const Companion& companion : format.companions) {
+    if (path.ends_with(companion.suffix)) return companion.encode(content);
+  }
+  return format.encode(content);
 }
 
 }  // namespace feedbench

@@ -40,4 +40,17 @@ std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder) 
   return sets;
 }
 
+std::optional<FoundSet> best_set(const Workload& workload, Storage& storage, Split split) {
+  const auto& data = workload.dataset;
+  const std::vector<FoundSet> sets = survey(storage, split_folder(data.folder, split));
+  if (sets.empty()) return std::nullopt;
+  return std::ranges::max(sets, {}, [&](const FoundSet& set) {
+    const FileSet& files = set.files;
+    return std::tuple(files.format == data.format || files.format == data.format + ".gz",
+                      files.prefix == data.prefix,
+                      files.count == (split == kTrain ? data.train_files : data.eval_files), set.present,
+                      !contains(files.format, "."));
+  });
+}
+
 }  // namespace feedbench

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "config/workload.hpp"
 #include "dataset/layout.hpp"
 #include "storage/storage.hpp"
 
@@ -13,6 +14,9 @@ struct FoundSet {
   uint64_t present = 0;
   uint64_t lowest_index = UINT64_MAX;
 };
+
+/// The set of a split's listing that suits the workload best, if there is any.
+std::optional<FoundSet> best_set(const Workload& workload, Storage& storage, Split split);
 
 /// Streams the listing of one split once, keeping only counts. Names outside the pattern are passed over.
 std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder);

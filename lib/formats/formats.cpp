@@ -2,21 +2,49 @@
 
 #include <fmt/core.h>
 #include <isa-l/crc.h>
+#include <zlib.h>
 
+#include "base/payload.hpp"
 #include "base/text.hpp"
 
 namespace feedbench {
 
 const Format& find_format(std::string_view name) {
-  for (const Format* format : {&kTfrecord, &kNpz}) {
-    if (format->name == name) return *format;
+  for (const Format* format : {&kTfrecord, &kNpz, &kNpy, &kHdf5, &kJpeg, &kPng, &kCsv, &kIndexedBinary,
+                               &kMmapIndexedBinary, &kRaw}) {
+    if (format->name == name.substr(0, name.find('.'))) return *format;
   }
   throw usage_error(fmt::format("the format {} is not supported", name));
 }
 
+std::string encoder_version(std::string_view format, const Encoding& encoding) {
+  Strings libraries;
+  if (format == "hdf5") libraries.push_back(hdf5_version());
+  if (format == "jpeg" && !encoding.raw_images) libraries.push_back(jpeg_version());
+  if (format == "png" && !encoding.raw_images) libraries.push_back(png_version());
+  if (encoding.compression == "gzip" || (format == "png" && !encoding.raw_images))
+    libraries.push_back(fmt::format("zlib {}", zlibVersion()));
+  return join(libraries, ", ");
+}
+
+Access access_for(const Format& format, const ReadRequest& request) {
+  if (format.cost == Format::Cost::kWholeFile) return Access::kWhole;
+  return format.cost == Format::Cost::kStream && request.count == request.samples_in_file ? Access::kWhole
+                                                                                          : Access::kRanges;
+}
+
 Error damaged(const std::string& path, std::string_view fault) {
-  return failure(fmt::format("{} is damaged: {}", path, fault),
-                 "delete that file, then repeat the datagen command");
+  return failure(
+      fmt::format("{} is damaged: {}", path, fault),
+      "`feedbench verify` finds every such file, and repeating the datagen command then repairs them");
+}
+
+void check_size(const std::string& path, uint64_t size, uint64_t generated) {
+  if (size == generated) return;
+  throw damaged(path, size == 0
+                          ? "it is empty"
+                          : fmt::format("it {}: it ends at byte {}, not {}",
+                                        size < generated ? "is cut short" : "has grown", size, generated));
 }
 
 Error wrong_sample_count(const ReadRequest& request, uint64_t found) {
@@ -36,6 +64,41 @@ uint32_t crc32c(uint32_t crc, Bytes bytes) {
 
 uint32_t crc32(uint32_t crc, Bytes bytes) {
   return crc32_gzip_refl(crc, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+}
+
+FileImage image_in_parts(uint64_t size, PartFiller fill_part) {
+  return {size, [fill_part = std::move(fill_part)](uint64_t offset, Buffer out) {
+            for (uint64_t done = 0; done < out.size();) done += fill_part(offset + done, out.subspan(done));
+          }};
+}
+
+FileImage image_of(std::string bytes) {
+  const auto held = std::make_shared<std::string>(std::move(bytes));
+  return {held->size(), [held](uint64_t offset, Buffer out) { copy_from(*held, offset, out); }};
+}
+
+FileImage payload_image(const FileContent& content, std::string header) {
+  const auto payload = std::make_shared<Payload>(content.payload_name);
+  const uint64_t size = header.size() + (content.sample_bytes() * content.samples);
+  return image_in_parts(size, [payload, header = std::move(header)](uint64_t offset, Buffer out) -> uint64_t {
+    if (offset < header.size()) return copy_from(header, offset, out);
+    payload->fill(offset - header.size(), out);
+    return out.size();
+  });
+}
+
+WholeFileReader::WholeFileReader(Input& input, ReadRequest request)
+    : request_(std::move(request)), size_(input.size()), input_(input) {
+  input_.select(0, size_, request_.whole_piece > 0 ? request_.whole_piece : kPieceSize);
+}
+
+uint64_t WholeFileReader::advance() {
+  const Bytes bytes = input_.next().bytes;
+  consume(bytes, position_);
+  position_ += bytes.size();
+  if (position_ < size_) return 0;
+  finish();
+  return request_.count;
 }
 
 }  // namespace feedbench

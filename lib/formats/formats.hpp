@@ -1,6 +1,9 @@
 #pragma once
 
 // What the formats share, and their entries for the registry.
+#pragma once
+
+#include <functional>
 
 #include "base/error.hpp"
 #include "formats/format.hpp"
@@ -9,9 +12,24 @@ namespace feedbench {
 
 extern const Format kTfrecord;
 extern const Format kNpz;
+extern const Format kNpy;
+extern const Format kHdf5;
+extern const Format kJpeg;
+extern const Format kPng;
+extern const Format kCsv;
+extern const Format kIndexedBinary;
+extern const Format kMmapIndexedBinary;
+extern const Format kRaw;
+
+std::string hdf5_version();
+std::string jpeg_version();
+std::string png_version();
+
+constexpr uint64_t kPieceSize = 256 * kKiB;
 
 /// "PATH is damaged: FAULT".
 Error damaged(const std::string& path, std::string_view fault);
+
 /// The file is sound, as far as can be told, but does not hold the number of samples that the workload says.
 Error wrong_sample_count(const ReadRequest& request, uint64_t found);
 
@@ -22,6 +40,42 @@ uint32_t crc32(uint32_t crc, Bytes bytes);
 /// Copies as much of `bytes`, from `offset` on, as fits, and returns how much that was.
 inline uint64_t copy_from(Bytes bytes, uint64_t offset, Buffer out) {
   return bytes.copy(out.data(), out.size(), offset);
+}
+
+/// Fills the start of a buffer from an offset, and returns how much it has filled.
+using PartFiller = std::function<uint64_t(uint64_t offset, Buffer out)>;
+FileImage image_in_parts(uint64_t size, PartFiller fill_part);
+FileImage image_of(std::string bytes);
+/// `header`, then all samples as they are.
+FileImage payload_image(const FileContent& content, std::string header = {});
+
+/// The base of the formats that read their file once, from start to end.
+class WholeFileReader : public SampleReader {
+ public:
+  WholeFileReader(Input& input, ReadRequest request);
+  uint64_t advance() final;
+
+ protected:
+  /// Gets every piece in turn. `offset` is its place in the file.
+  virtual void consume(Bytes bytes, uint64_t offset) = 0;
+  virtual void finish() = 0;
+
+  ReadRequest request_;
+  uint64_t size_;
+
+ private:
+  Input& input_;
+  uint64_t position_ = 0;
+};
+
+template <class Reader>
+std::unique_ptr<SampleReader> make_reader(Input& input, const ReadRequest& request) {
+  return std::make_unique<Reader>(input, request);
+}
+
+/// Keeps the first `limit` bytes of a stream.
+inline void keep_start(std::string& start, Bytes next, size_t limit) {
+  start += next.substr(0, limit - start.size());
 }
 
 }  // namespace feedbench

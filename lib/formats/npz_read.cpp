@@ -1,10 +1,10 @@
-#include <isa-l/igzip_lib.h>
+// NPZ: a ZIP of x.npy, which holds the samples, and y.npy, which holds their labels.
 
 #include <algorithm>
-#include <array>
+#include <optional>
 
-#include "base/text.hpp"
-#include "npz.hpp"
+#include "compression.hpp"
+#include "npy.hpp"
 #include "zip.hpp"
 
 namespace feedbench {
@@ -13,79 +13,88 @@ namespace {
 constexpr uint64_t kHeadSize = 4 * kKiB;
 constexpr uint64_t kTailSize = 512;
 constexpr uint64_t kLargestDirectory = kMiB;
-constexpr uint64_t kPieceSize = 256 * kKiB;
-constexpr uint64_t kNpyHeaderSize = 256;
 
-/// Follows the bytes of one member: inflates them if need be, and checks their length and CRC.
+/// Follows the bytes of one member, inflating them if need be, until they can be held against its entry.
 class MemberCheck {
  public:
-  MemberCheck(ZipEntry entry, const ReadRequest& request) : entry_(std::move(entry)), request_(request) {
-    if (!entry_.deflated) return;
-    inflater_ = std::make_unique<Inflater>();
-    isal_inflate_init(&inflater_->state);
+  MemberCheck(bool deflated, const ReadRequest& request) : request_(request) {
+    if (deflated) inflater_.emplace(Wrapping::kNone);
   }
 
   void add(Bytes stored) {
     if (!inflater_) return add_plain(stored);
-    inflate_state& state = inflater_->state;
-    state.next_in = reinterpret_cast<uint8_t*>(const_cast<char*>(stored.data()));
-    state.avail_in = static_cast<uint32_t>(stored.size());
-    do {
-      state.next_out = reinterpret_cast<uint8_t*>(inflater_->out.data());
-      state.avail_out = static_cast<uint32_t>(inflater_->out.size());
-      if (isal_inflate(&state) != ISAL_DECOMP_OK || size_ > entry_.size) throw fault("does not inflate");
-      add_plain({inflater_->out.data(), inflater_->out.size() - state.avail_out});
-    } while (state.block_state != ISAL_BLOCK_FINISH && (state.avail_in > 0 || state.avail_out == 0));
+    if (!inflater_->finished() && !inflater_->add(stored, [this](Bytes plain) { add_plain(plain); })) {
+      throw damaged(request_.path, "an array does not inflate");
+    }
   }
 
-  /// Returns the member's first bytes.
-  [[nodiscard]] const std::string& finish() const {
-    if (size_ != entry_.size) throw fault("does not have the length that the ZIP directory gives");
-    if (request_.checksums && crc_ != entry_.crc) throw fault("does not match its checksum");
-    return start_;
+  void finish(const ZipEntry& entry) const {
+    if (size_ != entry.size)
+      throw damaged(request_.path, entry.name + " does not have the length that the ZIP directory gives");
+    if (request_.checksums && crc_ != entry.crc)
+      throw damaged(request_.path, entry.name + " does not match its checksum");
+    if (entry.name == "x.npy") check_npy(start_, size_, request_);
   }
 
  private:
-  struct Inflater {
-    inflate_state state;
-    std::array<char, 64 * kKiB> out;
-  };
-
   void add_plain(Bytes bytes) {
-    start_ += bytes.substr(0, kNpyHeaderSize - start_.size());
+    keep_start(start_, bytes, kLongestNpyHeader);
     size_ += bytes.size();
     if (request_.checksums) crc_ = crc32(crc_, bytes);
   }
 
-  [[nodiscard]] Error fault(const char* what) const {
-    return damaged(request_.path, entry_.name + " " + what);
-  }
-
-  ZipEntry entry_;
   const ReadRequest& request_;
-  std::unique_ptr<Inflater> inflater_;
+  std::optional<Inflater> inflater_;
   std::string start_;
   uint64_t size_ = 0;
   uint32_t crc_ = 0;
 };
 
+/// Finds x.npy in the directory of a file of `size` bytes. `tail_from` returns the file from an offset on.
+ZipEntry find_array(uint64_t size, const std::function<std::string(uint64_t)>& tail_from,
+                    const ReadRequest& request) {
+  if (size == 0) throw damaged(request.path, "it is empty");
+  std::vector<ZipEntry> entries;
+  std::string tail;
+  uint64_t from = 0;
+  for (uint64_t wanted = size - std::min(kTailSize, size); entries.empty();) {
+    if (size - wanted > kLargestDirectory) throw damaged(request.path, "its ZIP directory is too large");
+    from = wanted;
+    tail = tail_from(from);
+    entries = parse_zip_directory(tail, from, request.path, wanted);
+  }
+  // The labels are never read for their own sake, but they often come along with the directory.
+  for (const ZipEntry& entry : entries) {
+    if (entry.offset < from || entry.name == "x.npy") continue;
+    const Bytes bytes = Bytes(tail).substr(entry.offset - from);
+    MemberCheck check(entry.deflated, request);
+    check.add(
+        bytes.substr(std::min<uint64_t>(check_zip_local_header(bytes, entry, request.path), bytes.size()),
+                     entry.stored_size));
+    check.finish(entry);
+  }
+  const auto array = std::ranges::find(entries, "x.npy", &ZipEntry::name);
+  if (array == entries.end()) throw damaged(request.path, "it holds no x.npy");
+  return *array;
+}
+
 /// Reads as NumPy does: the first 4 KiB, the directory at the end, then the array from its start. That order
-/// decides the kernel's read-ahead. Any sample costs the whole array.
-class Reader final : public SampleReader {
+/// decides the kernel's read-ahead.
+class SeekingReader final : public SampleReader {
  public:
-  Reader(Input& input, ReadRequest request) : input_(input), request_(std::move(request)) {
-    if (input_.size() == 0) throw damaged(request_.path, "it is empty");
-    const std::string head = read_range(input_, 0, std::min(kHeadSize, input_.size()));
-    const ZipEntry array = find_array();
-    header_left_ = parse_zip_local_header(
-        array.offset == 0
-            ? head
-            : read_range(input_, array.offset, std::min(kHeadSize, input_.size() - array.offset)),
-        array, request_.path);
-    left_ = header_left_ + array.stored_size;
-    if (left_ > input_.size() - array.offset) throw damaged(request_.path, "x.npy runs past its end");
-    input_.select(array.offset, left_, kPieceSize);
-    check_ = std::make_unique<MemberCheck>(array, request_);
+  SeekingReader(Input& input, ReadRequest request) : input_(input), request_(std::move(request)) {
+    const uint64_t size = input_.size();
+    const auto head_at = [&](uint64_t offset) {
+      return read_range(input_, offset, std::min(kHeadSize, size - offset));
+    };
+    const std::string head = head_at(0);
+    array_ = find_array(size, [&](uint64_t from) { return read_range(input_, from, size - from); }, request_);
+    header_left_ =
+        check_zip_local_header(array_.offset == 0 ? head : head_at(array_.offset), array_, request_.path);
+    left_ = header_left_ + array_.stored_size;
+    if (left_ > size - array_.offset) throw damaged(request_.path, "x.npy runs past its end");
+    input_.select(array_.offset, left_, kPieceSize);
+    check_ = std::make_unique<MemberCheck>(array_.deflated, request_);
   }
 
   uint64_t advance() override {
@@ -95,59 +104,68 @@ class Reader final : public SampleReader {
     left_ -= bytes.size();
     check_->add(bytes.substr(skipped));
     if (left_ > 0) return 0;
-    check_shape(check_->finish());
+    check_->finish(array_);
     return request_.count;
   }
 
  private:
-  ZipEntry find_array() {
-    std::vector<ZipEntry> entries;
-    std::string tail;
-    uint64_t from = 0;
-    for (uint64_t wanted = input_.size() - std::min(kTailSize, input_.size()); entries.empty();) {
-      if (input_.size() - wanted > kLargestDirectory)
-        throw damaged(request_.path, "its ZIP directory is too large");
-      from = wanted;
-      tail = read_range(input_, from, input_.size() - from);
-      entries = parse_zip_directory(tail, from, request_.path, wanted);
-    }
-    for (const ZipEntry& entry : entries) {
-      // The labels are never read for their own sake, but they often come along with the directory.
-      if (entry.offset >= from && entry.name != "x.npy")
-        check_member(Bytes(tail).substr(entry.offset - from), entry);
-    }
-    const auto array = std::ranges::find(entries, "x.npy", &ZipEntry::name);
-    if (array == entries.end()) throw damaged(request_.path, "it holds no x.npy");
-    return *array;
-  }
-
-  void check_member(Bytes bytes, const ZipEntry& entry) const {
-    const uint64_t header =
-        std::min<uint64_t>(parse_zip_local_header(bytes, entry, request_.path), bytes.size());
-    MemberCheck check(entry, request_);
-    check.add(bytes.substr(header, entry.stored_size));
-    static_cast<void>(check.finish());
-  }
-
-  void check_shape(Bytes header) const {
-    const size_t open = header.find('(');
-    const size_t close = header.find(')', open);
-    if (!header.starts_with(kNpyMagic) || close == Bytes::npos)
-      throw damaged(request_.path, "x.npy is no NumPy array");
-    const Strings shape = split(header.substr(open + 1, close - open - 1), ", ");
-    const uint64_t samples = shape.size() < 3 ? 1 : parse_digits(shape.back()).value_or(0);
-    if (samples != request_.samples_in_file) throw wrong_sample_count(request_, samples);
-  }
-
   Input& input_;
   ReadRequest request_;
+  ZipEntry array_;
   std::unique_ptr<MemberCheck> check_;
   uint64_t header_left_ = 0;
   uint64_t left_ = 0;
 };
 
+/// One pass. The first member is taken for the array, which the directory confirms once it has come by.
+class OnePassReader final : public WholeFileReader {
+ public:
+  using WholeFileReader::WholeFileReader;
+
+ private:
+  void consume(Bytes bytes, uint64_t offset) override {
+    const uint64_t tail_start = size_ - std::min(size_, kHeadSize);
+    if (offset + bytes.size() > tail_start) tail_ += bytes.substr(tail_start - std::min(tail_start, offset));
+    if (check_) return feed(bytes, offset);
+    keep_start(head_, bytes, kHeadSize);
+    if (head_.size() < std::min(kHeadSize, size_)) return;
+    first_ = parse_zip_local_header(head_);
+    if (!first_) return;
+    check_ = std::make_unique<MemberCheck>(first_->deflated, request_);
+    feed(Bytes(head_).substr(0, offset), 0);
+    feed(bytes, offset);
+  }
+
+  void feed(Bytes bytes, uint64_t offset) {
+    const ZipLocalHeader first = first_.value_or(ZipLocalHeader());
+    const uint64_t skipped = std::min<uint64_t>(bytes.size(), first.length - std::min(first.length, offset));
+    // A deflated stream knows its own end.
+    const uint64_t wanted = first.deflated ? bytes.size() : first.stored_size - fed_;
+    bytes = bytes.substr(skipped, wanted);
+    fed_ += bytes.size();
+    check_->add(bytes);
+  }
+
+  void finish() override {
+    const auto tail_from = [&](uint64_t from) {
+      if (size_ - from > tail_.size()) throw damaged(request_.path, "its ZIP directory is too large");
+      return tail_.substr(tail_.size() - (size_ - from));
+    };
+    const ZipEntry array = find_array(size_, tail_from, request_);
+    if (!check_ || array.offset != 0) throw damaged(request_.path, "x.npy is not its first member");
+    check_zip_local_header(head_, array, request_.path);
+    check_->finish(array);
+  }
+
+  std::string head_;
+  std::string tail_;
+  std::optional<ZipLocalHeader> first_;
+  std::unique_ptr<MemberCheck> check_;
+  uint64_t fed_ = 0;
+};
+
 std::unique_ptr<SampleReader> read(Input& input, const ReadRequest& request) {
-  return std::make_unique<Reader>(input, request);
+  return (request.whole_piece > 0 ? make_reader<OnePassReader> : make_reader<SeekingReader>)(input, request);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/payload.hpp"
-#include "npz.hpp"
+#include "npy.hpp"
 #include "zip.hpp"
 
 namespace feedbench {
@@ -13,17 +13,6 @@ namespace {
 // The payload does not compress, so a deflated member is a row of stored blocks, as zlib would make it.
 constexpr uint64_t kBlockData = 65535;
 constexpr uint64_t kBlockHeader = 5;
-
-std::string npy_header(std::string_view type, const std::string& shape) {
-  constexpr uint64_t kFixed = 10;
-  constexpr uint64_t kAlign = 64;
-  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", type, shape);
-  text.resize((divide_up(kFixed + text.size() + 1, kAlign) * kAlign) - kFixed - 1, ' ');
-  std::string header(kNpyMagic);
-  append<uint16_t>(header, 1);
-  append(header, static_cast<uint16_t>(text.size() + 1));
-  return header + text + "\n";
-}
 
 /// One array as a ZIP member: its local header, then its .npy bytes.
 class Member {
@@ -96,26 +85,20 @@ class Encoder {
   explicit Encoder(const FileContent& c)
       : payload_(c.payload_name),
         x_(
-            "x.npy", npy_header("|u1", fmt::format("{}, {}, {}", c.rows, c.columns, c.samples)),
-            c.rows * c.columns * c.samples, [this](uint64_t at, Buffer out) { payload_.fill(at, out); },
-            c.compressed, 0),
+            "x.npy", npy_header(c), c.rows * c.columns * c.samples,
+            [this](uint64_t at, Buffer out) { payload_.fill(at, out); }, c.encoding.compressed(), 0),
         y_(
-            "y.npy", npy_header("<i8", fmt::format("{},", c.samples)), sizeof(int64_t) * c.samples,
-            [](uint64_t, Buffer out) { std::ranges::fill(out, 0); }, c.compressed, x_.end()) {}
+            "y.npy", npy_header("<i8", {c.samples}), sizeof(int64_t) * c.samples,
+            [](uint64_t, Buffer out) { std::ranges::fill(out, 0); }, c.encoding.compressed(), x_.end()) {}
 
   [[nodiscard]] uint64_t size() const {
     return y_.end() +
            zip_directory({x_.entry_without_checksum(), y_.entry_without_checksum()}, y_.end()).size();
   }
 
-  void fill(uint64_t at, Buffer out) {
-    while (!out.empty()) {
-      const uint64_t done =
-          at < y_.end() ? (at < x_.end() ? x_ : y_).fill(at, out)
-                        : copy_from(zip_directory({x_.entry(), y_.entry()}, y_.end()), at - y_.end(), out);
-      at += done;
-      out = out.subspan(done);
-    }
+  uint64_t fill_part(uint64_t at, Buffer out) {
+    if (at < y_.end()) return (at < x_.end() ? x_ : y_).fill(at, out);
+    return copy_from(zip_directory({x_.entry(), y_.entry()}, y_.end()), at - y_.end(), out);
   }
 
  private:
@@ -128,7 +111,8 @@ class Encoder {
 
 FileImage encode_npz(const FileContent& content) {
   auto encoder = std::make_shared<Encoder>(content);
-  return {encoder->size(), [encoder](uint64_t offset, Buffer out) { encoder->fill(offset, out); }};
+  return image_in_parts(encoder->size(),
+                        [encoder](uint64_t at, Buffer out) { return encoder->fill_part(at, out); });
 }
 
 }  // namespace feedbench

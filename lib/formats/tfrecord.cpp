@@ -49,16 +49,9 @@ class Encoder {
 
   [[nodiscard]] uint64_t frame_size() const { return prefix_.size() + image_ + kCrcSize; }
 
-  void fill(uint64_t offset, Buffer out) {
-    while (!out.empty()) {
-      const uint64_t done = fill_part(offset / frame_size(), offset % frame_size(), out);
-      offset += done;
-      out = out.subspan(done);
-    }
-  }
-
- private:
-  uint64_t fill_part(uint64_t frame, uint64_t at, Buffer out) {
+  uint64_t fill_part(uint64_t offset, Buffer out) {
+    const uint64_t frame = offset / frame_size();
+    uint64_t at = offset % frame_size();
     if (at < prefix_.size()) return copy_from(prefix_, at, out);
     at -= prefix_.size();
     catch_up(frame, std::min(at, image_));
@@ -68,6 +61,7 @@ class Encoder {
     return copy_from(footer, at - image_, out);
   }
 
+ private:
   /// Makes the running checksum cover the frame's first `bytes` image bytes. In a sequential pass it already
   /// does.
   void catch_up(uint64_t frame, uint64_t bytes) {
@@ -188,16 +182,12 @@ class Reader final : public SampleReader {
 
 FileImage encode(const FileContent& content) {
   auto encoder = std::make_shared<Encoder>(content);
-  return {encoder->frame_size() * content.samples,
-          [encoder](uint64_t offset, Buffer out) { encoder->fill(offset, out); }};
-}
-
-std::unique_ptr<SampleReader> read(Input& input, const ReadRequest& request) {
-  return std::make_unique<Reader>(input, request);
+  return image_in_parts(encoder->frame_size() * content.samples,
+                        [encoder](uint64_t at, Buffer out) { return encoder->fill_part(at, out); });
 }
 
 }  // namespace
 
-const Format kTfrecord{"tfrecord", encode, read};
+const Format kTfrecord{"tfrecord", encode, make_reader<Reader>, Format::Cost::kStream};
 
 }  // namespace feedbench

@@ -126,13 +126,22 @@ std::vector<ZipEntry> parse_zip_directory(Bytes tail, uint64_t tail_offset, cons
   return entries;
 }
 
-uint64_t parse_zip_local_header(Bytes bytes, const ZipEntry& entry, const std::string& path) {
-  const bool sound =
-      bytes.size() >= kLocalSize && bytes.starts_with(kLocalMark) &&
-      bytes.substr(kLocalSize, load<uint16_t>(bytes, 26)) == entry.name &&
-      (load<uint32_t>(bytes, 14) == entry.crc || (load<uint16_t>(bytes, 6) & kSizesFollowData) != 0);
-  if (!sound) throw damaged(path, "the header of " + entry.name + " does not match the ZIP directory");
-  return kLocalSize + entry.name.size() + load<uint16_t>(bytes, 28);
+std::optional<ZipLocalHeader> parse_zip_local_header(Bytes bytes) {
+  if (bytes.size() < kLocalSize || !bytes.starts_with(kLocalMark)) return std::nullopt;
+  const uint64_t extra_start = kLocalSize + load<uint16_t>(bytes, 26);
+  const uint64_t extra_size = load<uint16_t>(bytes, 28);
+  ZipEntry sizes{.stored_size = load<uint32_t>(bytes, 18), .size = load<uint32_t>(bytes, 22)};
+  read_zip64_extra(bytes.substr(std::min<uint64_t>(extra_start, bytes.size()), extra_size), sizes);
+  return ZipLocalHeader{extra_start + extra_size, load<uint16_t>(bytes, 8) == kDeflate, sizes.stored_size};
+}
+
+uint64_t check_zip_local_header(Bytes bytes, const ZipEntry& entry, const std::string& path) {
+  const auto header = parse_zip_local_header(bytes);
+  if (!header || bytes.substr(kLocalSize, load<uint16_t>(bytes, 26)) != entry.name ||
+      (load<uint32_t>(bytes, 14) != entry.crc && (load<uint16_t>(bytes, 6) & kSizesFollowData) == 0)) {
+    throw damaged(path, "the header of " + entry.name + " does not match the ZIP directory");
+  }
+  return header->length;
 }
 
 }  // namespace feedbench

@@ -2,6 +2,7 @@
 
 // The parts of ZIP that NumPy uses, ZIP64 included.
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,14 @@ std::string zip_directory(const std::vector<ZipEntry>& entries, uint64_t offset)
 std::vector<ZipEntry> parse_zip_directory(Bytes tail, uint64_t tail_offset, const std::string& path,
                                           uint64_t& directory_offset);
 /// The length of the local header at the start of `bytes`, after checking it against the directory's entry.
-uint64_t parse_zip_local_header(Bytes bytes, const ZipEntry& entry, const std::string& path);
+uint64_t check_zip_local_header(Bytes bytes, const ZipEntry& entry, const std::string& path);
+
+/// What a local header says by itself.
+struct ZipLocalHeader {
+  uint64_t length = 0;
+  bool deflated = false;
+  uint64_t stored_size = 0;
+};
+std::optional<ZipLocalHeader> parse_zip_local_header(Bytes bytes);
 
 }  // namespace feedbench

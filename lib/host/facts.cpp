@@ -71,6 +71,7 @@ std::vector<Link> network_links() {
 }
 
 Mount mount_of(const std::string& path) {
+  if (is_address(path)) return {.point = path, .type = "s3"};
   std::error_code ignored;
   const std::string real = std::filesystem::canonical(nearest_existing(path), ignored).string() + "/";
   Mount best;

@@ -83,7 +83,9 @@ class Phases {
     const bool leader = placement_.local_rank == 0;
     HostEpoch own{.bytes_read = total_bytes(checkpoints_.layout().files_of(saver))};
     const Transfer transfer = checkpoints_.load(name, saver, [&] {
-      own.cache_clearing = leader && job_.drop_caches && drop_kernel_caches() ? "kernel" : "file_by_file";
+      own.cache_clearing = leader && job_.clear_caches != CacheClearing::kNever && drop_kernel_caches()
+                               ? "kernel"
+                               : "file_by_file";
       if (leader) own.usage = host_usage(mount_);
       own.cpu_seconds = process_cpu_seconds();
     });

@@ -52,20 +52,15 @@ void check_limits(const Workload& workload, const Rank& rank) {
   const Limits limits = raise_limits();
   const auto& reader = workload.reader;
   together(rank.cluster, [&] {
-    const bool streams = reader.loader == "tensorflow";
-    const uint64_t most = streams ? (workload.dataset.train_files / rank.cluster.size()) + 2
-                                  : Pass::of(workload, kTrain, rank.cluster.size()).steps;
-    const uint64_t readers = workload.workflow.train ? std::min(loader_threads(reader), most) : 0;
+    const LoaderNeeds needs =
+        workload.workflow.train ? loader_needs(workload, rank.cluster.size()) : LoaderNeeds();
+    const uint64_t readers = needs.threads;
+    const uint64_t buffers = needs.buffer_bytes;
     // Rank 0 has a socket to every rank on another host.
     const uint64_t sockets = rank.cluster.rank() == 0 ? rank.cluster.size() - place.local_ranks : 0;
-    require((readers * (reader.io_depth > 1 ? 2 : 1)) + sockets + kOwnFiles, limits.open_files, "open files",
-            "ulimit -n");
+    require(needs.open_files + sockets + kOwnFiles, limits.open_files, "open files", "ulimit -n");
     require(place.local_ranks * (readers + kOwnThreads), limits.threads, "threads",
             "ulimit -u, or the cgroup's pids.max");
-    const double file =
-        static_cast<double>(workload.dataset.samples_per_file) * workload.dataset.record_length;
-    const uint64_t buffers =
-        readers * reader.io_depth * std::min(reader.transfer_size, static_cast<uint64_t>(file));
     require((readers * limits.thread_stack_bytes) + buffers, limits.address_space, "address space",
             "ulimit -v", true);
     require(place.local_ranks * (buffers + kOwnMemory), usable_memory(), "memory",
@@ -87,7 +82,7 @@ void check_limits(const Workload& workload, const Rank& rank) {
 
 std::optional<bool> check_same_dataset(const Workload& workload, const Catalog& catalog, Storage& storage,
                                        const Mount& mount, const Rank& rank) {
-  if (workload.simulated()) return std::nullopt;
+  if (!workload.has_files()) return std::nullopt;
   const Placement place = rank.census.placement(rank.cluster.rank());
   std::optional<HostView> own;
   together(rank.cluster, [&] {
@@ -112,6 +107,28 @@ std::optional<bool> check_same_dataset(const Workload& workload, const Catalog& 
     throw error;
   });
   return is_shared(views);
+}
+
+void check_rules(const Job& job, const Joined& world, EventSink& events) {
+  Clients clients{.accelerators = world.pids.size(),
+                  .memory_source = job.stated_memory_gib > 0 ? "stated" : "measured"};
+  for (const HostRanks& host : world.hosts) {
+    clients.accelerators_by_host.push_back(host.ranks.size());
+    clients.memory_gib += job.stated_memory_gib > 0
+                              ? job.stated_memory_gib
+                              : static_cast<double>(host.facts.usable_memory_bytes) / kGiB;
+  }
+  const Edition edition = find_edition(job.edition, job.settings.name());
+  const Assessment rules = assess(edition, job.settings, clients);
+  const std::string objections = rules.objections();
+  if (job.must_count && !objections.empty())
+    throw usage_error(objections, "`feedbench datasize` gives the size; or leave out --category");
+  events.post(rules);
+  // Nobody expects a workload of their own to count.
+  if (job.edition.empty() && !has(edition.workloads, builtin_spelling(job.settings.name()))) return;
+  events.say(objections.empty() ? fmt::format("This run meets the {} rules so far, in the {} division",
+                                              rules.edition, rules.division)
+                                : "note: " + objections);
 }
 
 void check_space(const std::string& folder, double bytes, uint64_t files, std::string_view what) {

@@ -14,6 +14,9 @@ void check_limits(const Workload& workload, const Rank& rank);
 std::optional<bool> check_same_dataset(const Workload& workload, const Catalog& catalog, Storage& storage,
                                        const Mount& mount, const Rank& rank);
 
+/// On rank 0: says whether the run would count under the rules, and refuses one that must and would not.
+void check_rules(const Job& job, const Joined& world, EventSink& events);
+
 /// Throws when `what` would not fit in the folder.
 void check_space(const std::string& folder, double bytes, uint64_t files, std::string_view what);
 

@@ -10,24 +10,12 @@
 #include "cluster/values.hpp"
 #include "dataset/generate.hpp"
 #include "dataset/shard.hpp"
+#include "datasets.hpp"
 #include "site.hpp"
 #include "storage/posix.hpp"
-#include "storage/simulated.hpp"
 
 namespace feedbench {
 namespace {
-
-std::unique_ptr<Storage> open_storage(const Workload& workload, uint64_t ranks) {
-  if (!workload.simulated()) {
-    return posix_storage({workload.reader.direct,
-                          workload.reader.io_depth > 1 && io_uring_allowed() ? workload.reader.io_depth : 1});
-  }
-  // Ranks move in lock-step, so an equal share each is what one link would give them.
-  return simulated_storage({workload.storage.bandwidth / static_cast<double>(ranks),
-                            workload.storage.read_latency, workload.storage.open_latency,
-                            [spec = DatasetSpec::of(workload), folder = workload.dataset.folder](
-                                const std::string& path) { return simulated_file(spec, folder, path); }});
-}
 
 class Execution {
  public:
@@ -36,24 +24,46 @@ class Execution {
         rank_(rank),
         cluster_(rank.cluster),
         workload_(job.workload()),
-        folder_(workload_.checkpoints_only() ? workload_.checkpoint.folder : workload_.dataset.folder),
+        folder_(workload_.main_folder()),
         placement_(rank.census.placement(cluster_.rank())),
-        storage_(open_storage(workload_, cluster_.size()), rank.activities) {}
+        storage_(open_storage(job, folder_, cluster_.rank(), cluster_.size()), rank.activities),
+        checkpoint_storage_(open_storage(job, workload_.checkpoint.folder, cluster_.rank(), cluster_.size()),
+                            rank.activities) {}
 
   void run() {
+    try {
+      work();
+    } catch (const AgreedError&) {
+      report_requests();
+      throw;
+    }
+    report_requests();
+  }
+
+ private:
+  void work() {
     introduce_hosts();
     if (!job_.has_workload) return;
     check_limits(workload_, rank_);
     passed("thread, file and memory limits");
     if (workload_.checkpoints_only()) return run_checkpoints();
-    const bool nothing_to_read =
-        job_.checks_only && !workload_.simulated() &&
-        decided_by_rank_zero(cluster_, [&] { return !storage_.size(split_folder(folder_, kTrain)); });
-    if (workload_.workflow.generate_data || nothing_to_read) generate_dataset();
+    if (job_.verifies) return verify_dataset(workload_, storage_, rank_);
+    const bool nothing_to_read = job_.checks_only && decided_by_rank_zero(cluster_, [&] {
+                                   return !holds_dataset(workload_, storage_);
+                                 });
+    if (workload_.workflow.generate_data || nothing_to_read)
+      generate_dataset(job_, workload_, storage_, rank_);
     if (workload_.workflow.train && !nothing_to_read) run_training();
   }
 
- private:
+  void report_requests() {
+    if (!workload_.uses_s3()) return;
+    Requests own = storage_.take_requests();
+    own.merge(checkpoint_storage_.take_requests());
+    Requests all;
+    gather_each(cluster_, own, [&](int, const Requests& part) { all.merge(part); });
+    on_rank_zero(cluster_, [&] { rank_.events.post(all); });
+  }
   void say(const std::string& text, Note::Kind kind) const {
     on_rank_zero(cluster_, [&] { rank_.events.say(text, kind); });
   }
@@ -80,6 +90,8 @@ class Execution {
     });
     on_rank_zero(cluster_, [&] {
       rank_.events.post(joined);
+      if (job_.has_workload && !job_.verifies && (workload_.workflow.train || workload_.checkpoints_only()))
+        check_rules(job_, joined, rank_.events);
       for (const auto& [facts, ranks] : job_.checks_only ? joined.hosts : std::vector<HostRanks>()) {
         rank_.events.say(
             fmt::format("ok: {}: {}, {}, {} of memory, Linux {}", facts.hostname,
@@ -92,51 +104,10 @@ class Execution {
                        counted(cluster_.size(), "rank"), joined.mpi));
   }
 
-  Manifest claim_data_folder(Descriptor& lock) {
-    if (!job_.checks_only) {
-      watched(folder_, [&] {
-        make_folders(folder_);
-        lock = open_file(folder_, O_RDONLY | O_DIRECTORY);
-      });
-      if (!try_lock(lock))
-        throw usage_error("another datagen is writing to " + folder_, "wait for it to end");
-    }
-    const Claim claim = claim_folder(storage_, folder_, DatasetSpec::of(workload_), job_.replace);
-    watched(folder_, [&] { check_space(folder_, claim.new_bytes, claim.new_files, "the dataset"); });
-    return claim.manifest;
-  }
-
-  void generate_dataset() {
-    Descriptor lock;
-    const Manifest manifest = decided_by_rank_zero(cluster_, [&] { return claim_data_folder(lock); });
-    passed(fmt::format("{} holds no dataset yet, and has the space and inodes for datagen", folder_));
-    if (job_.checks_only) return;
-    if (manifest.spec.kind.record_length_stdev > manifest.spec.kind.record_length) {
-      say("dataset.record_length_stdev is above the record length, so samples will be larger than that on "
-          "average",
-          Note::Kind::kWarning);
-    }
-    say(fmt::format("Generating {} in {}", manifest.spec.describe(), folder_), Note::Kind::kInfo);
-    const Instant start = Clock::now();
-    const Generated done = generate(cluster_, storage_, folder_, manifest, [&](double share) {
-      rank_.events.say(fmt::format("Generating: {:.0f}% after {}", 100 * share,
-                                   format_duration(to_seconds(Clock::now() - start))),
-                       Note::Kind::kProgress);
-    });
-    const double seconds = to_seconds(Clock::now() - start);
-    const auto bytes = static_cast<double>(done.bytes_written);
-    say(fmt::format("Generated {}, {} in {} ({}/s, synced){}", counted(done.files_written, "file"),
-                    format_bytes(bytes), format_duration(seconds), format_bytes(bytes / seconds),
-                    done.files_kept > 0
-                        ? fmt::format("; kept {} from before", counted(done.files_kept, "file"))
-                        : ""),
-        Note::Kind::kResult);
-  }
-
   void check_direct_reads(const Catalog& catalog) {
-    if (!workload_.reader.direct) return;
+    if (!workload_.reader.direct || !workload_.has_files()) return;
     together(cluster_, [&] {
-      if (placement_.local_rank == 0) storage_.open(catalog.train.path(0));
+      if (placement_.local_rank == 0) storage_.open(catalog.train.path(0), Access::kRanges);
     });
     if (workload_.reader.io_depth > 1 && cluster_.meet({}, !io_uring_allowed()).failed) {
       say("a host's kernel forbids io_uring, so it reads with one request in flight, whatever "
@@ -146,7 +117,7 @@ class Execution {
   }
 
   std::unique_ptr<Checkpoints> checked_checkpoints(uint64_t steps_per_epoch, uint64_t run_seed) {
-    auto checkpoints = std::make_unique<Checkpoints>(workload_, run_seed, cluster_, storage_);
+    auto checkpoints = std::make_unique<Checkpoints>(workload_, run_seed, cluster_, checkpoint_storage_);
     if (!workload_.simulated())
       check_saves(workload_, *checkpoints, planned_saves(workload_, steps_per_epoch), rank_);
     passed("the checkpoints can be saved in " + workload_.checkpoint.folder);
@@ -180,13 +151,18 @@ class Execution {
     if (job_.checks_only) return;
 
     on_rank_zero(cluster_, [&] {
-      rank_.events.post(
-          Started{pass.steps, pass.samples() - pass.samples_used(), catalog.view.id, shared, run_seed});
+      rank_.events.post(Started{pass.steps, pass.samples() - pass.samples_used(), catalog.view.id, shared,
+                                run_seed, catalog.record_length});
     });
     Training training{workload_,    cluster_,   storage_, catalog, checkpoints.get(),
                       rank_.events, placement_, mount_,   run_seed};
     training.before_epoch = [&](uint64_t epoch) { return prepare_epoch(job_, training, epoch); };
     train(training);
+    if (workload_.dataset.keep_files || !workload_.has_files()) return;
+    const bool removed = workload_.dataset.format != "raw" && remove_dataset(cluster_, storage_, folder_);
+    say(removed ? "Removed the dataset, as dataset.keep_files=false asks"
+                : "note: the dataset is kept, since feedbench did not write it",
+        Note::Kind::kInfo);
   }
 
   const Job& job_;
@@ -196,6 +172,7 @@ class Execution {
   std::string folder_;  ///< The one that the job measures.
   Placement placement_;
   MeteredStorage storage_;
+  MeteredStorage checkpoint_storage_;
   Mount mount_;
 };
 

@@ -32,6 +32,8 @@ void choose_network(Launcher& launcher, const Hosts& hosts) {
 }  // namespace
 
 Hosts find_hosts(const Strings& names, const std::string& hostfile) {
+  if (!names.empty() && !hostfile.empty())
+    throw usage_error("--hosts and --hostfile exclude each other", "give one of them");
   Hosts hosts = !names.empty()      ? parse_hosts(names)
                 : !hostfile.empty() ? read_hostfile(hostfile)
                                     : slurm_hosts();
@@ -61,20 +63,15 @@ Command rank_command(const Launcher& launcher, const Hosts& hosts) {
   return launcher.command(hosts, {own_program(), "rank"});
 }
 
-int launch_job(const Job& job, const Hosts& hosts, Launcher launcher, const RecorderOptions& recording,
-               double start_timeout) {
+Outcome launch_job(const Job& job, const Hosts& hosts, Launcher launcher, const RecorderOptions& recording,
+                   double start_timeout) {
   // Inside an allocation the launcher goes through Slurm, and ssh may well be closed.
   if (!in_slurm_allocation() && !std::ranges::all_of(hosts, &Host::local)) choose_network(launcher, hosts);
   const Command command = rank_command(launcher, hosts);
   Recorder recorder(job.settings, job.workload(), recording);
   recorder.log("Launching: " + command_line(command));
-  if (std::ranges::any_of(hosts, [&](const Host& host) { return host.ranks != hosts[0].ranks; }) &&
-      job.workload().workflow.train) {
-    recorder.say(
-        "note: the hosts run different numbers of accelerators, which the MLPerf Storage rules do not allow");
-  }
   supervise(command, job, recorder, start_timeout);
-  return recorder.exit_status();
+  return {recorder.exit_status(), recorder.result()};
 }
 
 }  // namespace feedbench

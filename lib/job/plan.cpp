@@ -59,7 +59,15 @@ void check_job(const Job& job, uint64_t ranks) {
   }
   if (!job.has_workload) return;
   const Workload workload = job.workload();
+  if (job.verifies && !workload.has_files())
+    throw usage_error("this workload has no dataset on storage to verify",
+                      "checkpoints are verified as they are loaded");
+  if (job.verifies) return;
   check_checkpoints(workload, ranks);
+  if (workload.workflow.generate_data && workload.dataset.format == "raw") {
+    throw usage_error("the format raw stands for files of your own, which feedbench does not generate",
+                      "go straight to `feedbench run`");
+  }
   if (!workload.workflow.generate_data && !workload.workflow.train && !workload.workflow.checkpoint) {
     throw usage_error("the workflow neither generates data, trains nor saves checkpoints",
                       "leave the workflow keys to the command");
@@ -77,8 +85,11 @@ std::string describe_plan(const Job& job, uint64_t ranks, uint64_t hosts) {
   if (workload.checkpoints_only()) return describe_checkpoints(workload, ranks, hosts);
   const DatasetSpec spec = DatasetSpec::of(workload);
   std::string out =
-      fmt::format("Dataset:   {}\nFolder:    {}\nSize:      {}\n", spec.describe(), workload.dataset.folder,
-                  format_bytes(static_cast<double>(spec.all_files()) * spec.mean_file_size()));
+      workload.synthetic()
+          ? "Dataset:   synthetic, with no files\n"
+          : fmt::format("Dataset:   {}\nFolder:    {}\nSize:      {}\n", spec.describe(),
+                        workload.dataset.folder,
+                        format_bytes(static_cast<double>(spec.all_files()) * spec.mean_file_size()));
   if (!workload.workflow.train) return out;
   const Pass pass = Pass::of(workload, kTrain, ranks);
   const double epoch_seconds = static_cast<double>(pass.steps) * workload.train.computation_time.expected();

@@ -41,7 +41,10 @@ void run_site_command(const Job& job, Cluster& cluster, const Placement& placeme
 std::string prepare_epoch(const Job& job, const Training& training, uint64_t epoch) {
   Cluster& cluster = training.cluster;
   run_site_command(job, cluster, training.placement, {{"FEEDBENCH_EPOCH", std::to_string(epoch)}});
-  if (!job.drop_caches || training.workload.simulated()) return "none";
+  const bool clears = job.clear_caches == CacheClearing::kBeforeEpoch ||
+                      (job.clear_caches == CacheClearing::kBeforeRun && epoch == 1);
+  if (!clears || is_address(training.workload.dataset.folder) || !training.workload.has_files())
+    return "none";
   const bool refused = training.placement.local_rank == 0 && !drop_kernel_caches();
   if (cluster.meet({}, refused).failed) together(cluster, [&] { evict_files(training); });
   return refused ? "file_by_file" : "kernel";

@@ -39,8 +39,7 @@ Hosts parse_hosts(const Strings& words) {
 Hosts read_hostfile(const std::string& path) {
   const auto content = read_file(path);
   if (!content) throw usage_error(system_failure("read the host file", path).cause, "check the path");
-  std::string_view text = *content;
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  std::string_view text = without_bom(*content);
   if (contains(text, std::string_view("\0", 1)))
     throw usage_error(path + " is not plain text", "save it as UTF-8");
   Hosts hosts;

@@ -6,32 +6,49 @@
 
 namespace feedbench {
 
-OpenExtent::OpenExtent(const LoaderSetup& setup, const Extent& extent)
+OpenExtent::OpenExtent(const LoaderSetup& setup, const Extent& extent, KeptFiles* kept)
     : preprocess_(setup.reader.preprocess_time),
       random_(derive_seed(derive_seed(setup.seed, extent.file), extent.first)),
       count_(extent.count) {
-  const std::string path = setup.files.path(extent.file);
-  input_ = setup.storage.open(path);
-  reader_ = find_format(setup.files.format)
-                .read(*input_, {path, setup.shard.pass().samples_per_file, extent.first, extent.count,
-                                setup.reader.transfer_size, setup.reader.checksums});
+  const FileSet& files = setup.files;
+  if (files.format == "synthetic") return;
+  if (setup.reader.read_type != "memory") kept = nullptr;
+  const Format& format = find_format(files.format);
+  const ReadRequest request{files.path(extent.file),
+                            setup.shard.pass().samples_per_file,
+                            extent.first,
+                            extent.count,
+                            setup.reader.transfer_size,
+                            setup.reader.checksums,
+                            whole_piece(setup.reader),
+                            files.real_images,
+                            &setup.storage};
+  const bool known = kept != nullptr && kept->contains(extent.file);
+  input_ = known ? kept->at(extent.file) : setup.storage.open(request.path, access_for(format, request));
+  if (kept != nullptr && !known)
+    kept->emplace(extent.file, format.cost == Format::Cost::kWholeFile ? nullptr : input_);
+  if (!input_) return;
+  if (files.file_size > 0) check_size(request.path, input_->size(), files.file_size);
+  reader_ = format.read(*input_, request);
 }
 
 void OpenExtent::advance() {
-  const uint64_t before = std::exchange(done_, reader_->advance());
+  const uint64_t before = std::exchange(done_, reader_ ? reader_->advance() : done_ + 1);
   if (preprocess_.expected() == 0 && preprocess_.stdev == 0) return;
   double seconds = 0;
   for (uint64_t sample = before; sample < done_; ++sample) seconds += preprocess_.draw(random_);
   sleep_until(Clock::now() + from_seconds(seconds));
 }
 
-Crew::~Crew() {
+double Crew::stop() {
   {
     const Lock held = lock();
     stopping_ = true;
   }
   for (auto& turn : turns_) turn.notify_one();
   for (auto& thread : threads_) thread.join();
+  threads_.clear();
+  return cpu_wait_;
 }
 
 void Crew::start(const std::function<void(size_t)>& work) {
@@ -45,6 +62,9 @@ void Crew::start(const std::function<void(size_t)>& work) {
       pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
       try {
         work(member);
+        const double waited = thread_cpu_wait();
+        const Lock held = lock();
+        cpu_wait_ += waited;
       } catch (...) {
         const Lock held = lock();
         if (!error_) error_ = std::current_exception();

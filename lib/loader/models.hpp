@@ -5,6 +5,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <exception>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -20,10 +21,18 @@ std::unique_ptr<Loader> start_tensorflow_loader(const LoaderSetup& setup);
 /// tf.data opens two more files for each that it is reading.
 constexpr uint64_t kOpenFilesPerLane = 3;
 
+/// The size of the reads of a file that is read in one pass. With many in flight, whole files would not fit.
+inline uint64_t whole_piece(const Workload::Reader& reader) {
+  return !reader.one_pass ? 0 : reader.window > 1 ? kMiB : kGiB;
+}
+
+/// Under `read_type: memory`, one reader's files by index: open, or null for one that it has read whole.
+using KeptFiles = std::map<uint64_t, std::shared_ptr<Input>>;
+
 /// An extent whose file is open.
 class OpenExtent {
  public:
-  OpenExtent(const LoaderSetup& setup, const Extent& extent);
+  OpenExtent(const LoaderSetup& setup, const Extent& extent, KeptFiles* kept = nullptr);
   /// Makes one read, and sleeps the preprocessing time of the samples that it completes.
   void advance();
   [[nodiscard]] uint64_t done() const { return done_; }
@@ -32,8 +41,8 @@ class OpenExtent {
  private:
   const TimeModel& preprocess_;
   Random random_;
-  std::unique_ptr<Input> input_;
-  std::unique_ptr<SampleReader> reader_;
+  std::shared_ptr<Input> input_;
+  std::unique_ptr<SampleReader> reader_;  ///< Null when the samples cost no I/O.
   uint64_t count_;
   uint64_t done_ = 0;
 };
@@ -47,7 +56,10 @@ class Crew {
   explicit Crew(size_t size) : turns_(size) {}
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
-  ~Crew();
+  ~Crew() { stop(); }
+
+  /// Ends the threads, and returns how long they had waited for a CPU.
+  double stop();
 
   void start(const std::function<void(size_t member)>& work);
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
@@ -73,6 +85,7 @@ class Crew {
   std::condition_variable trainer_;
   std::atomic<bool> stopping_{false};
   std::exception_ptr error_;
+  double cpu_wait_ = 0;
   std::vector<std::thread> threads_;
 };
 

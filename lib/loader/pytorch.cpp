@@ -1,4 +1,5 @@
-// PyTorch's DataLoader: workers take whole batches in turn, and read their samples one after another.
+// PyTorch's DataLoader: workers take whole batches in turn, and read their samples one after another or, with
+// a window, that many at once.
 
 #include <deque>
 
@@ -11,52 +12,87 @@ class PytorchLoader final : public Loader {
  public:
   explicit PytorchLoader(LoaderSetup setup)
       : setup_(std::move(setup)),
-        workers_(std::min(setup_.reader.read_threads, setup_.shard.pass().steps)),
-        ready_(workers_),
-        crew_(workers_) {
-    const auto& reader = setup_.reader;
-    ahead_ =
-        workers_ * (reader.prefetch_size == 0 ? 2 : divide_up(reader.prefetch_size, reader.read_threads));
-    crew_.start([this](size_t worker) { work(worker); });
+        pass_(setup_.shard.pass()),
+        workers_(std::min(setup_.reader.read_threads, pass_.steps)),
+        ahead_(setup_.reader.prefetch_size == 0
+                   ? 2
+                   : divide_up(setup_.reader.prefetch_size, setup_.reader.read_threads)),
+        window_(std::min(setup_.reader.window, divide_up(pass_.steps, workers_.size()) * pass_.batch_size)),
+        crew_(workers_.size() * window_) {
+    crew_.start([this](size_t member) { work(member); });
   }
 
   Instant next() override {
     auto lock = crew_.lock();
-    const size_t worker = taken_ % workers_;
-    crew_.trainer_waits(lock, [&] { return !ready_[worker].empty(); });
-    const Instant when = ready_[worker].front();
-    ready_[worker].pop_front();
+    const size_t index = taken_ % workers_.size();
+    Worker& worker = workers_[index];
+    crew_.trainer_waits(lock, [&] { return !worker.ready.empty(); });
+    const Instant when = worker.ready.front();
+    worker.ready.pop_front();
+    ++worker.taken;
     ++taken_;
-    crew_.wake_member(worker);
+    for (size_t woken = 0; woken < pass_.batch_size && !worker.idle.empty(); ++woken) {
+      crew_.wake_member(worker.idle.back());
+      worker.idle.pop_back();
+    }
     return when;
   }
 
-  void finish() override {}
+  double finish() override { return crew_.stop(); }
 
  private:
-  void work(size_t worker) {
-    const Pass& pass = setup_.shard.pass();
+  /// Its counts are of its own batches and samples.
+  struct Worker {
+    uint64_t taken = 0;
+    uint64_t begun = 0;
+    std::deque<Instant> ready;
+    std::deque<uint64_t> progress;  ///< Samples read of each batch after those that are ready.
+    std::vector<size_t> idle;       ///< Members that wait for a batch to be taken.
+  };
+
+  void work(size_t member) {
+    const size_t index = member % workers_.size();
+    Worker& worker = workers_[index];
+    const uint64_t samples = divide_up(pass_.steps - index, workers_.size()) * pass_.batch_size;
+    const auto may_go_on = [&] {
+      if (worker.begun == samples ||
+          worker.begun < ((worker.taken + ahead_) * pass_.batch_size) + window_ - 1)
+        return true;
+      if (std::ranges::find(worker.idle, member) == worker.idle.end()) worker.idle.push_back(member);
+      return false;
+    };
+    KeptFiles kept;
     auto lock = crew_.lock();
-    for (uint64_t batch = worker; batch < pass.steps; batch += workers_) {
-      if (!crew_.member_waits(lock, worker, [&] { return batch < taken_ + ahead_; })) return;
+    while (crew_.member_waits(lock, member, may_go_on) && worker.begun < samples) {
+      const uint64_t own_batch = worker.begun / pass_.batch_size;
+      const uint64_t position =
+          (((own_batch * workers_.size()) + index) * pass_.batch_size) + (worker.begun++ % pass_.batch_size);
       lock.unlock();
-      for (uint64_t i = 0; i < pass.batch_size; ++i) {
-        for (OpenExtent file(setup_, setup_.shard.sample((batch * pass.batch_size) + i)); !file.finished();
-             file.advance()) {
-          if (crew_.stopping()) return;
-        }
+      for (OpenExtent file(setup_, setup_.shard.sample(position), &kept); !file.finished(); file.advance()) {
+        if (crew_.stopping()) return;
       }
       lock.lock();
-      ready_[worker].push_back(Clock::now());
-      if (batch == taken_) crew_.wake_trainer();
+      count_sample(worker, own_batch);
+    }
+  }
+
+  void count_sample(Worker& worker, uint64_t own_batch) {
+    const uint64_t place = own_batch - worker.taken - worker.ready.size();
+    if (worker.progress.size() <= place) worker.progress.resize(place + 1);
+    ++worker.progress[place];
+    for (; !worker.progress.empty() && worker.progress.front() == pass_.batch_size;
+         worker.progress.pop_front()) {
+      worker.ready.push_back(Clock::now());
+      if (&worker == &workers_[taken_ % workers_.size()]) crew_.wake_trainer();
     }
   }
 
   LoaderSetup setup_;
-  uint64_t workers_;
-  uint64_t ahead_ = 0;  ///< Batches that may be under way or ready, besides the one in use.
+  Pass pass_;
+  std::vector<Worker> workers_;
+  uint64_t ahead_;  ///< A worker's batches that may be under way or ready, besides the one in use.
+  uint64_t window_;
   uint64_t taken_ = 0;
-  std::vector<std::deque<Instant>> ready_;
   Crew crew_;
 };
 

@@ -75,9 +75,11 @@ class TensorflowLoader final : public Loader {
     return when;
   }
 
-  void finish() override {
+  double finish() override {
     auto lock = crew_.lock();
     crew_.trainer_waits(lock, [&] { return delivered_.at_end(); });
+    lock.unlock();
+    return crew_.stop();
   }
 
  private:

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "results/run.hpp"
+#include "results/verdict.hpp"
 
 namespace feedbench {
 namespace {
@@ -37,7 +37,7 @@ std::string closing_lines(const RunResult& run) {
   std::string out = rule + fmt::format("[METRIC] Number of Simulated Accelerators: {}\n", run.ranks());
   if (run.workload.workflow.train) {
     const Metrics train = run.training();
-    out.insert(0, measured_lines(run, train));
+    out.insert(0, measured_lines(run, train) + verdict_of(run).lines());
     out += metric("Training Accelerator Utilization [AU] (%)", train.au_spread);
     out += metric("Training Throughput (samples/second)", train.rate);
     out += metric("Training I/O Throughput (MB/second)", train.derived_mib_per_second);

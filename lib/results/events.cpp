@@ -50,9 +50,16 @@ const HostRanks& Joined::host_of(int rank) const {
   throw failure(fmt::format("rank {} is on no known host", rank));
 }
 
+void HostEpoch::add_sums(const HostEpoch& other) {
+  bytes_read += other.bytes_read;
+  cpu_seconds += other.cpu_seconds;
+  storage_seconds += other.storage_seconds;
+  cpu_wait_seconds += other.cpu_wait_seconds;
+  batch_wait_seconds += other.batch_wait_seconds;
+}
+
 void HostEpoch::add_rank(const HostEpoch& rank, bool speaks_for_host) {
-  bytes_read += rank.bytes_read;
-  cpu_seconds += rank.cpu_seconds;
+  add_sums(rank);
   memory_bytes =
       memory_bytes && rank.memory_bytes ? std::optional(*memory_bytes + *rank.memory_bytes) : std::nullopt;
   if (!speaks_for_host) return;

@@ -1,5 +1,7 @@
 #include "folder.hpp"
 
+#include "results/recorder.hpp"
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -33,7 +35,8 @@ std::string make_unused_folder(const std::string& stem, bool numbered) {
 
 }  // namespace
 
-std::string new_results_folder(const std::string& name) {
+std::string new_results_folder(const Settings& settings) {
+  const std::string name = settings.is_builtin() ? split(settings.name(), "_").front() : settings.name();
   std::string stamp = timestamp(unix_time()).substr(0, 19);
   std::erase_if(stamp, [](char c) { return c == '-' || c == ':'; });
   std::ranges::replace(stamp, 'T', '-');

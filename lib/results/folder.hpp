@@ -34,7 +34,4 @@ class ResultsFolder {
   Descriptor log_;
 };
 
-/// results/NAME/DATE-TIME, created, and with a suffix if another run has that name.
-std::string new_results_folder(const std::string& name);
-
 }  // namespace feedbench

@@ -45,6 +45,7 @@ std::string epoch_entry(const Workload& workload, const RankSteps& steps) {
   add("load", [](const Block& block) { return series(block, true, false); });
   add("proc", [](const Block& block) { return series(block, true, true); });
   add("compute", [](const Block& block) { return series(block, false, true); });
+  add("duration", [](const Block& block) { return Json(block.seconds).dump(); });
   add("throughput", [&](const Block& block) { return Json(figures(block).samples_per_second).dump(); });
   add("au", [&](const Block& block) { return Json(figures(block).au).dump(); });
   members.push_back("        \"host_meminfo\": " + object_of(steps.meminfo).dump());

@@ -8,12 +8,11 @@
 namespace feedbench {
 
 Recorder::Recorder(const Settings& settings, const Workload& workload, RecorderOptions options)
-    : options_(std::move(options)), console_(options_.live), run_{.workload = workload} {
+    : options_(std::move(options)),
+      console_(options_.live),
+      run_{.workload = workload, .warm_up = options_.warm_up} {
   if (options_.folder) {
-    const std::string path =
-        options_.folder->empty()
-            ? new_results_folder(settings.is_builtin() ? workload.model.name : settings.name())
-            : *options_.folder;
+    const std::string path = options_.folder->empty() ? new_results_folder(settings) : *options_.folder;
     folder_ = std::make_unique<ResultsFolder>(path, workload.output.log_file, options_.config_folder);
     folder_->publish(options_.config_folder + "/config.yaml", settings.to_yaml());
     folder_->publish(options_.config_folder + "/overrides.yaml", settings.overrides_to_yaml());
@@ -42,8 +41,14 @@ void Recorder::add_to_log(std::string_view text) {
     folder_->log(fmt::format("{} {}\n", timestamp(unix_time()), line));
 }
 
+void Recorder::show_result(const std::string& lines) {
+  if (options_.quiet) return;
+  if (options_.json || options_.results_to_errors) return console_.message(lines);
+  console_.result(lines);
+}
+
 void Recorder::tell(const std::string& text) {
-  console_.message(text + "\n");
+  if (!options_.quiet || run_.error) console_.message(text + "\n");
   add_to_log(text);
 }
 
@@ -58,7 +63,8 @@ void Recorder::handle(const Note& note) {
       if (console_.progress(note.text)) add_to_log(note.text);
       return;
     case Note::Kind::kResult:
-      console_.result(note.text + "\n");
+      show_result(note.text + "\n");
+      if (options_.json) run_.findings.push_back(note);
       return add_to_log(note.text);
   }
 }
@@ -67,6 +73,7 @@ void Recorder::handle(const Started& started) {
   started_ = true;
   run_.plan = started;
   run_.start = unix_time();
+  if (started.record_length > 0) run_.workload.dataset.record_length = started.record_length;
   if (run_.workload.checkpoints_only()) return;
   tell(fmt::format("Training {} with {} on {}: {} of {}{}", run_.workload.model.name,
                    counted(run_.ranks(), "accelerator"), counted(run_.world.hosts.size(), "host"),
@@ -105,6 +112,16 @@ void Recorder::handle(const SiteCommandDone& done) {
   tell("The command between the phases took " + format_duration(done.seconds));
 }
 
+void Recorder::handle(const Requests& requests) {
+  run_.requests = requests;
+  tell(fmt::format(
+      "S3: {}, {}, {} retried{}", counted(requests.made, "request"), counted(requests.errors, "error"),
+      requests.retries,
+      requests.first_byte.count() == 0
+          ? ""
+          : "; first byte after a median of " + format_duration(requests.first_byte.percentile(0.5))));
+}
+
 void Recorder::write_summary() {
   run_.end = unix_time();
   for (const auto& doubt : run_.doubts()) handle(Note{Note::Kind::kWarning, doubt});
@@ -128,9 +145,10 @@ void Recorder::handle(const Ended& ended) {
     if (started_) write_summary();
     if (started_ && !run_.error) {
       const std::string lines = closing_lines(run_);
-      console_.result(lines);
+      show_result(lines);
       if (folder_) folder_->log(lines);
     }
+    if (options_.json) console_.result(started_ ? summary_json(run_) : findings_json(run_));
     const bool missed = started_ && options_.require_au && !run_.training().meets_target;
     status_ = run_.error ? run_.error->status : missed ? kExitMissedTarget : 0;
   } catch (...) {

@@ -89,11 +89,10 @@ HostTotals RunResult::totals_of(size_t host) const {
   HostTotals total;
   bool first = true;
   const auto add = [&](const HostEpoch& part) {
-    total.bytes_read += part.bytes_read;
-    total.cpu_seconds += part.cpu_seconds;
+    total.add_sums(part);
     total.memory_bytes = std::max(total.memory_bytes, part.memory_bytes);
     total.usage = first ? part.usage : total.usage + part.usage;
-    total.cache_clearing = part.cache_clearing;
+    if (first) total.cache_clearing = part.cache_clearing;
     first = false;
   };
   for (const EpochResult& epoch : epochs) add(epoch.hosts.at(host));
@@ -108,6 +107,7 @@ HostTotals RunResult::totals_of(size_t host) const {
 std::optional<bool> RunResult::from_cache(size_t host, const HostEpoch& use) const {
   if (workload.simulated()) return std::nullopt;
   const Mount& mount = world.hosts.at(host).facts.data_mount;
+  if (mount.type == "s3" || use.bytes_read == 0) return false;
   if (has({"tmpfs", "ramfs"}, mount.type)) return true;
   // The larger counts, not the sum: a network block device shows the same bytes in both. A local file system
   // gets nothing over the network that its device does not show.
@@ -136,6 +136,7 @@ Strings RunResult::doubts() const {
   Strings doubts;
   if (workload.simulated())
     doubts.emplace_back("the storage is simulated, so these figures describe no real system");
+  if (workload.synthetic()) doubts.emplace_back("the data is synthetic, so nothing was read from storage");
   if (too_short()) {
     doubts.push_back(
         fmt::format("this run is too short to trust: AU is {:.1f}% without the first step, but {:.1f}% over "
@@ -154,7 +155,7 @@ Strings RunResult::doubts() const {
         workload.workflow.train ? "the dataset size that `feedbench datasize` gives, --drop-caches"
                                 : "checkpoint.recovery_rank_shift, --between-phases"));
   }
-  if (checkpoints(false) && !workload.checkpoint.fsync && !workload.workflow.train) {
+  if (checkpoints(false) && !workload.checkpoint.fsync && !workload.workflow.train && !workload.uses_s3()) {
     doubts.emplace_back("checkpoint.fsync is off, so the saves may have reached only the clients' memory");
   }
   if (plan.storage_shared == false) {

@@ -3,18 +3,15 @@
 #include <fmt/core.h>
 
 #include "base/bytes.hpp"
+#include "base/files.hpp"
 #include "base/version.hpp"
 #include "json.hpp"
+#include "results/verdict.hpp"
 
 namespace feedbench {
 namespace {
 
 constexpr int kSchemaVersion = 1;
-
-template <class T>
-Json or_unknown(const std::optional<T>& value) {
-  return value ? Json(*value) : Json("unknown");
-}
 
 double in_gib(uint64_t bytes) { return static_cast<double>(bytes) / kGiB; }
 
@@ -53,17 +50,32 @@ Json latency_object(const Histogram& latency) {
           {"max", latency.max()}};
 }
 
+Json requests_object(const Requests& requests) {
+  return {{"requests", requests.made},
+          {"retries", requests.retries},
+          {"errors", requests.errors},
+          {"time_to_first_byte_seconds", latency_object(requests.first_byte)}};
+}
+
+std::string loader_name(const Workload::Reader& reader) {
+  return reader.loader == "pytorch" && reader.version == "v3.0" ? "pytorch-v3.0" : reader.loader;
+}
+
 Json storage_object(const RunResult& run) {
   const Traffic traffic = run.traffic();
   Json by_second = Json::array();
   for (const EpochResult& epoch : run.epochs) by_second.push_back(epoch.traffic.bytes_by_second);
-  return {{"type", run.workload.storage.type},
-          {"direct", run.workload.reader.direct},
-          {"opens", traffic.opens.count()},
-          {"reads", traffic.reads.count()},
-          {"open_latency_seconds", latency_object(traffic.opens)},
-          {"read_latency_seconds", latency_object(traffic.reads)},
-          {"bytes_by_epoch_and_second", by_second}};
+  Json json{{"type", is_address(run.workload.main_folder()) && !run.workload.simulated()
+                         ? "s3"
+                         : run.workload.storage.type},
+            {"direct", run.workload.reader.direct},
+            {"opens", traffic.opens.count()},
+            {"reads", traffic.reads.count()},
+            {"open_latency_seconds", latency_object(traffic.opens)},
+            {"read_latency_seconds", latency_object(traffic.reads)},
+            {"bytes_by_epoch_and_second", by_second}};
+  if (run.requests) json.update(requests_object(*run.requests));
+  return json;
 }
 
 Json host_object(const RunResult& run, size_t index) {
@@ -89,6 +101,9 @@ Json host_object(const RunResult& run, size_t index) {
           {"cache_clearing", totals.cache_clearing.empty() ? "none" : totals.cache_clearing},
           {"cpu_busy_percentage", or_unknown(busy)},
           {"benchmark_cpu_seconds", totals.cpu_seconds},
+          {"cpu_wait_seconds", totals.cpu_wait_seconds},
+          {"storage_seconds", totals.storage_seconds},
+          {"batch_wait_seconds", totals.batch_wait_seconds},
           {"benchmark_memory_bytes", or_unknown(totals.memory_bytes)},
           {"usable_memory_GB", in_gib(facts.usable_memory_bytes)},
           {"kernel", facts.kernel},
@@ -120,7 +135,19 @@ Json checkpoints_object(const RunResult& run) {
   return json;
 }
 
+Json rules_object(const Assessment& rules) {
+  Json checks = Json::array();
+  for (const RuleCheck& check : rules.checks)
+    checks.push_back({{"name", check.name}, {"passed", or_unknown(check.passed)}, {"detail", check.detail}});
+  return {{"edition", rules.edition},
+          {"division", rules.division},
+          {"client_memory_GB", rules.memory_gib},
+          {"client_memory_source", rules.memory_source},
+          {"checks", checks}};
+}
+
 Json feedbench_object(const RunResult& run) {
+  const Verdict verdict = verdict_of(run);
   uint64_t samples = 0;
   for (const EpochResult& epoch : run.epochs) samples += epoch.samples;
   Json hosts = Json::array();
@@ -129,8 +156,17 @@ Json feedbench_object(const RunResult& run) {
             {"version", version()},
             {"mpi", run.world.mpi},
             {"status", run.status()},
+            {"bottleneck", verdict.bottleneck},
+            {"verdict",
+             {{"cause", verdict.cause},
+              {"host", verdict.host},
+              {"finding", verdict.finding},
+              {"evidence", verdict.evidence},
+              {"advice", verdict.advice}}},
+            {"warm_up", run.warm_up},
             {"simulated", run.workload.simulated()},
-            {"loader", run.workload.reader.loader},
+            {"loader", loader_name(run.workload.reader)},
+            {"record_length_bytes", run.workload.dataset.record_length},
             {"checksums", run.workload.reader.checksums},
             {"run_seed", fmt::format("{:016x}", run.plan.run_seed)},
             {"dataset_id", run.plan.dataset_id.empty() ? "unknown" : run.plan.dataset_id},
@@ -147,6 +183,7 @@ Json feedbench_object(const RunResult& run) {
             {"warnings", run.warnings},
             {"storage", storage_object(run)},
             {"hosts", hosts}};
+  if (run.rules) json["rules"] = rules_object(*run.rules);
   if (run.workload.workflow.checkpoint) json["checkpoints"] = checkpoints_object(run);
   if (run.error) json["error"] = run.error->text();
   return json;
@@ -179,6 +216,17 @@ std::string summary_json(const RunResult& run) {
   json["epochs"] = run.epochs.size();
   json["end"] = timestamp(run.end);
   json["feedbench"] = feedbench_object(run);
+  return text_of(json);
+}
+
+std::string findings_json(const RunResult& run) {
+  Json json{{"status", run.status()}, {"results", Json::array()}, {"warnings", run.warnings}};
+  for (const Note& finding : run.findings) {
+    json["results"].push_back(finding.text);
+    for (const auto& [name, count] : finding.counts) json[name] = count;
+  }
+  if (run.requests) json.update(requests_object(*run.requests));
+  if (run.error) json["error"] = run.error->text();
   return text_of(json);
 }
 

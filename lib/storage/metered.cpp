@@ -10,9 +10,10 @@ constexpr std::chrono::seconds kSecond(1);
 
 class WatchedOutput final : public Output {
  public:
-  WatchedOutput(Storage& storage, Activities& activities, const std::string& path, bool durable)
+  WatchedOutput(Storage& storage, Activities& activities, const std::string& path, uint64_t size,
+                bool durable)
       : watch_(activities, path),
-        inner_(watch_.during("creating", [&] { return storage.create(path, durable); })) {}
+        inner_(watch_.during("creating", [&] { return storage.create(path, size, durable); })) {}
 
   void append(Bytes bytes) override {
     watch_.during("writing", [&] { inner_->append(bytes); });
@@ -30,10 +31,10 @@ class WatchedOutput final : public Output {
 
 class MeteredStorage::MeteredInput final : public Input {
  public:
-  MeteredInput(MeteredStorage& meter, const std::string& path)
+  MeteredInput(MeteredStorage& meter, const std::string& path, Access access)
       : meter_(meter),
         watch_(meter.activities_, path),
-        inner_(watch_.during("opening", [&] { return meter.inner_->open(path); })) {
+        inner_(watch_.during("opening", [&] { return meter.inner_->open(path, access); })) {
     meter_.opens_.add(Clock::now() - watch_.began());
   }
   MeteredInput(const MeteredInput&) = delete;
@@ -69,7 +70,7 @@ void MeteredStorage::count_read(uint64_t bytes, Instant began) {
     const std::lock_guard lock(mutex_);
     while (now >= second_ends_.load()) close_second();
   }
-  bytes_.fetch_add(bytes, std::memory_order_relaxed);
+  if (bytes_.fetch_add(bytes, std::memory_order_relaxed) == 0) first_read_ = now - began;
 }
 
 void MeteredStorage::close_second() {
@@ -86,15 +87,16 @@ void MeteredStorage::restart(Instant origin) {
 Traffic MeteredStorage::take() {
   close_second();
   bytes_in_closed_seconds_ = 0;
-  return {bytes_.exchange(0), opens_.take(), reads_.take(), std::exchange(bytes_by_second_, {})};
+  return {bytes_.exchange(0), opens_.take(), reads_.take(), std::exchange(bytes_by_second_, {}),
+          to_seconds(first_read_.exchange({}))};
 }
 
-std::unique_ptr<Input> MeteredStorage::open(const std::string& path) {
-  return std::make_unique<MeteredInput>(*this, path);
+std::unique_ptr<Input> MeteredStorage::open(const std::string& path, Access access) {
+  return std::make_unique<MeteredInput>(*this, path, access);
 }
 
-std::unique_ptr<Output> MeteredStorage::create(const std::string& path, bool durable) {
-  return std::make_unique<WatchedOutput>(*inner_, activities_, path, durable);
+std::unique_ptr<Output> MeteredStorage::create(const std::string& path, uint64_t size, bool durable) {
+  return std::make_unique<WatchedOutput>(*inner_, activities_, path, size, durable);
 }
 
 std::optional<uint64_t> MeteredStorage::size(const std::string& path) {
@@ -107,6 +109,14 @@ void MeteredStorage::list(const std::string& folder, const Visitor& visit) {
     inner_->list(folder, [&](std::string_view name, bool is_folder) {
       watch.pause_for([&] { visit(name, is_folder); });
     });
+  });
+}
+
+void MeteredStorage::walk(const std::string& folder, const FileVisitor& visit) {
+  Watch watch(activities_, folder);
+  watch.during("listing", [&] {
+    inner_->walk(folder,
+                 [&](std::string_view path, uint64_t size) { watch.pause_for([&] { visit(path, size); }); });
   });
 }
 

@@ -58,12 +58,12 @@ class PosixStorage final : public Storage {
  public:
   explicit PosixStorage(PosixOptions options) : options_(options), rings_(options.io_depth) {}
 
-  std::unique_ptr<Input> open(const std::string& path) override {
+  std::unique_ptr<Input> open(const std::string& path, Access /*access*/) override {
     if (options_.direct && options_.io_depth > 1) return rings_.open(path);
     return std::make_unique<PosixInput>(path, options_.direct);
   }
 
-  std::unique_ptr<Output> create(const std::string& path, bool durable) override {
+  std::unique_ptr<Output> create(const std::string& path, uint64_t /*size*/, bool durable) override {
     return std::make_unique<PosixOutput>(path, durable);
   }
 
@@ -87,6 +87,10 @@ class PosixStorage final : public Storage {
       if (name != "." && name != "..") visit(name, is_folder(stream.get(), *entry));
     }
     if (errno != 0) throw system_failure("list", folder);
+  }
+
+  void walk(const std::string& folder, const FileVisitor& visit) override {
+    walk_below(folder + "/", "", visit);
   }
 
   void publish(const std::string& path, Bytes text) override {
@@ -116,6 +120,18 @@ class PosixStorage final : public Storage {
   }
 
  private:
+  void walk_below(const std::string& root, const std::string& prefix, const FileVisitor& visit) {
+    list(root + prefix, [&](std::string_view name, bool) {
+      const std::string relative = prefix + std::string(name);
+      const std::string path = root + relative;
+      struct stat info{};
+      if (lstat(path.c_str(), &info) != 0) throw system_failure("look at", path);
+      if (S_ISDIR(info.st_mode)) return walk_below(root, relative + "/", visit);
+      if ((!S_ISLNK(info.st_mode) || stat(path.c_str(), &info) == 0) && S_ISREG(info.st_mode))
+        visit(relative, info.st_size);
+    });
+  }
+
   PosixOptions options_;
   RingPool rings_;
 };

@@ -78,7 +78,7 @@ class SimulatedStorage final : public Storage {
   explicit SimulatedStorage(SimulatedOptions options)
       : options_(std::move(options)), link_(options_.bytes_per_second) {}
 
-  std::unique_ptr<Input> open(const std::string& path) override {
+  std::unique_ptr<Input> open(const std::string& path, Access /*access*/) override {
     const Instant done = Clock::now() + from_seconds(options_.open_latency);
     auto file = options_.files(path);
     if (!file) throw failure(path + " is missing from the simulated storage");
@@ -86,7 +86,7 @@ class SimulatedStorage final : public Storage {
     return std::make_unique<SimulatedInput>(std::move(*file), link_, from_seconds(options_.read_latency));
   }
 
-  std::unique_ptr<Output> create(const std::string& /*path*/, bool /*durable*/) override {
+  std::unique_ptr<Output> create(const std::string& /*path*/, uint64_t /*size*/, bool /*durable*/) override {
     sleep_until(Clock::now() + from_seconds(options_.open_latency));
     return std::make_unique<SimulatedOutput>(link_);
   }
@@ -97,6 +97,7 @@ class SimulatedStorage final : public Storage {
   }
 
   void list(const std::string& /*folder*/, const Visitor& /*visit*/) override {}
+  void walk(const std::string& /*folder*/, const FileVisitor& /*visit*/) override {}
   void publish(const std::string& /*path*/, Bytes /*text*/) override {}
   void rename(const std::string& /*from*/, const std::string& /*to*/) override {}
   void remove(const std::string& /*path*/) override {}

@@ -1,5 +1,8 @@
 #include "storage/storage.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "scratch.hpp"
 
 namespace feedbench {
@@ -13,14 +16,25 @@ std::string read_range(Input& input, uint64_t offset, uint64_t length) {
 
 std::optional<std::string> read_small_file(Storage& storage, const std::string& path) {
   if (!storage.size(path)) return std::nullopt;
-  const auto input = storage.open(path);
+  const auto input = storage.open(path, Access::kWhole);
   return read_range(*input, 0, std::min(input->size(), 64 * kMiB));
+}
+
+std::optional<uint64_t> first_difference(Bytes bytes, uint64_t offset, const Filler& expected) {
+  std::array<char, 16 * kKiB> buffer{};
+  for (uint64_t done = 0; done < bytes.size(); done += buffer.size()) {
+    const Bytes part = bytes.substr(done, buffer.size());
+    expected(offset + done, Buffer(buffer).first(part.size()));
+    if (part != Bytes(buffer.data(), part.size()))
+      return offset + done + (std::ranges::mismatch(part, buffer).in1 - part.begin());
+  }
+  return std::nullopt;
 }
 
 void write_file(Storage& storage, const std::string& path, const FileImage& image, bool durable) {
   // Smaller writes leave small folios in the page cache, which slows later reads.
   constexpr uint64_t kWriteSize = 2 * kMiB;
-  const auto output = storage.create(path, durable);
+  const auto output = storage.create(path, image.size, durable);
   for (uint64_t offset = 0; offset < image.size; offset += kWriteSize) {
     const Buffer piece = thread_scratch(std::min(kWriteSize, image.size - offset));
     image.fill(offset, piece);

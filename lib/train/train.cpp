@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "accelerator.hpp"
 #include "checkpoint/schedule.hpp"
 #include "reduce.hpp"
@@ -74,13 +76,16 @@ class Epoch {
       record_.steps.blocks.push_back(std::move(block));
       done = end;
       if (done == pass.steps) {
-        together(cluster_, [&] { loader.finish(); });
+        together(cluster_, [&] { record_.use.cpu_wait_seconds = loader.finish(); });
         record_.reading_seconds = to_seconds(Clock::now() - start);
         record_.use.usage = usage() - usage_before;
         record_.use.cpu_seconds = process_cpu_seconds() - cpu_before;
         record_.use.memory_bytes = process_memory_bytes();
         record_.traffic = t_.storage.take();
         record_.use.bytes_read = record_.traffic.bytes;
+        record_.use.storage_seconds = record_.traffic.opens.total() + record_.traffic.reads.total();
+        for (const Block& part : record_.steps.blocks)
+          record_.use.batch_wait_seconds += std::accumulate(part.load.begin(), part.load.end(), 0.0);
       }
       if (save_after) save(done);
     }
@@ -137,7 +142,7 @@ class Epoch {
       if (!loader_) loader_ = start_();
       return loader_->next();
     }
-    void finish() override { loader_->finish(); }
+    double finish() override { return loader_->finish(); }
 
    private:
     std::function<std::unique_ptr<Loader>()> start_;

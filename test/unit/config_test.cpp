@@ -1,5 +1,5 @@
 #include "config/keys.hpp"
-#include "rules/category.hpp"
+#include "rules/assess.hpp"
 #include "rules/datasize.hpp"
 #include "support.hpp"
 
@@ -109,10 +109,11 @@ TEST_CASE("datasize gives the figures of MLPerf Storage") {
 TEST_CASE("a category allows only its own overrides") {
   Settings settings = Settings::load("unet3d", "a100", true);
   settings.apply("reader.read_threads=96");
-  CHECK_NOTHROW(check_category(settings, "closed"));
+  CHECK_NOTHROW(check_category(find_edition("v1.0", ""), settings, "closed"));
   settings.apply("dataset.format=tfrecord");
-  check_error([&] { check_category(settings, "closed"); }, "does not allow overriding dataset.format");
-  CHECK_NOTHROW(check_category(settings, "open"));
+  check_error([&] { check_category(find_edition("v1.0", ""), settings, "closed"); },
+              "does not allow overriding dataset.format");
+  CHECK_NOTHROW(check_category(find_edition("v1.0", ""), settings, "open"));
   settings.apply("train.epochs=1");
-  check_error([&] { check_category(settings, "open"); }, "train.epochs");
+  check_error([&] { check_category(find_edition("v1.0", ""), settings, "open"); }, "train.epochs");
 }

@@ -15,7 +15,7 @@ std::string bytes_of(const FileImage& image) {
 
 void read_all(const std::string& format, const FileImage& image, const ReadRequest& request) {
   const auto storage = simulated_storage({.files = [&](const std::string&) { return image; }});
-  const auto input = storage->open(request.path);
+  const auto input = storage->open(request.path, Access::kWhole);
   const auto reader = find_format(format).read(*input, request);
   for (uint64_t done = 0; done != request.count;) done = reader->advance();
 }
@@ -31,7 +31,7 @@ void read_all(const std::string& format, const std::string& bytes, const ReadReq
 TEST_CASE("a file's bytes are the same from any offset") {
   Random random(5);
   for (const auto& [format, compressed] : {std::pair("tfrecord", false), {"npz", false}, {"npz", true}}) {
-    const FileContent content{211, 197, 5, 200, compressed, "p"};
+    const FileContent content{211, 197, 5, 200, {compressed ? "zip" : "none"}, "p"};
     const std::string whole = bytes_of(find_format(format).encode(content));
     const FileImage image = find_format(format).encode(content);
     for (int trial = 0; trial < 300; ++trial) {
@@ -45,7 +45,7 @@ TEST_CASE("a file's bytes are the same from any offset") {
 }
 
 TEST_CASE("any run of records reads with any transfer size") {
-  const std::string bytes = bytes_of(find_format("tfrecord").encode({9, 9, 6, 9, false, "p"}));
+  const std::string bytes = bytes_of(find_format("tfrecord").encode({9, 9, 6, 9, {}, "p"}));
   for (const uint64_t transfer : {0, 1, 7, 12, 131, 256, 1 << 20}) {
     for (uint64_t first = 0; first < 6; ++first)
       CHECK_NOTHROW(read_all("tfrecord", bytes, {"f", 6, first, 6 - first, transfer}));
@@ -53,7 +53,7 @@ TEST_CASE("any run of records reads with any transfer size") {
 }
 
 TEST_CASE("every flipped byte and every cut of a tfrecord file is noticed") {
-  const std::string bytes = bytes_of(find_format("tfrecord").encode({8, 8, 3, 8, false, "p"}));
+  const std::string bytes = bytes_of(find_format("tfrecord").encode({8, 8, 3, 8, {}, "p"}));
   for (size_t at = 0; at < bytes.size(); ++at) {
     std::string flipped = bytes;
     flipped[at] ^= 1;
@@ -64,7 +64,8 @@ TEST_CASE("every flipped byte and every cut of a tfrecord file is noticed") {
 
 TEST_CASE("every flipped array byte and every cut of an npz file is noticed, and no other flip does harm") {
   for (const bool compressed : {false, true}) {
-    const std::string bytes = bytes_of(find_format("npz").encode({30, 30, 1, 30, compressed, "p"}));
+    const std::string bytes =
+        bytes_of(find_format("npz").encode({30, 30, 1, 30, {compressed ? "zip" : "none"}, "p"}));
     const size_t array = bytes.find("\x93NUMPY");
     for (size_t at = 0; at < bytes.size(); ++at) {
       std::string flipped = bytes;
@@ -79,7 +80,7 @@ TEST_CASE("every flipped array byte and every cut of an npz file is noticed, and
 
 TEST_CASE("without checksums a flipped payload byte passes") {
   for (const char* format : {"tfrecord", "npz"}) {
-    std::string bytes = bytes_of(find_format(format).encode({64, 64, 1, 64, false, "p"}));
+    std::string bytes = bytes_of(find_format(format).encode({64, 64, 1, 64, {}, "p"}));
     bytes[2000] ^= 1;
     CHECK_NOTHROW(read_all(format, bytes, {"f", 1, 0, 1, 4096, false}));
     CHECK_THROWS(read_all(format, bytes, {"f", 1, 0, 1, 4096, true}));
@@ -89,13 +90,13 @@ TEST_CASE("without checksums a flipped payload byte passes") {
 TEST_CASE("a file with another number of samples says how many it has") {
   for (const char* format : {"tfrecord", "npz"}) {
     check_error(
-        [&] { read_all(format, find_format(format).encode({8, 8, 6, 8, false, "p"}), {"f", 4, 0, 4, 4096}); },
+        [&] { read_all(format, find_format(format).encode({8, 8, 6, 8, {}, "p"}), {"f", 4, 0, 4, 4096}); },
         "num_samples_per_file=6");
   }
 }
 
 TEST_CASE("an npz file past 4 GiB reads") {
-  const FileImage image = find_format("npz").encode({66000, 66000, 1, 66000, false, "p"});
+  const FileImage image = find_format("npz").encode({66000, 66000, 1, 66000, {}, "p"});
   CHECK(image.size > (uint64_t{1} << 32U));
   CHECK_NOTHROW(read_all("npz", image, {"f", 1, 0, 1}));
 }

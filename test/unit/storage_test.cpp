@@ -19,12 +19,12 @@ TEST_CASE("any range reads the same buffered, direct and with a deep queue") {
   Random random(9);
   for (const PosixOptions options : {PosixOptions{false, 1}, {true, 1}, {true, 8}}) {
     const auto storage = posix_storage(options);
-    if (const std::string error = error_of([&] { storage->open(path); });
+    if (const std::string error = error_of([&] { storage->open(path, Access::kWhole); });
         contains(error, "O_DIRECT") || contains(error, "io_uring")) {
       WARN("skipped: " << error);
       continue;
     }
-    const auto input = storage->open(path);
+    const auto input = storage->open(path, Access::kWhole);
     for (int trial = 0; trial < 60; ++trial) {
       const uint64_t offset = random() % bytes.size();
       const uint64_t length = trial % 2 == 0 ? bytes.size() - offset : random() % (bytes.size() - offset);
@@ -41,7 +41,7 @@ TEST_CASE("a file that shrinks while it is open is an error") {
   const std::string path = folder.path + "/file";
   const auto storage = posix_storage();
   storage->publish(path, std::string(100, 'x'));
-  const auto input = storage->open(path);
+  const auto input = storage->open(path, Access::kWhole);
   REQUIRE(truncate(path.c_str(), 10) == 0);
   check_error([&] { read_range(*input, 0, 100); }, "cut short while being read");
 }
@@ -55,7 +55,7 @@ TEST_CASE("the meter counts what was read, and shows a call while it runs") {
   MeteredStorage storage(
       simulated_storage({.files = [&](const std::string&) { return FileImage{1000, fill}; }}), activities);
   storage.restart(Clock::now() - std::chrono::seconds(20));
-  const auto input = storage.open("f");
+  const auto input = storage.open("f", Access::kWhole);
   input->select(100, 900, 400);
   while (!input->next().bytes.empty()) {
   }

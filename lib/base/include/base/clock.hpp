@@ -19,6 +19,9 @@ void sleep_until(Instant deadline);
 /// Asks the kernel to wake this thread, and the threads that it starts, on time rather than in batches.
 void minimize_timer_slack();
 
+/// The seconds for which this thread has been ready to run but had no CPU; 0 where the kernel does not say.
+double thread_cpu_wait();
+
 /// Seconds since 1970 at an instant of the steady clock.
 double unix_time(Instant instant = Clock::now());
 /// Local time as the result files write it: 2024-08-18T10:45:21.410265.

@@ -28,7 +28,11 @@ class Descriptor {
   int fd_;
 };
 
-/// `name` under `folder`, or `name` itself when it is absolute. The result has no "." parts or final slash.
+/// Whether a path is an object's, s3://BUCKET/KEY, and not a file's.
+inline bool is_address(std::string_view path) { return path.starts_with("s3://"); }
+
+/// `name` under `folder`, or `name` itself when it is absolute or an address. The result has no "." parts or
+/// final slash.
 std::string join_path(std::string_view folder, std::string_view name);
 std::string parent_path(const std::string& path);
 std::string absolute_path(std::string_view path);
@@ -45,6 +49,9 @@ void make_folders(const std::string& path);
 void sync_folder(const std::string& path);
 /// Makes `text` durable, then moves it under `path` in one step.
 void publish_file(const std::string& path, Bytes text);
+/// Moves a file that is about to be replaced, if there is one, to the first free PATH.1, PATH.2, …
+void keep_earlier(const std::string& path);
+
 /// Takes a lock that ends with the descriptor or the process. False when another process holds it; a file
 /// system without locks grants it.
 bool try_lock(const Descriptor& file);

@@ -20,6 +20,9 @@ class Histogram {
   /// In seconds; 0 when empty. `share` is 0.99 for p99.
   [[nodiscard]] double percentile(double share) const;
   [[nodiscard]] double max() const { return to_seconds(Duration(max_)); }
+  /// The sum of all latencies in seconds, within the same error.
+  [[nodiscard]] double total() const;
+
   void serialize(auto& archive) { archive(counts_, max_); }
 
  private:

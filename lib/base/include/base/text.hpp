@@ -11,6 +11,8 @@ namespace feedbench {
 using Strings = std::vector<std::string>;
 
 std::string_view trim(std::string_view text);
+/// Without the byte order mark that some editors put first.
+std::string_view without_bom(std::string_view text);
 std::string lower(std::string_view text);
 /// The non-empty pieces between any of the `separators`.
 Strings split(std::string_view text, std::string_view separators = " \t\r\n");
@@ -32,6 +34,9 @@ Strings shell_split(std::string_view line);
 std::string format_bytes(double bytes);
 std::string format_duration(double seconds);
 std::string counted(uint64_t count, std::string_view noun);
+
+/// Rows with their columns aligned, a line each.
+std::string format_table(const std::vector<Strings>& rows);
 
 /// An environment variable, or the empty string.
 std::string environment(const char* name);

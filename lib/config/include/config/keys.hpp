@@ -26,11 +26,15 @@ struct Key {
   std::function<std::string(Workload&, std::string_view text)> assign;
   Strings older_spellings;
   Effect effect = Effect::kHonoured;
+  bool secret = false;  ///< Its value is never shown or stored.
 };
 
 const std::vector<Key>& key_table();
 /// The key that is spelled so, now or in an older way. Null when there is none.
 const Key* find_key(std::string_view spelling);
+/// The reference page of all keys, in Markdown.
+std::string key_reference();
+
 /// The key that someone who typed `spelling` most likely meant.
 std::string nearest_key(std::string_view spelling);
 

@@ -33,14 +33,16 @@ class Settings {
   /// The checked workload, with relative folders taken from `base_folder`.
   [[nodiscard]] Workload resolve(const std::string& base_folder) const;
 
-  [[nodiscard]] const std::vector<Setting>& overrides() const { return overrides_; }
+  /// The keys whose value, set or by default, is another in `base`. Secrets have no value there.
+  [[nodiscard]] std::vector<Setting> differences_from(const Settings& base) const;
   [[nodiscard]] bool is_builtin() const { return builtin_; }
   /// "resnet50_h100", or a file's name without its ending.
   [[nodiscard]] const std::string& name() const { return name_; }
   /// What a user should know about settings that are accepted but not followed to the letter.
   [[nodiscard]] Strings notes() const;
-  /// The merged workload under a top key `workload`, which loads again as it is.
+  /// The merged workload under a top key `workload`, which loads again as it is. Secrets are left out.
   [[nodiscard]] std::string to_yaml() const;
+  [[nodiscard]] std::string to_json() const;
   /// The workload's name and the overrides, as the list that Hydra writes.
   [[nodiscard]] std::string overrides_to_yaml() const;
 
@@ -55,5 +57,7 @@ class Settings {
 
 /// "cosmoflow_a100", "cosmoflow_h100", …
 Strings builtin_workloads();
+/// A workload's name as the built-in ones are spelled: "llama3_8B" is "llama3-8b".
+std::string builtin_spelling(std::string_view name);
 
 }  // namespace feedbench

@@ -49,6 +49,19 @@ struct Workload {
     uint64_t eval_subfolders = 0;
     double record_length = 0;
     double record_length_stdev = 0;
+    uint64_t compression_level = 0;
+    std::vector<uint64_t> dims;
+    std::string element_type;
+    bool chunking = false;
+    uint64_t chunk_size = 0;
+    std::vector<uint64_t> chunk_dims;
+    std::vector<uint64_t> max_shape;  ///< 0 is unlimited.
+    uint64_t datasets_per_record = 0;
+    std::string image_encoding;
+    std::string file_list;
+    bool keep_files = false;
+
+    [[nodiscard]] bool is_image() const { return format == "jpeg" || format == "png"; }
   } dataset;
 
   struct Reader {
@@ -66,6 +79,11 @@ struct Workload {
     bool direct = false;
     uint64_t io_depth = 0;
     bool checksums = false;
+    std::string read_type;
+    std::string version;
+    bool one_pass =
+        false;  ///< A file that is read whole is read from start to end, with no look at its end first.
+    uint64_t window = 0;  ///< Files in flight for each pytorch worker.
   } reader;
 
   struct Train {
@@ -124,6 +142,13 @@ struct Workload {
     double bandwidth = 0;
     double read_latency = 0;
     double open_latency = 0;
+    std::string endpoints;
+    std::string region;
+    std::string key_id;
+    std::string secret;
+    std::string path_style;
+    std::string ca_file;
+    uint64_t attempts = 0;
   } storage;
 
   struct Output {
@@ -137,6 +162,14 @@ struct Workload {
     return workflow.checkpoint && !workflow.train && !workflow.generate_data;
   }
   [[nodiscard]] bool simulated() const { return storage.type == "simulated"; }
+  [[nodiscard]] bool synthetic() const { return dataset.format == "synthetic"; }
+  /// Whether a dataset lies on real storage.
+  [[nodiscard]] bool has_files() const { return !simulated() && !synthetic() && !checkpoints_only(); }
+  /// The folder that a job measures.
+  [[nodiscard]] const std::string& main_folder() const {
+    return checkpoints_only() ? checkpoint.folder : dataset.folder;
+  }
+  [[nodiscard]] bool uses_s3() const;
 };
 
 }  // namespace feedbench

@@ -20,12 +20,17 @@ struct Catalog {
   FileSet valid;
   DatasetView view;  ///< From the host that found it.
   Strings notes;
-  void serialize(auto& archive) { archive(train, valid, view, notes); }
+  double record_length = 0;  ///< For the format raw: the mean size of the training files.
+
+  void serialize(auto& archive) { archive(train, valid, view, notes, record_length); }
 };
 
 /// Finds the dataset through its manifest or else one listing, and refuses one that is not what the workload
-/// says. It writes nothing, and opens no data file of a dataset that fits.
+/// says. It writes nothing, and opens data files only where their sizes do not tell the record length.
 Catalog open_catalog(const Workload& workload, Storage& storage);
+
+/// Whether the workload's folder holds any dataset.
+bool holds_dataset(const Workload& workload, Storage& storage);
 
 /// For the other hosts: looks at the manifest and a few files, without a listing. Throws when the dataset is
 /// not there.

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace feedbench {
 
@@ -13,20 +15,34 @@ inline constexpr std::array<Split, 2> kSplits{kTrain, kValid};
 
 std::string split_folder(const std::string& data_folder, Split split);
 
+/// Names that follow no pattern, packed end to end.
+struct NameList {
+  std::string text;
+  std::vector<uint64_t> ends;
+
+  void serialize(auto& archive) { archive(text, ends); }
+};
+
 /// The names of one split's files, FOLDER/[I mod S/]PREFIX_I_of_N.FORMAT, computed rather than kept.
 struct FileSet {
   std::string folder;
   std::string prefix;
-  std::string format;
+  std::string format;  ///< As names end: "csv.gz" for gzipped csv.
   uint64_t count = 0;
   uint64_t subfolders = 0;
   uint64_t subfolder_digits = 0;  ///< 0 when the files lie in `folder` itself.
+
+  std::shared_ptr<NameList> names{};  ///< For the format raw, in place of the pattern.
+  uint64_t file_size = 0;             ///< Above 0 when every file is known to have this size.
+  bool real_images = false;
 
   /// The folder of file `index`.
   [[nodiscard]] std::string folder_of(uint64_t index) const;
   [[nodiscard]] std::string path(uint64_t index) const;
   bool operator==(const FileSet&) const = default;
-  void serialize(auto& archive) { archive(folder, prefix, format, count, subfolders, subfolder_digits); }
+  void serialize(auto& archive) {
+    archive(folder, prefix, format, count, subfolders, subfolder_digits, names, file_size, real_images);
+  }
 };
 
 struct FileName {

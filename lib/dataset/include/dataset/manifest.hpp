@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include <set>
+
 #include "dataset/spec.hpp"
 
 namespace feedbench {
@@ -16,11 +18,28 @@ struct Manifest {
   std::vector<DatasetSpec> earlier;
   bool discard_earlier = false;
 
-  void serialize(auto& archive) { archive(spec, id, bytes, complete, earlier, discard_earlier); }
+  std::string encoder{};  ///< The libraries that decided the files' exact bytes, if any did.
+
+  void serialize(auto& archive) { archive(spec, id, bytes, complete, earlier, discard_earlier, encoder); }
 };
+
+/// Files of a dataset by split and index.
+using FileNumbers = std::set<std::pair<Split, uint64_t>>;
+
+/// The files that `verify` has found damaged in the generation `id`, for `datagen` to write again.
+FileNumbers read_damage(Storage& storage, const std::string& data_folder, const std::string& id);
+/// With no files, withdraws that record.
+void write_damage(Storage& storage, const std::string& data_folder, const std::string& id,
+                  const FileNumbers& files);
+
+/// Withdraws all of the folder's records.
+void remove_records(Storage& storage, const std::string& data_folder);
 
 /// The folder's record, complete or not. Nothing when feedbench has written no dataset there.
 std::optional<Manifest> read_manifest(Storage& storage, const std::string& data_folder);
+/// Throws unless the dataset was finished.
+void require_complete(const Manifest& manifest, const std::string& data_folder);
+
 /// Publishes the record, and withdraws the one of the other state.
 void write_manifest(Storage& storage, const std::string& data_folder, const Manifest& manifest);
 

@@ -12,14 +12,14 @@ namespace feedbench {
 struct DatasetKind {
   std::string format;
   std::string prefix;
-  std::string compression;
+  Encoding encoding;
   uint64_t samples_per_file = 0;
   double record_length = 0;
   double record_length_stdev = 0;
 
   bool operator==(const DatasetKind&) const = default;
   void serialize(auto& archive) {
-    archive(format, prefix, compression, samples_per_file, record_length, record_length_stdev);
+    archive(format, prefix, encoding, samples_per_file, record_length, record_length_stdev);
   }
 };
 
@@ -36,8 +36,9 @@ struct DatasetSpec {
 
   static DatasetSpec of(const Workload& workload);
   [[nodiscard]] FileSet file_set(const std::string& data_folder, Split split) const;
+  [[nodiscard]] FileContent content(Split split, uint64_t index, Shape shape) const;
   [[nodiscard]] FileImage image(Split split, uint64_t index, Shape shape) const;
-  /// The size of a file of mean shape.
+  /// The size of a file of mean shape; an estimate where its content decides.
   [[nodiscard]] double mean_file_size() const;
   [[nodiscard]] uint64_t all_files() const { return files[kTrain] + files[kValid]; }
   [[nodiscard]] std::string describe() const;
@@ -45,6 +46,9 @@ struct DatasetSpec {
   bool operator==(const DatasetSpec&) const = default;
   void serialize(auto& archive) { archive(kind, files[0], files[1], subfolders[0], subfolders[1]); }
 };
+
+/// The shape of a sample when there is no deviation.
+Shape nominal_shape(const DatasetKind& kind);
 
 /// The shape of each file in turn, training files first. It replays NumPy's legacy normal draws from seed 10,
 /// which gives the file sizes of DLIO up to version 2.0.

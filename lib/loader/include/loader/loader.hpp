@@ -17,8 +17,9 @@ class Loader {
   virtual ~Loader() = default;
   /// Waits for the next batch, and returns when it became ready. Call it once for each step of the pass.
   virtual Instant next() = 0;
-  /// After the last step: waits for the reads that are still under way.
-  virtual void finish() = 0;
+  /// After the last step: waits for the reads that are still under way. Returns the seconds, summed over the
+  /// readers, for which they were ready to run but had no CPU.
+  virtual double finish() = 0;
 };
 
 struct LoaderSetup {
@@ -31,7 +32,12 @@ struct LoaderSetup {
 
 std::unique_ptr<Loader> start_loader(const LoaderSetup& setup);
 
-/// The most threads, and so the most open files, that a loader uses.
-uint64_t loader_threads(const Workload::Reader& reader);
+/// The most that one rank's loader takes.
+struct LoaderNeeds {
+  uint64_t threads = 0;
+  uint64_t open_files = 0;
+  uint64_t buffer_bytes = 0;
+};
+LoaderNeeds loader_needs(const Workload& workload, uint64_t ranks);
 
 }  // namespace feedbench

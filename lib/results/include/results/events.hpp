@@ -12,6 +12,7 @@
 #include "host/facts.hpp"
 #include "host/usage.hpp"
 #include "results/metrics.hpp"
+#include "rules/assess.hpp"
 
 namespace feedbench {
 
@@ -24,7 +25,9 @@ struct Note {
   };
   Kind kind = Kind::kInfo;
   std::string text;
-  void serialize(auto& archive) { archive(kind, text); }
+  std::map<std::string, uint64_t> counts{};  ///< A result's figures, for --json.
+
+  void serialize(auto& archive) { archive(kind, text, counts); }
 };
 
 struct HostRanks {
@@ -50,8 +53,9 @@ struct Started {
   std::string dataset_id;
   std::optional<bool> storage_shared;
   uint64_t run_seed = 0;
+  double record_length = 0;  ///< Above 0 when it was measured, and replaces the workload's.
   void serialize(auto& archive) {
-    archive(steps_per_epoch, samples_left_over, dataset_id, storage_shared, run_seed);
+    archive(steps_per_epoch, samples_left_over, dataset_id, storage_shared, run_seed, record_length);
   }
 };
 
@@ -79,10 +83,18 @@ struct HostEpoch {
   double cpu_seconds = 0;
   std::optional<uint64_t> memory_bytes = 0;
   HostUsage usage;
-  std::string cache_clearing;  ///< "none", "kernel" or "file_by_file"
+  std::string cache_clearing;     ///< "none", "kernel" or "file_by_file"
+  double storage_seconds = 0;     ///< That readers spent in opens and reads,
+  double cpu_wait_seconds = 0;    ///< that they waited for a CPU,
+  double batch_wait_seconds = 0;  ///< and that accelerators waited for their own batches.
+  /// Adds the figures that are sums over ranks and over time.
+  void add_sums(const HostEpoch& other);
   /// Adds one rank's own figures. The host's counters come from the one rank that speaks for it.
   void add_rank(const HostEpoch& rank, bool speaks_for_host);
-  void serialize(auto& archive) { archive(bytes_read, cpu_seconds, memory_bytes, usage, cache_clearing); }
+  void serialize(auto& archive) {
+    archive(bytes_read, cpu_seconds, memory_bytes, usage, cache_clearing, storage_seconds, cpu_wait_seconds,
+            batch_wait_seconds);
+  }
 };
 
 /// A finished epoch, reduced over all ranks.
@@ -136,7 +148,7 @@ struct Alive {
 };
 
 using Event = std::variant<Note, Joined, Started, RankSteps, EpochResult, CheckpointResult, SiteCommandDone,
-                           Ended, Alive>;
+                           Requests, Assessment, Ended, Alive>;
 
 /// Any thread may post.
 class EventSink {

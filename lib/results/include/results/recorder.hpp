@@ -17,7 +17,14 @@ struct RecorderOptions {
   std::string config_folder = "configs";
   bool live = false;
   bool require_au = false;
+  bool json = false;               ///< Standard output gets one JSON document, at the end.
+  bool quiet = false;              ///< The terminal gets only progress and errors.
+  bool results_to_errors = false;  ///< Standard output is kept for the result of several jobs.
+  bool warm_up = false;
 };
+
+/// results/WORKLOAD/DATE-TIME, created, and with a suffix if another run has that name.
+std::string new_results_folder(const Settings& settings);
 
 /// The one owner of the result files, the terminal and the exit status.
 class Recorder final : public EventSink {
@@ -32,6 +39,7 @@ class Recorder final : public EventSink {
   void log(std::string_view text);
   /// After `Ended`.
   [[nodiscard]] int exit_status() const { return status_; }
+  [[nodiscard]] const RunResult& result() const { return run_; }
 
  private:
   void handle(const Note& note);
@@ -41,9 +49,12 @@ class Recorder final : public EventSink {
   void handle(const EpochResult& epoch);
   void handle(const CheckpointResult& transfer);
   void handle(const SiteCommandDone& done);
+  void handle(const Requests& requests);
+  void handle(const Assessment& rules) { run_.rules = rules; }
   void handle(const Ended& ended);
   void handle(const Alive& /*alive*/) {}
   void write_summary();
+  void show_result(const std::string& lines);
   void tell(const std::string& text);
   void add_to_log(std::string_view text);
 

@@ -39,6 +39,10 @@ struct RunResult {
   std::vector<EpochResult> epochs;
   std::vector<CheckpointResult> transfers;
   std::optional<double> site_command_seconds;
+  std::optional<Assessment> rules;
+  bool warm_up = false;
+  std::optional<Requests> requests;
+  std::vector<Note> findings;  ///< The results of a job that measures nothing: datagen, verify, doctor.
   Strings warnings;
   std::optional<Error> error;
 
@@ -68,6 +72,9 @@ struct RunResult {
 /// The text of summary.json and of per_epoch_stats.json.
 std::string summary_json(const RunResult& run);
 std::string per_epoch_json(const RunResult& run);
+/// What --json prints for a job that has no summary.
+std::string findings_json(const RunResult& run);
+
 /// The lines that end the log: what was measured, then the [METRIC] block that scripts look for.
 std::string closing_lines(const RunResult& run);
 

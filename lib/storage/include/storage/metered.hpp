@@ -20,15 +20,17 @@ class MeteredStorage final : public Storage {
   Traffic take();
   [[nodiscard]] uint64_t bytes_read() const { return bytes_; }
 
-  std::unique_ptr<Input> open(const std::string& path) override;
-  std::unique_ptr<Output> create(const std::string& path, bool durable) override;
+  std::unique_ptr<Input> open(const std::string& path, Access access) override;
+  std::unique_ptr<Output> create(const std::string& path, uint64_t size, bool durable) override;
   std::optional<uint64_t> size(const std::string& path) override;
   void list(const std::string& folder, const Visitor& visit) override;
+  void walk(const std::string& folder, const FileVisitor& visit) override;
   void publish(const std::string& path, Bytes text) override;
   void rename(const std::string& from, const std::string& to) override;
   void remove(const std::string& path) override;
   void sync_names(const std::string& folder) override;
   void evict(const std::string& path) override;
+  Requests take_requests() override { return inner_->take_requests(); }
 
  private:
   class MeteredInput;
@@ -40,6 +42,7 @@ class MeteredStorage final : public Storage {
   LiveHistogram opens_;
   LiveHistogram reads_;
   std::atomic<uint64_t> bytes_{0};
+  std::atomic<Duration> first_read_{};
   std::atomic<Instant> second_ends_;
   std::mutex mutex_;
   std::vector<uint64_t> bytes_by_second_;

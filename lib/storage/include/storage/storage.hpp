@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/bytes.hpp"
+#include "base/traffic.hpp"
 
 namespace feedbench {
 
@@ -35,21 +36,29 @@ class Output {
   virtual void commit() = 0;
 };
 
+/// Whether a file will be read from start to end. An object store then needs one request for it.
+enum class Access : uint8_t { kWhole, kRanges };
+
 /// A place that holds files, and knows nothing of their formats. Any thread may call it. Every failure is an
 /// Error that names the path.
 class Storage {
  public:
   using Visitor = std::function<void(std::string_view name, bool is_folder)>;
 
+  using FileVisitor = std::function<void(std::string_view relative_path, uint64_t size)>;
+
   virtual ~Storage() = default;
-  virtual std::unique_ptr<Input> open(const std::string& path) = 0;
+  virtual std::unique_ptr<Input> open(const std::string& path, Access access) = 0;
   /// Replaces the file, and makes its folders.
-  virtual std::unique_ptr<Output> create(const std::string& path, bool durable) = 0;
+  virtual std::unique_ptr<Output> create(const std::string& path, uint64_t size, bool durable) = 0;
   /// Nothing when the file does not exist.
   virtual std::optional<uint64_t> size(const std::string& path) = 0;
   /// Streams a folder's entries. One that does not exist has none.
   virtual void list(const std::string& folder, const Visitor& visit) = 0;
 
+  /// Streams the regular files below a folder, at any depth. Links to files count, and links to folders do
+  /// not.
+  virtual void walk(const std::string& folder, const FileVisitor& visit) = 0;
   /// Makes a small file appear whole and durable, or not at all.
   virtual void publish(const std::string& path, Bytes text) = 0;
   virtual void rename(const std::string& from, const std::string& to) = 0;
@@ -59,6 +68,8 @@ class Storage {
   virtual void sync_names(const std::string& folder) = 0;
   /// Asks this host to forget what it has cached of a file.
   virtual void evict(const std::string& path) = 0;
+  /// The requests to a server since the last call. A file system makes none.
+  virtual Requests take_requests() { return {}; }
 };
 
 /// A range of a file in one string. The caller has bounded its length.
@@ -73,6 +84,9 @@ struct FileImage {
   uint64_t size = 0;
   Filler fill;
 };
+/// The offset of the first of `bytes` that is not what `expected` produces, when they stand at `offset`.
+std::optional<uint64_t> first_difference(Bytes bytes, uint64_t offset, const Filler& expected);
+
 /// Writes a whole file through one small buffer, and commits it.
 void write_file(Storage& storage, const std::string& path, const FileImage& image, bool durable);
 

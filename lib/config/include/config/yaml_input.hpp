@@ -10,6 +10,9 @@ namespace feedbench {
 
 /// The leaves of a YAML document under dotted spellings, each with its file and line. `key` is left empty.
 std::vector<Setting> flatten_file(std::string_view yaml, const std::string& name);
+/// The items of a YAML document that is a list of words.
+Strings list_file(std::string_view yaml, const std::string& name);
+
 /// The same for one value typed on a command line, which may be a map such as {mean: 1, stdev: 0.1}.
 std::vector<Setting> flatten_value(const std::string& spelling, std::string_view value);
 

@@ -1,0 +1,6 @@
+# What MLPerf Storage v3.0 changes.
+extends: v2.0
+workloads: [unet3d_b200, retinanet_b200, retinanet_mi355, llama3-8b, llama3-70b, llama3-405b, llama3-1t]
+closed_for:
+  all: [reader.odirect, storage.storage_options.prefetch_window]
+clear_caches: epoch

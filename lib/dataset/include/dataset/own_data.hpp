@@ -1,0 +1,28 @@
+#pragma once
+
+// Users' own files, whatever their names: the format raw.
+#pragma once
+
+#include <span>
+
+#include "dataset/layout.hpp"
+#include "storage/storage.hpp"
+
+namespace feedbench {
+
+struct OwnFile {
+  std::string name;  ///< Below the folder, or absolute.
+  uint64_t size = 0;
+};
+using OwnFiles = std::vector<OwnFile>;
+
+/// The files below `folder` in order of name or, given a `list` file, those that it names in its order.
+/// Throws when there are none.
+OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::string& list);
+
+FileSet own_file_set(const std::string& folder, std::span<const OwnFile> files);
+
+/// The mean size, and its standard deviation.
+std::pair<double, double> size_spread(std::span<const OwnFile> files);
+
+}  // namespace feedbench

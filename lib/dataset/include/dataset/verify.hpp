@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "base/text.hpp"
+#include "cluster/cluster.hpp"
+#include "config/workload.hpp"
+#include "storage/storage.hpp"
+
+namespace feedbench {
+
+struct Verified {
+  uint64_t files = 0;
+  uint64_t bytes = 0;
+  uint64_t bad_files = 0;
+  bool every_byte = false;  ///< Otherwise only structure and checksums could be checked.
+  bool repairable = false;  ///< The bad files are on record for datagen.
+};
+
+/// Checks every file in the workload's folder, on all ranks, past this host's cache. Rank 0 gets the totals,
+/// and `report` is called there now and then with the share that is done and one line for each new bad file.
+Verified verify(Cluster& cluster, Storage& storage, const Workload& workload,
+                const std::function<void(double, const Strings&)>& report);
+
+}  // namespace feedbench

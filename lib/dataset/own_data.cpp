@@ -1,0 +1,65 @@
+#include "dataset/own_data.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace feedbench {
+namespace {
+
+/// Every rank holds the names, which travel in one message.
+constexpr uint64_t kMostNameBytes = kGiB;
+
+}  // namespace
+
+OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::string& list) {
+  OwnFiles files;
+  uint64_t name_bytes = 0;
+  const auto add = [&](std::string_view name, uint64_t size) {
+    name_bytes += name.size() + sizeof(uint64_t);
+    if (name_bytes > kMostNameBytes)
+      throw usage_error("the files' names take more than the limit of 1 GiB",
+                        "choose a part of them with dataset.file_list");
+    files.push_back({std::string(name), size});
+  };
+  if (list.empty()) {
+    storage.walk(folder, add);
+    std::ranges::sort(files, {}, &OwnFile::name);
+  } else {
+    const auto text = read_file(list, kMostNameBytes + 1);
+    if (!text)
+      throw usage_error(system_failure("read the file list", list).cause, "put it where rank 0 can read it");
+    for (const auto& name : split(without_bom(*text), "\r\n")) {
+      if (trim(name).empty()) continue;
+      const auto size = storage.size(join_path(folder, name));
+      if (!size)
+        throw usage_error(fmt::format("{} names {}, which is missing", list, join_path(folder, name)),
+                          "write one file a line, absolute or below the data folder");
+      add(name, *size);
+    }
+  }
+  if (files.empty()) throw usage_error((list.empty() ? folder : list) + " holds no files", "check the path");
+  return files;
+}
+
+FileSet own_file_set(const std::string& folder, std::span<const OwnFile> files) {
+  const auto names = std::make_shared<NameList>();
+  for (const OwnFile& file : files) names->ends.push_back(names->text.append(file.name).size());
+  return {.folder = folder, .format = "raw", .count = files.size(), .names = names};
+}
+
+std::pair<double, double> size_spread(std::span<const OwnFile> files) {
+  const auto count = static_cast<double>(files.size());
+  double sum = 0;
+  double squares = 0;
+  for (const OwnFile& file : files) sum += static_cast<double>(file.size);
+  for (const OwnFile& file : files) squares += std::pow(static_cast<double>(file.size) - (sum / count), 2);
+  return {sum / count, std::sqrt(squares / count)};
+}
+
+}  // namespace feedbench

@@ -1,0 +1,140 @@
+#include "dataset/verify.hpp"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "cluster/values.hpp"
+#include "dataset/manifest.hpp"
+#include "dataset/own_data.hpp"
+#include "survey.hpp"
+#include "sweep.hpp"
+
+namespace feedbench {
+namespace {
+
+/// Beyond this, `datagen --replace` is the way to repair.
+constexpr size_t kMostOnRecord = 1'000'000;
+
+struct Inventory {
+  DatasetSpec spec;
+  FileSet train;
+  FileSet valid;
+  std::string id;  ///< Of the manifest, if there is one.
+  bool every_byte = false;
+
+  void serialize(auto& archive) { archive(spec, train, valid, id, every_byte); }
+};
+
+Inventory take_inventory(Storage& storage, const Workload& workload) {
+  const auto& data = workload.dataset;
+  Inventory found{DatasetSpec::of(workload)};
+  if (data.format == "raw") {
+    found.train = own_file_set(data.folder, find_own_files(storage, data.folder, data.file_list));
+  } else if (const auto manifest = read_manifest(storage, data.folder)) {
+    const DatasetSpec& spec = manifest->spec;
+    require_complete(*manifest, data.folder);
+    return {spec, spec.file_set(data.folder, kTrain), spec.file_set(data.folder, kValid), manifest->id,
+            manifest->encoder == encoder_version(spec.kind.format, spec.kind.encoding)};
+  } else {
+    found.train = best_set(workload, storage, kTrain).value_or(FoundSet()).files;
+    found.valid = best_set(workload, storage, kValid).value_or(FoundSet()).files;
+  }
+  if (found.train.count == 0) throw usage_error("there is no dataset in " + data.folder, "check the folder");
+  find_format(found.train.format);
+  found.spec.files = {found.train.count, found.valid.count};
+  return found;
+}
+
+/// Each returns the bytes that it has checked, or throws for the first fault.
+uint64_t compare_bytes(Storage& storage, const std::string& path, const FileImage& image) {
+  const auto input = storage.open(path, Access::kWhole);
+  check_size(path, input->size(), image.size);
+  storage.evict(path);
+  input->select(0, image.size, kMiB);
+  for (uint64_t at = 0; at < image.size;) {
+    const Bytes bytes = input->next().bytes;
+    if (const auto wrong = first_difference(bytes, at, image.fill))
+      throw failure(fmt::format("{} is damaged: byte {} is not the one that was written", path, *wrong));
+    at += bytes.size();
+  }
+  return image.size;
+}
+
+uint64_t read_samples(Storage& storage, const FileSet& files, uint64_t index, uint64_t samples,
+                      bool one_pass) {
+  const Format& format = find_format(files.format);
+  const ReadRequest request{.path = files.path(index),
+                            .samples_in_file = samples,
+                            .count = samples,
+                            .transfer_size = kMiB,
+                            .whole_piece = one_pass ? kMiB : 0,
+                            .storage = &storage};
+  const auto input = storage.open(request.path, access_for(format, request));
+  storage.evict(request.path);
+  for (const auto reader = format.read(*input, request); reader->advance() < samples;) {
+  }
+  return input->size();
+}
+
+struct Fault {
+  Split split = kTrain;
+  uint64_t index = 0;
+  std::string text;
+
+  void serialize(auto& archive) { archive(split, index, text); }
+};
+
+}  // namespace
+
+Verified verify(Cluster& cluster, Storage& storage, const Workload& workload,
+                const std::function<void(double, const Strings&)>& report) {
+  const Inventory found = decided_by_rank_zero(cluster, [&] { return take_inventory(storage, workload); });
+  std::atomic<uint64_t> bytes{0};
+  std::mutex mutex;
+  std::vector<Fault> faults;
+  const auto check = [&](const SweptFile& file) {
+    const FileSet& files = file.split == kTrain ? found.train : found.valid;
+    try {
+      if (!found.every_byte) {
+        bytes += read_samples(storage, files, file.index, found.spec.kind.samples_per_file,
+                              workload.reader.one_pass);
+        return;
+      }
+      const FileContent content = found.spec.content(file.split, file.index, file.shape);
+      for (const Part& part : parts_of(files, file.index))
+        bytes += compare_bytes(storage, part.path, part.encode(content));
+    } catch (const Error& error) {
+      const std::lock_guard lock(mutex);
+      faults.push_back({file.split, file.index, error.cause});
+    }
+  };
+
+  Verified all{.files = found.spec.all_files(), .every_byte = found.every_byte};
+  FileNumbers damaged;
+  sweep(cluster, found.spec, check, [&](double share) {
+    std::unique_lock lock(mutex);
+    const std::vector<Fault> own = std::exchange(faults, {});
+    lock.unlock();
+    gather_each(cluster, own, [&](int, const std::vector<Fault>& theirs) {
+      Strings lines;
+      for (const Fault& fault : theirs) {
+        lines.push_back(fault.text);
+        if (++all.bad_files <= kMostOnRecord) damaged.emplace(fault.split, fault.index);
+      }
+      report(share, lines);
+    });
+  });
+  gather_each(cluster, bytes.load(), [&](int, uint64_t part) { all.bytes += part; });
+  if (cluster.rank() != 0 || found.id.empty()) return all;
+  try {
+    write_damage(storage, workload.dataset.folder, found.id, damaged);
+    all.repairable = all.bad_files <= kMostOnRecord;
+  } catch (const Error&) {
+    all.repairable = false;  // A read-only dataset is still verified.
+  }
+  return all;
+}
+
+}  // namespace feedbench

@@ -1,0 +1,116 @@
+// CSV: a header row, then one row of decimal bytes a sample, led by its index. Optionally gzipped.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/payload.hpp"
+#include "compression.hpp"
+#include "formats.hpp"
+
+namespace feedbench {
+namespace {
+
+/// The file from its start, a bounded piece at a time.
+class Writer {
+ public:
+  explicit Writer(const FileContent& content)
+      : columns_(content.sample_bytes()), rows_(content.samples + 1), payload_(content.payload_name) {
+    if (content.encoding.compressed()) deflater_.emplace(Wrapping::kGzip, content.encoding.level);
+  }
+
+  [[nodiscard]] bool finished() const { return row_ == rows_; }
+
+  std::string next() {
+    std::string values(std::min(columns_ - column_, 64 * kKiB), 0);
+    if (row_ > 0) payload_.fill(((row_ - 1) * columns_) + column_, values);
+    std::string text = column_ == 0 && row_ > 0 ? std::to_string(row_ - 1) : "";
+    for (const char value : values) {
+      const fmt::format_int digits(row_ == 0 ? column_ : static_cast<unsigned char>(value));
+      (text += ',').append(digits.data(), digits.size());
+      ++column_;
+    }
+    if (column_ == columns_) {
+      text += '\n';
+      column_ = 0;
+      ++row_;
+    }
+    return deflater_ ? deflater_->add(text, finished()) : text;
+  }
+
+ private:
+  uint64_t columns_;
+  uint64_t rows_;
+  Payload payload_;
+  std::optional<Deflater> deflater_;
+  uint64_t row_ = 0;
+  uint64_t column_ = 0;
+};
+
+/// The size takes a pass of its own. A file that is too large to keep is then produced again.
+FileImage encode(const FileContent& content) {
+  uint64_t size = 0;
+  std::string kept;
+  for (Writer writer(content); !writer.finished();) {
+    const std::string piece = writer.next();
+    size += piece.size();
+    if (size <= 8 * kMiB) kept += piece;
+  }
+  if (size == kept.size()) return image_of(std::move(kept));
+  struct Replay {
+    std::unique_ptr<Writer> writer;
+    std::string piece;
+    uint64_t start = 0;
+  };
+  return image_in_parts(size, [content, replay = std::make_shared<Replay>()](uint64_t offset, Buffer out) {
+    if (!replay->writer || offset < replay->start) *replay = {std::make_unique<Writer>(content)};
+    while (offset >= replay->start + replay->piece.size())
+      replay->start += std::exchange(replay->piece, replay->writer->next()).size();
+    return copy_from(replay->piece, offset - replay->start, out);
+  });
+}
+
+class Reader final : public WholeFileReader {
+ public:
+  using WholeFileReader::WholeFileReader;
+
+  [[nodiscard]] uint64_t sample_bytes() const override { return first_row_commas_ + (has_header_ ? 0 : 1); }
+
+ private:
+  void consume(Bytes bytes, uint64_t offset) override {
+    if (offset == 0 && bytes.starts_with('\x1f')) inflater_.emplace(Wrapping::kGzip);
+    if (!inflater_) return count(bytes);
+    if (!inflater_->add(bytes, [this](Bytes text) { count(text); }))
+      throw damaged(request_.path, "it does not inflate, or does not match its checksum");
+  }
+
+  void count(Bytes text) {
+    if (text.empty()) return;
+    if (last_ == 0) has_header_ = text[0] == ',';
+    last_ = text.back();
+    if (rows_ == 0) first_row_commas_ += std::ranges::count(text.substr(0, text.find('\n')), ',');
+    for (size_t at = text.find('\n'); at != Bytes::npos; at = text.find('\n', at + 1)) ++rows_;
+  }
+
+  void finish() override {
+    if (size_ == 0) throw damaged(request_.path, "it is empty");
+    if (last_ != '\n' || (inflater_ && !inflater_->finished()))
+      throw damaged(request_.path, "it is cut short");
+    const uint64_t samples = rows_ - (has_header_ ? 1 : 0);
+    if (samples != request_.samples_in_file) throw wrong_sample_count(request_, samples);
+  }
+
+  std::optional<Inflater> inflater_;
+  bool has_header_ = false;
+  char last_ = 0;
+  uint64_t rows_ = 0;
+  uint64_t first_row_commas_ = 0;
+};
+
+}  // namespace
+
+const Format kCsv{"csv", encode, make_reader<Reader>, Format::Cost::kWholeFile,
+                  [](const Encoding& encoding) { return encoding.compressed() ? 1.5 : 3.6; }};
+
+}  // namespace feedbench

@@ -1,0 +1,74 @@
+#pragma once
+
+// libhdf5 has one lock for the whole process, so it is given a file's structure only, from memory. The
+// samples are read and written outside it, at the places that it names.
+#pragma once
+
+#include <hdf5.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "formats.hpp"
+
+namespace feedbench {
+
+struct Span {
+  uint64_t offset = 0;
+  uint64_t length = 0;
+};
+
+/// A file as far as libhdf5 gets to see it.
+struct Hdf5Memory {
+  uint64_t size = 0;
+  std::map<uint64_t, std::string> known;  ///< Structure, by offset. What is in no one entry is missing.
+  std::optional<Span> missing;            ///< The first read of structure that could not be served.
+  Span last_data;                         ///< The latest access to samples, which moves no bytes.
+};
+
+/// Thrown when a call of libhdf5 fails.
+struct Hdf5Failure : std::exception {};
+
+template <class T>
+T checked(T result) {
+  if (result < 0) throw Hdf5Failure();
+  return result;
+}
+
+/// Owns an identifier of any kind.
+class Hdf5Id {
+ public:
+  explicit Hdf5Id(hid_t id) : id_(checked(id)) {}
+  Hdf5Id(const Hdf5Id&) = delete;
+  Hdf5Id& operator=(const Hdf5Id&) = delete;
+  ~Hdf5Id() { H5Idec_ref(id_); }
+
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_;
+};
+
+/// Holds the library's lock while the file is open. No call on storage may be made meanwhile.
+class Hdf5File {
+ public:
+  /// Memory of size 0 becomes a new file.
+  explicit Hdf5File(Hdf5Memory& memory);
+
+  operator hid_t() const { return file_; }
+
+ private:
+  std::unique_lock<std::mutex> lock_;
+  Hdf5Id file_;
+};
+
+/// Moves `corner` to the next chunk in storage order, within `low` ≤ corner < `high`. False after the last.
+bool next_chunk(std::vector<hsize_t>& corner, const std::vector<hsize_t>& chunk,
+                const std::vector<hsize_t>& low, const std::vector<hsize_t>& high);
+
+FileImage encode_hdf5(const FileContent& content);
+
+}  // namespace feedbench

@@ -1,0 +1,217 @@
+// HDF5: `records`, (samples, rows, columns), and `labels`, int64 (samples,).
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/elements.hpp"
+#include "base/payload.hpp"
+#include "compression.hpp"
+#include "hdf5.hpp"
+
+namespace feedbench {
+namespace {
+
+using Sizes = std::vector<hsize_t>;
+
+constexpr uint64_t kMostChunks = 10'000'000;
+
+uint64_t product(const Sizes& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), uint64_t{1}, std::multiplies<>());
+}
+
+hid_t make_type(ElementType element) {
+  if (element.kind == 'f' && element.bytes > 2)
+    return H5Tcopy(element.bytes == 4 ? H5T_IEEE_F32LE : H5T_IEEE_F64LE);
+  const hid_t type = checked(H5Tcopy(element.kind == 'f'   ? H5T_IEEE_F32LE
+                                     : element.kind == 'i' ? H5T_STD_I64LE
+                                                           : H5T_STD_U64LE));
+  if (element.kind == 'f') {
+    checked(H5Tset_fields(type, 15, 10, 5, 0, 10));
+    checked(H5Tset_ebias(type, 15));
+  }
+  checked(H5Tset_size(type, element.bytes));
+  return type;
+}
+
+/// The payload is cut into units, each a chunk or a whole contiguous dataset, in the order of their numbers.
+class Encoder {
+ public:
+  explicit Encoder(const FileContent& content)
+      : encoding_(content.encoding),
+        element_(element_type(encoding_.element_type)),
+        payload_(content.payload_name),
+        shape_{content.samples} {
+    for (const uint64_t length : content.dims()) shape_.push_back(length);
+    shape_[1] /= encoding_.datasets;
+    choose_chunks(content.nominal_side);
+    // Compressing takes long, so it is done before the library is locked.
+    const std::vector<uint64_t> sizes = stored_sizes();
+    try {
+      const Hdf5File file(memory_);
+      for (uint64_t dataset = 0; dataset < encoding_.datasets; ++dataset) add_records(file, dataset, sizes);
+      const Hdf5Id space(H5Screate_simple(1, shape_.data(), nullptr));
+      const Hdf5Id creation(contiguous());
+      const Hdf5Id labels(
+          H5Dcreate2(file, "labels", H5T_STD_I64LE, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+    } catch (const Hdf5Failure&) {
+      throw usage_error("libhdf5 refuses this layout",
+                        "check dataset.hdf5.max_shape and the chunk sizes against the shape of a file");
+    }
+  }
+
+  [[nodiscard]] uint64_t size() const { return memory_.size; }
+
+  uint64_t fill_part(uint64_t at, Buffer out) {
+    const auto structure = memory_.known.upper_bound(at);
+    const auto data = units_.upper_bound(at);
+    if (structure != memory_.known.end())
+      out = out.first(std::min<uint64_t>(out.size(), structure->first - at));
+    if (data != units_.end()) out = out.first(std::min<uint64_t>(out.size(), data->first - at));
+    if (structure != memory_.known.begin()) {
+      const auto& [start, bytes] = *std::prev(structure);
+      if (at - start < bytes.size()) return copy_from(bytes, at - start, out);
+    }
+    if (data != units_.begin()) {
+      const auto& [start, unit] = *std::prev(data);
+      if (at - start < unit.size) return fill_unit(unit, at - start, out);
+    }
+    std::ranges::fill(out, 0);
+    return out.size();
+  }
+
+ private:
+  struct Unit {
+    uint64_t number;
+    uint64_t size;
+  };
+
+  void choose_chunks(uint64_t side) {
+    chunk_.assign(encoding_.chunk_dims.begin(), encoding_.chunk_dims.end());
+    chunked_ =
+        !chunk_.empty() || encoding_.chunk_side > 0 || encoding_.compressed() || !encoding_.max_shape.empty();
+    if (chunk_.empty()) {
+      chunk_ = shape_;
+      if (chunked_) chunk_[0] = 1;
+      for (size_t axis = 1; axis < chunk_.size() && encoding_.chunk_side > 0; ++axis)
+        chunk_[axis] = std::min(encoding_.chunk_side, side);
+    }
+    if (chunk_.size() + 1 == shape_.size()) chunk_.insert(chunk_.begin(), 1);
+    if (chunk_.size() != shape_.size())
+      throw usage_error("dataset.hdf5.chunk_dims does not have the dimensions of a sample",
+                        "give one length for each");
+    for (size_t axis = 0; axis < chunk_.size(); ++axis) {
+      chunk_[axis] = std::clamp<hsize_t>(chunk_[axis], 1, shape_[axis]);
+      counts_.push_back(divide_up(shape_[axis], chunk_[axis]));
+    }
+    if (chunked_ && (unit_bytes() > kGiB || product(counts_) * encoding_.datasets > kMostChunks)) {
+      throw usage_error(
+          fmt::format("an hdf5 file would have chunks above 1 GiB, or more than {} of them", kMostChunks),
+          "change dataset.chunk_size");
+    }
+  }
+
+  [[nodiscard]] uint64_t unit_bytes() const { return product(chunk_) * element_.bytes; }
+
+  /// How much of a chunk lies inside the dataset, along each axis.
+  [[nodiscard]] Sizes extent_of(uint64_t number) const {
+    Sizes extent = chunk_;
+    for (size_t axis = extent.size(); axis-- > 0; number /= counts_[axis]) {
+      extent[axis] = std::min(chunk_[axis], shape_[axis] - (number % counts_[axis] * chunk_[axis]));
+    }
+    return extent;
+  }
+
+  std::string packed(uint64_t number) {
+    std::string plain(unit_bytes(), 0);
+    payload_.fill(number * plain.size(), plain);
+    const Sizes extent = extent_of(number);
+    // What overhangs the dataset is zero, and is all that compresses.
+    uint64_t stride = element_.bytes;
+    for (size_t axis = chunk_.size(); axis-- > 0; stride *= chunk_[axis]) {
+      for (uint64_t at = 0; extent[axis] < chunk_[axis] && at < plain.size(); at += stride * chunk_[axis]) {
+        std::fill_n(&plain[at + (stride * extent[axis])], stride * (chunk_[axis] - extent[axis]), 0);
+      }
+    }
+    return Deflater(Wrapping::kZlib, extent == chunk_ ? 0 : encoding_.level, true).add(plain, true);
+  }
+
+  std::vector<uint64_t> stored_sizes() {
+    std::vector<uint64_t> sizes(product(counts_) * encoding_.datasets, unit_bytes());
+    for (uint64_t number = 0; number < sizes.size() && encoding_.compressed(); ++number) {
+      sizes[number] = number > 0 && extent_of(number) == chunk_ ? sizes[0] : packed(number).size();
+    }
+    return sizes;
+  }
+
+  static hid_t contiguous() {
+    const hid_t creation = checked(H5Pcreate(H5P_DATASET_CREATE));
+    H5Pset_obj_track_times(creation, false);
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    return creation;
+  }
+
+  void add_records(hid_t file, uint64_t dataset, const std::vector<uint64_t>& sizes) {
+    const auto rank = static_cast<int>(shape_.size());
+    Sizes most(encoding_.max_shape.begin(), encoding_.max_shape.end());
+    if (most.size() + 1 == shape_.size()) most.insert(most.begin(), shape_[0]);
+    if (!most.empty() && most.size() != shape_.size()) throw Hdf5Failure();
+    std::ranges::replace(most, 0, H5S_UNLIMITED);
+    const Hdf5Id space(H5Screate_simple(rank, shape_.data(), most.empty() ? nullptr : most.data()));
+    const Hdf5Id type(make_type(element_));
+    const Hdf5Id creation(contiguous());
+    if (chunked_) {
+      checked(H5Pset_chunk(creation, rank, chunk_.data()));
+      checked(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_INCR));
+      if (encoding_.compressed()) checked(H5Pset_deflate(creation, encoding_.level));
+    }
+    const std::string name = fmt::format("records_{}", dataset);
+    const Hdf5Id records(H5Dcreate2(file, name.c_str(), type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+    // DLIO has looked for either name, so a single dataset has both.
+    if (encoding_.datasets == 1)
+      checked(H5Lcreate_hard(file, name.c_str(), file, "records", H5P_DEFAULT, H5P_DEFAULT));
+    uint64_t number = dataset * product(counts_);
+    const Sizes origin(shape_.size());
+    Sizes corner = origin;
+    do {
+      // The driver moves no bytes of samples, so any pointer serves.
+      if (chunked_) checked(H5Dwrite_chunk(records, H5P_DEFAULT, 0, corner.data(), sizes[number], this));
+      units_[chunked_ ? memory_.last_data.offset : H5Dget_offset(records)] = {number, sizes[number]};
+      ++number;
+    } while (next_chunk(corner, chunk_, origin, shape_));
+  }
+
+  uint64_t fill_unit(const Unit& unit, uint64_t at, Buffer out) {
+    out = out.first(std::min<uint64_t>(out.size(), unit.size - at));
+    if (!encoding_.compressed()) {
+      payload_.fill((unit.number * unit.size) + at, out);
+      return out.size();
+    }
+    if (current_.second.empty() || current_.first != unit.number)
+      current_ = {unit.number, packed(unit.number)};
+    return copy_from(current_.second, at, out);
+  }
+
+  Encoding encoding_;
+  ElementType element_;
+  Payload payload_;
+  Sizes shape_;
+  Sizes chunk_;
+  Sizes counts_;  ///< Of chunks, along each axis.
+  bool chunked_ = false;
+  Hdf5Memory memory_;
+  std::map<uint64_t, Unit> units_;  ///< By offset.
+  std::pair<uint64_t, std::string> current_;
+};
+
+}  // namespace
+
+FileImage encode_hdf5(const FileContent& content) {
+  const auto encoder = std::make_shared<Encoder>(content);
+  return image_in_parts(encoder->size(),
+                        [encoder](uint64_t at, Buffer out) { return encoder->fill_part(at, out); });
+}
+
+}  // namespace feedbench

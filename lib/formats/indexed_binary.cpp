@@ -1,0 +1,87 @@
+// Samples end to end, with their offsets in FILE.off.idx and their sizes in FILE.sz.idx.
+
+#include <fmt/core.h>
+
+#include "formats.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr uint64_t kEntry = sizeof(uint64_t);
+constexpr std::string_view kOffsets = ".off.idx";
+constexpr std::string_view kSizes = ".sz.idx";
+
+/// Entry i is `first + i × step`.
+FileImage index_image(uint64_t entries, uint64_t first, uint64_t step) {
+  return image_in_parts(entries * kEntry, [=](uint64_t offset, Buffer out) {
+    std::string entry;
+    append(entry, first + (offset / kEntry * step));
+    return copy_from(entry, offset % kEntry, out);
+  });
+}
+
+FileImage encode_offsets(const FileContent& content) {
+  return index_image(content.samples, 0, content.sample_bytes());
+}
+FileImage encode_sizes(const FileContent& content) {
+  return index_image(content.samples, content.sample_bytes(), 0);
+}
+
+/// Samples are equal in size, so a place needs no index. Whoever reads a file's first sample checks that
+/// against the start of each index, which is the once an epoch that a real loader opens them.
+class Reader final : public SampleReader {
+ public:
+  Reader(Input& input, ReadRequest request)
+      : input_(input), request_(std::move(request)), sample_(input.size() / request_.samples_in_file) {
+    if (input.size() == 0) throw damaged(request_.path, "it is empty");
+    if (request_.first == 0) {
+      check_index(kSizes, sample_, 0);
+      check_index(kOffsets, 0, sample_);
+    }
+    if (input.size() % request_.samples_in_file != 0) throw uneven();
+    input_.select(request_.first * sample_, request_.count * sample_, std::min(sample_, 4 * kMiB));
+  }
+
+  uint64_t advance() override {
+    read_ += input_.next().bytes.size();
+    return read_ / sample_;
+  }
+
+ private:
+  void check_index(std::string_view suffix, uint64_t first, uint64_t step) const {
+    const auto index = request_.storage->open(request_.path + std::string(suffix), Access::kRanges);
+    if (index->size() != request_.samples_in_file * kEntry)
+      throw wrong_sample_count(request_, index->size() / kEntry);
+    const std::string start = read_range(*index, 0, std::min(index->size(), 4 * kKiB));
+    for (uint64_t i = 0; i < start.size() / kEntry; ++i) {
+      if (load<uint64_t>(start, i * kEntry) != first + (i * step)) throw uneven();
+    }
+  }
+
+  [[nodiscard]] Error uneven() const {
+    return damaged(request_.path, fmt::format("it is cut short, or its samples differ in size: its index "
+                                              "does not cut {} bytes into {} equal parts",
+                                              input_.size(), request_.samples_in_file));
+  }
+
+  Input& input_;
+  ReadRequest request_;
+  uint64_t sample_;
+  uint64_t read_ = 0;
+};
+
+Format indexed(std::string_view name) {
+  return {name,
+          [](const FileContent& content) { return payload_image(content); },
+          make_reader<Reader>,
+          Format::Cost::kRanges,
+          nullptr,
+          {{kOffsets, encode_offsets}, {kSizes, encode_sizes}}};
+}
+
+}  // namespace
+
+const Format kIndexedBinary = indexed("indexed_binary");
+const Format kMmapIndexedBinary = indexed("mmap_indexed_binary");
+
+}  // namespace feedbench

@@ -1,0 +1,88 @@
+#include "html.hpp"
+
+#include <fmt/core.h>
+
+#include "base/version.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr std::string_view kStyle = R"css(
+:root { color-scheme: light dark; --back: #f5f6f8; --card: #fff; --ink: #1b2430; --soft: #5d6978; --rule: #e0e4ea;
+  --good: #17784a; --bad: #b3362b; --bar: #c5d9f5; }
+@media (prefers-color-scheme: dark) { :root { --back: #14181e; --card: #1d232b; --ink: #e7ebf0; --soft: #9aa6b5;
+  --rule: #313a46; --good: #5cc592; --bad: #f08b80; --bar: #2c4a75; } }
+body { margin: 0 auto; padding: 16px; max-width: 1180px; background: var(--back); color: var(--ink);
+  font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere; }
+h1 { margin: 4px 0; font-size: 14px; color: var(--soft); } h2 { margin: 18px 0 2px; font-size: 26px; }
+h3 { margin: 0 0 8px; font-size: 15px; } p { margin: 4px 0; }
+.grid { display: grid; gap: 12px; margin: 12px 0; grid-template-columns: repeat(auto-fit, minmax(min(100%, 460px), 1fr)); }
+.figures { grid-template-columns: repeat(auto-fit, minmax(min(100%, 160px), 1fr)); }
+.card { min-width: 0; padding: 14px; background: var(--card); border: 1px solid var(--rule); border-radius: 8px; }
+.wide { grid-column: 1 / -1; } .big { font-size: 24px; font-weight: 600; }
+.soft, th, footer { color: var(--soft); } .good { color: var(--good); } .bad { color: var(--bad); }
+.good, .bad { font-weight: 600; } td .good, td .bad, td .soft { white-space: nowrap; }
+.scroll { overflow: auto; max-height: 480px; }
+table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
+th { position: sticky; top: 0; background: var(--card); font-weight: 500; }
+th, td { padding: 4px 12px 4px 0; text-align: left; vertical-align: top; border-bottom: 1px solid var(--rule); }
+.bar { display: block; min-width: 80px; padding-left: 4px; white-space: nowrap;
+  background: linear-gradient(var(--bar), var(--bar)) no-repeat; }
+svg { display: block; width: 100%; max-height: 300px; } svg text { fill: var(--soft); font-size: 12px; }
+.key { margin-right: 14px; font-size: 13px; } footer { margin: 20px 0; font-size: 13px; }
+)css";
+
+}  // namespace
+
+std::string escape(std::string_view text) {
+  std::string out;
+  for (const char c : text)
+    out += contains("<>&\"'", {&c, 1}) ? fmt::format("&#{};", int{c}) : std::string(1, c);
+  return out;
+}
+
+std::string element(std::string_view tag, std::string_view text, std::string_view css_class) {
+  return fmt::format("<{0}{1}>{2}</{0}>", tag,
+                     css_class.empty() ? "" : fmt::format(" class=\"{}\"", css_class), escape(text));
+}
+
+std::string page(std::string_view title, std::string_view body_html) {
+  return fmt::format(
+      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" "
+      "content=\"width=device-width, initial-scale=1\">\n"
+      "<title>{0}</title>\n<style>{1}</style>\n<h1>{0}</h1>\n{2}\n<footer>Made by feedbench {3}. This is not "
+      "an official MLPerf result.</footer>\n</html>\n",
+      escape(title), kStyle, body_html, escape(version()));
+}
+
+std::string card(std::string_view heading, std::string_view body_html, bool wide) {
+  return body_html.empty() ? ""
+                           : fmt::format("<div class=\"card{}\">{}{}</div>\n", wide ? " wide" : "",
+                                         element("h3", heading), body_html);
+}
+
+std::string table(const std::vector<Strings>& rows_html) {
+  if (rows_html.size() < 2) return {};
+  std::string out = "<div class=\"scroll\"><table>\n";
+  for (const Strings& row : rows_html) {
+    out += "<tr>";
+    for (const auto& cell : row)
+      out += fmt::format("<{0}>{1}</{0}>", &row == rows_html.data() ? "th" : "td", cell);
+    out += "</tr>\n";
+  }
+  return out + "</table></div>";
+}
+
+std::string text_table(std::vector<Strings> rows) {
+  for (Strings& row : rows) {
+    for (auto& cell : row) cell = escape(cell);
+  }
+  return table(rows);
+}
+
+std::string bar(std::string_view text, double share) {
+  return fmt::format(R"(<span class="bar" style="background-size:{:.1f}% 100%">{}</span>)",
+                     share > 0 ? 100 * std::min(share, 1.0) : 0, escape(text));
+}
+
+}  // namespace feedbench

@@ -1,0 +1,170 @@
+#include "client.hpp"
+
+#include <fmt/chrono.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/random.hpp"
+#include "xml.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr size_t kLargestAnswer = 64 * kMiB;
+constexpr std::string_view kScheme = "s3://";
+
+void read_to_end(Connection& connection) {
+  while (!connection.ended() && connection.body.size() < kLargestAnswer) connection.await_body();
+}
+
+bool is_ip_address(std::string_view host) {
+  return host.starts_with('[') || host.find_first_not_of("0123456789.:") == std::string_view::npos;
+}
+
+bool is_about_trust(CURLcode code) {
+  return code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
+}
+
+bool may_pass(const Connection& connection, const std::string& code) {
+  if (connection.result() != CURLE_OK) return !is_about_trust(connection.result());
+  // A status of 2xx gets here with an error in its body, or with less of a body than was asked for.
+  const int status = connection.status;
+  return status < 300 || status == 307 || status == 408 || status == 429 ||
+         (status >= 500 && status != 501) || code == "RequestTimeout";
+}
+
+std::string fix_for(const Connection& connection, const std::string& code, bool has_credentials) {
+  if (is_about_trust(connection.result()))
+    return "name its authority's certificate, on every host, with storage.storage_options.ca_file or "
+           "AWS_CA_BUNDLE";
+  if (code == "NoSuchBucket") return "check the bucket's name, or create it";
+  if (code == "NoSuchKey") return "restore it, or repeat the command that wrote it";
+  if (code == "RequestTimeTooSkewed") return "set this host's clock";
+  if (connection.status == 412) return "stop whatever is changing the object";
+  if (connection.status / 100 == 3 || code == "AuthorizationHeaderMalformed") {
+    return "name the bucket's own region or endpoint: feedbench contacts no other than those that it is "
+           "given";
+  }
+  if (connection.status == 401 || connection.status == 403) {
+    return has_credentials ? "check the credentials, and what they may do in this bucket"
+                           : "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
+  }
+  return "check the endpoint, the server and the network between; storage.storage_options.s3_max_attempts "
+         "sets the tries";
+}
+
+}  // namespace
+
+std::pair<std::string, std::string> split_address(const std::string& path) {
+  const size_t slash = std::min(path.find('/', kScheme.size()), path.size());
+  return {path.substr(kScheme.size(), slash - kScheme.size()), path.substr(std::min(slash + 1, path.size()))};
+}
+
+Client::Client(S3Options options, uint64_t first_endpoint)
+    : options_(std::move(options)), idle_(options_.endpoints.size()), turn_(first_endpoint) {}
+
+Client::Lease Client::take_connection() {
+  const size_t index = turn_++ % idle_.size();
+  const std::lock_guard lock(mutex_);
+  if (idle_[index].empty())
+    idle_[index].push_back(std::make_unique<Connection>(options_.endpoints[index], options_.ca_file));
+  Lease lease(idle_[index].back().release(), {this});
+  idle_[index].pop_back();
+  return lease;
+}
+
+void Client::GiveBack::operator()(Connection* connection) const {
+  std::unique_ptr<Connection> owned(connection);
+  owned->abandon();
+  const Strings& endpoints = client->options_.endpoints;
+  const std::lock_guard lock(client->mutex_);
+  client->idle_[std::ranges::find(endpoints, owned->endpoint()) - endpoints.begin()].push_back(
+      std::move(owned));
+}
+
+void Client::send(const Request& request, Connection& connection) const {
+  const auto [bucket, key] = split_address(request.path);
+  const size_t host_start = connection.endpoint().find("://") + 3;
+  std::string host = connection.endpoint().substr(host_start);
+  // A name with dots would not match a wildcard certificate.
+  const bool in_host = options_.style == "false" && !is_ip_address(host) &&
+                       bucket.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
+  if (in_host) host = bucket + "." + host;
+  const std::string path =
+      uri_encode(in_host ? "/" + key : "/" + bucket + (key.empty() ? "" : "/" + key), true);
+  const std::string query = canonical_query(request.query);
+  Fields headers = request.headers;
+  headers["host"] = host;
+  if (const S3Credentials& credentials = options_.credentials; !credentials.key_id.empty()) {
+    headers["x-amz-date"] = fmt::format("{:%Y%m%dT%H%M%SZ}", fmt::gmtime(std::time(nullptr)));
+    headers["x-amz-content-sha256"] = "UNSIGNED-PAYLOAD";
+    if (!credentials.token.empty()) headers["x-amz-security-token"] = credentials.token;
+    std::string signature = authorization(credentials, options_.region, request.method, path, query, headers);
+    headers["authorization"] = std::move(signature);
+  }
+  connection.send(request.method,
+                  fmt::format("{}{}{}{}{}", connection.endpoint().substr(0, host_start), host, path,
+                              query.empty() ? "" : "?", query),
+                  headers, request.content);
+}
+
+Client::Lease Client::stream(const Request& request, uint64_t& failures) {
+  for (;;) {
+    Lease connection = take_connection();
+    const Instant start = Clock::now();
+    ++made_;
+    send(request, *connection);
+    connection->await_headers();
+    const bool good = connection->status / 100 == 2;
+    if (good && request.method == "GET" && request.query.empty()) first_byte_.add(Clock::now() - start);
+    if (!good) read_to_end(*connection);
+    if (good || (connection->status != 0 && connection->status == request.also_fine)) return connection;
+    failed(request, *connection, failures);
+  }
+}
+
+Response Client::call(const Request& request) {
+  for (uint64_t failures = 0;;) {
+    const Lease connection = stream(request, failures);
+    read_to_end(*connection);
+    // A copy, or the completion of an upload, can fail after its status has been sent.
+    const bool hidden_error = connection->status / 100 == 2 && contains(connection->body, "<Error") &&
+                              !parse_error(connection->body).code.empty();
+    if (connection->ended() && connection->fault().empty() && !hidden_error) {
+      return {connection->status, std::move(connection->headers), std::move(connection->body)};
+    }
+    failed(request, *connection, failures);
+  }
+}
+
+void Client::failed(const Request& request, Connection& connection, uint64_t& failures) {
+  ++errors_;
+  const ServerError error = connection.result() == CURLE_OK ? parse_error(connection.body) : ServerError();
+  if (++failures < options_.attempts && may_pass(connection, error.code)) {
+    ++retries_;
+    // Between half of the wait and all of it, so that readers do not come back together.
+    const double longest = std::min(0.05 * std::exp2(failures), 5.0);
+    return sleep_until(Clock::now() +
+                       from_seconds(longest * static_cast<double>(500 + (fresh_seed() % 500)) / 1000));
+  }
+  std::string cause = connection.fault();
+  if (cause.empty())
+    cause = trim(fmt::format("HTTP {} {} {}", connection.status, error.code, error.message.substr(0, 300)));
+  if (const auto to = connection.headers.find("location");
+      connection.status / 100 == 3 && to != connection.headers.end())
+    cause += ", to " + to->second;
+  for (const std::string& secret : {options_.credentials.key_id, options_.credentials.token}) {
+    if (const size_t at = cause.find(secret); !secret.empty() && at != std::string::npos)
+      cause.replace(at, secret.size(), "<redacted>");
+  }
+  throw failure(fmt::format("{} {} failed at {}{}: {}", request.method, request.path, connection.endpoint(),
+                            failures > 1 ? fmt::format(" after {} tries", failures) : "", cause),
+                fix_for(connection, error.code, !options_.credentials.key_id.empty()));
+}
+
+Requests Client::take_counts() {
+  return {made_.exchange(0), retries_.exchange(0), errors_.exchange(0), first_byte_.take()};
+}
+
+}  // namespace feedbench

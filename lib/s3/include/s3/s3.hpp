@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "s3/options.hpp"
+#include "storage/storage.hpp"
+
+namespace feedbench {
+
+/// Objects, under paths of the form s3://BUCKET/KEY. `first_endpoint` spreads the ranks over the endpoints.
+std::unique_ptr<Storage> s3_storage(S3Options options, uint64_t first_endpoint);
+
+}  // namespace feedbench

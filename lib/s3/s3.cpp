@@ -1,0 +1,115 @@
+#include "s3/s3.hpp"
+
+#include "base/error.hpp"
+#include "objects.hpp"
+#include "xml.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr int kNotFound = 404;
+constexpr uint64_t kLargestCopy = 5 * kGiB;
+
+class S3Storage final : public Storage {
+ public:
+  S3Storage(S3Options options, uint64_t first_endpoint) : client_(std::move(options), first_endpoint) {}
+
+  std::unique_ptr<Input> open(const std::string& path, Access access) override {
+    return open_object(client_, path, access);
+  }
+
+  std::unique_ptr<Output> create(const std::string& path, uint64_t size, bool /*durable*/) override {
+    return create_object(client_, path, size);
+  }
+
+  std::optional<uint64_t> size(const std::string& path) override {
+    try {
+      Response response = client_.call({.method = "HEAD", .path = path, .also_fine = kNotFound});
+      return response.status == kNotFound ? std::nullopt : parse_digits(response.headers["content-length"]);
+    } catch (const Error& error) {
+      // The answer to a HEAD has no body in which to say why it refuses.
+      if (!contains(error.cause, ": HTTP 40")) throw;
+      return open(path, Access::kRanges)->size();
+    }
+  }
+
+  void list(const std::string& folder, const Visitor& visit) override {
+    for_pages(folder, {{"delimiter", "/"}}, [&](const ListingPage& page, size_t skip) {
+      for (const auto& [key, size] : page.objects) {
+        if (key.size() > skip) visit(std::string_view(key).substr(skip), false);
+      }
+      for (const auto& prefix : page.prefixes) {
+        if (prefix.size() > skip + 1)
+          visit(std::string_view(prefix).substr(skip, prefix.size() - skip - 1), true);
+      }
+    });
+  }
+
+  void walk(const std::string& folder, const FileVisitor& visit) override {
+    for_pages(folder, {}, [&](const ListingPage& page, size_t skip) {
+      for (const auto& [key, size] : page.objects) {
+        if (key.size() > skip && !key.ends_with('/')) visit(std::string_view(key).substr(skip), size);
+      }
+    });
+  }
+
+  void publish(const std::string& path, Bytes text) override {
+    client_.call({.method = "PUT", .path = path, .content = text});
+  }
+
+  void rename(const std::string& from, const std::string& to) override {
+    if (size(from) <= kLargestCopy) {
+      const auto [bucket, key] = split_address(from);
+      client_.call({.method = "PUT",
+                    .path = to,
+                    .headers = {{"x-amz-copy-source", uri_encode("/" + bucket + "/" + key, true)}}});
+    } else {
+      const auto input = open(from, Access::kWhole);
+      const auto output = create(to, input->size(), true);
+      input->select(0, input->size(), kMiB);
+      for (Bytes bytes; !(bytes = input->next().bytes).empty();) output->append(bytes);
+      output->commit();
+    }
+    remove(from);
+  }
+
+  void remove(const std::string& path) override {
+    // Without a key, the request would be for the bucket.
+    if (!split_address(path).second.empty())
+      client_.call({.method = "DELETE", .path = path, .also_fine = kNotFound});
+  }
+
+  void sync_names(const std::string& /*folder*/) override {}
+  void evict(const std::string& /*path*/) override {}
+  Requests take_requests() override { return client_.take_counts(); }
+
+ private:
+  /// `visit` also gets the length of the folder's own part of each key.
+  void for_pages(const std::string& folder, Fields query,
+                 const std::function<void(const ListingPage&, size_t)>& visit) {
+    const auto [bucket, key] = split_address(folder);
+    const std::string prefix = key.empty() ? "" : key + "/";
+    query.insert({{"list-type", "2"}, {"prefix", prefix}});
+    for (;;) {
+      const ListingPage page = parse_listing(client_.call({"GET", "s3://" + bucket, query}).body);
+      if (!page.understood || (!page.next.empty() && query.contains("continuation-token") &&
+                               page.next == query["continuation-token"])) {
+        throw failure("the listing of " + folder + " cannot be understood",
+                      "check that the endpoint is S3's, and supports ListObjectsV2");
+      }
+      visit(page, prefix.size());
+      if (page.next.empty()) return;
+      query["continuation-token"] = page.next;
+    }
+  }
+
+  Client client_;
+};
+
+}  // namespace
+
+std::unique_ptr<Storage> s3_storage(S3Options options, uint64_t first_endpoint) {
+  return std::make_unique<S3Storage>(std::move(options), first_endpoint);
+}
+
+}  // namespace feedbench
