@@ -40,12 +40,28 @@ configure() {
   cmake -S "$root" -B "$folder" -DCMAKE_BUILD_TYPE=Release --log-level=WARNING "${cache[@]}" "$@" >&2
 }
 
+# compile FOLDER [BUILD ARGUMENT...]
+compile() {
+  local folder=$1
+  shift
+  say "Building in $folder"
+  # Lets checkouts, and build folders side by side, share compiled objects.
+  CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 cmake --build "$root/$folder" --parallel "$(nproc)" "$@" >&2
+}
+
 # build FOLDER [CMAKE ARGUMENT...]
 build() {
-  say "Building in $1"
   configure "$@"
-  # Lets checkouts in different folders share compiled objects.
-  CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 cmake --build "$root/$1" --parallel "$(nproc)" >&2
+  compile "$1"
+}
+
+# Installs MinIO and rclone from conda-forge, in $s3_tools. False where there is no micromamba.
+s3_tools=${XDG_CACHE_HOME:-$HOME/.cache}/feedbench/s3/bin
+install_s3_tools() {
+  [[ -x $s3_tools/minio && -x $s3_tools/rclone ]] && return
+  command -v micromamba >/dev/null || return 1
+  say "Installing MinIO and rclone in $s3_tools"
+  micromamba create --quiet --yes --prefix "$(dirname "$s3_tools")" --channel conda-forge minio-server rclone >&2
 }
 
 # Installs the Python tools of the tests and the linters in build/venv.

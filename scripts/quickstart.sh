@@ -15,7 +15,7 @@ workload=(--workload resnet50 --accelerator-type h100 --param dataset.num_files_
 say "Generating a small dataset"
 "$root/build/bin/feedbench" datagen "${workload[@]}" --num-parallel 2
 say "Training on 4 emulated accelerators"
-"$root/build/bin/feedbench" run "${workload[@]}" --num-accelerators 4 --results-dir "$root/results/quickstart" \
+"$root/build/bin/feedbench" run "${workload[@]}" --num-accelerators 4 --results-dir results/quickstart \
   --param reader.batch_size=50 --param train.computation_time=0.028 --param train.epochs=3
 say "That was a trial, small enough for the page cache. For a real result, start with: ./benchmark.sh datasize --help"
 say "To free its space: rm -r $(printf %q "$folder")"

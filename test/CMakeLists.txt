@@ -1,7 +1,18 @@
-find_package(Catch2 REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE feedbench_job nlohmann_json::nlohmann_json Catch2::Catch2)
-# The tests' own code gains nothing from optimization, and Catch2 takes minutes to compile with it.
-target_compile_options(unit_tests PRIVATE -O0)
-add_test(NAME unit_tests COMMAND unit_tests)
+if(FEEDBENCH_TESTS)
+  find_package(Catch2 REQUIRED)
+  file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+  add_executable(unit_tests ${sources})
+  target_link_libraries(unit_tests PRIVATE feedbench_job Catch2::Catch2)
+  # The tests' own code gains nothing from optimization, and Catch2 takes minutes to compile with it.
+  target_compile_options(unit_tests PRIVATE -O0)
+  add_test(NAME unit_tests COMMAND unit_tests)
+endif()
+
+# Only clang can link them, but every build lists them for clang-tidy.
+add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL fuzz/entry.cpp)
+target_link_libraries(fuzz_entry PUBLIC feedbench_job feedbench_report)
+foreach(target formats workload text records)
+  add_executable(fuzz_${target} EXCLUDE_FROM_ALL fuzz/${target}.cpp)
+  target_link_libraries(fuzz_${target} PRIVATE fuzz_entry)
+  target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+endforeach()

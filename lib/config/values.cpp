@@ -32,6 +32,8 @@ double scaled(double value, const std::string& suffix, Unit unit) {
 double parse_number(std::string_view text, Unit unit, double lowest, double highest) {
   std::string digits(text.substr(text.starts_with('+') ? 1 : 0));
   std::erase(digits, '_');
+  if (digits.size() > 1 && digits[0] == '0' && parse_digits(digits))
+    throw usage_error("has a leading zero, which some YAML readers take for octal", "leave it out");
   double value = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
   const std::string range = fmt::format("give a number from {:.15g} to {:.15g}", lowest, highest);

@@ -67,7 +67,8 @@ class Reader final : public SampleReader {
         if (!memory_.missing) return;
       } catch (const Hdf5Failure&) {
         if (!memory_.missing)
-          throw damaged(request_.path, "it is cut short, or is no HDF5 file with a sound `records` dataset");
+          throw damaged(request_.path,
+                        "it is cut short, or has no `records` dataset that " + hdf5_version() + " can read");
       }
       fetch(memory_.missing.value_or(Span()));
     }

@@ -32,9 +32,10 @@ class Audit {
   }
 
  private:
-  /// The records hold whole nanoseconds.
   void expect(const std::string& what, double found, double computed) {
-    if (!(std::abs(found - computed) <= (1e-5 * std::abs(computed)) + 1e-4))
+    // AU comes from steps that are recorded in whole nanoseconds.
+    const double slack = contains(what, "_au_") ? 1e-3 : 1e-9 * (1 + std::abs(computed));
+    if (!(std::abs(found - computed) <= slack))
       faults_.push_back(fmt::format("{} is {}, but the records give {}", what, found, computed));
   }
 

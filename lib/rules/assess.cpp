@@ -35,6 +35,8 @@ std::string objection(const Edition& edition, const Settings& settings, std::str
         changed.key == "train.seed" ? edition.seed_changes : is_incidental(changed.key) || reaches_store;
     if (!free && !has(allowed, changed.key)) beyond.push_back(changed.key);
   }
+  if (!beyond.empty() && category == "open")
+    return "even the open category does not allow overriding " + join(beyond, ", ");
   if (!beyond.empty())
     return fmt::format("the {} category does not allow overriding {}", category, join(beyond, ", "));
   if (category == "closed" && workload.reader.prefetch_size > edition.most_closed_prefetch) {
@@ -80,7 +82,8 @@ bool is_incidental(std::string_view key) {
 std::string Assessment::objections() const {
   Strings details;
   for (const RuleCheck& check : checks) {
-    if (check.passed == false) details.push_back(check.detail);
+    // Outside the divisions, the other rules are beside the point.
+    if (check.passed == false && (division != "none" || details.empty())) details.push_back(check.detail);
   }
   return details.empty()
              ? ""

@@ -2,50 +2,21 @@
 
 import argparse
 import math
-import os
-import statistics
 import sys
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from datasets import COSMOFLOW, RESNET50, UNET3D, Datasets, Workload
+from checkpoints import compare_checkpoints
+from datasets import COSMOFLOW, RESNET50, RETINANET, UNET3D, UNET3D_HDF5, Datasets, Workload
+from objects import compare_objects
+from table import CPUS, HEADING, Measure, at_its_best, in_turn, print_row
 from tools import Trainer, fio_read, fio_write
-
-Measure = Callable[[], float]
-CPUS = os.cpu_count() or 1
-THREADS = [CPUS, 2 * CPUS, 4 * CPUS, 8 * CPUS]
-
-
-def cell(values: list[float] | None) -> str:
-    if not values:
-        return ""
-    middle = f"{statistics.median(values):.3g}"
-    return middle if len(values) == 1 else f"{middle} ({min(values):.3g}–{max(values):.3g})"
-
-
-def print_row(label: str, results: dict[str, list[float]], peer: str, least: float = 0) -> None:
-    ratio = statistics.median(results["feedbench"]) / max(statistics.median(results[peer]), least)
-    cells = [cell(results.get(name)) for name in ("feedbench", "DLIO", "fio")]
-    print(f"| {label} | {' | '.join(cells)} | {ratio:.3g} × {peer} |", flush=True)
-
-
-def in_turn(measures: dict[str, Measure], repeats: int) -> dict[str, list[float]]:
-    """Alternates between the programs, so that a change in the machine's speed falls on all of them."""
-    results: dict[str, list[float]] = {name: [] for name in measures}
-    for _ in range(repeats):
-        for name, measure in measures.items():
-            results[name].append(measure())
-    return results
-
-
-def at_its_best(measure: Callable[[int], float]) -> Measure:
-    return partial(measure, max(THREADS, key=measure))
 
 
 class Comparison:
     def __init__(self, feedbench: str, folder: Path, repeats: int, searches: int) -> None:
+        self.feedbench = feedbench
         self.folder = folder
         self.repeats = repeats
         self.searches = searches
@@ -84,7 +55,7 @@ class Comparison:
 
     def reads(self) -> None:
         def fio(files: int, direct: bool, threads: int) -> float:
-            return fio_read(self.datasets.linked(RESNET50, files), threads, direct)
+            return fio_read(self.datasets.linked(RESNET50, files).files, threads, direct)
 
         files = 128 * CPUS
         cached = in_turn(
@@ -104,6 +75,29 @@ class Comparison:
         }
         print_row("Direct reads without checksums, GiB/s", in_turn(direct, self.repeats), "fio")
 
+    def formats(self) -> None:
+        def rate(workload: Workload, files: int, *keys: str) -> float:
+            data = self.datasets.linked(workload, files)
+            return self.ours.train(data, CPUS, "train.computation_time=0", *keys).gib_per_second
+
+        def fio(threads: int) -> float:
+            data = self.datasets.linked(RETINANET, 48000)
+            return fio_read(data.files, threads, block=str(data.files[0].stat().st_size))
+
+        small: dict[str, Measure] = {"feedbench": partial(rate, RETINANET, 48000), "fio": at_its_best(fio)}
+        print_row("retinanet reads, GiB/s", in_turn(small, self.repeats), "fio")
+        large: dict[str, Measure] = {
+            "feedbench": partial(rate, UNET3D_HDF5, 224),
+            "npz": partial(rate, UNET3D, 224),
+        }
+        print_row("hdf5 reads, GiB/s", in_turn(large, self.repeats), "npz")
+
+    def checkpoints(self) -> None:
+        compare_checkpoints(self.feedbench, self.folder, self.repeats)
+
+    def s3(self) -> None:
+        compare_objects(self.feedbench, self.folder, self.repeats)
+
     def datagen(self) -> None:
         size = self.datasets.real_files(RESNET50)[0].stat().st_size
         writers: dict[str, Measure] = {
@@ -121,15 +115,15 @@ class Comparison:
 
 
 def main() -> None:
-    parts = ["accelerators", "reads", "datagen", "footprint"]
+    parts = ["accelerators", "reads", "formats", "datagen", "footprint", "checkpoints", "s3"]
     parser = argparse.ArgumentParser(prog="compare-peers", description=__doc__)
     parser.add_argument("--feedbench", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--folder", default="/var/tmp", help="on the file system to use; needs 15 GiB")
+    parser.add_argument("--folder", default="/var/tmp", help="on the file system to use; needs 25 GiB")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--repeats", type=int, default=3, help="runs of each measurement")
     parser.add_argument("--searches", type=int, default=1, help="searches for the most accelerators, which are slow")
     options = parser.parse_args()
-    print("| | feedbench | DLIO | fio | Ratio |\n|---|---|---|---|---|", flush=True)
+    print(HEADING, flush=True)
     with tempfile.TemporaryDirectory(prefix="feedbench-peers-", dir=options.folder) as folder:
         comparison = Comparison(options.feedbench, Path(folder).resolve(), options.repeats, options.searches)
         for part in options.only:

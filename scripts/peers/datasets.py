@@ -15,6 +15,8 @@ class Workload:
     batch: int
     steps: int
     target: float
+    card: str = "h100"
+    keys: tuple[str, ...] = ()
 
     def files_for(self, accelerators: int, steps: int | None = None) -> int:
         # DLIO deals whole files to ranks.
@@ -23,6 +25,8 @@ class Workload:
 
 RESNET50 = Workload("resnet50", real_files=32, samples_per_file=1251, batch=400, steps=200, target=90)
 COSMOFLOW = Workload("cosmoflow", real_files=48, samples_per_file=1, batch=1, steps=1000, target=70)
+RETINANET = Workload("retinanet", real_files=2048, samples_per_file=1, batch=24, steps=200, target=85, card="b200")
+UNET3D_HDF5 = Workload("unet3d", 32, 1, 7, 40, 90, keys=("dataset.format=hdf5",))
 UNET3D = Workload("unet3d", real_files=32, samples_per_file=1, batch=7, steps=40, target=90)
 
 
@@ -39,10 +43,10 @@ class Datasets:
         self.folder = folder
 
     def real_files(self, workload: Workload) -> list[Path]:
-        home = self.folder / workload.name
+        home = self.folder / "-".join([workload.name, *workload.keys]).replace("=", "-")
         if not home.exists():
             keys = [f"dataset.num_files_train={workload.real_files}", f"dataset.data_folder={home}"]
-            command = [self.feedbench, "datagen", "-w", workload.name, "-n", "2", "-p", *keys]
+            command = [self.feedbench, "datagen", "-w", workload.name, "-n", "2", "-p", *keys, *workload.keys]
             subprocess.run(command, check=True, capture_output=True)
         return sorted((home / "train").iterdir())
 

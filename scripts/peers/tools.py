@@ -43,12 +43,12 @@ class Trainer:
         self.folder = folder
         self.feedbench = feedbench
 
-    def command(self, train: bool, workload: str, ranks: int, keys: list[str]) -> list[str]:
+    def command(self, train: bool, workload: str, ranks: int, keys: list[str], card: str = "h100") -> list[str]:
         keys = [*keys, "train.epochs=1", "workflow.checkpoint=False"]
         out = self.folder / "out"
         shutil.rmtree(out, ignore_errors=True)
         if self.feedbench:
-            flags = ["-w", workload, "-g", "h100", "-n", str(ranks), "-r", str(out)]
+            flags = ["-w", workload, "-g", card, "-n", str(ranks), "-r", str(out)]
             return [self.feedbench, "run" if train else "datagen", *flags, "-p", *keys]
         keys += [f"workflow.train={train}", f"workflow.generate_data={not train}", f"output.folder={out}"]
         overrides = [f"++hydra.run.dir={out}", *(f"++workload.{key}" for key in keys)]
@@ -56,7 +56,7 @@ class Trainer:
 
     def training(self, data: Dataset, ranks: int, *keys: str) -> list[str]:
         place = [f"dataset.data_folder={data.folder}", f"dataset.num_files_train={len(data.files)}"]
-        return self.command(True, data.workload.name, ranks, [*place, *keys])
+        return self.command(True, data.workload.name, ranks, [*place, *data.workload.keys, *keys], data.workload.card)
 
     def train(self, data: Dataset, ranks: int, *keys: str) -> Trained:
         timed(self.training(data, ranks, *keys), self.folder)
@@ -98,12 +98,15 @@ def tree_pss_kib(pid: int) -> int:
     return total
 
 
-def fio_read(data: Dataset, threads: int, direct: bool) -> float:
-    """GiB/s, by fio's own clock, for reading every file once in 256 KiB blocks."""
-    text = "[global]\nrw=read\nbs=256k\nioengine=psync\nthread\ngroup_reporting\ninvalidate=0\nfadvise_hint=0\n"
+def fio_read(files: list[Path], threads: int, direct: bool = False, block: str = "256k", cold: bool = False) -> float:
+    """GiB/s, by fio's own clock, for reading every file once."""
+    for path in files if cold else []:
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    text = f"[global]\nrw=read\nbs={block}\nioengine=psync\nthread\ngroup_reporting\ninvalidate=0\nfadvise_hint=0\n"
     text += f"file_service_type=sequential\nopenfiles=1\ndirect={int(direct)}\n"
     for thread in range(threads):
-        text += f"[{thread}]\n" + "".join(f"filename={path}\n" for path in data.files[thread::threads])
+        text += f"[{thread}]\n" + "".join(f"filename={path}\n" for path in files[thread::threads])
     out = subprocess.check_output(["fio", "--readonly", "--output-format=json", "-"], input=text, text=True)
     return float(json.loads(out)["jobs"][0]["read"]["bw_bytes"]) / GIB
 

@@ -14,7 +14,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FEEDBENCH_BUILD", ROOT / "build"))
 FEEDBENCH = BUILD / "bin" / "feedbench"
 DLIO_BENCHMARK = BUILD / "bin" / "dlio_benchmark"
-MPICH_FEEDBENCH = BUILD / "mpich" / "bin" / "feedbench"
+MPICH_FEEDBENCH = Path(f"{BUILD}-mpich") / "bin" / "feedbench"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "feedbench"
+S3_TOOLS, DLIO = CACHE / "s3" / "bin", CACHE / "dlio" / "bin"
 SAMPLES = ROOT.parent / "shared" / "samples"
 SANITIZED = bool(os.environ.get("FEEDBENCH_SANITIZE"))
 # Only ever reached by a hang.
@@ -23,6 +25,10 @@ PATIENCE = 300
 OPEN_MPI = [shutil.which("mpiexec.openmpi") or "mpiexec", "--allow-run-as-root", "--oversubscribe"]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="needs DLIO's samples in ../shared/samples")
+needs_s3 = pytest.mark.skipif(not (S3_TOOLS / "minio").exists(), reason="needs MinIO, from scripts/test.sh")
+needs_dlio = pytest.mark.skipif(
+    not os.environ.get("FEEDBENCH_DLIO"), reason="needs FEEDBENCH_DLIO=1, and the DLIO of scripts/compare-peers"
+)
 needs_mpich = pytest.mark.skipif(not MPICH_FEEDBENCH.exists(), reason="needs the MPICH build of scripts/test.sh")
 
 SECTIONS = {
@@ -56,8 +62,14 @@ def tiny(workload="resnet50", **overrides):
     return ["-w", workload, "-g", "h100", *params]
 
 
-def simulated(**overrides):
-    return tiny(storage_type="simulated", **overrides)
+def of_format(name, *keys, **overrides):
+    """The same for a format under the pytorch loader. More KEY=VALUE words may follow the result."""
+    images = {"num_samples_per_file": 1} if name in ("jpeg", "png") else {}
+    return [*tiny("unet3d", format=name, **images | overrides), *keys]
+
+
+def simulated(workload="resnet50", **overrides):
+    return tiny(workload, storage_type="simulated", **overrides)
 
 
 def endless(**overrides):
@@ -157,6 +169,12 @@ def assert_no_success():
 
 def data_files(folder="data"):
     return sorted(path for path in Path(folder).rglob("img_*") if path.is_file())
+
+
+def flip(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
 
 
 def contents(folder):

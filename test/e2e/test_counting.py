@@ -132,7 +132,7 @@ def test_the_summary_follows_from_the_records_of_each_step(checkpoint, evaluatio
     ranks = [read_json(f"out/{rank}_output.json") for rank in range(2)]
     for phase, block in [("train", "block1"), ("eval", "eval")][: 1 + evaluation]:
         for epoch in range(5):
-            records = [{key: value[block] for key, value in rank[str(epoch + 1)].items()} for rank in ranks]
+            records = [{key: value.get(block) for key, value in rank[str(epoch + 1)].items()} for rank in ranks]
             for record in records:
                 seconds = 2 * len(record["compute"]) / record["throughput"] / (2 if phase == "eval" else 1)
                 assert sum(record["proc"]) <= seconds + 1e-6

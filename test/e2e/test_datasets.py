@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy
 import pytest
-from harness import SAMPLES, assert_no_success, data_files, feedbench, needs_samples, run, tiny
+from harness import SAMPLES, assert_no_success, data_files, feedbench, flip, needs_samples, run, tiny
 
 
 @pytest.fixture(params=["manifest", "listing"])
@@ -16,12 +16,6 @@ def generate(request):
             Path("data/feedbench-manifest.json").unlink()
 
     return make
-
-
-def flip(path):
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 1
-    path.write_bytes(data)
 
 
 @pytest.mark.parametrize("workload", ["resnet50", "unet3d"])

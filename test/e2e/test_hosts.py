@@ -21,6 +21,8 @@ from harness import (
     model,
     needs_mpich,
     needs_root,
+    needs_s3,
+    own_processes,
     rank_pids,
     run,
     simulated,
@@ -30,6 +32,7 @@ from harness import (
     take_trace,
     tiny,
 )
+from store import CREDENTIALS, SECRET, Minio
 from testbed import CLIENTS, NETWORK, SECOND_NETWORK, Testbed
 
 pytestmark = [needs_root, pytest.mark.skipif(not Path("/usr/sbin/sshd").exists(), reason="needs sshd")]
@@ -244,6 +247,26 @@ def test_doctor_and_datasize_ask_every_host(head):
     memory = sum(host["usable_memory_GB"] for host in run(*ALL, *simulated(), **head)["feedbench"]["hosts"])
     sized = feedbench("datasize", *ALL, "-w", "cosmoflow", "-g", "h100", "-n", 3, **head)
     sized.says(f"num_files_train={int(memory * 5 * 2**30 / 2828486)}", "measured")
+
+
+@needs_s3
+def test_credentials_that_only_the_typed_command_has_reach_every_host_unseen(head, tmp_path):
+    minio = Minio(tmp_path, head["via"], f"{NETWORK}.1")
+    try:
+        minio.rclone("mkdir", "s3:bucket")
+        how = head | {"env": CREDENTIALS | {"AWS_ENDPOINT_URL": minio.url}}
+        flags = [*tiny(data_folder="s3://bucket", epochs=100000), *ALL, "-n", 3]
+        feedbench("datagen", *flags, **how)
+        job = start("run", *flags, "-r", "out", **how).wait_for("Epoch 1/")
+        seen = [Path(f"/proc/{pid}/cmdline").read_bytes() for pid in own_processes()]
+        seen += [Path(f"/proc/{pid}/environ").read_bytes() for pid in rank_pids().values()]
+        job.process.terminate()
+        job.finish(143)
+    finally:
+        minio.stop()
+    assert all(host["bytes_read"] > 0 for host in summary()["feedbench"]["hosts"])
+    seen += [path.read_bytes() for path in Path("out").rglob("*") if path.is_file()]
+    assert not [text for text in seen if SECRET.encode() in text]
 
 
 def test_under_a_rank_shift_each_host_loads_what_another_saved(head):

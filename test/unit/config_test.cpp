@@ -37,7 +37,7 @@ TEST_CASE("numbers may be typed in the usual ways, and ambiguous ones are refuse
   for (const char* bad :
        {"train.computation_time=0,224", "train.computation_time=nan", "reader.batch_size=-1",
         "reader.batch_size=1.5", "dataset.num_files_train=1e18", "reader.transfer_size=4MB", "metric.au=90",
-        "dataset.format=parquet", "dataset.file_prefix=a/b", "dataset.data_folder=s3://b"}) {
+        "dataset.format=parquet", "dataset.file_prefix=a/b", "dataset.data_folder=gs://b"}) {
     check_error([&] { workload_of("resnet50", bad); }, bad);
   }
 }
@@ -49,7 +49,9 @@ TEST_CASE("a key that is not honoured is listed or refused") {
   REQUIRE(settings.notes().size() == 1);
   CHECK(contains(settings.notes()[0], "reader.pin_memory, profiling.profiler"));
   check_error([&] { settings.apply("reader.reader_classname=a.B"); }, "Python plug-in");
-  check_error([&] { settings.apply("dataset.hdf5.chunk_dims=[8]"); }, "does not support");
+  check_error([&] { settings.apply("storage.storage_type=aistore"); }, "outside what feedbench emulates");
+  settings.apply("dataset.hdf5.chunk_dims=[8]");
+  CHECK(contains(settings.notes().at(1), "dataset.hdf5.chunk_dims"));
 }
 
 TEST_CASE("a merged workload loads again as the same workload") {

@@ -95,6 +95,40 @@ TEST_CASE("a file with another number of samples says how many it has") {
   }
 }
 
+TEST_CASE("a whole-file format reads in pieces of any size, and notices every cut") {
+  for (const auto& [format, compression] : {std::pair("npz", "none"),
+                                            {"npz", "zip"},
+                                            {"npy", "none"},
+                                            {"jpeg", "none"},
+                                            {"png", "none"},
+                                            {"csv", "none"},
+                                            {"csv", "gzip"}}) {
+    const std::string bytes = bytes_of(find_format(format).encode({20, 20, 1, 20, {compression, 4}, "p"}));
+    INFO(format << " " << compression);
+    for (const uint64_t piece : {1, 5, 64, 1 << 20})
+      CHECK_NOTHROW(read_all(format, bytes, {"f", 1, 0, 1, 0, true, piece, true}));
+    for (size_t at = 0; at < bytes.size(); ++at) {
+      REQUIRE(contains(error_of([&, name = format] {
+                         read_all(name, bytes.substr(0, at), {"the-file", 1, 0, 1, 0, true, 100, true});
+                       }),
+                       "the-file"));
+    }
+  }
+}
+
+TEST_CASE("a header that claims a huge size is refused, and nothing of that size is allocated") {
+  const auto claiming = [](const char* format, const std::string& found, const std::string& claim) {
+    std::string bytes = bytes_of(find_format(format).encode({64, 64, 1, 64, {}, "p"}));
+    bytes.replace(bytes.find(found), claim.size(), claim);
+    check_error([&] { read_all(format, bytes, {"f", 1, 0, 1, 4096}); }, "f is damaged");
+  };
+  claiming("npy", "(64, 64, 1)", "(999999999999999999, 999999999999, 1)}");
+  claiming("png", std::string("\0\0\0\rIHDR", 8), "\x7f\xff\xff\xff");
+  claiming("npz", "PK\1\2", "PK\1\2" + std::string(6, '\0') + std::string(2, '\0') + std::string(16, '\x7f'));
+  claiming("tfrecord", "", std::string(8, '\x7f'));
+  claiming("hdf5", std::string("\0\x08\0\0\0\0\0\0\0\x10", 10), std::string(16, '\x7f'));
+}
+
 TEST_CASE("an npz file past 4 GiB reads") {
   const FileImage image = find_format("npz").encode({66000, 66000, 1, 66000, {}, "p"});
   CHECK(image.size > (uint64_t{1} << 32U));

@@ -70,7 +70,7 @@ TEST_CASE("the metrics of a published single-rank resnet50 run come out exactly"
                                  {89.71968127822399, 1601.8853174657795},
                                  {88.69772347160792, 1583.6518456226847},
                                  {88.8753794687775, 1586.8507999556778}}) {
-    run.epochs.push_back({.train = {au, au, rate, rate}});
+    run.epochs.push_back({.train = {au, au, rate, rate}, .hosts = {HostEpoch()}});
   }
   const auto exactly = [](double value) { return Approx(value).epsilon(1e-14); };
   const Metrics metrics = run.training();

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Runs the libFuzzer targets of test/fuzz from seeds that feedbench itself makes.
+#   fuzz.sh                      a short pass that is the same every time
+#   fuzz.sh SECONDS [TARGET...]  each for that long
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$(readlink -f "$0")")/common.sh"
+
+length=(-seed=1 -runs=5000)
+if (($#)); then length=("-max_total_time=$1") && shift; fi
+targets=("$@")
+((${#targets[@]})) || targets=(formats workload text records)
+
+install_packages "${build_packages[@]}" clang-19 libclang-rt-19-dev
+[[ -x $root/build/bin/feedbench ]] || build build
+CC=clang-19 CXX=clang++-19 configure build-fuzz -DFEEDBENCH_FUZZ=ON -DFEEDBENCH_SANITIZE=fuzzer-no-link,address,undefined
+compile build-fuzz --target "${targets[@]/#/fuzz_}"
+
+work=$(mktemp -d -p "$([[ -w /dev/shm ]] && echo /dev/shm || echo "${TMPDIR:-/tmp}")")
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+mkdir -p seeds/{formats,workload,text,records}
+
+# seed TARGET CHOICE: makes standard input a seed for one of the target's parsers.
+seed() { { printf '%b' "\\0$(printf %o "$2")" && cat; } >"$(mktemp -p "seeds/$1")"; }
+quietly() { "$root/build/bin/feedbench" "$@" >log 2>&1 || { cat log >&2 && return 1; }; }
+
+small=(-w unet3d -g h100 -p dataset.num_files_train=2 dataset.record_length=64 dataset.record_length_stdev=0
+  reader.batch_size=1 train.epochs=1 train.computation_time=0.01)
+for kind in 0:tfrecord:none 1:npz:none 1:npz:zip 2:npy:none 3:jpeg:none 4:png:none 5:csv:none 5:csv:gzip; do
+  IFS=: read -r choice format compression <<<"$kind"
+  quietly datagen "${small[@]}" "dataset.format=$format" "dataset.compression=$compression" --replace
+  for variant in 0 8 24; do cat data/unet3d/train/img_0_* | seed formats $((choice + variant)); done
+done
+quietly run "${small[@]}" dataset.format=csv -r out
+seed records 0 <out/summary.json
+seed records 1 <data/unet3d/feedbench-manifest.json
+seed records 2 <<<'{"format_version":1,"id":"id","train":[1],"valid":[],"complete":true,"seed":"0","files":{"a.pt":1}}'
+seed records 3 <<<'<ListBucketResult><Contents><Key>a</Key><Size>1</Size></Contents></ListBucketResult>'
+for file in "$root"/workloads/*.yaml "$root/configs/s3.yaml"; do seed workload 0 <"$file"; done
+seed workload 1 <<<$'train.computation_time={type:gamma,shape:1,scale:2ms}\n++workload.dataset.record_dims=[2,3]'
+seed text 0 <"$root/configs/hosts.example"
+seed text 1 <<<'mpiexec noticed that process rank 1 with PID 7 on node a exited on signal 9 (Killed).'
+seed text 2 <<<'img_1_of_2.npz a:2,b "c d"'
+seed text 3 <<<$'[default]\nregion = a\nendpoint_url = http://a:1\nmax_attempts = 3'
+
+for target in "${targets[@]}"; do
+  say "Fuzzing $target"
+  "$root/build-fuzz/bin/fuzz_$target" "${length[@]}" -timeout=20 -malloc_limit_mb=256 \
+    "-artifact_prefix=$root/build-fuzz/$target-" "seeds/$target" >log 2>&1 || { tail -n 60 log >&2 && exit 1; }
+  tail -n 1 log >&2
+done

@@ -1,0 +1,236 @@
+"""Every command on a bucket."""
+
+import json
+import subprocess
+import uuid
+from pathlib import Path
+
+import pytest
+from harness import (
+    assert_no_success,
+    checkpoint,
+    contents,
+    feedbench,
+    model,
+    needs_s3,
+    of_format,
+    own_processes,
+    run,
+    start,
+    summary,
+    tiny,
+)
+from store import CREDENTIALS, KEY_ID, SECRET, Minio, Proxy
+
+pytestmark = needs_s3
+OPTIONS = "storage.storage_options"
+LARGE = {"num_files_train": 1, "record_length": 5 * 2**20}
+
+
+@pytest.fixture(scope="module")
+def minio(tmp_path_factory):
+    server = Minio(tmp_path_factory.mktemp("minio"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def new_proxy(minio):
+    made = []
+    yield lambda *more: made.append(Proxy(minio, *more)) or made[-1]
+    for proxy in made:
+        proxy.shutdown()
+        proxy.server_close()
+
+
+@pytest.fixture
+def proxy(new_proxy, monkeypatch):
+    made = new_proxy()
+    for name, value in (CREDENTIALS | {"AWS_ENDPOINT_URL": made.url}).items():
+        monkeypatch.setenv(name, value)
+    return made
+
+
+@pytest.fixture
+def bucket(minio, proxy):
+    name = uuid.uuid4().hex
+    minio.rclone("mkdir", f"s3:{name}")
+    yield name
+    minio.rclone("purge", f"s3:{name}")
+
+
+@pytest.fixture
+def data(bucket):
+    return {"data_folder": f"s3://{bucket}/a b+é%"}
+
+
+@pytest.mark.parametrize("name", ["tfrecord", "npz", "npy", "hdf5", "jpeg", "png", "csv", "indexed_binary"])
+def test_each_format_is_generated_read_and_verified(minio, bucket, data, name):
+    flags = of_format(name, **data)
+    feedbench("datagen", *flags, "-n", 2)
+    assert run(*flags, "-n", 2)["feedbench"]["samples_read"] == (8 if name in ("jpeg", "png") else 64)
+    feedbench("verify", data["data_folder"]).says("every byte of 8 files")
+    minio.rclone("copy", f"s3:{bucket}/a b+é%", "data")
+    feedbench("verify", "data").says("every byte of 8 files")
+
+
+def test_a_dataset_that_another_client_has_copied_runs_either_way(minio, bucket):
+    feedbench("datagen", *tiny(num_subfolders_train=3))
+    minio.rclone("copy", "data/train", f"s3:{bucket}/train")
+    assert run(*tiny(data_folder=f"s3://{bucket}"))["feedbench"]["samples_read"] == 64
+    for files in (4, 8):
+        feedbench("datagen", *tiny(data_folder=f"s3://{bucket}/ours", num_subfolders_train=3, num_files_train=files))
+    minio.rclone("copy", f"s3:{bucket}/ours", "back")
+    assert contents("back") == contents("data")
+    assert run(*tiny(data_folder="back"))["feedbench"]["samples_read"] == 64
+    Path("mine.yaml").write_text(feedbench("describe", f"s3://{bucket}/train").out)
+    assert run("-w", "mine.yaml")["feedbench"]["bytes_read"] == sum(map(len, contents("data").values()))
+
+
+def test_a_bucket_is_the_same_however_it_is_spelled(bucket):
+    feedbench("datagen", *tiny(data_folder=f"s3://{bucket}/p/data"))
+    for root in (f"s3://{bucket}/p", f"{bucket}/p/"):
+        result = run(*tiny(storage_type="s3"), "-p", f"storage.storage_root={root}")["feedbench"]
+        assert (result["samples_read"], result["storage"]["type"], result["warnings"]) == (64, "s3", [])
+    for command in ("datagen", "run", "verify"):
+        done = feedbench(command, *tiny(data_folder="s3://no-such-bucket"), "-n", 2, status=1)
+        assert done.says("no-such-bucket", "NoSuchBucket", "create it").err.count("error:") == 1
+    feedbench("run", *tiny(storage_type="s3"), status=2).says("no bucket", "storage.storage_root")
+
+
+def test_without_an_endpoint_or_a_region_it_asks_for_one():
+    feedbench("run", *tiny(data_folder="s3://b"), env=CREDENTIALS, status=2).says("no S3 endpoint", "AWS_ENDPOINT_URL")
+
+
+@pytest.mark.parametrize("workload", ["resnet50", "unet3d"])
+def test_a_whole_file_is_one_get_on_a_connection_that_is_kept(proxy, data, workload):
+    flags = tiny(workload, num_samples_per_file=1, record_length=2**20, num_files_train=40, read_threads=1, **data)
+    feedbench("datagen", *flags)
+    proxy.requests.clear()
+    proxy.connections.clear()
+    storage = run(*flags)["feedbench"]["storage"]
+    assert (proxy.count("GET", "img_"), proxy.count("list-type")) == (40, 0)
+    assert (storage["requests"], storage["errors"]) == (len(proxy.requests), 0)
+    assert storage["time_to_first_byte_seconds"]["p50"] > 0 and len(proxy.connections) <= 3
+
+
+def test_endpoints_share_the_load_and_the_window_sets_the_requests_in_flight(proxy, new_proxy, data):
+    flags = of_format("npz", num_files_train=64, num_samples_per_file=1, batch_size=8, read_threads=1, **data)
+    feedbench("datagen", *flags)
+    first, second = new_proxy(), new_proxy()
+    run(*flags, f"{OPTIONS}.endpoint_url=[{first.url},{second.url}]")
+    assert first.count("GET", "img_") == second.count("GET", "img_") == 32
+    proxy.connections.clear()
+    run(*flags, f"{OPTIONS}.prefetch_window=6")
+    assert 1 < len(proxy.connections) <= 6
+
+
+def test_a_bucket_in_the_host_name(proxy, bucket, data):
+    endpoint = proxy.url.replace("127.0.0.1", "s3.localhost")
+    flags = [*tiny(**data), "-p", f"{OPTIONS}.endpoint_url={endpoint}", "storage.s3_force_path_style=False"]
+    feedbench("datagen", *flags)
+    assert run(*flags)["feedbench"]["samples_read"] == 64
+    assert proxy.hosts == {endpoint.replace("http://", f"{bucket}.")}
+
+
+def test_tls_is_verified(new_proxy, data):
+    words = "req -x509 -newkey rsa:2048 -nodes -keyout key -out ca -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *words.split()], check=True, capture_output=True)
+    flags = [*tiny(**data), "-p", f"{OPTIONS}.endpoint_url={new_proxy(('ca', 'key')).url}"]
+    feedbench("datagen", *flags, status=1).says("certificate", "ca_file")
+    feedbench("datagen", *flags, f"{OPTIONS}.ca_file=ca")
+    assert run(*flags, env={"AWS_CA_BUNDLE": "ca"})["feedbench"]["samples_read"] == 64
+
+
+@pytest.mark.parametrize("fault", ["redirect", "SlowDown", "reset", "short"])
+def test_a_fault_in_a_read_is_retried_and_counted_and_then_names_the_object(proxy, data, fault):
+    flags = tiny(**data)
+    feedbench("datagen", *flags)
+    proxy.inject(fault, "GET", "img_3_of_8", times=3)
+    own = run(*flags)["feedbench"]
+    # libcurl itself sends a request again, once, when a connection that it has reused turns out to be closed.
+    assert own["storage"]["errors"] == own["storage"]["retries"] in ((2, 3) if fault == "reset" else (3,))
+    assert own["samples_read"] == 64
+    proxy.inject("reset" if fault == "short" else fault, "GET", "img_3_of_8")
+    feedbench("run", *flags, "-r", "out", env={"AWS_MAX_ATTEMPTS": "3"}, status=1).says("img_3_of_8", "after 3 tries")
+    assert (summary()["feedbench"]["storage"]["errors"], summary()["feedbench"]["storage"]["retries"]) == (3, 2)
+    assert_no_success()
+
+
+@pytest.mark.parametrize(("fault", "where"), [("InternalError", "POST"), ("SlowDown", "partNumber=2")])
+def test_an_upload_in_parts_is_retried_and_then_aborted(minio, proxy, bucket, data, fault, where):
+    proxy.inject(fault, where, "uploadId")
+    feedbench("datagen", *tiny(**LARGE, **data), env={"AWS_MAX_ATTEMPTS": "2"}, status=1).says("img_0_of_1", fault)
+    assert proxy.count("DELETE", "uploadId") == 1
+    assert "img_" not in minio.rclone("lsf", "-R", f"s3:{bucket}")
+    proxy.inject(fault, where, "uploadId", times=2)
+    assert json.loads(feedbench("datagen", *tiny(**LARGE, **data), "--json").out)["retries"] == 2
+    feedbench("verify", data["data_folder"]).says("0 bad")
+
+
+def test_a_listing_of_100000_keys_is_made_once(minio, proxy, bucket):
+    flags = tiny(data_folder=f"s3://{bucket}", num_files_train=4)
+    feedbench("datagen", *tiny(num_files_train=4))
+    for index, content in enumerate(contents("data").values()):
+        Path(f"img_{index:06}_of_100000.tfrecord").write_bytes(content)
+    minio.rclone("copy", ".", f"s3:{bucket}/train", "--include", "/img_*")
+
+    def page(request):
+        if "list-type" not in request:
+            return None
+        first = int(request.split("continuation-token=")[1].split("&")[0]) if "continuation" in request else 0
+        keys = (f"train/img_{index:06}_of_100000.tfrecord" for index in range(first, first + 1000))
+        more = f"<IsTruncated>true</IsTruncated><NextContinuationToken>{first + 1000}</NextContinuationToken>"
+        entries = "".join(f"<Contents><Key>{key}</Key></Contents>" for key in keys)
+        return f"<ListBucketResult>{entries}{more if first < 99000 else ''}</ListBucketResult>".encode()
+
+    proxy.fault = page
+    assert run(*flags, "-n", 4)["feedbench"]["samples_read"] == 32
+    assert proxy.count("list-type") == 100
+
+
+def test_a_real_listing_is_followed_past_its_first_page(minio, bucket):
+    flags = tiny(data_folder=f"s3://{bucket}", num_files_train=1100, num_samples_per_file=1, batch_size=100)
+    feedbench("datagen", *flags, "-p", f"{OPTIONS}.endpoint_url={minio.url}")
+    minio.rclone("deletefile", f"s3:{bucket}/feedbench-manifest.json")
+    feedbench("datagen", *flags, status=2).says("did not write")
+    Path("mine.yaml").write_text(feedbench("describe", f"s3://{bucket}").out)
+    assert "num_files_train: 1100" in Path("mine.yaml").read_text()
+
+
+def test_data_and_checkpoints_each_pick_their_back_end(minio, bucket, data):
+    flags = tiny("unet3d", checkpoint_after_epoch=1, model_size=4096, checkpoint_folder="saved", **data)
+    feedbench("datagen", *flags)
+    run(*flags)
+    assert Path("saved/global_epoch1_step32/model_states-0.pt").stat().st_size == 4096
+    flags = [*model(data["data_folder"], hidden_size=512), "-n", 4, "--num-checkpoints-write", 2, "--keep-last", 1]
+    assert checkpoint(*flags)["feedbench"]["checkpoints"]["loads"][0]["cached"] is False
+    assert minio.rclone("lsf", "-R", f"s3:{bucket}").count("_states.pt") == 8
+
+
+def test_credentials_come_from_a_profile_and_wrong_ones_are_named(proxy, data, monkeypatch):
+    feedbench("datagen", *tiny(**data))
+    for name in [*CREDENTIALS, "AWS_ENDPOINT_URL"]:
+        monkeypatch.delenv(name)
+    Path("config").write_text(f"[default]\nregion = x\n\n[profile lab]\nendpoint_url = {proxy.url}\n")
+    Path("credentials").write_text(f"[lab]\r\naws_access_key_id={KEY_ID}\r\naws_secret_access_key = {SECRET}\r\n")
+    env = {"AWS_PROFILE": "lab", "AWS_CONFIG_FILE": "config"}
+    feedbench("run", *tiny(**data), env=env, status=1).says("AccessDenied", "AWS_ACCESS_KEY_ID")
+    env["AWS_SHARED_CREDENTIALS_FILE"] = "credentials"
+    assert run(*tiny(**data), env=env)["feedbench"]["samples_read"] == 64
+    wrong = env | CREDENTIALS | {"AWS_SECRET_ACCESS_KEY": "wrong"}
+    feedbench("run", *tiny(**data), env=wrong, status=1).says("SignatureDoesNotMatch")
+
+
+def test_secrets_that_are_typed_show_in_no_process_list_or_result(data, monkeypatch):
+    flags = tiny(epochs=100000, **data)
+    feedbench("datagen", *flags)
+    for name in CREDENTIALS:
+        monkeypatch.delenv(name)
+    typed = ["-p", f"{OPTIONS}.access_key_id={KEY_ID}", f"{OPTIONS}.secret_access_key={SECRET}"]
+    job = start("run", *flags, *typed, "-r", "out", "-n", 2).wait_for("Epoch 1/")
+    seen = [Path(f"/proc/{pid}/{name}").read_bytes() for pid in own_processes() for name in ("cmdline", "environ")]
+    job.process.terminate()
+    job.finish(143)
+    seen += [path.read_bytes() for path in Path().rglob("*") if path.is_file()]
+    assert not [text for text in seen if SECRET.encode() in text or KEY_ID.encode() in text]
