@@ -24,6 +24,10 @@ void show_progress(const Rank& rank, std::string_view action, double share, Inst
 Claim checked_claim(const Job& job, const Workload& workload, Storage& storage, const Rank& rank,
                     Descriptor& lock) {
   const std::string& folder = workload.dataset.folder;
+  const DatasetSpec spec = DatasetSpec::of(workload);
+  // A layout that the format's library refuses must fail before the folder is claimed for it.
+  if (spec.kind.format == "hdf5" || workload.dataset.is_image())
+    static_cast<void>(spec.image(kTrain, 0, nominal_shape(spec.kind)));
   Activities::Watch watch(rank.activities, folder);
   const bool on_disk = !job.checks_only && !is_address(folder);
   if (on_disk) {
@@ -33,7 +37,7 @@ Claim checked_claim(const Job& job, const Workload& workload, Storage& storage, 
     });
     if (!try_lock(lock)) throw usage_error("another datagen is writing to " + folder, "wait for it to end");
   }
-  Claim claim = claim_folder(storage, folder, DatasetSpec::of(workload), job.replace);
+  Claim claim = claim_folder(storage, folder, spec, job.replace);
   watch.during("looking at", [&] {
     check_space(folder, claim.new_bytes, claim.new_files, "the dataset");
     // DLIO lists this folder even when it evaluates nothing.

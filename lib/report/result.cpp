@@ -19,8 +19,12 @@ std::string sameness(const StoredRun& run) {
       run.clients.accelerators, run.hosts, run.files, run.samples_per_file,
       run.samples_per_second > 0 && !run.settings ? run.mib_per_second / run.samples_per_second : 0,
       run.checkpoint_gib);
-  for (const auto& [name, value] : run.keys)
-    key += is_incidental(name) ? "" : fmt::format("\n{}={}", name, value);
+  for (const auto& [name, value] : run.keys) {
+    // A command that only saves has no reason to carry the settings of loads, nor the other way round.
+    const bool of_one_phase = name.starts_with("reader.") || name == "checkpoint.recovery_rank_shift" ||
+                              name == "checkpoint.keep_last";
+    if (!is_incidental(name) && (run.trains() || !of_one_phase)) key += fmt::format("\n{}={}", name, value);
+  }
   return key;
 }
 
@@ -88,6 +92,12 @@ void complete(Result& result, std::string edition_name, StoredTree& tree) {
                                   "none",
                                   {{"division", std::nullopt,
                                     "its configuration is missing, or is not one that feedbench reads"}}};
+  for (const StoredRun& run : result.runs) {
+    // The phases of a checkpoint result may differ in their settings, and the lowest division holds.
+    if (run.trains() || !run.settings || result.rules.division == "none") continue;
+    if (Assessment own = assess(edition, *run.settings, run.clients); own.division != "closed")
+      result.rules = std::move(own);
+  }
   result.au = spread_over(result.runs, &StoredRun::au_mean);
   result.samples_per_second = spread_over(result.runs, &StoredRun::samples_per_second);
   result.mib_per_second = spread_over(result.runs, &StoredRun::mib_per_second);

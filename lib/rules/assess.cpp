@@ -49,13 +49,18 @@ std::string objection(const Edition& edition, const Settings& settings, std::str
 
 RuleCheck size_check(const Workload& workload, const Clients& clients) {
   const double allowance = clients.memory_source == "stated" ? 1 : kMemoryAllowance;
-  const uint64_t least =
-      required_dataset(workload, clients.accelerators, clients.memory_gib * allowance).files;
-  return {"dataset size", workload.dataset.train_files >= least,
-          fmt::format("{} files, where {} and {:.1f} GiB of {} client memory need {}",
-                      workload.dataset.train_files, counted(clients.accelerators, "accelerator"),
-                      clients.memory_gib, clients.memory_source,
-                      required_dataset(workload, clients.accelerators, clients.memory_gib).files)};
+  try {
+    const auto files_for = [&](double gib) {
+      return required_dataset(workload, clients.accelerators, gib).files;
+    };
+    return {"dataset size", workload.dataset.train_files >= files_for(clients.memory_gib * allowance),
+            fmt::format("{}, where {} and {:.1f} GiB of {} client memory need {}",
+                        counted(workload.dataset.train_files, "file"),
+                        counted(clients.accelerators, "accelerator"), clients.memory_gib,
+                        clients.memory_source, files_for(clients.memory_gib))};
+  } catch (const Error& error) {
+    return {"dataset size", false, error.cause};
+  }
 }
 
 RuleCheck balance_check(const std::vector<uint64_t>& counts) {

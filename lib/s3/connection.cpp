@@ -28,7 +28,7 @@ Connection::Connection(std::string endpoint, const std::string& ca_file)
     : endpoint_(std::move(endpoint)), multi_(new_multi()), easy_(curl_easy_init()) {
   if (multi_ == nullptr || easy_ == nullptr) throw system_failure("prepare a connection to", endpoint_);
   const curl_write_callback on_body = [](char* bytes, size_t, size_t size, void* self) {
-    static_cast<Connection*>(self)->body.append(bytes, size);
+    static_cast<Connection*>(self)->take_body({bytes, size});
     return size;
   };
   const curl_write_callback on_header = [](char* bytes, size_t, size_t size, void* self) {
@@ -87,7 +87,7 @@ void Connection::send(const std::string& method, const std::string& url, const F
   status = 0;
   headers.clear();
   body.clear();
-  headers_complete_ = false;
+  headers_complete_ = paused_ = false;
   result_ = CURLE_OK;
   active_ = curl_multi_add_handle(multi_, easy_) == CURLM_OK;
   if (!active_) throw std::bad_alloc();
@@ -104,8 +104,16 @@ void Connection::take_header(std::string_view line) {
   headers_complete_ = line.empty() && status >= 200;
 }
 
+void Connection::take_body(Bytes bytes) {
+  body += bytes;
+  // libcurl goes on receiving for as long as the server sends, which would push the body out of the CPU's
+  // cache.
+  if (body.size() >= kBufferSize / 2 && !std::exchange(paused_, true)) curl_easy_pause(easy_, CURLPAUSE_RECV);
+}
+
 void Connection::run_until(const auto& enough) {
   while (active_) {
+    if (std::exchange(paused_, false)) curl_easy_pause(easy_, CURLPAUSE_CONT);
     int running = 0;
     if (curl_multi_perform(multi_, &running) != CURLM_OK) throw std::bad_alloc();
     if (running == 0) {
@@ -115,7 +123,7 @@ void Connection::run_until(const auto& enough) {
       abandon();
     }
     if (!active_ || enough()) return;
-    curl_multi_poll(multi_, nullptr, 0, 1000, nullptr);
+    if (!paused_) curl_multi_poll(multi_, nullptr, 0, 1000, nullptr);
   }
 }
 

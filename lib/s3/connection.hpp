@@ -41,6 +41,7 @@ class Connection {
  private:
   void run_until(const auto& enough);
   void take_header(std::string_view line);
+  void take_body(Bytes bytes);
 
   std::string endpoint_;
   CURLM* multi_;
@@ -48,6 +49,7 @@ class Connection {
   curl_slist* request_headers_ = nullptr;
   Bytes unsent_;
   bool active_ = false;
+  bool paused_ = false;
   bool headers_complete_ = false;
   CURLcode result_ = CURLE_OK;
   std::string message_ = std::string(CURL_ERROR_SIZE, 0);

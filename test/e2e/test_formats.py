@@ -96,6 +96,11 @@ def test_a_shape_and_type_replace_the_record_length(element):
     assert result["record_length_bytes"] == array[..., 0].nbytes
 
 
+def test_a_layout_that_cannot_be_written_leaves_the_folder_alone():
+    feedbench("datagen", *of_format("hdf5", "dataset.hdf5.max_shape=[2,2]"), status=2).says("max_shape")
+    assert not Path("data").exists()
+
+
 @pytest.mark.parametrize("name", ["jpeg", "png"])
 def test_pillow_reads_ours_and_we_read_pillows(name):
     for path in generated(name):

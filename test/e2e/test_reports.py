@@ -107,7 +107,7 @@ def test_saves_and_loads_of_two_commands_are_one_result():
     checkpoint(*model(), "-n", 4, "--num-checkpoints-write", 2, "--num-checkpoints-read", 0)
     Path("tree").mkdir()
     Path("out").rename("tree/write")
-    loaded = checkpoint(*model(), "-n", 4, "--num-checkpoints-write", 0)["metric"]
+    loaded = checkpoint(*model(), "-n", 4, "--num-checkpoints-write", 0, "-p", "reader.checksums=false")["metric"]
     Path("out").rename("tree/read")
     (result,) = report()["feedbench"]["results"]
     assert (result["overall"]["save_checkpoint_count"], result["overall"]["load_checkpoint_count"]) == (2, 1)
