@@ -64,7 +64,10 @@ class Flattener {
 YAML::Node parse(std::string_view yaml, const std::string& name,
                  YAML::NodeType::value type = YAML::NodeType::Map) {
   try {
-    auto documents = YAML::LoadAll(std::string(yaml));
+    std::string text(yaml);
+    // yaml-cpp does not take a lone carriage return for the end of a line.
+    if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
+    auto documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1)
       throw usage_error(name + " holds more than one YAML document", "keep one workload a file");

@@ -29,7 +29,7 @@ struct Chart {
   std::string x_label;
   std::string y_label;
   std::vector<Line> lines;
-  std::optional<double> target{};
+  std::optional<double> target;
   bool percent = false;  ///< The axis then ends at 100, and starts near the lowest value.
 };
 

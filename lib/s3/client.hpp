@@ -13,9 +13,9 @@ namespace feedbench {
 struct Request {
   std::string method;
   std::string path;  ///< s3://BUCKET/KEY
-  Fields query{};
-  Fields headers{};
-  Bytes content{};
+  Fields query;
+  Fields headers;
+  Bytes content;
   int also_fine = 0;  ///< A status, such as 404, that is an answer and not an error.
 };
 

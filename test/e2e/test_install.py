@@ -61,7 +61,8 @@ def test_input_past_a_limit_or_ambiguous_is_refused_in_little_memory(text, messa
     feedbench("run", "-w", "w.yaml", via=["prlimit", f"--as={256 * 2**20}", "--cpu=2"], status=2).says(message)
 
 
-def test_a_workload_as_people_save_it_is_the_same_workload():
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_workload_as_people_save_it_is_the_same_workload(line_end):
     Path("clean.yaml").write_text(
         f"dataset: {{data_folder: {Path.home()}/d, format: npz, num_files_train: 1000, record_length: 146800640}}\n"
         "reader: {odirect: true, batch_size: 1000000}\ntrain: {computation_time: 0.224}\nevaluation: {eval_time: 0.224}"
@@ -71,7 +72,7 @@ def test_a_workload_as_people_save_it_is_the_same_workload():
         "record_length: 140MiB}\n  reader: {odirect: True, batch_size: 1e6}  # large\n"
         "  train: {computation_time: &step 224ms}\n  evaluation: {eval_time: *step}\n"
     )
-    Path("typed.yaml").write_bytes(typed.replace("\n", "\r\n").encode())
+    Path("typed.yaml").write_bytes(typed.replace("\n", line_end).encode())
     assert feedbench("configview", "-w", "typed.yaml").out == feedbench("configview", "-w", "clean.yaml").out
 
 

@@ -152,7 +152,7 @@ def shape_of(value):
     if isinstance(value, dict):
         return {(key, *rest) for key, inner in value.items() for rest in shape_of(inner)}
     if isinstance(value, list):
-        return {("[]", *rest) for rest in shape_of(value[0])}
+        return {("[]", *rest) for item in value[:1] for rest in shape_of(item)}
     return {(type(value).__name__,)}
 
 

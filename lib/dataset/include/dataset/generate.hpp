@@ -12,7 +12,7 @@ struct Claim {
   Manifest manifest;
   uint64_t new_files = 0;  ///< Estimated from the listing, as are the bytes.
   double new_bytes = 0;
-  FileNumbers damaged{};
+  FileNumbers damaged;
 
   void serialize(auto& archive) { archive(manifest, new_files, new_bytes, damaged); }
 };

@@ -32,8 +32,8 @@ struct FileSet {
   uint64_t subfolders = 0;
   uint64_t subfolder_digits = 0;  ///< 0 when the files lie in `folder` itself.
 
-  std::shared_ptr<NameList> names{};  ///< For the format raw, in place of the pattern.
-  uint64_t file_size = 0;             ///< Above 0 when every file is known to have this size.
+  std::shared_ptr<NameList> names;  ///< For the format raw, in place of the pattern.
+  uint64_t file_size = 0;           ///< Above 0 when every file is known to have this size.
   bool real_images = false;
 
   /// The folder of file `index`.

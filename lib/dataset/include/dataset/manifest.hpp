@@ -18,7 +18,7 @@ struct Manifest {
   std::vector<DatasetSpec> earlier;
   bool discard_earlier = false;
 
-  std::string encoder{};  ///< The libraries that decided the files' exact bytes, if any did.
+  std::string encoder;  ///< The libraries that decided the files' exact bytes, if any did.
 
   void serialize(auto& archive) { archive(spec, id, bytes, complete, earlier, discard_earlier, encoder); }
 };

@@ -90,7 +90,7 @@ struct Format {
   Cost cost = Cost::kWholeFile;
   /// Null when a file is its samples and a fixed overhead. Otherwise about its size for each byte of them.
   double (*expansion)(const Encoding& encoding) = nullptr;
-  std::vector<Companion> companions{};
+  std::vector<Companion> companions;
 };
 
 /// By name, or by a file's ending such as "csv.gz".

@@ -23,10 +23,10 @@ struct Job {
   std::string site_command;  ///< Before each epoch, or between saving and loading.
   double stall_timeout = 0;  ///< Seconds; 0 waits for ever.
 
-  std::string edition{};         ///< Of the rules; empty takes the oldest that has the workload.
+  std::string edition;           ///< Of the rules; empty takes the oldest that has the workload.
   double stated_memory_gib = 0;  ///< Of each host; 0 has it measured.
   bool must_count = false;       ///< A run that the rules would not count is refused.
-  S3Options s3{};                ///< As the typed command found them.
+  S3Options s3;                  ///< As the typed command found them.
 
   [[nodiscard]] Workload workload() const { return settings.resolve(base_folder); }
   void serialize(auto& archive) {

@@ -15,8 +15,8 @@ namespace feedbench {
 struct Printed {
   std::string text;
   std::string json;
-  Strings warnings{};
-  std::optional<Error> error{};  ///< To end with, after the rest has been shown.
+  Strings warnings;
+  std::optional<Error> error;  ///< To end with, after the rest has been shown.
 };
 
 /// Writes mlperf_storage_report.json, .csv and .html.

@@ -25,7 +25,7 @@ struct Note {
   };
   Kind kind = Kind::kInfo;
   std::string text;
-  std::map<std::string, uint64_t> counts{};  ///< A result's figures, for --json.
+  std::map<std::string, uint64_t> counts;  ///< A result's figures, for --json.
 
   void serialize(auto& archive) { archive(kind, text, counts); }
 };

@@ -29,7 +29,7 @@ struct Assessment {
   std::string division;  ///< "closed", "open" or "none"
   std::vector<RuleCheck> checks;
   double memory_gib = 0;
-  std::string memory_source{};
+  std::string memory_source;
 
   /// The checks that fail, in one sentence. Empty when none does.
   [[nodiscard]] std::string objections() const;

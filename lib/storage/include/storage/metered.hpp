@@ -42,7 +42,7 @@ class MeteredStorage final : public Storage {
   LiveHistogram opens_;
   LiveHistogram reads_;
   std::atomic<uint64_t> bytes_{0};
-  std::atomic<Duration> first_read_{};
+  std::atomic<Duration> first_read_{Duration::zero()};
   std::atomic<Instant> second_ends_;
   std::mutex mutex_;
   std::vector<uint64_t> bytes_by_second_;
