@@ -19,7 +19,7 @@ namespace {
 uint64_t rank_on_next_host(const Census& census, int rank) {
   std::vector<uint64_t> order(census.host_of.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](uint64_t r) { return census.host_of[r]; });
+  std::ranges::sort(order, {}, [&](uint64_t r) { return std::pair(census.host_of[r], r); });
   std::vector<uint64_t> sizes(census.hostnames.size());
   for (const uint64_t host : census.host_of) ++sizes[host];
   const auto place = static_cast<uint64_t>(std::ranges::find(order, rank) - order.begin());

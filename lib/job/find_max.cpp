@@ -71,6 +71,14 @@ class Searcher {
     return std::max<uint64_t>(4 * (ahead + reader.prefetch_size), 20);
   }
 
+  /// Streamed files are read `read_threads` at a time. A last round with fewer would be slower than an epoch
+  /// is.
+  [[nodiscard]] uint64_t in_whole_rounds(uint64_t steps) const {
+    if (workload_.reader.loader != "tensorflow" || found_.read_threads < 2) return steps;
+    const uint64_t round = found_.read_threads * workload_.dataset.samples_per_file;
+    return divide_up(steps * workload_.reader.batch_size, round) * round / workload_.reader.batch_size;
+  }
+
   Probe measure(uint64_t each, const Strings& overrides, const std::optional<std::string>& folder) {
     Job job = job_;
     job.ranks = each * options_.hosts;
@@ -101,7 +109,7 @@ class Searcher {
         fewest_steps(), static_cast<uint64_t>(std::min(
                             options_.probe_seconds / workload_.train.computation_time.expected(), 1e9)));
     for (int tries = 1;; steps *= 2, ++tries) {
-      steps = std::min(steps, epoch);
+      steps = std::min(in_whole_rounds(steps), epoch);
       const Probe result =
           measure(each,
                   {"train.epochs=1", "workflow.checkpoint=false", "workflow.evaluation=false",
@@ -126,9 +134,9 @@ class Searcher {
   void narrow() {
     for (int aimed = 0; passed_ < ceiling_ && passed_ + 1 < failed_;) {
       uint64_t next = estimate_.value_or(passed_ * kGrowth);
+      aimed += estimate_ ? 1 : 0;
       // Where that does not hold, estimates creep, and every other probe halves or doubles instead.
-      if (estimate_ && ++aimed > 3 && aimed % 2 == 0)
-        next = failed_ > ceiling_ ? 2 * passed_ : (passed_ + failed_) / 2;
+      if (aimed > 3 && aimed % 2 == 0) next = failed_ > ceiling_ ? 2 * passed_ : (passed_ + failed_) / 2;
       next = std::clamp(next, passed_ + 1, std::min(failed_ - 1, ceiling_));
       note(next, probe(next));
     }

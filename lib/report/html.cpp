@@ -19,13 +19,14 @@ h3 { margin: 0 0 8px; font-size: 15px; } p { margin: 4px 0; }
 .grid { display: grid; gap: 12px; margin: 12px 0; grid-template-columns: repeat(auto-fit, minmax(min(100%, 460px), 1fr)); }
 .figures { grid-template-columns: repeat(auto-fit, minmax(min(100%, 160px), 1fr)); }
 .card { min-width: 0; padding: 14px; background: var(--card); border: 1px solid var(--rule); border-radius: 8px; }
-.wide { grid-column: 1 / -1; } .big { font-size: 24px; font-weight: 600; }
+.wide { grid-column: 1 / -1; } .big { font-size: clamp(17px, 3.4vw, 24px); font-weight: 600; }
 .soft, th, footer { color: var(--soft); } .good { color: var(--good); } .bad { color: var(--bad); }
 .good, .bad { font-weight: 600; } td .good, td .bad, td .soft { white-space: nowrap; }
 .scroll { overflow: auto; max-height: 480px; }
 table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
 th { position: sticky; top: 0; background: var(--card); font-weight: 500; }
 th, td { padding: 4px 12px 4px 0; text-align: left; vertical-align: top; border-bottom: 1px solid var(--rule); }
+td p { margin: 0; overflow-wrap: anywhere; }
 .bar { display: block; min-width: 80px; padding-left: 4px; white-space: nowrap;
   background: linear-gradient(var(--bar), var(--bar)) no-repeat; }
 svg { display: block; width: 100%; max-height: 300px; } svg text { fill: var(--soft); font-size: 12px; }

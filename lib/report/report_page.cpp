@@ -15,12 +15,12 @@ std::string grid(const std::string& cards_html, std::string_view more = {}) {
 }
 
 std::string checks(const Result& result) {
-  std::vector<Strings> rows{{"Rule", "", ""}};
+  std::vector<Strings> rows{{"Rule", "Status", "Detail"}};
   for (const RuleCheck& check : result.rules.checks) {
     const std::string mark = !check.passed   ? element("span", "unknown", "soft")
                              : *check.passed ? element("span", "met", "good")
                                              : element("span", "not met", "bad");
-    rows.push_back({escape(check.name), mark, escape(check.detail)});
+    rows.push_back({escape(check.name), mark, element("p", check.detail)});
   }
   return table(rows);
 }

@@ -180,8 +180,9 @@ std::vector<Result> results_of(StoredTree& tree, const std::string& root, const 
                   "give a folder with the summary.json of a complete run in it, or below it");
   }
   for (Result& result : results) complete(result, edition, tree);
-  std::ranges::stable_sort(results, std::greater<>(), [](const Result& result) {
-    return std::tuple(result.first().met_target, result.runs.size(), result.first().clients.accelerators);
+  std::ranges::sort(results, std::greater<>(), [](const Result& result) {
+    return std::tuple(result.first().met_target, result.runs.size(), result.first().clients.accelerators,
+                      result.runs.back().start);
   });
   return results;
 }

@@ -130,7 +130,7 @@ class Walker {
 
   StoredTree walk() && {
     visit(root_, 0);
-    std::ranges::stable_sort(tree_.runs, {}, &StoredRun::start);
+    std::ranges::sort(tree_.runs, {}, [](const StoredRun& run) { return std::tie(run.start, run.folder); });
     return std::move(tree_);
   }
 

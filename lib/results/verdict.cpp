@@ -175,6 +175,7 @@ class Judge {
               "Raise reader.read_threads to overlap more of them, or speed up the storage's metadata."};
     }
     std::vector<double> firsts;
+    firsts.reserve(run_.epochs.size());
     for (const EpochResult& epoch : run_.epochs) firsts.push_back(epoch.traffic.first_read_seconds);
     const double unloaded = std::max(median(firsts), 1e-6);
     const double loaded = in_reads / static_cast<double>(traffic_.reads.count());

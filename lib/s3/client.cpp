@@ -18,8 +18,10 @@ void read_to_end(Connection& connection) {
   while (!connection.ended() && connection.body.size() < kLargestAnswer) connection.await_body();
 }
 
-bool is_ip_address(std::string_view host) {
-  return host.starts_with('[') || host.find_first_not_of("0123456789.:") == std::string_view::npos;
+/// An IP address, or a bare name such as localhost, has no names below it.
+bool has_subdomains(std::string_view host) {
+  return contains(host, ".") && !host.starts_with('[') &&
+         host.find_first_not_of("0123456789.:") != std::string_view::npos;
 }
 
 bool is_about_trust(CURLcode code) {
@@ -88,7 +90,7 @@ void Client::send(const Request& request, Connection& connection) const {
   const size_t host_start = connection.endpoint().find("://") + 3;
   std::string host = connection.endpoint().substr(host_start);
   // A name with dots would not match a wildcard certificate.
-  const bool in_host = options_.style == "false" && !is_ip_address(host) &&
+  const bool in_host = options_.style == "false" && has_subdomains(host) &&
                        bucket.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
   if (in_host) host = bucket + "." + host;
   const std::string path =

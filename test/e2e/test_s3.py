@@ -131,6 +131,8 @@ def test_a_bucket_in_the_host_name(proxy, bucket, data):
     feedbench("datagen", *flags)
     assert run(*flags)["feedbench"]["samples_read"] == 64
     assert proxy.hosts == {endpoint.replace("http://", f"{bucket}.")}
+    run(*flags, f"{OPTIONS}.endpoint_url={endpoint.replace('s3.', '')}")
+    assert endpoint.replace("http://s3.", "") in proxy.hosts
 
 
 def test_tls_is_verified(new_proxy, data):

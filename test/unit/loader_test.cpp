@@ -152,3 +152,15 @@ TEST_CASE("a reader's error reaches the training thread") {
         "img_13_of_14");
   }
 }
+
+TEST_CASE("a pytorch worker with a window reads that many files past its batches, and each once") {
+  Bench bench("unet3d",
+              "dataset.num_files_train=60 reader.batch_size=3 reader.read_threads=2 reader.odirect=true "
+              "reader.loader_version=v3.0 storage.storage_options.prefetch_window=5");
+  bench.check_settles_at(14, 14);
+  bench.loader->next();
+  bench.check_settles_at(17, 17);
+  for (uint64_t step = 1; step < bench.pass.steps; ++step) bench.loader->next();
+  bench.loader->finish();
+  CHECK(bench.reads().size() == 60);
+}
