@@ -203,11 +203,12 @@ def test_any_edited_figure_fails_the_check_even_with_new_checksums(bundle):
     sums = (BUNDLE / "SHA256SUMS").read_text()
     for name, change in edits:
         before = (folder / name).read_bytes()
+        listed = (folder / name).relative_to(BUNDLE)
         edit(folder / name, change)
         old, new = (hashlib.sha256(text).hexdigest() for text in (before, (folder / name).read_bytes()))
         (BUNDLE / "SHA256SUMS").write_text(sums)
         feedbench("bundle", "--check", BUNDLE, status=1).says("does not match its checksum")
-        (BUNDLE / "SHA256SUMS").write_text(sums.replace(old, new, 1))
+        (BUNDLE / "SHA256SUMS").write_text(sums.replace(f"{old}  {listed}", f"{new}  {listed}"))
         assert "checksum" not in feedbench("bundle", "--check", BUNDLE, status=1).out
         (folder / name).write_bytes(before)
 

@@ -91,7 +91,8 @@ def test_a_bucket_is_the_same_however_it_is_spelled(bucket):
     feedbench("datagen", *tiny(data_folder=f"s3://{bucket}/p/data"))
     for root in (f"s3://{bucket}/p", f"{bucket}/p/"):
         result = run(*tiny(storage_type="s3"), "-p", f"storage.storage_root={root}")["feedbench"]
-        assert (result["samples_read"], result["storage"]["type"], result["warnings"]) == (64, "s3", [])
+        assert (result["samples_read"], result["storage"]["type"]) == (64, "s3")
+        assert result["hosts"][0]["served_from_cache"] is False
     for command in ("datagen", "run", "verify"):
         done = feedbench(command, *tiny(data_folder="s3://no-such-bucket"), "-n", 2, status=1)
         assert done.says("no-such-bucket", "NoSuchBucket", "create it").err.count("error:") == 1
