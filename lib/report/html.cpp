@@ -26,7 +26,7 @@ h3 { margin: 0 0 8px; font-size: 15px; } p { margin: 4px 0; }
 table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
 th { position: sticky; top: 0; background: var(--card); font-weight: 500; }
 th, td { padding: 4px 12px 4px 0; text-align: left; vertical-align: top; border-bottom: 1px solid var(--rule); }
-td p { margin: 0; overflow-wrap: anywhere; }
+tr:has(.bar) td { white-space: nowrap; } td p { margin: 0; overflow-wrap: anywhere; }
 .bar { display: block; min-width: 80px; padding-left: 4px; white-space: nowrap;
   background: linear-gradient(var(--bar), var(--bar)) no-repeat; }
 svg { display: block; width: 100%; max-height: 300px; } svg text { fill: var(--soft); font-size: 12px; }
