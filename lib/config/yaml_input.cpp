@@ -1,7 +1,10 @@
 #include "config/yaml_input.hpp"
 
 #include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
+
+#include <sstream>
 
 #include <algorithm>
 
@@ -61,12 +64,41 @@ class Flattener {
   size_t nodes_ = 0;
 };
 
+/// At a stray comma yaml-cpp finds empty values without end. This pass builds nothing, and throws once there
+/// are more of them than a text of that length could hold.
+class Progress final : public YAML::EventHandler {
+ public:
+  explicit Progress(const std::string& text) : left_(4 * (text.size() + 1)) {
+    std::istringstream stream(text);
+    for (YAML::Parser parser(stream); parser.HandleNextDocument(*this);) {
+    }
+  }
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override {
+    if (--left_ == 0) throw YAML::ParserException(mark, "a character is out of place");
+  }
+  void OnDocumentStart(const YAML::Mark& mark) override { OnNull(mark, {}); }
+  void OnDocumentEnd() override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+  }
+  void OnMapEnd() override {}
+
+ private:
+  size_t left_;
+};
+
 YAML::Node parse(std::string_view yaml, const std::string& name,
                  YAML::NodeType::value type = YAML::NodeType::Map) {
   try {
     std::string text(yaml);
     // yaml-cpp does not take a lone carriage return for the end of a line.
     if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
+    const Progress ends(text);
     auto documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1)

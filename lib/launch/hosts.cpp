@@ -49,9 +49,10 @@ Hosts read_hostfile(const std::string& path) {
         std::min(text.size(), line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
     const std::string where = fmt::format("{}:{}", path, number);
     const Strings words = split(line.substr(0, line.find('#')), ", \t");
+    const size_t earlier = hosts.size();
     for (size_t i = 0; i < words.size(); ++i) {
       const std::string word = lower(words[i]);
-      if (i > 0 && word.starts_with("slots=")) {
+      if (hosts.size() > earlier && word.starts_with("slots=")) {
         hosts.back() = parse_host(hosts.back().name + ":" + word.substr(word.find('=') + 1), where);
       } else if (parse_digits(word)) {
         throw usage_error(fmt::format("{}: the number {} stands alone", where, word),

@@ -43,6 +43,8 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (BOMB, "expands to more than"),
         ("a: &a {b: *a}", "expands to more than"),
         ("a: " + "[" * 100000, "not valid YAML"),
+        ("# a stray comma\n, a", "w.yaml:2: not valid YAML"),
+        ("{model: a}, {model: b}", "w.yaml:1: not valid YAML"),
         ("#" * 2**21, "larger than 1 MiB"),
         ("dataset: {num_files_train: 1000000000000000000}", "w.yaml:1: dataset.num_files_train"),
         ("reader: {batch_size: -1}", "out of range"),

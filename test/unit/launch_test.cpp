@@ -43,3 +43,11 @@ TEST_CASE("the user's launcher arguments win over ours") {
   CHECK(!has(theirs.words, "none"));
   CHECK(!theirs.variables.contains("OMPI_MCA_pml"));
 }
+
+TEST_CASE("slots belong to a host on their own line") {
+  const TemporaryFolder folder;
+  for (const char* text : {"max_slots=4 slots=2\n", "a\nmax_slots=4 slots=2\n"}) {
+    publish_file(folder.path + "/hosts", text);
+    check_error([&] { read_hostfile(folder.path + "/hosts"); }, "'slots=2' is not a host");
+  }
+}
