@@ -34,7 +34,11 @@ void identify(Setting& setting) {
   if (setting.spelling.starts_with("workload.")) setting.spelling.erase(0, setting.spelling.find('.') + 1);
   const std::string where = fmt::format("{}: {}", setting.origin, setting.spelling);
   const Key* key = find_key(setting.spelling);
-  if (key == nullptr) {
+  // A pattern such as logging.* matches anything, and the name must still be one that can be written back.
+  const bool plain =
+      setting.spelling.size() <= 200 && !contains(setting.spelling + ".", "..") &&
+      setting.spelling.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
+  if (key == nullptr || !plain) {
     throw usage_error(where + " is not a workload key",
                       fmt::format("did you mean {}? `feedbench configview --keys` lists them all",
                                   nearest_key(setting.spelling)));

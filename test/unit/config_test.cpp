@@ -49,6 +49,7 @@ TEST_CASE("a key that is not honoured is listed or refused") {
   REQUIRE(settings.notes().size() == 1);
   CHECK(contains(settings.notes()[0], "reader.pin_memory, profiling.profiler"));
   check_error([&] { settings.apply("reader.reader_classname=a.B"); }, "Python plug-in");
+  check_error([&] { settings.apply("logging.a: [b=1"); }, "is not a workload key");
   check_error([&] { settings.apply("storage.storage_type=aistore"); }, "outside what feedbench emulates");
   settings.apply("dataset.hdf5.chunk_dims=[8]");
   CHECK(contains(settings.notes().at(1), "dataset.hdf5.chunk_dims"));
