@@ -50,15 +50,15 @@ Hosts read_hostfile(const std::string& path) {
     const std::string where = fmt::format("{}:{}", path, number);
     const Strings words = split(line.substr(0, line.find('#')), ", \t");
     const size_t earlier = hosts.size();
-    for (size_t i = 0; i < words.size(); ++i) {
-      const std::string word = lower(words[i]);
+    for (const auto& typed : words) {
+      const std::string word = lower(typed);
       if (hosts.size() > earlier && word.starts_with("slots=")) {
         hosts.back() = parse_host(hosts.back().name + ":" + word.substr(word.find('=') + 1), where);
       } else if (parse_digits(word)) {
         throw usage_error(fmt::format("{}: the number {} stands alone", where, word),
                           "write HOST slots=N, or HOST:N");
       } else if (!word.starts_with("max_slots=") && !word.starts_with("max-slots=")) {
-        hosts.push_back(parse_host(words[i], where));
+        hosts.push_back(parse_host(typed, where));
       }
     }
   }
