@@ -28,7 +28,9 @@ class Testbed:
 
     def on(self, host):
         """Words to put in front of a command, which then runs on that host in the current folder."""
-        return ["nsenter", "-t", str(self.holders[host].pid), "--net", "--uts", "--mount", "env", "-C", os.getcwd()]
+        # Entering a mount namespace leaves a chroot, unless its root is entered too.
+        spaces = ["--net", "--uts", "--mount", "--root", "--wd"]
+        return ["nsenter", "-t", str(self.holders[host].pid), *spaces, "env", "-C", os.getcwd()]
 
     def run(self, host, script):
         return sh(*self.on(host), "sh", "-ec", script)
