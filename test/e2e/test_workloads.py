@@ -159,7 +159,8 @@ def shape_of(value):
 @needs_dlio
 def test_our_result_has_every_key_of_dlios_and_its_postprocessor_reads_it():
     flags = of_format("npz", evaluation=True, num_files_eval=2, eval_time=0.01, epochs=2, read_threads=1)
-    flags += ["workflow.checkpoint=True", "checkpoint.checkpoint_after_epoch=1", "checkpoint.model_size=4096"]
+    # The postprocessor fails, on DLIO's own results too, unless the workload names its log.
+    flags += ["output.log_file=dlio.log", "checkpoint.checkpoint_after_epoch=1", "checkpoint.model_size=4096"]
     feedbench("datagen", *flags)
     run(*flags, "checkpoint.checkpoint_folder=ours")
     dlio(*flags)
