@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the libFuzzer targets of test/fuzz from seeds that feedbench itself makes.
-#   fuzz.sh                      a short pass that is the same every time
+#   fuzz.sh                      a short pass from a fixed seed
 #   fuzz.sh SECONDS [TARGET...]  each for that long
 set -euo pipefail
 # shellcheck source=scripts/common.sh
