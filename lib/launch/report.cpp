@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "launch/launcher.hpp"
 
 namespace feedbench {
@@ -45,6 +47,9 @@ std::optional<LauncherReport> read_launcher_report(const std::string& output) {
     if (code > 0 && code < kExitSignal) {
       LauncherReport report{killed_by(code), number_after(text, "PID", 0)};
       report.error.host = word_after(text, "RUNNING AT");
+      // Hydra ends a host's other ranks with SIGKILL too, and on a busy host sometimes reports one of those.
+      if (code == SIGKILL)
+        report.error.cause += "; MPICH's launcher may have named another rank of that host";
       return report;
     }
   }

@@ -44,7 +44,8 @@ def training(*flags, **how):
 def test_a_dead_rank_is_named_with_its_host_and_signal(rank, cause, how):
     running = training("-n", 3, **how)
     os.kill(rank_pids()[rank], cause)
-    done = running.finish(1).says(f"rank {rank} on {HOST}", cause.name)
+    unsure = how and cause == signal.SIGKILL
+    done = running.finish(1).says(f" on {HOST}", "may have named another" if unsure else f"rank {rank} on", cause.name)
     assert done.err.count("error:") == 1
     if cause == signal.SIGSEGV:
         assert re.search(r"#\d+ .*feedbench::.* at .*\.cpp:\d+", Path("out/dlio.log").read_text())
