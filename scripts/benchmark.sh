@@ -4,8 +4,5 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
 
-if [[ ! -x $root/build/bin/feedbench ]]; then
-  install_packages "${build_packages[@]}"
-  build build
-fi
+[[ -x $root/build/bin/feedbench ]] || with_progress "$root/build/benchmark.log" build_programs
 exec "$root/build/bin/feedbench" "$@"

@@ -4,7 +4,7 @@
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 
 # shellcheck disable=SC2034 # The scripts that source this file use it.
-build_packages=(g++ cmake make pkg-config libopenmpi-dev openmpi-bin libcli11-dev libcereal-dev libfmt-dev
+build_packages=(g++ cmake make ccache pkg-config libopenmpi-dev openmpi-bin libcli11-dev libcereal-dev libfmt-dev
   libyaml-cpp-dev nlohmann-json3-dev libisal-dev libssl-dev liburing-dev libbackward-cpp-dev libdw-dev
   libhdf5-dev libjpeg-dev libpng-dev zlib1g-dev libcurl4-openssl-dev libpugixml-dev)
 
@@ -30,30 +30,97 @@ install_packages() {
   fi
   say "Installing ${missing[*]}"
   "${sudo[@]}" apt-get update -qq >&2 || say "The package lists could not be updated; trying the old ones"
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" \
+    >"${apt_output:-/dev/null}"
 }
 
 # configure FOLDER [CMAKE ARGUMENT...]
+# The scripts share build/, so none may pass an argument for it that changes the compiler's flags.
 configure() {
-  local folder=$root/$1 cache=()
+  local folder=$root/$1
   shift
-  if command -v ccache >/dev/null; then cache=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
-  cmake -S "$root" -B "$folder" -DCMAKE_BUILD_TYPE=Release --log-level=WARNING "${cache[@]}" "$@" >&2
+  cmake -S "$root" -B "$folder" -DCMAKE_BUILD_TYPE=Release --log-level=WARNING \
+    "-DCMAKE_CXX_COMPILER_LAUNCHER=$root/scripts/compile.sh" "$@" >&2
 }
 
-# compile FOLDER [BUILD ARGUMENT...]
+# compile FOLDER [TARGET...]: by default the programs and their manual.
 compile() {
   local folder=$1
   shift
   say "Building in $folder"
-  # Lets checkouts, and build folders side by side, share compiled objects.
-  CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 cmake --build "$root/$folder" --parallel "$(nproc)" "$@" >&2
+  cmake --build "$root/$folder" --parallel "$(nproc)" --target "${@:-all}" >&2
 }
 
-# build FOLDER [CMAKE ARGUMENT...]
-build() {
-  configure "$@"
-  compile "$1"
+# compile_strictly FOLDER [TARGET...]: a warning fails it, even one that an earlier build let pass.
+compile_strictly() {
+  local record
+  while IFS= read -r -d '' record; do
+    rm -f "${record%.warnings}" "$record"
+  done < <(find "$root/$1" -name '*.o.warnings' -print0)
+  FEEDBENCH_STRICT=1 compile "$@"
+}
+
+# Installs what the programs need, and builds them in build/.
+build_programs() {
+  install_packages "${build_packages[@]}"
+  configure build
+  compile build
+}
+
+# The build of the fuzz targets. It serves the unit tests too, for which ASan's runtime ignores the coverage hooks.
+configure_fuzz_build() {
+  install_packages "${build_packages[@]}" catch2 clang-19 libclang-rt-19-dev
+  CC=clang-19 CXX=clang++-19 configure build-fuzz -DFEEDBENCH_TESTS=ON -DFEEDBENCH_FUZZ=ON \
+    -DFEEDBENCH_SANITIZE=fuzzer-no-link,address,undefined
+}
+
+# run_unit_tests FOLDER: a test that cannot run here warns "skipped: REASON", which under CI=true is a failure.
+run_unit_tests() {
+  local log=$root/$1/unit_tests.log
+  say "Unit tests in $1"
+  "$root/$1/bin/unit_tests" | tee "$log"
+  if [[ ${CI:-} == true ]] && grep -E '^ *skipped: |: SKIPPED:' "$log" >&2; then
+    say "A unit test skipped, which none may in CI"
+    return 1
+  fi
+}
+
+# Turns the output of a build into its stages: one line, redrawn, on a terminal, and otherwise a line for each.
+show_progress() {
+  local line stage='' live='' percent='^\[ *([0-9]+)%\]'
+  if [[ -t 2 && ${TERM:-dumb} != dumb ]]; then live=1; fi
+  while IFS= read -r line; do
+    case $line in
+      '==> Installing '*) stage='Installing packages' ;;
+      '==> Building '*) stage='Building feedbench' ;;
+      *)
+        if [[ $live && $line =~ $percent ]]; then printf '\r\e[K==> %s: %s%%' "$stage" "${BASH_REMATCH[1]}" >&2; fi
+        continue
+        ;;
+    esac
+    if [[ $live ]]; then printf '\r\e[K==> %s ' "$stage" >&2; else say "$stage"; fi
+  done
+  if [[ $live ]]; then printf '\r\e[K' >&2; fi
+}
+
+# with_progress LOG COMMAND...: shows only the command's progress, and its whole output if it fails.
+with_progress() {
+  local log=$1 apt_output=/dev/stdout status
+  shift
+  mkdir -p "$(dirname "$log")"
+  # Testing the pipeline with `if` or `||` would turn off `set -e` inside the command.
+  set +e
+  (
+    set -e
+    "$@"
+  ) 2>&1 | tee "$log" | show_progress
+  status=${PIPESTATUS[0]}
+  set -e
+  if ((status != 0)); then
+    cat "$log" >&2
+    say "That failed. The output above is also in $log"
+  fi
+  return "$status"
 }
 
 # Installs MinIO and rclone from conda-forge, in $s3_tools. False where there is no micromamba.

@@ -11,10 +11,9 @@ if (($#)); then length=("-max_total_time=$1") && shift; fi
 targets=("$@")
 ((${#targets[@]})) || targets=(formats workload text records)
 
-install_packages "${build_packages[@]}" clang-19 libclang-rt-19-dev
-[[ -x $root/build/bin/feedbench ]] || build build
-CC=clang-19 CXX=clang++-19 configure build-fuzz -DFEEDBENCH_FUZZ=ON -DFEEDBENCH_SANITIZE=fuzzer-no-link,address,undefined
-compile build-fuzz --target "${targets[@]/#/fuzz_}"
+[[ -x $root/build/bin/feedbench ]] || build_programs
+configure_fuzz_build
+compile build-fuzz "${targets[@]/#/fuzz_}"
 
 work=$(mktemp -d -p "$([[ -w /dev/shm ]] && echo /dev/shm || echo "${TMPDIR:-/tmp}")")
 trap 'rm -rf "$work"' EXIT

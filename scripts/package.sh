@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/common.sh"
 
 install_packages "${build_packages[@]}" dpkg-dev file
-build build
+build_programs
 cd "$root/build"
 
 read -r _ version _ mpi < <(bin/feedbench --version | sed 's/([^)]*) //')

@@ -4,8 +4,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
 
-install_packages "${build_packages[@]}"
-build build
+with_progress "$root/build/quickstart.log" build_programs
 
 # The real resnet50 records in a dataset of 1.1 GiB, with batches small enough to give it 50 steps.
 folder=${1:-$root/data}/quickstart

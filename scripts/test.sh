@@ -2,6 +2,7 @@
 # Sets up, builds and runs all tests.
 #   test.sh [PYTEST ARGUMENT...]
 #   test.sh --asan [PYTEST ARGUMENT...]   the same under AddressSanitizer and UBSan
+#   test.sh --asan-unit                   only the unit tests under those two, in the build of fuzz.sh
 #   test.sh --tsan                        the unit tests, the loaders' among them, under ThreadSanitizer
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -11,10 +12,22 @@ cd "$root"
 folder=build sanitize=
 case ${1:-} in
   --asan) folder=build-asan sanitize=address,undefined && shift ;;
-  --tsan) folder=build-tsan sanitize=thread && shift ;;
+  --asan-unit)
+    configure_fuzz_build
+    compile build-fuzz unit_tests
+    run_unit_tests build-fuzz
+    exit
+    ;;
+  --tsan)
+    install_packages "${build_packages[@]}" catch2
+    configure build-tsan -DFEEDBENCH_TESTS=ON -DFEEDBENCH_SANITIZE=thread
+    compile_strictly build-tsan unit_tests
+    run_unit_tests build-tsan
+    exit
+    ;;
 esac
 
-packages=("${build_packages[@]}" catch2 ccache python3-venv strace mpich libmpich-dev openssl file dpkg-dev)
+packages=("${build_packages[@]}" catch2 python3-venv strace mpich libmpich-dev openssl file dpkg-dev)
 # Ubuntu has Chromium only as a snap.
 if grep -qsx ID=debian /etc/os-release; then packages+=(chromium); fi
 # Only root can make the test hosts and the test Slurm; for others those tests are skipped.
@@ -23,13 +36,14 @@ if ((EUID == 0)); then
 fi
 install_packages "${packages[@]}"
 
-options=(-DFEEDBENCH_WERROR=ON "-DFEEDBENCH_SANITIZE=$sanitize")
-build "$folder" "${options[@]}" -DFEEDBENCH_TESTS=ON
-say "Unit tests"
-"$folder/bin/unit_tests"
-[[ $sanitize != thread ]] || exit 0
+configure "$folder" "-DFEEDBENCH_SANITIZE=$sanitize" -DFEEDBENCH_TESTS=ON
+compile_strictly "$folder" all tests
+run_unit_tests "$folder"
 
-if command -v mpicxx.mpich >/dev/null; then build "$folder-mpich" "${options[@]}" -DFEEDBENCH_MPI=mpich; fi
+if command -v mpicxx.mpich >/dev/null; then
+  configure "$folder-mpich" "-DFEEDBENCH_SANITIZE=$sanitize" -DFEEDBENCH_MPI=mpich
+  compile_strictly "$folder-mpich" feedbench dlio_benchmark
+fi
 python_tools
 if command -v micromamba >/dev/null; then install_s3_tools; else say "There is no micromamba to install an S3 server with"; fi
 say "End-to-end tests"

@@ -1,11 +1,13 @@
 if(FEEDBENCH_TESTS)
   find_package(Catch2 REQUIRED)
   file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
-  add_executable(unit_tests ${sources})
+  add_executable(unit_tests EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(unit_tests PRIVATE feedbench_job Catch2::Catch2)
   # The tests' own code gains nothing from optimization, and Catch2 takes minutes to compile with it.
   target_compile_options(unit_tests PRIVATE -O0)
   add_test(NAME unit_tests COMMAND unit_tests)
+  add_custom_target(tests)
+  add_dependencies(tests unit_tests)
 endif()
 
 # Only clang can link them, but every build lists them for clang-tidy.
