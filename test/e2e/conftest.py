@@ -5,14 +5,61 @@ import signal
 import subprocess
 import uuid
 
+import dlio_files
 import pytest
-from harness import own_processes, started
+from harness import (
+    EXPECTED_SKIPS,
+    SAMPLES,
+    needs_namespaces,
+    needs_root,
+    needs_samples,
+    own_processes,
+    require,
+    started,
+)
 
 # MPI libraries keep memory until exit. The unit tests look for leaks in our own code.
 os.environ["ASAN_OPTIONS"] = "detect_leaks=0:handle_segv=0"
 for name in [name for name in os.environ if name.startswith(("SLURM_", "AWS_"))]:
     del os.environ[name]
 os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
+
+
+def fail_unexpected_skip(report):
+    if report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if reason not in EXPECTED_SKIPS:
+            report.outcome = "failed"
+            report.longrepr = f"unexpected skip: {reason}\nThe expected ones are in test/e2e/harness.py."
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_unexpected_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_unexpected_skip((yield))
+
+
+@pytest.fixture(scope="session")
+def own_dlio_files(tmp_path_factory):
+    return dlio_files.write_all(tmp_path_factory.mktemp("dlio"))
+
+
+@pytest.fixture(params=["own", pytest.param("shared", marks=needs_samples)])
+def theirs(request, own_dlio_files):
+    """A folder of files in DLIO's layouts: the tests' own, and then real ones where there are any."""
+    return own_dlio_files if request.param == "own" else SAMPLES
+
+
+@pytest.fixture(scope="session")
+def privileged():
+    """For tests that mount or make namespaces. Past this point, a failure to do so fails the test."""
+    require(needs_root)
+    require(needs_namespaces)
 
 
 @pytest.fixture(autouse=True)
@@ -30,17 +77,14 @@ def scratch(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def mount(tmp_path):
+def mount(privileged, tmp_path):
     """mount(FOLDER, ARGUMENT...) mounts something for the length of the test."""
-    if os.geteuid() != 0:
-        pytest.skip("needs root")
     mounted = []
 
     def attach(folder, *arguments):
         (tmp_path / folder).mkdir(exist_ok=True)
         done = subprocess.run(["mount", *arguments, tmp_path / folder], capture_output=True, text=True)
-        if done.returncode != 0:
-            pytest.skip(f"cannot mount here: {done.stderr}")
+        assert done.returncode == 0, done.stderr
         if "remount" not in " ".join(arguments):
             mounted.append(tmp_path / folder)
 

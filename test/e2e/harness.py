@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,13 +25,74 @@ SANITIZED = bool(os.environ.get("FEEDBENCH_SANITIZE"))
 PATIENCE = 300
 
 OPEN_MPI = [shutil.which("mpiexec.openmpi") or "mpiexec", "--allow-run-as-root", "--oversubscribe"]
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="needs DLIO's samples in ../shared/samples")
-needs_s3 = pytest.mark.skipif(not (S3_TOOLS / "minio").exists(), reason="needs MinIO, from scripts/test.sh")
-needs_dlio = pytest.mark.skipif(
-    not os.environ.get("FEEDBENCH_DLIO"), reason="needs FEEDBENCH_DLIO=1, and the DLIO of scripts/compare-peers"
+
+# The reasons for which a test may skip in this run. conftest.py makes any other skip a failure.
+EXPECTED_SKIPS = set()
+
+
+def expected_skip(condition, reason, *, in_ci=True):
+    """A mark that skips while `condition` holds. It must ask about the machine, not whether a set-up has worked."""
+    holds = bool(condition) and (in_ci or os.environ.get("CI") != "true")
+    if holds:
+        EXPECTED_SKIPS.add(reason)
+    return pytest.mark.skipif(holds, reason=reason)
+
+
+def require(mark):
+    """Applies such a mark inside a fixture or a test."""
+    if mark.args[0]:
+        pytest.skip(mark.kwargs["reason"])
+
+
+def may_make_namespaces():
+    """Root in a container often lacks CAP_NET_ADMIN and CAP_SYS_ADMIN."""
+    wanted = 1 << 12 | 1 << 21
+    return int(re.search(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text()).group(1), 16) & wanted == wanted
+
+
+def is_on_a_disk(folder):
+    return subprocess.check_output(["df", "--output=source", folder], text=True).split()[1].startswith("/dev/")
+
+
+def needs_installed(program, *, by_test_sh):
+    """Where scripts/test.sh installs a program, its absence is no reason to skip."""
+    found = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin:{S3_TOOLS}")
+    return expected_skip(not by_test_sh and not found, f"needs {program}, which scripts/test.sh cannot install here")
+
+
+def needs_plain_build(why):
+    return expected_skip(SANITIZED, f"needs a build without sanitizers: {why}")
+
+
+HAS_APT = bool(shutil.which("apt-get"))
+IS_DEBIAN = Path("/etc/os-release").exists() and "ID=debian" in Path("/etc/os-release").read_text().split()
+
+needs_root = expected_skip(os.geteuid() != 0, "needs root")
+needs_samples = expected_skip(not SAMPLES.is_dir(), "needs DLIO's samples in ../shared/samples")
+needs_dlio = expected_skip(
+    not os.environ.get("FEEDBENCH_DLIO"), "needs FEEDBENCH_DLIO=1, and the DLIO of scripts/compare-peers"
 )
-needs_mpich = pytest.mark.skipif(not MPICH_FEEDBENCH.exists(), reason="needs the MPICH build of scripts/test.sh")
+needs_s3 = needs_installed("minio", by_test_sh=shutil.which("micromamba"))
+needs_chromium = needs_installed("chromium", by_test_sh=IS_DEBIAN)
+needs_mpich = needs_installed("mpicxx.mpich", by_test_sh=HAS_APT)
+needs_sshd = needs_installed("sshd", by_test_sh=HAS_APT)
+needs_slurm = needs_installed("slurmd", by_test_sh=HAS_APT)
+needs_default_build = expected_skip(BUILD.resolve() != (ROOT / "build").resolve(), "needs build/ as the build")
+
+# What a developer's machine may lack, but CI's may not.
+needs_namespaces = expected_skip(
+    os.geteuid() == 0 and not may_make_namespaces(), "needs the right to mount and make namespaces", in_ci=False
+)
+needs_drop_caches = expected_skip(
+    os.statvfs("/proc/sys/vm").f_flag & os.ST_RDONLY, "needs a /proc/sys that can be written", in_ci=False
+)
+needs_disk = expected_skip(not is_on_a_disk(tempfile.gettempdir()), "needs TMPDIR on a block device", in_ci=False)
+needs_two_cpus = expected_skip(len(os.sched_getaffinity(0)) < 2, "needs two CPUs", in_ci=False)
+needs_time_namespaces = expected_skip(not Path("/proc/self/ns/time").exists(), "needs time namespaces", in_ci=False)
+needs_orted = expected_skip(not shutil.which("orted"), "needs the orted of Open MPI 4", in_ci=False)
+
+# An AU target that any run meets, however busy the machine.
+ANY_AU = 0.0001
 
 SECTIONS = {
     "dataset": "data_folder format num_files_train num_files_eval num_samples_per_file num_subfolders_train "
@@ -40,6 +103,8 @@ SECTIONS = {
     "checkpoint": "checkpoint_folder model_size steps_between_checkpoints checkpoint_after_epoch",
     "workflow": "checkpoint evaluation generate_data",
     "evaluation": "eval_time",
+    "metric": "au",
+    "output.metric": "exclude_start_steps",
     "storage": "storage_type",
     "storage.simulated": "bandwidth read_latency open_latency",
 }
@@ -189,6 +254,17 @@ def wait_until(condition, seconds=PATIENCE):
     return value
 
 
+def wait_until_serving(condition, *servers):
+    """Fails as soon as one of the servers has ended."""
+
+    def ready():
+        for server in servers:
+            assert server.poll() is None, f"{server.args} ended with status {server.returncode}"
+        return condition()
+
+    wait_until(ready)
+
+
 def own_processes():
     """The environment, by pid, of each live process that descends from this test's commands."""
     mark = f"FEEDBENCH_TEST={os.environ['FEEDBENCH_TEST']}"
@@ -214,15 +290,14 @@ def assert_nothing_left():
 
 def strace(calls):
     """Follows every process into trace.PID files, with paths for descriptors."""
-    if SANITIZED:
-        pytest.skip("sanitizers and strace both need ptrace")
+    require(needs_plain_build("they and strace both need ptrace"))
     return ["strace", "-ff", "-qq", "-y", "-ttt", "-s", "0", "--seccomp-bpf", "-e", f"trace={calls}", "-o", "trace"]
 
 
-def take_trace():
-    """The traced calls on data files, in order of time."""
+def take_trace(name="/img_"):
+    """The traced calls on files with that in their path, in order of time."""
     lines = []
     for path in Path().glob("trace.*"):
-        lines += [line for line in path.read_text().splitlines() if "/img_" in line]
+        lines += [line for line in path.read_text().splitlines() if name in line]
         path.unlink()
     return sorted(lines)

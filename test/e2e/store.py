@@ -9,7 +9,7 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from harness import S3_TOOLS, wait_until
+from harness import S3_TOOLS, wait_until_serving
 
 KEY_ID, SECRET = "test-key-id", "test/secret+0123456789"
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET}
@@ -31,7 +31,14 @@ class Minio:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-        wait_until(lambda: self.rclone("lsd", "s3:", "--low-level-retries=1", check=False) is not None, 60)
+        try:
+            wait_until_serving(self.answers, self.process)
+        except BaseException:
+            self.stop()
+            raise
+
+    def answers(self):
+        return self.rclone("lsd", "s3:", "--low-level-retries=1", check=False) is not None
 
     def rclone(self, *words, check=True):
         remote = {"TYPE": "s3", "PROVIDER": "Minio", "ENDPOINT": self.url, "ENV_AUTH": "false"}

@@ -1,4 +1,7 @@
-"""The verdict, the search for the most accelerators, and whole results under the rules."""
+"""The verdict, the search for the most accelerators, and whole results under the rules.
+
+Only what holds however busy the machine is belongs here. The unit tests have the exact verdicts and searches.
+"""
 
 import json
 import os
@@ -7,11 +10,12 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    ANY_AU,
     FEEDBENCH,
     OPEN_MPI,
-    SANITIZED,
+    data_files,
     feedbench,
-    needs_root,
+    needs_plain_build,
     read_json,
     run,
     simulated,
@@ -20,7 +24,7 @@ from harness import (
     tiny,
 )
 
-pytestmark = pytest.mark.skipif(SANITIZED, reason="under a sanitizer the CPU is always the limit")
+pytestmark = needs_plain_build("with them the CPU is always the limit")
 # One accelerator needs 1 MiB a second.
 STEADY = {"record_length": 16384, "num_samples_per_file": 1, "batch_size": 1, "computation_time": 1 / 64}
 
@@ -30,62 +34,80 @@ def verdict(result):
     return own["bottleneck"], own["verdict"]["cause"]
 
 
-@pytest.mark.parametrize(
-    ("limit", "expected"),
-    [
-        ({}, ("none", "")),
-        ({"bandwidth": "1MiB"}, ("storage", "bandwidth")),
-        ({"open_latency": 0.5}, ("storage", "open_latency")),
-        ({"read_latency": 0.5}, ("storage", "read_latency")),
-        ({"read_latency": 0.04, "read_threads": 0}, ("storage", "unsettled")),
-    ],
-)
-def test_the_verdict_names_the_limit_of_the_storage(limit, expected):
-    flags = simulated(num_files_train=96, **STEADY | {"read_threads": 4} | limit)
-    done = feedbench("run", *flags, "-n", 2, "-r", "out")
-    assert verdict(summary()) == expected, done.out
+def judged(**limit):
+    done = feedbench("run", *simulated(**STEADY | limit), "-n", 2, "-r", "out")
     done.says("Bottleneck: " + summary()["feedbench"]["verdict"]["finding"])
+    return verdict(summary())
 
 
-def test_the_verdict_names_a_starved_cpu():
+def test_a_run_that_meets_its_target_has_no_bottleneck():
+    # With no step left out, no run is too short to tell.
+    assert judged(au=ANY_AU, exclude_start_steps=0) == ("none", "")
+
+
+@pytest.mark.parametrize("limit", [{"open_latency": 0.25}, {"read_latency": 0.25}, {"bandwidth": 2 * 65536}])
+def test_the_verdict_blames_slow_storage_and_tells_opens_from_reads(limit):
+    # Each file takes as long as 16 steps.
+    bottleneck, cause = judged(read_threads=0, data_loader="pytorch", transfer_size=0, **limit)
+    assert (bottleneck, cause == "open_latency") == ("storage", "open_latency" in limit)
+
+
+def test_the_verdict_does_not_blame_storage_for_a_starved_cpu():
     flags = tiny(record_length=2**20, computation_time=0.00001, num_files_train=16, epochs=3)
     feedbench("datagen", *flags)
     one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    assert verdict(run(*flags, "-n", 4, via=one_cpu)) == ("client_cpu", "")
+    # Other work on that CPU also delays the steps themselves, which leaves the verdict open.
+    assert verdict(run(*flags, "-n", 4, via=one_cpu))[0] in ("client_cpu", "unclear")
 
 
-@needs_root
-def test_the_verdict_names_one_slow_host():
-    flags = tiny("unet3d", num_files_train=96, read_threads=1, **STEADY)
+def test_the_verdict_names_one_slow_host(privileged):
+    flags = tiny("unet3d", num_files_train=18, read_threads=1, **STEADY)
     feedbench("datagen", *flags)
     command = [str(FEEDBENCH), "run", *flags, "-r", "out"]
-    slowed = shlex.join([*strace("pread64"), "-e", "inject=pread64:delay_exit=15ms", *command])
+    only_data = [word for path in data_files() for word in ("-P", str(path.absolute()))]
+    slowed = shlex.join([*strace("pread64"), *only_data, "-e", "inject=pread64:delay_exit=100ms", *command])
     on_slow_host = ["unshare", "--uts", "sh", "-c", f"hostname slow; exec {slowed}"]
     feedbench(*command[1:], ":", "-n", 1, *on_slow_host, via=[*OPEN_MPI, "--bind-to", "none", "-n", 2])
     assert verdict(summary()) == ("straggler", "") and summary()["feedbench"]["verdict"]["host"] == "slow"
 
 
 def search(*flags):
-    found = json.loads(feedbench("find-max", *flags, "-r", "out", "--probe-time", 1, "--json").out)
+    found = json.loads(feedbench("find-max", *flags, "-r", "out", "--probe-time", 0.1, "--json").out)
     assert found == read_json("out/find-max.json")
     return found
 
 
-def test_find_max_lands_on_the_arithmetic_and_a_full_run_confirms_it():
-    found = search(*simulated(num_files_train=1600, bandwidth=9.5 * 2**20, read_threads=1, **STEADY))
-    assert found["max_accelerators"] == pytest.approx(9.5 / 0.9, abs=1)
-    assert len(found["probes"]) <= 8 and found["limited_by"] == "storage"
-    assert read_json(found["confirmations"][-1]["folder"] + "/summary.json")["metric"]["train_au_mean_percentage"] >= 90
+def test_find_max_stays_within_the_bandwidth_and_a_full_run_confirms_it():
+    # Three accelerators can reach an AU of 35%, and four 26%. One has more than three times what it needs.
+    threads = {"read_threads": 1, "computation_threads": 1}
+    found = search(*simulated(num_files_train=100, bandwidth=1.05 * 2**20, au=0.32, **threads, **STEADY))
+    assert 1 <= found["max_accelerators"] <= 3
+    tried = found["probes"] + found["confirmations"]
+    assert all(probe["passed"] == (probe["au_percentage"] >= 32) for probe in tried)
+    lowest_failure = min((probe for probe in tried if not probe["passed"]), key=lambda probe: probe["accelerators"])
+    assert lowest_failure["accelerators"] > found["max_accelerators"]
+    assert found["limited_by"] == lowest_failure["bottleneck"]
+    confirmed = read_json(found["confirmations"][-1]["folder"] + "/summary.json")
+    assert confirmed["num_accelerators"] == found["max_accelerators"]
+    assert confirmed["feedbench"]["steps_per_epoch"] == 100 // found["max_accelerators"]
+    assert confirmed["metric"]["train_au_mean_percentage"] >= 32
     assert f"--num-accelerators {found['max_accelerators']} " in found["mlperf_storage_command"]
     feedbench("reportgen", "-r", "out")
     assert "The find-max curve" in Path("mlperf_storage_report.html").read_text()
 
 
 def test_find_max_tunes_the_threads_and_says_when_the_dataset_is_the_limit():
-    flags = simulated("unet3d", num_files_train=100, open_latency=0.024, read_threads=1, **STEADY)
-    assert search(*flags)["max_accelerators"] == 0
+    # One thread can reach an AU of 25%, two 50%, and so on. The files are enough for one accelerator.
+    flags = simulated("unet3d", num_files_train=39, open_latency=4 / 64, read_threads=1, au=0.32, **STEADY)
     found = search(*flags, "--tune-read-threads")
-    assert (found["max_accelerators"], found["read_threads"], found["limited_by"]) == (5, 2, "dataset_size")
+    assert (found["probes"][0]["read_threads"], found["probes"][0]["passed"]) == (1, False)
+    assert (found["max_accelerators"], found["limited_by"]) == (1, "dataset_size")
+    assert found["read_threads"] == found["confirmations"][-1]["read_threads"] > 1
+
+
+def test_find_max_answers_0_when_one_accelerator_is_too_many():
+    found = search(*simulated("unet3d", num_files_train=20, open_latency=2 / 64, read_threads=1, **STEADY))
+    assert (found["max_accelerators"], found["confirmations"]) == (0, [])
 
 
 @pytest.mark.parametrize(
@@ -94,7 +116,9 @@ def test_find_max_tunes_the_threads_and_says_when_the_dataset_is_the_limit():
 )
 def test_runs_makes_a_whole_result_as_the_edition_asks(edition, folders, seeds, cleared):
     feedbench("datagen", *tiny())
-    feedbench("run", *tiny(computation_time=0.03), "--runs", 2, "--rules", edition, "-r", "out").says("2 of 5 runs")
+    feedbench("run", *tiny(au=ANY_AU, computation_time=0.001), "--runs", 2, "--rules", edition, "-r", "out").says(
+        "2 of 5 runs"
+    )
     assert sorted(path.name for path in Path("out").iterdir() if path.is_dir()) == folders
     assert len({path.read_text() for path in Path("out").glob("*/configs/config.yaml")}) == seeds
     assert (read_json("out/run2/summary.json")["feedbench"]["hosts"][0]["cache_clearing"] != "none") == cleared

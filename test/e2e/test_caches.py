@@ -1,12 +1,20 @@
 """Cold reads, and telling them from cached ones."""
 
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-from harness import FEEDBENCH, feedbench, needs_root, run, simulated, summary, tiny
+from harness import (
+    FEEDBENCH,
+    feedbench,
+    needs_disk,
+    needs_drop_caches,
+    read_json,
+    require,
+    run,
+    simulated,
+    summary,
+    tiny,
+)
 
 LARGE = tiny(record_length=1 << 20, num_files_train=16, epochs=2, computation_time=0.001)
 
@@ -17,8 +25,7 @@ def host(result):
 
 @pytest.fixture
 def on_a_disk():
-    if not subprocess.check_output(["df", "--output=source", "."], text=True).split()[1].startswith("/dev/"):
-        pytest.skip("the temporary folder is not on a block device")
+    require(needs_disk)
     feedbench("datagen", *LARGE)
 
 
@@ -32,18 +39,14 @@ def test_a_dataset_in_memory_is_flagged_and_direct_reads_are_not(on_a_disk):
         assert cold["block_device_bytes_read"] >= 0.99 * cold["bytes_read"]
 
 
-@needs_root
-@pytest.mark.parametrize("method", ["kernel", "file_by_file"])
-def test_drop_caches_makes_every_epoch_cold(on_a_disk, method):
-    if not os.access("/proc/sys/vm/drop_caches", os.W_OK):
-        pytest.skip("this machine does not let root drop caches")
+@pytest.mark.parametrize("method", [pytest.param("kernel", marks=needs_drop_caches), "file_by_file"])
+def test_drop_caches_makes_every_epoch_cold(privileged, on_a_disk, method):
     forbid = ["unshare", "--mount", "sh", "-c", 'mount --bind -o ro /proc/sys/vm /proc/sys/vm && exec "$0" "$@"']
     result = host(run(*LARGE, "-n", 2, "--drop-caches", via=forbid if method == "file_by_file" else []))
     assert (result["cache_clearing"], result["served_from_cache"]) == (method, False)
 
 
-@needs_root
-def test_what_cannot_be_measured_is_unknown():
+def test_what_cannot_be_measured_is_unknown(privileged):
     feedbench("datagen", *tiny())
     hide = "mount -t tmpfs none /sys/block && mount -t tmpfs none /sys/dev"
     result = host(run(*tiny(), via=["unshare", "--mount", "sh", "-c", hide + ' && exec "$0" "$@"']))
@@ -51,10 +54,13 @@ def test_what_cannot_be_measured_is_unknown():
 
 
 def test_a_site_command_runs_once_a_host_and_epoch_and_is_neither_timed_nor_a_stall():
-    command = "sleep 1.5; echo $FEEDBENCH_EPOCH >> epochs.txt"
-    result = run(*simulated(epochs=2), "-n", 2, "--before-epoch", command, "--stall-timeout", 0.5)
+    # The command outlasts the stall timeout, and notes when it began and ended.
+    note = "date +%s.%N >> times.txt"
+    command = f"{note}; sleep 1.5; echo $FEEDBENCH_EPOCH >> epochs.txt; {note}"
+    run(*simulated(epochs=2), "-n", 2, "--before-epoch", command, "--stall-timeout", 1)
     assert Path("epochs.txt").read_text() == "1\n2\n"
-    assert min(result["metric"]["train_throughput_samples_per_second"]) > 64 / 1.5
+    _, first_ended, second_began, _ = map(float, Path("times.txt").read_text().split())
+    assert read_json("out/0_output.json")["1"]["duration"]["block1"] <= second_began - first_ended
     failing = ["--before-epoch", "echo no cache tool >&2; exit 7"]
     feedbench("run", *simulated(), *failing, status=1).says("status 7", "no cache tool")
 
@@ -75,8 +81,6 @@ def test_a_file_system_that_refuses_direct_reads_fails_the_run(mount):
 
 
 def test_plain_reads_stand_in_where_io_uring_is_forbidden():
-    if not shutil.which("strace"):
-        pytest.skip("needs strace")
     feedbench("datagen", *tiny())
     forbid = ["strace", "-f", "-qq", "-o", "/dev/null", "-e", "inject=io_uring_setup:error=EPERM"]
     feedbench("run", *tiny(odirect=True, io_depth=4), via=forbid, program=FEEDBENCH).says("forbids io_uring")

@@ -9,17 +9,17 @@ import pytest
 from harness import (
     DLIO_BENCHMARK,
     OPEN_MPI,
-    SAMPLES,
-    SANITIZED,
     checkpoint,
     feedbench,
     model,
-    needs_samples,
+    needs_disk,
+    needs_plain_build,
     read_json,
     run,
     simulated,
     strace,
     summary,
+    take_trace,
 )
 
 LOAD_ONLY = ["--num-checkpoints-write", 0]
@@ -47,7 +47,7 @@ def test_checkpoints_differ_and_do_not_compress_and_only_the_last_are_kept():
     assert all(len(zlib.compress(start)) >= len(start) for start in starts)
 
 
-@pytest.mark.skipif(SANITIZED, reason="sanitizers multiply memory")
+@needs_plain_build("they multiply memory")
 def test_2_gib_on_8_ranks_take_less_than_512_mib():
     result = checkpoint(*model(hidden_size=2048, ffn_hidden_size=4608), "-n", 8)
     assert result["metric"]["checkpoint_size_GB"] > 2
@@ -56,10 +56,28 @@ def test_2_gib_on_8_ranks_take_less_than_512_mib():
     checkpoint(*model(hidden_size=2048, ffn_hidden_size=4608), "-n", 8, via=["prlimit", f"--data={200 * 2**20}"])
 
 
-def test_a_load_on_the_host_that_saved_is_cold_or_marked(mount):
+def test_each_file_is_synced_and_evicted_before_it_is_loaded():
+    checkpoint(*model(), "-n", 4, via=strace("fsync,fdatasync,fadvise64,read,pread64"))
+    trace = take_trace("_states.pt>")
+    assert len(saved()) == 8
+    for path in saved():
+        calls = [line for line in trace if f"/{path.name}>" in line]
+        synced, evicted, read = (
+            next((at for at, line in enumerate(calls) if re.search(call, line)), None)
+            for call in (r" f(data)?sync\(", r", 0, 0, POSIX_FADV_DONTNEED\) += 0", r" p?read(64)?\(")
+        )
+        assert None not in (synced, evicted, read) and synced < evicted < read, calls
+
+
+@needs_disk
+def test_a_load_on_the_host_that_saved_comes_from_the_disk():
     result = checkpoint(*model(), "-n", 4)["feedbench"]
     (load,), (host,) = result["checkpoints"]["loads"], result["hosts"]
-    assert load["cached"] is not False or host["block_device_bytes_read"] >= 0.9 * load["bytes"]
+    assert load["cached"] is False
+    assert host["block_device_bytes_read"] >= sum(path.stat().st_size for path in saved())
+
+
+def test_a_load_from_memory_is_marked(mount):
     mount("memory", "-t", "tmpfs", "none")
     result = checkpoint(*model(folder="memory"), "-n", 4)["feedbench"]
     assert result["checkpoints"]["loads"][0]["cached"] is True
@@ -116,15 +134,11 @@ def test_a_training_run_saves_the_same_files():
     assert summary()["metric"]["checkpoint_size_GB"] == 38633472 / 2**30
 
 
-@needs_samples
-def test_dlio_benchmark_gives_the_summary_keys_of_dlio():
+def test_dlio_benchmark_gives_the_summary_keys_of_dlio(theirs):
     keys = [f"++workload.{word}" for word in model() if "=" in word]
     feedbench("workload=llama3_8b", "++hydra.run.dir=out", *keys, program=DLIO_BENCHMARK, via=[*OPEN_MPI, "-n", 4])
-    theirs = SAMPLES / "results" / "dlio-checkpoint"
-    assert summary()["metric"].keys() == read_json(theirs / "summary.json")["metric"].keys()
-    assert (
-        summary()["metric"]["checkpoint_size_GB"] == read_json(theirs / "summary.json")["metric"]["checkpoint_size_GB"]
-    )
-    assert (
-        read_json("out/0_per_epoch_stats.json")["1"].keys() >= read_json(theirs / "0_per_epoch_stats.json")["1"].keys()
-    )
+    folder = theirs / "results" / "dlio-checkpoint"
+    metric, epochs = read_json(folder / "summary.json")["metric"], read_json(folder / "0_per_epoch_stats.json")
+    assert summary()["metric"].keys() == metric.keys()
+    assert summary()["metric"]["checkpoint_size_GB"] == metric["checkpoint_size_GB"]
+    assert read_json("out/0_per_epoch_stats.json")["1"].keys() >= epochs["1"].keys()

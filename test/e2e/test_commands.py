@@ -3,16 +3,20 @@
 import os
 import pty
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
-from harness import FEEDBENCH, ROOT, SAMPLES, counts, feedbench, needs_samples, run, simulated, summary, tiny
+from harness import BUILD, FEEDBENCH, ROOT, counts, feedbench, run, simulated, summary, tiny
 
 
 def test_benchmark_sh_takes_the_flags_of_mlperf_storage():
-    script = {"program": ROOT / "benchmark.sh"}
+    # The script runs the build/ of its checkout, so it gets a checkout whose build/ is the one under test.
+    shutil.copytree(ROOT / "scripts", "checkout/scripts")
+    Path("checkout/build").symlink_to(BUILD.absolute())
+    script = {"program": shutil.copy(ROOT / "benchmark.sh", "checkout", follow_symlinks=False)}
     workload = ["--workload", "resnet50", "--accelerator-type", "h100"]
     clients = ["--num-client-hosts", 1, "--client-host-memory-in-gb", 64]
     sized = feedbench("datasize", *workload, "--num-accelerators", 32, *clients, **script)
@@ -53,17 +57,16 @@ def test_configview_prints_the_merged_workload():
     assert shown["workload"]["train"]["computation_time"] == 0.636
 
 
-@needs_samples
-def test_mlperf_v1_workload_files_load_and_match_the_built_in_ones():
-    paths = sorted((SAMPLES / "workloads" / "mlperf-v1.0").glob("*.yaml"))
+def test_mlperf_v1_workload_files_load_and_match_the_built_in_ones(theirs):
+    paths = sorted((theirs / "workloads" / "mlperf-v1.0").glob("*.yaml"))
     assert len(paths) == 6
     for path in paths:
-        theirs = yaml.safe_load(feedbench("configview", "-w", path).out)["workload"]
-        assert theirs == yaml.safe_load(path.read_text())
-        theirs["dataset"].pop("record_length_resize", None)
-        theirs["reader"].pop("dont_use_mmap", None)
-        theirs["dataset"]["data_folder"] = theirs["dataset"]["data_folder"].rstrip("/")
-        assert theirs == yaml.safe_load(feedbench("configview", "-w", path.stem).out)["workload"]
+        shown = yaml.safe_load(feedbench("configview", "-w", path).out)["workload"]
+        assert shown == yaml.safe_load(path.read_text())
+        shown["dataset"].pop("record_length_resize", None)
+        shown["reader"].pop("dont_use_mmap", None)
+        shown["dataset"]["data_folder"] = shown["dataset"]["data_folder"].rstrip("/")
+        assert shown == yaml.safe_load(feedbench("configview", "-w", path.stem).out)["workload"]
 
 
 def test_the_configuration_in_a_result_repeats_its_run():

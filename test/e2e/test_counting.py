@@ -2,6 +2,7 @@
 
 import re
 import statistics
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -9,10 +10,8 @@ import yaml
 from harness import (
     FEEDBENCH,
     OPEN_MPI,
-    SAMPLES,
     data_files,
     feedbench,
-    needs_samples,
     read_json,
     run,
     simulated,
@@ -106,20 +105,23 @@ def test_each_epoch_reads_everything_once_in_a_new_order_that_the_seed_decides(l
 
 
 def test_a_rank_that_starts_late_costs_the_first_epoch_nothing():
-    late = ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || sleep 2; exec "$0" "$@"']
-    run(*simulated(epochs=2), via=[*OPEN_MPI, "-n", 2, *late], program=FEEDBENCH)
-    assert float(read_json("out/per_epoch_stats.json")["1"]["duration"]) < 2
+    late = ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || { sleep 1; date +%s.%N > arrived; }; exec "$0" "$@"']
+    run(*simulated(), via=[*OPEN_MPI, "-n", 2, *late], program=FEEDBENCH)
+    ended = datetime.fromisoformat(read_json("out/per_epoch_stats.json")["1"]["end"]).timestamp()
+    assert read_json("out/0_output.json")["1"]["duration"]["block1"] <= ended - float(Path("arrived").read_text())
 
 
 @pytest.mark.parametrize("loader", ["tensorflow", "pytorch"])
-def test_au_on_simulated_storage_is_bandwidth_over_demand(loader):
-    record = 4096 + 53
-    flags = simulated(num_files_train=400, num_samples_per_file=1, computation_time=0.01, read_threads=2)
-    flags += ["-p", f"reader.data_loader={loader}", "-p", f"storage.simulated.bandwidth={0.4 * 2 * 2 * record / 0.01}"]
-    result = run(*flags, "-n", 2)
-    assert result["feedbench"]["simulated"]
-    assert 36 < result["feedbench"]["whole_epoch_au_percentage"] <= 40
-    assert result["metric"]["train_au_mean_percentage"] == pytest.approx(40, abs=4)
+def test_au_is_the_bandwidth_delivered_over_the_demand_and_simulated_storage_caps_it(loader):
+    demand = 2 * 2 * (4096 + 53) / 0.01
+    flags = simulated(num_files_train=200, num_samples_per_file=1, read_threads=2, data_loader=loader)
+    result = run(*flags, "-p", f"storage.simulated.bandwidth={0.4 * demand}", "-n", 2)["feedbench"]
+    assert result["simulated"] and result["bytes_read"] == 200 * (4096 + 53)
+    seconds = [read_json(f"out/{rank}_output.json")["1"]["duration"]["block1"] for rank in range(2)]
+    delivered = statistics.mean(result["bytes_read"] / each for each in seconds)
+    assert result["whole_epoch_au_percentage"] == pytest.approx(100 * delivered / demand)
+    assert result["whole_epoch_au_percentage"] <= 40
+    assert result["measured_io_MB_per_second"] * 2**20 <= 0.4 * demand
 
 
 @pytest.mark.parametrize("evaluation", [False, True])
@@ -183,16 +185,15 @@ def test_the_log_and_the_terminal_end_with_the_metric_block():
     assert overrides[0] == "workload=resnet50_h100" and "++workload.reader.batch_size=2" in overrides
 
 
-@needs_samples
-@pytest.mark.parametrize("name", ["summary.json", "per_epoch_stats.json", "1_output.json"])
-def test_result_files_have_every_key_of_dlio_with_its_type(name):
-    def compare(ours, theirs, path):
-        assert type(ours) is type(theirs), path
-        if isinstance(theirs, list):
-            compare(ours[0], theirs[0], path)
-        elif isinstance(theirs, dict) and path not in ("host_cpuinfo", "host_meminfo"):
-            for key, value in theirs.items():
+def test_result_files_have_every_key_of_dlio_with_its_type(theirs):
+    def compare(ours, other, path):
+        assert type(ours) is type(other), path
+        if isinstance(other, list):
+            compare(ours[0], other[0], path)
+        elif isinstance(other, dict) and path not in ("host_cpuinfo", "host_meminfo"):
+            for key, value in other.items():
                 compare(ours[key], value, key)
 
     run(*simulated(), "-n", 2)
-    compare(read_json(f"out/{name}"), read_json(SAMPLES / "results" / "dlio-2-ranks" / name), name)
+    for name in ("summary.json", "per_epoch_stats.json", "1_output.json"):
+        compare(read_json(f"out/{name}"), read_json(theirs / "results" / "dlio-2-ranks" / name), name)

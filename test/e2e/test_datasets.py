@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy
 import pytest
-from harness import SAMPLES, assert_no_success, data_files, feedbench, flip, needs_samples, run, tiny
+from harness import assert_no_success, data_files, feedbench, flip, run, tiny
 
 
 @pytest.fixture(params=["manifest", "listing"])
@@ -94,13 +94,12 @@ def test_files_that_numpy_wrote_run(save):
     assert result["feedbench"]["samples_read"] == 8
 
 
-@needs_samples
 @pytest.mark.parametrize(
     ("folder", "workload", "files", "samples"),
     [("tfrecord", "resnet50", 4, 5), ("tfrecord_subfolders", "cosmoflow", 12, 1)]
     + [("npz", "unet3d", 6, 1), ("npz_zip", "unet3d", 4, 3)],
 )
-def test_datasets_that_dlio_wrote_run(folder, workload, files, samples):
+def test_datasets_in_dlios_layouts_run(theirs, folder, workload, files, samples):
     flags = tiny(workload, num_files_train=files, num_samples_per_file=samples, record_length=1024, batch_size=1)
-    result = run(*flags, "-p", f"dataset.data_folder={SAMPLES / 'datasets' / folder}", "-n", 2)
+    result = run(*flags, "-p", f"dataset.data_folder={theirs / 'datasets' / folder}", "-n", 2)
     assert result["feedbench"]["samples_read"] == files * samples

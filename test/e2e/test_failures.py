@@ -13,6 +13,7 @@ import pytest
 from harness import (
     MPICH_FEEDBENCH,
     OPEN_MPI,
+    PATIENCE,
     assert_no_success,
     assert_nothing_left,
     data_files,
@@ -82,14 +83,14 @@ def test_a_read_that_never_returns_names_rank_host_and_file():
 
 
 def test_a_slow_read_is_a_stall_only_past_the_timeout():
-    flags = simulated(num_files_train=2, read_latency=1.2)
-    feedbench("run", *flags, "--stall-timeout", 0.3, status=1).says("stalled: reading", "img_")
-    feedbench("run", *flags, "--stall-timeout", 30)
+    never = simulated(num_files_train=2, read_latency=1000)
+    feedbench("run", *never, "--stall-timeout", 0.3, status=1).says("stalled: reading", "img_")
+    feedbench("run", *simulated(num_files_train=2, read_latency=0.6), "--stall-timeout", PATIENCE)
 
 
 @pytest.mark.parametrize(("ranks", "frozen"), [(3, 1), (1, 0)])
 def test_a_frozen_rank_is_named(ranks, frozen):
-    running = training("-n", ranks, "--stall-timeout", 0.5)
+    running = training("-n", ranks, "--stall-timeout", 1)
     os.kill(rank_pids()[frozen], signal.SIGSTOP)
     running.finish(1).says(f"rank {frozen} on {HOST}", "stalled")
     assert_nothing_left()

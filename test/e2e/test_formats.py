@@ -8,7 +8,7 @@ from pathlib import Path
 import h5py
 import numpy
 import pytest
-from harness import SAMPLES, assert_no_success, data_files, feedbench, flip, needs_samples, of_format, run, tiny
+from harness import assert_no_success, data_files, feedbench, flip, of_format, run, tiny
 from PIL import Image
 
 CHUNKED = ["dataset.enable_chunking=true", "dataset.chunk_size=900"]
@@ -139,7 +139,6 @@ def test_files_that_h5py_wrote_run_and_a_sample_costs_only_itself(options):
     assert options or result["bytes_read"] == 8 * (65536 + 4096)
 
 
-@needs_samples
 @pytest.mark.parametrize(
     ("folder", "name", "samples", "bytes_read"),
     [
@@ -153,8 +152,8 @@ def test_files_that_h5py_wrote_run_and_a_sample_costs_only_itself(options):
         ("indexed_binary", "indexed_binary", 8, lambda sizes: sizes),
     ],
 )
-def test_datasets_that_dlio_wrote_run_and_verify(folder, name, samples, bytes_read):
-    data = SAMPLES / "datasets" / folder
+def test_datasets_in_dlios_layouts_run_and_verify(theirs, folder, name, samples, bytes_read):
+    data = theirs / "datasets" / folder
     flags = tiny("unet3d", format=name, num_files_train=4, num_samples_per_file=samples, data_folder=data)
     flags += ["-p", "reader.batch_size=1", "dataset.record_length=1024"]
     if name == "csv":

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -20,10 +21,13 @@ from harness import (
     feedbench,
     model,
     needs_mpich,
-    needs_root,
+    needs_orted,
     needs_s3,
+    needs_sshd,
+    needs_time_namespaces,
     own_processes,
     rank_pids,
+    read_json,
     run,
     simulated,
     start,
@@ -35,18 +39,16 @@ from harness import (
 from store import CREDENTIALS, SECRET, Minio
 from testbed import CLIENTS, NETWORK, SECOND_NETWORK, Testbed
 
-pytestmark = [needs_root, pytest.mark.skipif(not Path("/usr/sbin/sshd").exists(), reason="needs sshd")]
+pytestmark = needs_sshd
 ALL = ["--hosts", "h1,h2,h3"]
 
 
 @pytest.fixture(scope="module")
-def bed(tmp_path_factory):
+def bed(privileged, tmp_path_factory):
     testbed = Testbed(tmp_path_factory.mktemp("testbed"))
     try:
         testbed.start()
         yield testbed
-    except PermissionError as error:
-        pytest.skip(str(error))
     finally:
         testbed.stop()
 
@@ -116,14 +118,29 @@ def test_nine_ranks_placed_round_robin_read_each_sample_once_an_epoch(bed, head)
     assert summary()["feedbench"]["storage_shared"] is True
 
 
+@needs_time_namespaces
 def test_hosts_whose_clocks_differ_keep_one_timeline(bed):
-    if subprocess.run(["unshare", "--time", "true"]).returncode != 0:
-        pytest.skip("needs time namespaces")
-    skew = ["sh", "-c", 'exec unshare --time --monotonic $((OMPI_COMM_WORLD_RANK * 1000)) "$0" "$@"']
+    noted = ["sh", "-c", 'grep monotonic /proc/self/timens_offsets >> offsets; exec "$0" "$@"']
+    skew = ["sh", "-c", 'exec unshare --time --fork --monotonic $((OMPI_COMM_WORLD_RANK * 1000)) "$0" "$@"', *noted]
     launcher = [*bed.on("head"), *OPEN_MPI, "--host", "h1,h2,h3", "--mca", "plm_rsh_no_tree_spawn", 1, *skew]
     flags = simulated(num_files_train=24, read_threads=0, data_loader="pytorch", open_latency=0.015)
-    # Two opens of 15 ms before each step of 10 ms.
-    assert 20 < run(*flags, via=launcher)["metric"]["train_au_mean_percentage"] <= 25.1
+    began = time.monotonic()
+    run(*flags, via=launcher)
+    whole_command = time.monotonic() - began
+    assert sorted(Path("offsets").read_text().split()[1::3]) == ["0", "1000", "2000"]
+    for rank in range(3):
+        epoch = read_json(f"out/{rank}_output.json")["1"]
+        # A deadline taken on the wrong clock is long past, which drops the compute time, or 1000 s away.
+        # Each of the 32 steps has two opens of 15 ms and then 10 ms of compute.
+        assert 32 * 0.04 <= epoch["duration"]["block1"] < whole_command
+
+
+def test_paths_with_spaces_and_shell_characters_cross_ssh_as_paths(head):
+    odd = Path("a b;$(exit 1)`exit 1`'\"*").absolute()
+    odd.mkdir()
+    how = head | {"program": shutil.copy(FEEDBENCH, odd)}
+    feedbench("run", *ALL, *tiny(data_folder=odd / "data", generate_data=True), "-r", odd / "out", **how)
+    assert placement(read_json(odd / "out/summary.json")) == dict.fromkeys(CLIENTS, 1)
 
 
 @needs_mpich
@@ -154,9 +171,8 @@ def test_a_host_without_a_library_is_named(head, cover):
     refused(head, "host h3", "lacks a library", "libisal")
 
 
+@needs_orted
 def test_a_host_without_mpis_daemon_is_named(head, cover):
-    if not shutil.which("orted"):
-        pytest.skip("this Open MPI has no orted")
     cover("h1", shutil.which("orted"), "/dev/null")
     refused(head, "host h1", "orted")
 

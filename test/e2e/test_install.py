@@ -3,13 +3,25 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, FEEDBENCH, ROOT, SANITIZED, feedbench, run, simulated, tiny
+from harness import (
+    ANY_AU,
+    BUILD,
+    FEEDBENCH,
+    ROOT,
+    feedbench,
+    needs_default_build,
+    needs_plain_build,
+    run,
+    simulated,
+    tiny,
+)
 
-pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitizer's build is not one to install or to limit")
+pytestmark = needs_plain_build("theirs is not one to install or to limit")
 
 
 def install(*more):
@@ -102,7 +114,8 @@ feedbench() {{
   local more=()
   case $1 in datagen | doctor | run | find-max)
     more=(-p dataset.num_files_train=64 dataset.num_samples_per_file=4 dataset.record_length=1024 reader.batch_size=1
-      reader.computation_threads=1 train.epochs=1 train.total_training_steps=20 train.computation_time=0.02) ;;
+      reader.computation_threads=1 train.epochs=1 train.total_training_steps=20 train.computation_time=0.005
+      metric.au={ANY_AU}) ;;
   esac
   [[ $1 != find-max ]] || more+=(--probe-time 0.1 -n 2)
   command {FEEDBENCH} "${{@//client1,client2/localhost}}" "${{more[@]}}"
@@ -120,11 +133,35 @@ def test_the_commands_that_the_manual_shows_run(page):
     feedbench("-ec", SCALE_DOWN + re.sub(r"-n \d+", "-n 2", script), program="bash")
 
 
-@pytest.mark.skipif(BUILD != ROOT / "build", reason="quickstart.sh uses build/")
+@needs_default_build
 def test_quickstart_gives_a_result():
     done = feedbench("data", program=ROOT / "scripts/quickstart.sh")
     done.says("[METRIC] Number of Simulated Accelerators: 4")
+    assert "Built target" not in done.err + done.out
     assert sum(path.stat().st_size for path in Path("data").rglob("*")) < 2**31
+
+
+TOY_PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(toy CXX)
+add_executable(toy toy.cpp)
+"""
+
+
+def test_the_scripts_share_objects_and_only_a_strict_build_fails_on_a_warning():
+    def script(commands, status=0):
+        line = f"source scripts/common.sh; {commands}"
+        return feedbench("-euo", "pipefail", "-c", line, program="bash", status=status, env={"CCACHE_DIR": "cache"})
+
+    shutil.copytree(ROOT / "scripts", "scripts")
+    Path("CMakeLists.txt").write_text(TOY_PROJECT)
+    Path("toy.cpp").write_text("#warning careful\nint main() {}\n")
+    quiet = script("configure build 2> /dev/null; with_progress log compile build")
+    assert quiet.err == "==> Building feedbench\n"
+    script("with_progress log compile_strictly build", status=None).says("careful", "warnings are errors")
+    Path("toy.cpp").write_text("int main() {}\n")
+    script("compile build").says("Building CXX")
+    assert "Building CXX" not in script("compile_strictly build").err
 
 
 def test_every_link_of_the_manual_leads_somewhere():

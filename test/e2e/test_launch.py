@@ -16,6 +16,7 @@ from harness import (
     feedbench,
     needs_mpich,
     needs_root,
+    needs_two_cpus,
     rank_pids,
     read_json,
     run,
@@ -63,7 +64,7 @@ def test_a_users_launcher_must_start_the_ranks_that_the_command_asks_for():
     assert done.err.count("error:") == 1
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+@needs_two_cpus
 def test_our_launch_does_not_bind_and_a_users_binding_gets_a_warning():
     running = start("run", *endless(), "-n", 2, "--mpi-params", "-x EXTRA=1").wait_for("Epoch 1/")
     assert [os.sched_getaffinity(pid) for pid in rank_pids().values()] == [os.sched_getaffinity(0)] * 2
@@ -87,7 +88,7 @@ def test_a_second_run_keeps_the_first_and_two_at_once_are_refused():
     assert Path("out/notes.txt").exists()
 
 
-def test_paths_with_spaces_and_shell_characters_stay_paths():
+def test_paths_with_spaces_and_shell_characters_stay_paths_on_one_host():
     odd = Path("a b;$(touch x)'\"*")
     odd.mkdir()
     program = shutil.copy(FEEDBENCH, odd.absolute())

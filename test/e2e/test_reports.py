@@ -1,17 +1,34 @@
 """reportgen, compare and bundle."""
 
 import csv
+import functools
 import hashlib
+import itertools
 import json
+import operator
+import re
 import shutil
 import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
-from harness import FEEDBENCH, ROOT, SAMPLES, checkpoint, feedbench, model, needs_samples, read_json, simulated, tiny
+from harness import (
+    ANY_AU,
+    FEEDBENCH,
+    PATIENCE,
+    ROOT,
+    checkpoint,
+    feedbench,
+    model,
+    needs_chromium,
+    read_json,
+    require,
+    simulated,
+    tiny,
+)
 
-FLAGS = simulated(computation_time=0.05, num_files_train=4, epochs=2, evaluation=True, num_files_eval=1)
+FLAGS = simulated(au=ANY_AU, num_files_train=4, epochs=2, evaluation=True, num_files_eval=1)
 SYSTEM = ROOT / "configs" / "system.yaml"
 BUNDLE = Path("example-org-nvme-4-nodes")
 
@@ -45,24 +62,20 @@ def report(folder="tree"):
     return json.loads(feedbench("reportgen", "-r", folder, "--json").out)
 
 
-@needs_samples
-@pytest.mark.parametrize("name", ["v1.0-ddn-cosmoflow", "v1.0-micron-unet3d"])
-def test_published_reports_are_reproduced(name):
-    ours, theirs = (
-        report(SAMPLES / "results" / name),
-        read_json(SAMPLES / "results" / name / "mlperf_storage_report.json"),
-    )
-    close = {key: pytest.approx(value, rel=1e-12) for key, value in theirs["overall"].items() if "throughput" in key}
-    assert ours["overall"] == theirs["overall"] | close
+@pytest.mark.parametrize("workload", ["cosmoflow", "unet3d"])
+def test_reports_of_mlperf_storage_v1_are_reproduced(theirs, workload):
+    (folder,) = theirs.glob(f"results/v1.0-*-{workload}")
+    ours, stored = report(folder), read_json(folder / "mlperf_storage_report.json")
+    close = {key: pytest.approx(value, rel=1e-12) for key, value in stored["overall"].items() if "throughput" in key}
+    assert ours["overall"] == stored["overall"] | close
     assert sorted(ours["runs"]) == [f"run{number}" for number in range(1, 6)]
-    assert all(entry in theirs["runs"].values() for entry in ours["runs"].values())
+    assert all(entry in stored["runs"].values() for entry in ours["runs"].values())
     assert [(result["division"], result["counts"]) for result in ours["feedbench"]["results"]] == [("closed", True)]
 
 
-@needs_samples
 @pytest.mark.parametrize("name", ["dlio-2-ranks", "dlio-checkpoint", "lone-rank"])
-def test_a_bare_result_of_dlio_is_reported(name):
-    assert report(SAMPLES / "results" / name)["feedbench"]["results"][0]["overall"]["num_benchmark_runs"] == 1
+def test_a_bare_result_of_dlio_is_reported(theirs, name):
+    assert report(theirs / "results" / name)["feedbench"]["results"][0]["overall"]["num_benchmark_runs"] == 1
 
 
 def test_one_run_is_reported_as_one_of_five(one_run):
@@ -135,13 +148,12 @@ def test_names_stay_text_in_the_csv_and_in_a_browser(add_run, hosts, width):
         assert sorted(row["run"] for row in csv.DictReader(file)) == ["'=1+1", "<b>"]
     html = Path("mlperf_storage_report.html").read_text()
     assert "http" not in html and "<script" not in html
-    if not shutil.which("chromium"):
-        pytest.skip("needs Chromium")
+    require(needs_chromium)
     Path("page.html").write_text(html.replace("</html>", "") + MEASURE)
     options = "--headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update"
     words = ["chromium", *options.split(), "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=profile"]
     words += [f"--window-size={width},900", "--dump-dom", Path("page.html").absolute().as_uri()]
-    dom = subprocess.run(words, capture_output=True, text=True, check=True, timeout=120).stdout
+    dom = subprocess.run(words, capture_output=True, text=True, check=True, timeout=PATIENCE).stdout
     assert "<title>bold 0, charts 1, too wide false</title>" in dom and dom.count("<td>&lt;b&gt;</td>") == hosts + 1
 
 
@@ -184,33 +196,88 @@ def test_a_bundle_has_the_submission_tree_and_no_secret(bundle):
     feedbench("bundle", "-r", "tree", "--system", SYSTEM, status=2).says("exists")
 
 
-def test_any_edited_figure_fails_the_check_even_with_new_checksums(bundle):
+def leaves(value, path=()):
+    """The path to each plain value in a document."""
+    if not isinstance(value, dict | list):
+        return [path]
+    members = value.items() if isinstance(value, dict) else enumerate(value)
+    return [leaf for key, member in members for leaf in leaves(member, (*path, key))]
+
+
+def other_than(value):
+    if isinstance(value, bool):
+        return not value
+    return value + "x" if isinstance(value, str) else value + 1
+
+
+def assert_edits_are_found(file, *patterns):
+    """Edits in turn each value whose path, joined by /, matches a pattern, and renews the file's checksum."""
+    before, sums = file.read_bytes(), (BUNDLE / "SHA256SUMS").read_text()
+    paths = {"/".join(map(str, path)): path for path in leaves(json.loads(before))}
+    chosen = [[name for name in paths if re.fullmatch(pattern, name)] for pattern in patterns]
+    assert all(chosen), f"{file} lacks one of {patterns}"
+    for name in itertools.chain(*chosen):
+        document = json.loads(before)
+        *parents, key = paths[name]
+        holder = functools.reduce(operator.getitem, parents, document)
+        holder[key] = other_than(holder[key])
+        replace_in_bundle(file, json.dumps(document).encode())
+        done = subprocess.run([FEEDBENCH, "bundle", "--check", BUNDLE], capture_output=True, text=True)
+        assert done.returncode == 1 and "fails its check" in done.stderr, f"{file}: {name}: {done.stderr}"
+        assert "checksum" not in done.stdout
+    file.write_bytes(before)
+    (BUNDLE / "SHA256SUMS").write_text(sums)
+    feedbench("bundle", "--check", BUNDLE)
+
+
+def replace_in_bundle(file, content):
+    listed, sums = file.relative_to(BUNDLE), BUNDLE / "SHA256SUMS"
+    old, new = (f"{hashlib.sha256(text).hexdigest()}  {listed}" for text in (file.read_bytes(), content))
+    file.write_bytes(content)
+    sums.write_text(sums.read_text().replace(old, new))
+
+
+def test_an_edited_missing_or_added_file_fails_the_checksums(bundle):
     folder = bundle / "results/nvme-4-nodes/resnet50-h100"
-    numbers = [
-        key for key, value in read_json(folder / "run1/summary.json")["metric"].items() if not isinstance(value, str)
-    ]
+    (folder / "run1/dlio.log").write_text("edited")
+    (folder / "run2/dlio.log").rename(folder / "run2/added.log")
+    done = feedbench("bundle", "--check", BUNDLE, status=1)
+    done.says("run1/dlio.log does not match its checksum", "run2/dlio.log is missing", "added.log has no checksum")
 
-    def raise_figure(key):
-        def change(summary):
-            value = summary["metric"][key]
-            summary["metric"][key] = [value[0] + 0.1, *value[1:]] if isinstance(value, list) else value + 0.1
 
-        return change
+def test_the_check_recomputes_the_metrics_counts_and_report_of_training(bundle):
+    folder = bundle / "results/nvme-4-nodes/resnet50-h100"
+    assert_edits_are_found(
+        folder / "run1/summary.json",
+        r"metric/train_.*",
+        r"metric/eval_(?!au_meet_expectation).*",
+        *["epochs", "num_accelerators", "num_files_train", "num_samples_per_file"],
+        *["feedbench/samples_read", "feedbench/steps_per_epoch", "feedbench/bytes_read"],
+        r"feedbench/storage/bytes_by_epoch_and_second/1/0",
+    )
+    assert_edits_are_found(folder / "run2/1_output.json", r"2/(load|compute)/block1/3", r"2/duration/(block1|eval)")
+    assert_edits_are_found(
+        folder / "mlperf_storage_report.json",
+        r"overall/.*",
+        r"runs/run2/.*",
+        r"feedbench/results/0/(overall/.*|runs/.*|train_au_mean_percentage|met_au_target|division|counts)",
+    )
 
-    edits = [("run1/summary.json", raise_figure(key)) for key in numbers]
-    edits += [("run2/1_output.json", lambda steps: steps["2"]["compute"]["block1"].__setitem__(3, 0.01))]
-    edits += [("mlperf_storage_report.json", lambda r: r["overall"].update(train_throughput_mean_MB_per_second=9))]
-    sums = (BUNDLE / "SHA256SUMS").read_text()
-    for name, change in edits:
-        before = (folder / name).read_bytes()
-        listed = (folder / name).relative_to(BUNDLE)
-        edit(folder / name, change)
-        old, new = (hashlib.sha256(text).hexdigest() for text in (before, (folder / name).read_bytes()))
-        (BUNDLE / "SHA256SUMS").write_text(sums)
-        feedbench("bundle", "--check", BUNDLE, status=1).says("does not match its checksum")
-        (BUNDLE / "SHA256SUMS").write_text(sums.replace(f"{old}  {listed}", f"{new}  {listed}"))
-        assert "checksum" not in feedbench("bundle", "--check", BUNDLE, status=1).out
-        (folder / name).write_bytes(before)
+
+def test_the_check_finds_a_success_that_the_steps_do_not_bear_out():
+    feedbench("run", *simulated(num_files_train=2, read_threads=0, transfer_size=4096, read_latency=0.01), "-r", "tree")
+    edit("tree/summary.json", lambda summary: summary["metric"].update(train_au_meet_expectation="success"))
+    feedbench("bundle", "-r", "tree", "--system", SYSTEM)
+    feedbench("bundle", "--check", BUNDLE, status=1).says("says success, but AU misses the target")
+
+
+def test_the_check_recomputes_the_metrics_of_checkpoints():
+    checkpoint(*model(), "-n", 4, "--num-checkpoints-write", 2, "--num-checkpoints-read", 2)
+    feedbench("bundle", "-r", "out", "--system", SYSTEM)
+    (file,) = BUNDLE.rglob("summary.json")
+    assert_edits_are_found(
+        file, "metric/.*", r"feedbench/checkpoints/(saves|loads)/1/(bytes|duration_seconds|GB_per_second)"
+    )
 
 
 @pytest.mark.parametrize(

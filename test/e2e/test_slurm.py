@@ -6,10 +6,20 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import FEEDBENCH, ROOT, counts, feedbench, needs_root, run, summary, tiny, wait_until
+from harness import (
+    FEEDBENCH,
+    ROOT,
+    counts,
+    feedbench,
+    needs_slurm,
+    run,
+    summary,
+    tiny,
+    wait_until_serving,
+)
 from testbed import Testbed
 
-pytestmark = [needs_root, pytest.mark.skipif(not shutil.which("slurmd"), reason="needs Slurm")]
+pytestmark = needs_slurm
 
 CONFIGURATION = """\
 ClusterName=test
@@ -32,7 +42,7 @@ PartitionName=all Nodes=node Default=YES State=UP
 
 
 @pytest.fixture(scope="module")
-def slurm(tmp_path_factory):
+def slurm(privileged, tmp_path_factory):
     folder = tmp_path_factory.mktemp("slurm")
     (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder))
     # Nothing here uses cgroups, and the version 1 plug-in is the one that loads without systemd.
@@ -49,19 +59,20 @@ def slurm(tmp_path_factory):
     def serve(*words):
         bed.daemons.insert(0, subprocess.Popen([*node(), *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
 
+    def is_idle():
+        return b"idle" in subprocess.run([*node(), "sinfo"], capture_output=True).stdout
+
     try:
         bed.add_host("node")
         # Name lookups need an address besides loopback.
         bed.run("node", "mount -t tmpfs none /run; ip link add br0 up type bridge; ip addr add 198.18.2.1/24 dev br0")
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
         serve("munged", "--foreground", "--force", "--socket=/run/munge.socket", *files)
-        wait_until(lambda: "munge.socket" in bed.run("node", "ls /run"), 20)
+        wait_until_serving(lambda: "munge.socket" in bed.run("node", "ls /run"), *bed.daemons)
         serve("slurmctld", "-D")
         serve("slurmd", "-D")
-        wait_until(lambda: b"idle" in subprocess.run([*node(), "sinfo"], capture_output=True).stdout, 60)
+        wait_until_serving(is_idle, *bed.daemons)
         yield node
-    except PermissionError as error:
-        pytest.skip(str(error))
     finally:
         bed.stop()
 

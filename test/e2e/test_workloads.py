@@ -16,7 +16,6 @@ from harness import (
     data_files,
     feedbench,
     needs_dlio,
-    needs_samples,
     of_format,
     read_json,
     run,
@@ -38,9 +37,16 @@ def generate_and_train(name, *more):
     return summary()["feedbench"]
 
 
-@needs_samples
-@pytest.mark.parametrize("path", sorted(SAMPLES.glob("workloads/*/*.yaml")), ids=lambda p: f"{p.parent.name}/{p.stem}")
-def test_each_shipped_workload_file_loads_and_trains_scaled_down(path):
+@pytest.mark.parametrize(
+    "path",
+    sorted([*ROOT.glob("test/fixtures/workloads/*.yaml"), *SAMPLES.glob("workloads/*/*.yaml")]),
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
+def test_each_workload_file_of_dlio_loads_and_trains_scaled_down_unless_it_needs_parquet(path):
+    file_format = yaml.safe_load(path.read_text()).get("dataset", {}).get("format")
+    if file_format == "parquet":
+        feedbench("configview", "-w", path, status=2).says("parquet is not supported")
+        return
     shown = feedbench("configview", "-w", path).out
     assert "secret-key" not in shown
     if "llama" in path.name or "_s3" in path.name:
@@ -48,10 +54,11 @@ def test_each_shipped_workload_file_loads_and_trains_scaled_down(path):
         return
     Path("configs").mkdir()
     Path("configs/workload").symlink_to(path.parent)
-    more = ["++workload.dataset.num_samples_per_file=2", "--config-dir=configs"]
+    samples = 1 if file_format == "jpeg" else 2
+    more = [f"++workload.dataset.num_samples_per_file={samples}", "--config-dir=configs"]
     if "megatron" in path.name:
         more += ["++workload.model.parallelism.pipeline=1", "++workload.model.parallelism.tensor=1"]
-    assert generate_and_train(path.stem, *more)["samples_read"] == 8
+    assert generate_and_train(path.stem, *more)["samples_read"] == 4 * samples
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness import wait_until
+from harness import wait_until_serving
 
 CLIENTS = ["h1", "h2", "h3"]
 # Both ranges are reserved for benchmarks, and exist only inside the namespaces.
@@ -61,7 +61,7 @@ class Testbed:
             self.daemons.append(
                 subprocess.Popen([*self.on(name), "/usr/sbin/sshd", "-D", "-f", self.folder / "sshd_config"])
             )
-            wait_until(lambda name=name: ":22" in self.run(name, "ss -ltn"), 20)
+            wait_until_serving(lambda name=name: ":22" in self.run(name, "ss -ltn"), *self.daemons)
 
     def add_host(self, name):
         setup = (
@@ -70,8 +70,7 @@ class Testbed:
         words = ["unshare", "--net", "--uts", "--mount", "sh", "-ec", f"{setup}; echo ready; exec cat"]
         # The namespaces last as long as this process, which ends with its input even if the tests are killed.
         self.holders[name] = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        if self.holders[name].stdout.readline() != b"ready\n":
-            raise PermissionError("cannot make namespaces here")
+        assert self.holders[name].stdout.readline() == b"ready\n", f"cannot make the namespaces of {name}"
 
     def stop(self):
         for process in [*self.daemons, *self.holders.values()]:
