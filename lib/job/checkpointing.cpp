@@ -8,7 +8,7 @@
 #include "checkpoint/schedule.hpp"
 #include "checks.hpp"
 #include "cluster/values.hpp"
-#include "host/limits.hpp"
+#include "os/limits.hpp"
 #include "site.hpp"
 
 namespace feedbench {

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "cluster/values.hpp"
-#include "host/limits.hpp"
 #include "loader/loader.hpp"
+#include "os/limits.hpp"
 
 namespace feedbench {
 namespace {

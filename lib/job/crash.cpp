@@ -7,9 +7,9 @@
 #include <atomic>
 #include <csignal>
 
-#include "base/process.hpp"
 #include "base/version.hpp"
-#include "host/facts.hpp"
+#include "os/facts.hpp"
+#include "os/process.hpp"
 
 #define BACKWARD_HAS_DW 1
 #include <backward.hpp>

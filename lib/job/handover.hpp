@@ -2,8 +2,8 @@
 
 // What the command and its ranks both need to know about meeting each other.
 
-#include "host/facts.hpp"
 #include "job/job.hpp"
+#include "os/facts.hpp"
 
 namespace feedbench {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/process.hpp"
-#include "host/limits.hpp"
+#include "os/limits.hpp"
+#include "os/process.hpp"
 
 namespace feedbench {
 namespace {

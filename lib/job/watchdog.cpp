@@ -8,7 +8,7 @@
 
 #include <csignal>
 
-#include "base/process.hpp"
+#include "os/process.hpp"
 
 namespace feedbench {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/process.hpp"
+#include "os/process.hpp"
 
 namespace feedbench {
 namespace {

@@ -6,9 +6,9 @@
 #include <filesystem>
 
 #include "base/digest.hpp"
-#include "base/process.hpp"
 #include "base/version.hpp"
 #include "config/yaml_input.hpp"
+#include "os/process.hpp"
 #include "report/report.hpp"
 #include "report_page.hpp"
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/process.hpp"
 #include "launch/hosts.hpp"
+#include "os/process.hpp"
 
 namespace feedbench {
 

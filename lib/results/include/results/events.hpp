@@ -9,8 +9,8 @@
 
 #include "base/error.hpp"
 #include "base/traffic.hpp"
-#include "host/facts.hpp"
-#include "host/usage.hpp"
+#include "os/facts.hpp"
+#include "os/usage.hpp"
 #include "results/metrics.hpp"
 #include "rules/assess.hpp"
 

@@ -1,4 +1,4 @@
-#include "base/process.hpp"
+#include "os/process.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-#include "host/usage.hpp"
+#include "os/usage.hpp"
 
 #include <fmt/core.h>
 

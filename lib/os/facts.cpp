@@ -1,4 +1,4 @@
-#include "host/facts.hpp"
+#include "os/facts.hpp"
 
 #include <arpa/inet.h>
 #include <fmt/core.h>

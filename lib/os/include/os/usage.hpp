@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "host/facts.hpp"
+#include "os/facts.hpp"
 
 namespace feedbench {
 

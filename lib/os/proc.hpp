@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/text.hpp"
-#include "host/facts.hpp"
+#include "os/facts.hpp"
 
 namespace feedbench {
 

@@ -1,4 +1,4 @@
-#include "host/limits.hpp"
+#include "os/limits.hpp"
 
 #include <fcntl.h>
 #include <pthread.h>
