@@ -3,13 +3,41 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 
 namespace feedbench {
 namespace {
 
-std::string usual_fix(int code) {
-  switch (code) {
+ErrorCode code_of_errno(int number) {
+  switch (number) {
+    case ENOENT:
+    case ENOTDIR:
+      return ErrorCode::kNotFound;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return ErrorCode::kDenied;
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+      return ErrorCode::kNoSpace;
+    case EIO:
+    case ESTALE:
+    case EREMOTEIO:
+    case ENOTCONN:
+    case ETIMEDOUT:
+      return ErrorCode::kIo;
+    case ENOTSUP:
+    case ENOSYS:
+      return ErrorCode::kUnsupported;
+    default:
+      return ErrorCode::kOther;
+  }
+}
+
+std::string usual_fix(int number) {
+  switch (number) {
     case ENOENT:
     case ENOTDIR:
       return "check the path, and that its file system is mounted on this host";
@@ -42,23 +70,28 @@ std::string Error::text() const {
   return fmt::format("error: {}{}{}{}", place, cause, fix.empty() ? "" : "\n  fix: ", fix);
 }
 
-Error failure(std::string cause, std::string fix) {
+Error failure(ErrorCode code, std::string cause, std::string fix) {
   Error error;
+  error.code = code;
+  error.status = code == ErrorCode::kUsage ? kExitUsage : kExitFailed;
   error.cause = std::move(cause);
   error.fix = std::move(fix);
   return error;
 }
 
+Error failure(std::string cause, std::string fix) {
+  return failure(ErrorCode::kOther, std::move(cause), std::move(fix));
+}
+
 Error usage_error(std::string cause, std::string fix) {
-  Error error = failure(std::move(cause), std::move(fix));
-  error.status = kExitUsage;
-  return error;
+  return failure(ErrorCode::kUsage, std::move(cause), std::move(fix));
 }
 
 Error system_failure(std::string_view action, std::string_view path) {
-  const int code = errno;
-  return failure(fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code)),
-                 usual_fix(code));
+  const int number = errno;
+  return failure(code_of_errno(number),
+                 fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(number)),
+                 usual_fix(number));
 }
 
 Error current_error() {
@@ -69,6 +102,8 @@ Error current_error() {
   } catch (const std::bad_alloc&) {
     return failure("out of memory",
                    "lower reader.read_threads or reader.transfer_size, or run fewer ranks a host");
+  } catch (const std::filesystem::filesystem_error& error) {
+    return failure(code_of_errno(error.code().value()), error.what());
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::resource_unavailable_try_again) return failure(error.what());
     return failure(

@@ -32,7 +32,7 @@ void Checkpoints::check_writable() {
     storage_.remove(probe);
   } catch (const Error& error) {
     throw failure(
-        fmt::format("the checkpoint folder {} cannot be written: {}", folder_, error.cause),
+        error.code, fmt::format("the checkpoint folder {} cannot be written: {}", folder_, error.cause),
         "pass --param checkpoint.checkpoint_folder=FOLDER, with a folder on the storage under test");
   }
 }
@@ -153,7 +153,8 @@ Transfer Checkpoints::load(const std::string& name, uint64_t saver, const std::f
   const std::string seed = decided_by_rank_zero(cluster_, [&] {
     const Record record = read_record(storage_, record_path(folder_, name)).value_or(Record());
     if (!record.complete)
-      throw failure(path_of(name) + " is incomplete: its save was cut short", "save it again");
+      throw failure(ErrorCode::kDamaged, path_of(name) + " is incomplete: its save was cut short",
+                    "save it again");
     if (record.files != all_files_) {
       throw usage_error(
           fmt::format("{} has {} bytes in {}, but this model on these ranks has {}", path_of(name),

@@ -20,7 +20,7 @@ Payload payload_of(const Content& content) {
 }
 
 Error damaged(const std::string& path, const std::string& fault) {
-  return failure(fmt::format("{} is damaged: {}", path, fault),
+  return failure(ErrorCode::kDamaged, fmt::format("{} is damaged: {}", path, fault),
                  "unless something else has changed it, the storage has lost data");
 }
 

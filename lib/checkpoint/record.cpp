@@ -27,13 +27,14 @@ std::optional<Record> read_record(Storage& storage, const std::string& path) {
   const auto text = read_small_file(storage, path);
   if (!text) return std::nullopt;
   const auto damaged = [&](std::string_view why) {
-    return failure(fmt::format("{} is damaged: {}", path, why),
+    return failure(ErrorCode::kDamaged, fmt::format("{} is damaged: {}", path, why),
                    "remove it and its checkpoint, or choose another folder");
   };
   try {
     const auto json = nlohmann::json::parse(*text);
     if (json.at("format_version") != kFormatVersion) {
-      throw failure(fmt::format("{} has format version {}", path, json.at("format_version").dump()),
+      throw failure(ErrorCode::kUnsupported,
+                    fmt::format("{} has format version {}", path, json.at("format_version").dump()),
                     "use the newer feedbench that wrote it");
     }
     Record record{json.at("complete"), json.at("seed"), json.at("files").get<CheckpointFiles>()};

@@ -37,7 +37,7 @@ void require_files(const FileSet& set, Split split, uint64_t wanted) {
 uint64_t size_of(Storage& storage, const std::string& path) {
   const auto size = storage.size(path);
   if (!size)
-    throw failure(path + " is missing",
+    throw failure(ErrorCode::kNotFound, path + " is missing",
                   "check that this host mounts the dataset at that path, or repeat the datagen command");
   return *size;
 }

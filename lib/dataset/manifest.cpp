@@ -74,7 +74,8 @@ Manifest parse(const std::string& text, const std::string& path, bool complete) 
   try {
     const Json json = Json::parse(text);
     if (json.at("format_version") != kFormatVersion) {
-      throw failure(fmt::format("{} has format version {}, and this feedbench reads version {}", path,
+      throw failure(ErrorCode::kUnsupported,
+                    fmt::format("{} has format version {}, and this feedbench reads version {}", path,
                                 json.at("format_version").dump(), kFormatVersion),
                     "use the newer feedbench that wrote it");
     }
@@ -87,7 +88,7 @@ Manifest parse(const std::string& text, const std::string& path, bool complete) 
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    throw failure(fmt::format("{} is damaged: {}", path, error.what()),
+    throw failure(ErrorCode::kDamaged, fmt::format("{} is damaged: {}", path, error.what()),
                   "delete it: run then finds the files by listing the folder");
   }
 }
@@ -138,7 +139,8 @@ FileNumbers read_damage(Storage& storage, const std::string& data_folder, const 
     }
     return json.at("id") == id ? files : FileNumbers();
   } catch (const std::exception& error) {
-    throw failure(fmt::format("{} is damaged: {}", damage_path(data_folder), error.what()),
+    throw failure(ErrorCode::kDamaged,
+                  fmt::format("{} is damaged: {}", damage_path(data_folder), error.what()),
                   "run `feedbench verify`, which writes it anew");
   }
 }

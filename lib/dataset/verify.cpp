@@ -56,7 +56,8 @@ uint64_t compare_bytes(Storage& storage, const std::string& path, const FileImag
   for (uint64_t at = 0; at < image.size;) {
     const Bytes bytes = input->next().bytes;
     if (const auto wrong = first_difference(bytes, at, image.fill))
-      throw failure(fmt::format("{} is damaged: byte {} is not the one that was written", path, *wrong));
+      throw failure(ErrorCode::kDamaged,
+                    fmt::format("{} is damaged: byte {} is not the one that was written", path, *wrong));
     at += bytes.size();
   }
   return image.size;

@@ -35,7 +35,7 @@ Access access_for(const Format& format, const ReadRequest& request) {
 
 Error damaged(const std::string& path, std::string_view fault) {
   return failure(
-      fmt::format("{} is damaged: {}", path, fault),
+      ErrorCode::kDamaged, fmt::format("{} is damaged: {}", path, fault),
       "`feedbench verify` finds every such file, and repeating the datagen command then repairs them");
 }
 
@@ -49,6 +49,7 @@ void check_size(const std::string& path, uint64_t size, uint64_t generated) {
 
 Error wrong_sample_count(const ReadRequest& request, uint64_t found) {
   return failure(
+      ErrorCode::kDamaged,
       fmt::format("{} holds {}, not {}: it was cut short, or generated with other settings", request.path,
                   counted(found, "sample"), request.samples_in_file),
       fmt::format(

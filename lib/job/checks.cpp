@@ -135,12 +135,14 @@ void check_space(const std::string& folder, double bytes, uint64_t files, std::s
   const Space space = free_space(folder);
   const char* fix = "free some space, or choose another folder";
   if (space.bytes && bytes > static_cast<double>(*space.bytes)) {
-    throw failure(fmt::format("not enough space for {} in {}: it needs {} more, and {} is free", what, folder,
+    throw failure(ErrorCode::kNoSpace,
+                  fmt::format("not enough space for {} in {}: it needs {} more, and {} is free", what, folder,
                               format_bytes(bytes), format_bytes(static_cast<double>(*space.bytes))),
                   fix);
   }
   if (space.files && files > *space.files) {
-    throw failure(fmt::format("not enough inodes for {} in {}: it needs {} more, and {} are free", what,
+    throw failure(ErrorCode::kNoSpace,
+                  fmt::format("not enough inodes for {} in {}: it needs {} more, and {} are free", what,
                               folder, files, *space.files),
                   fix);
   }

@@ -95,7 +95,8 @@ void verify_dataset(const Workload& workload, Storage& storage, const Rank& rank
               {{"files", done.files}, {"bytes", done.bytes}, {"bad_files", done.bad_files}}});
   on_rank_zero(rank.cluster, [&] {
     if (done.bad_files == 0) return;
-    throw failure(fmt::format("{} holds {}", workload.dataset.folder, counted(done.bad_files, "bad file")),
+    throw failure(ErrorCode::kDamaged,
+                  fmt::format("{} holds {}", workload.dataset.folder, counted(done.bad_files, "bad file")),
                   done.repairable ? "repeat the datagen command, which writes just those again"
                                   : "restore them, or generate the dataset again");
   });

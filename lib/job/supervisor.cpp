@@ -100,7 +100,8 @@ class Supervisor {
   void check_signs_of_life() {
     if (world_.hosts.empty() && heard_.empty() && start_timeout_ > 0 && awake_ > start_timeout_) {
       fail(
-          failure(fmt::format("the ranks have not all met after {:g} s{}", start_timeout_, launcher_output()),
+          failure(ErrorCode::kStalled,
+                  fmt::format("the ranks have not all met after {:g} s{}", start_timeout_, launcher_output()),
                   network_advice(network_links())),
           0);
     }
@@ -108,7 +109,8 @@ class Supervisor {
     for (const auto& [rank, when] : heard_) {
       // A frozen rank's neighbour knows better, and speaks a moment sooner.
       if (awake_ - when < limit + (job_.stall_timeout / 4) + 1) continue;
-      Error error = failure(fmt::format("stalled: no sign of life from that host for {:g} s", limit),
+      Error error = failure(ErrorCode::kStalled,
+                            fmt::format("stalled: no sign of life from that host for {:g} s", limit),
                             "check that it is up, and its network");
       error.rank = rank;
       fail(located(error), 0);

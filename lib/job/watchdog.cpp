@@ -71,7 +71,8 @@ void Watchdog::inspect(Instant awake_since) {
   const Instant now = Clock::now();
   if (const auto call = activities_.oldest();
       call && to_seconds(now - std::max(call->since, awake_since)) > orders_.timeout) {
-    end(failure(fmt::format("stalled: {} has not returned after {:g} s", call->description, orders_.timeout),
+    end(failure(ErrorCode::kStalled,
+                fmt::format("stalled: {} has not returned after {:g} s", call->description, orders_.timeout),
                 call->fix.empty() ? "check that host's mount and the storage behind it; if it is only slow, "
                                     "raise --stall-timeout"
                                   : call->fix),
@@ -80,7 +81,7 @@ void Watchdog::inspect(Instant awake_since) {
   if (orders_.cluster != nullptr) {
     const double limit = silence_limit(orders_.timeout);
     if (const auto frozen = orders_.cluster->pulse(static_cast<uint64_t>(limit / to_seconds(kTick)))) {
-      end(failure(fmt::format("stalled: the process has not run for {:g} s", limit),
+      end(failure(ErrorCode::kStalled, fmt::format("stalled: the process has not run for {:g} s", limit),
                   "find what stopped it: a signal, a debugger, or a host that is out of memory"),
           *frozen);
     }

@@ -86,7 +86,9 @@ Process::Process(const Command& command) {
   if (int code = 0; read(verdict.read_end.get(), &code, sizeof code) > 0) {
     waitpid(pid_, nullptr, 0);
     errno = code;
-    throw failure(system_failure("start", words[0]).cause, "install it, or give its full path");
+    Error error = system_failure("start", words[0]);
+    error.fix = "install it, or give its full path";
+    throw error;
   }
   input_pipe_ = std::move(in.write_end);
   output_pipe_ = std::move(out.read_end);
@@ -152,7 +154,7 @@ std::vector<int> stop_signals() {
 }
 
 Error stopped_by(int signal) {
-  Error error = failure("stopped by " + signal_name(signal));
+  Error error = failure(ErrorCode::kStopped, "stopped by " + signal_name(signal));
   error.status = kExitSignal + signal;
   return error;
 }

@@ -36,6 +36,22 @@ bool may_pass(const Connection& connection, const std::string& code) {
          (status >= 500 && status != 501) || code == "RequestTimeout";
 }
 
+/// The code that a file system would give for the same fault. `code` is the server's name for the error.
+ErrorCode error_code_for(const Connection& connection, const std::string& code) {
+  if (is_about_trust(connection.result())) return ErrorCode::kOther;
+  if (connection.result() != CURLE_OK) return ErrorCode::kIo;
+  const int status = connection.status;
+  // Ceph reports a full quota with status 403, and Amazon a bad token with 400.
+  if (status == 507 || code == "QuotaExceeded" || code == "EntityTooLarge") return ErrorCode::kNoSpace;
+  if (status == 401 || status == 403 || code == "ExpiredToken" || code == "InvalidToken")
+    return ErrorCode::kDenied;
+  if (status == 404) return ErrorCode::kNotFound;
+  if (status == 405 || status == 501) return ErrorCode::kUnsupported;
+  // The object was replaced between two requests of one read.
+  if (status == 412) return ErrorCode::kDamaged;
+  return may_pass(connection, code) ? ErrorCode::kIo : ErrorCode::kOther;
+}
+
 std::string fix_for(const Connection& connection, const std::string& code, bool has_credentials) {
   if (is_about_trust(connection.result()))
     return "name its authority's certificate, on every host, with storage.storage_options.ca_file or "
@@ -160,9 +176,12 @@ void Client::failed(const Request& request, Connection& connection, uint64_t& fa
     if (const size_t at = cause.find(secret); !secret.empty() && at != std::string::npos)
       cause.replace(at, secret.size(), "<redacted>");
   }
-  throw failure(fmt::format("{} {} failed at {}{}: {}", request.method, request.path, connection.endpoint(),
-                            failures > 1 ? fmt::format(" after {} tries", failures) : "", cause),
-                fix_for(connection, error.code, !options_.credentials.key_id.empty()));
+  Error reported =
+      failure(error_code_for(connection, error.code),
+              fmt::format("{} {} failed at {}{}: {}", request.method, request.path, connection.endpoint(),
+                          failures > 1 ? fmt::format(" after {} tries", failures) : "", cause),
+              fix_for(connection, error.code, !options_.credentials.key_id.empty()));
+  throw RequestError(std::move(reported), connection.fault().empty() ? connection.status : 0);
 }
 
 Requests Client::take_counts() {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "base/error.hpp"
 #include "base/traffic.hpp"
 #include "connection.hpp"
 
@@ -23,6 +24,12 @@ struct Response {
   int status = 0;
   Fields headers;
   std::string body;
+};
+
+/// The Error for a request that has failed for good.
+struct RequestError : Error {
+  RequestError(Error error, int answer) : Error(std::move(error)), http_status(answer) {}
+  int http_status;  ///< 0 when no whole answer arrived.
 };
 
 /// The bucket and the key of a path.

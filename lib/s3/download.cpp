@@ -24,7 +24,8 @@ class Download final : public Input {
     const auto size =
         parse_digits(range.empty() ? headers["content-length"] : range.substr(range.find('/') + 1));
     if (!size)
-      throw failure(fmt::format("{} gave no length for {}", connection_->endpoint(), request_.path),
+      throw failure(ErrorCode::kUnsupported,
+                    fmt::format("{} gave no length for {}", connection_->endpoint(), request_.path),
                     "check that it is an S3 endpoint");
     size_ = *size;
     stream_end_ = range.empty() ? size_ : std::min(size_, kFirstRange);
@@ -74,7 +75,8 @@ class Download final : public Input {
     connection_ = client_.stream(request_, failures_);
     if (!connection_->headers["content-range"].starts_with(fmt::format("bytes {}-", position_)) &&
         position_ > 0) {
-      throw failure(fmt::format("{} did not send the range of {} that was asked for", connection_->endpoint(),
+      throw failure(ErrorCode::kUnsupported,
+                    fmt::format("{} did not send the range of {} that was asked for", connection_->endpoint(),
                                 request_.path),
                     "check that it is an S3 endpoint");
     }

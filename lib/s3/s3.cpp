@@ -26,9 +26,10 @@ class S3Storage final : public Storage {
     try {
       Response response = client_.call({.method = "HEAD", .path = path, .also_fine = kNotFound});
       return response.status == kNotFound ? std::nullopt : parse_digits(response.headers["content-length"]);
-    } catch (const Error& error) {
+    } catch (const RequestError& error) {
       // The answer to a HEAD has no body in which to say why it refuses.
-      if (!contains(error.cause, ": HTTP 40")) throw;
+      const bool refused = error.http_status >= 400 && error.http_status < 410;
+      if (!refused) throw;
       return open(path, Access::kRanges)->size();
     }
   }
@@ -94,7 +95,7 @@ class S3Storage final : public Storage {
       const ListingPage page = parse_listing(client_.call({"GET", "s3://" + bucket, query}).body);
       if (!page.understood || (!page.next.empty() && query.contains("continuation-token") &&
                                page.next == query["continuation-token"])) {
-        throw failure("the listing of " + folder + " cannot be understood",
+        throw failure(ErrorCode::kUnsupported, "the listing of " + folder + " cannot be understood",
                       "check that the endpoint is S3's, and supports ListObjectsV2");
       }
       visit(page, prefix.size());

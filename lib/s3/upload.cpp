@@ -73,7 +73,8 @@ class Upload final : public Output {
   void send_part() {
     if (id_.empty()) id_ = parse_upload_id(client_.call({"POST", path_, {{"uploads", ""}}}).body);
     if (id_.empty())
-      throw failure("the server began no upload of " + path_, "check that it is an S3 endpoint");
+      throw failure(ErrorCode::kUnsupported, "the server began no upload of " + path_,
+                    "check that it is an S3 endpoint");
     std::string next = in_flight_.size() == kPartsInFlight ? finish_oldest() : "";
     next.reserve(part_size_);
     const Fields query{{"partNumber", std::to_string(tags_.size() + in_flight_.size() + 1)},

@@ -13,11 +13,12 @@ namespace {
 
 Error read_failure(std::string_view action, const std::string& path, bool direct) {
   if (direct && errno == EINVAL) {
-    return failure(fmt::format("the file system refuses O_DIRECT on {}", path),
+    return failure(ErrorCode::kUnsupported, fmt::format("the file system refuses O_DIRECT on {}", path),
                    "set reader.odirect=false, and use --drop-caches for cold reads");
   }
   if (errno == ENOENT)
-    return failure(path + " is missing", "restore it, or repeat the command that wrote it");
+    return failure(ErrorCode::kNotFound, path + " is missing",
+                   "restore it, or repeat the command that wrote it");
   return system_failure(action, path);
 }
 
@@ -60,7 +61,8 @@ Piece PosixInput::finish_read(const char* buffer, uint64_t start, int64_t result
   }
   const uint64_t reached = std::min(start + result, end_);
   if (reached <= position_) {
-    throw failure(fmt::format("{} was cut short while being read: it ends before byte {} of {}", path_,
+    throw failure(ErrorCode::kDamaged,
+                  fmt::format("{} was cut short while being read: it ends before byte {} of {}", path_,
                               position_ + 1, size_),
                   "stop whatever is changing the dataset, then repeat the datagen command");
   }

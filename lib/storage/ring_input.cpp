@@ -22,7 +22,8 @@ class Ring {
   explicit Ring(uint64_t depth) : buffers_(depth) {
     errno = -io_uring_queue_init(static_cast<unsigned>(depth), &ring_, 0);
     if (errno != 0)
-      throw failure(system_failure("set up", "io_uring").cause, "set reader.io_depth=1, or raise ulimit -l");
+      throw failure(ErrorCode::kUnsupported, system_failure("set up", "io_uring").cause,
+                    "set reader.io_depth=1, or raise ulimit -l");
   }
   Ring(const Ring&) = delete;
   Ring& operator=(const Ring&) = delete;

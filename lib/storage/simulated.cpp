@@ -81,7 +81,7 @@ class SimulatedStorage final : public Storage {
   std::unique_ptr<Input> open(const std::string& path, Access /*access*/) override {
     const Instant done = Clock::now() + from_seconds(options_.open_latency);
     auto file = options_.files(path);
-    if (!file) throw failure(path + " is missing from the simulated storage");
+    if (!file) throw failure(ErrorCode::kNotFound, path + " is missing from the simulated storage");
     sleep_until(done);
     return std::make_unique<SimulatedInput>(std::move(*file), link_, from_seconds(options_.read_latency));
   }

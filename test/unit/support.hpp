@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <optional>
 
 #include "base/error.hpp"
 #include "catch.hpp"
@@ -25,6 +26,16 @@ inline std::string error_of(const std::function<void()>& action) {
     return error.text();
   }
   return "no error";
+}
+
+/// The code of the Error that `action` throws, or nothing.
+inline std::optional<ErrorCode> code_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.code;
+  }
+  return std::nullopt;
 }
 
 inline void check_error(const std::function<void()>& action, const std::string& part) {

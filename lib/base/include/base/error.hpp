@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <string>
 #include <string_view>
@@ -12,9 +13,25 @@ constexpr int kExitUsage = 2;
 constexpr int kExitMissedTarget = 3;
 constexpr int kExitSignal = 128;
 
+/// What kind of thing went wrong. Code that must tell errors apart tests this, and never their wording. Every
+/// storage back end gives the same code for the same fault.
+enum class ErrorCode : uint8_t {
+  kOther,
+  kUsage,        ///< The command or the workload cannot be right.
+  kNotFound,     ///< A file, folder, bucket or program does not exist.
+  kDenied,       ///< Permissions, credentials or a read-only mount forbid it.
+  kNoSpace,      ///< The storage, a quota or the limit on a file's size has no more room.
+  kIo,           ///< The device, the server or the network between has failed.
+  kDamaged,      ///< Stored data is not what was written, or changed while it was being read.
+  kUnsupported,  ///< The storage, the kernel or this version of feedbench cannot do it.
+  kStalled,      ///< A call or a rank made no progress within its time limit.
+  kStopped,      ///< A signal asked the job to stop.
+};
+
 /// The one error type: what failed and on which path, where it happened, and what to do next.
 struct Error : std::exception {
-  int status = kExitFailed;
+  ErrorCode code = ErrorCode::kOther;
+  int status = kExitFailed;  ///< The exit status of a command that ends with this error.
   std::string cause;
   std::string fix;
   std::string host;  ///< Empty when the place does not matter.
@@ -23,14 +40,16 @@ struct Error : std::exception {
   [[nodiscard]] const char* what() const noexcept override { return cause.c_str(); }
   /// The lines that a user sees, with no final newline.
   [[nodiscard]] std::string text() const;
-  void serialize(auto& archive) { archive(status, cause, fix, host, rank); }
+  void serialize(auto& archive) { archive(code, status, cause, fix, host, rank); }
 };
 
-/// Something went wrong in the machine, the storage or the data.
+/// Something went wrong in the machine, the storage or the data, and no code describes it.
 Error failure(std::string cause, std::string fix = {});
-/// The command or the workload cannot be right.
+/// An error with a code. Its status is `kExitUsage` for `kUsage`, and `kExitFailed` for any other.
+Error failure(ErrorCode code, std::string cause, std::string fix = {});
+/// The command or the workload cannot be right. Its code is `kUsage`.
 Error usage_error(std::string cause, std::string fix = {});
-/// A failed system call, read from `errno`, with the usual fix: "cannot `action` `path`: reason".
+/// A failed system call, with the code and the usual fix for `errno`: "cannot `action` `path`: reason".
 Error system_failure(std::string_view action, std::string_view path);
 /// The exception that is being handled, as an Error. Call it only inside a catch block.
 Error current_error();
