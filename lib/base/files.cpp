@@ -70,11 +70,11 @@ void make_folders(const std::string& path) {
   if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) throw system_failure("create the folder", path);
 }
 
-void sync_folder(const std::string& path) {
+bool sync_folder(const std::string& path) {
+  if (fsync(open_file(path, O_RDONLY | O_DIRECTORY).get()) == 0) return true;
   // Some network file systems make names durable at once, and refuse the call.
-  if (fsync(open_file(path, O_RDONLY | O_DIRECTORY).get()) != 0 && errno != EINVAL && errno != ENOTSUP) {
-    throw system_failure("sync", path);
-  }
+  if (errno == EINVAL || errno == ENOTSUP) return false;
+  throw system_failure("sync", path);
 }
 
 void publish_file(const std::string& path, Bytes text) {

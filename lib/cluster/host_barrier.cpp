@@ -6,7 +6,7 @@
 
 #include <climits>
 
-#include "base/histogram.hpp"
+#include "base/atomic.hpp"
 
 namespace feedbench {
 namespace {

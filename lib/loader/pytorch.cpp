@@ -1,6 +1,7 @@
 // PyTorch's DataLoader: workers take whole batches in turn, and read their samples one after another or, with
 // a window, that many at once.
 
+#include <algorithm>
 #include <deque>
 
 #include "models.hpp"

@@ -21,13 +21,13 @@ std::string latency(std::string_view what, const Histogram& times) {
 }
 
 std::string measured_lines(const RunResult& run, const Metrics& train) {
-  const Traffic traffic = run.traffic();
+  const IoStats traffic = run.traffic();
   return fmt::format(
       "Read {} at a measured {:.1f} MiB/s\n{}{}AU {:.2f}% against a target of {:g}%; {:.2f}% over whole "
       "epochs\n",
-      format_bytes(static_cast<double>(traffic.bytes)), run.measured_mib_per_second(),
-      latency("open", traffic.opens), latency("read", traffic.reads), train.au_spread.mean,
-      100 * run.workload.au_target, train.whole_au);
+      format_bytes(static_cast<double>(traffic[Operation::kRead].bytes)), run.measured_mib_per_second(),
+      latency("open", traffic[Operation::kOpen].latency), latency("read", traffic[Operation::kRead].latency),
+      train.au_spread.mean, 100 * run.workload.au_target, train.whole_au);
 }
 
 }  // namespace

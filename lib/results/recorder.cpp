@@ -92,10 +92,11 @@ void Recorder::handle(const EpochResult& epoch) {
   // The file is written whole, so with very many epochs it is brought up to date less and less often.
   if (folder_ && (epoch.epoch <= 64 || std::has_single_bit(epoch.epoch)))
     folder_->publish("per_epoch_stats.json", per_epoch_json(run_));
-  tell(fmt::format("Epoch {}/{}: AU {:.2f}%, {:.1f} samples/s, {}/s read, {}", epoch.epoch,
-                   run_.workload.train.epochs, epoch.train.au, epoch.train.samples_per_second,
-                   format_bytes(static_cast<double>(epoch.traffic.bytes) / epoch.reading_seconds),
-                   format_duration(epoch.seconds)));
+  tell(fmt::format(
+      "Epoch {}/{}: AU {:.2f}%, {:.1f} samples/s, {}/s read, {}", epoch.epoch, run_.workload.train.epochs,
+      epoch.train.au, epoch.train.samples_per_second,
+      format_bytes(static_cast<double>(epoch.traffic[Operation::kRead].bytes) / epoch.reading_seconds),
+      format_duration(epoch.seconds)));
 }
 
 void Recorder::handle(const CheckpointResult& transfer) {

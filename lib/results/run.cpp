@@ -62,17 +62,16 @@ std::optional<CheckpointMetrics> RunResult::checkpoints(bool loaded) const {
   return CheckpointMetrics{spread_of(seconds), spread_of(rates), gib};
 }
 
-Traffic RunResult::traffic() const {
-  Traffic total;
-  for (const EpochResult& epoch : epochs)
-    total.merge({epoch.traffic.bytes, epoch.traffic.opens, epoch.traffic.reads});
+IoStats RunResult::traffic() const {
+  IoStats total;
+  for (const EpochResult& epoch : epochs) total.merge(epoch.traffic);
   return total;
 }
 
 double RunResult::measured_mib_per_second() const {
   double seconds = 0;
   for (const EpochResult& epoch : epochs) seconds += epoch.reading_seconds;
-  return seconds > 0 ? static_cast<double>(traffic().bytes) / kMiB / seconds : 0;
+  return seconds > 0 ? static_cast<double>(traffic()[Operation::kRead].bytes) / kMiB / seconds : 0;
 }
 
 double RunResult::data_gib_on(const HostRanks& host) const {

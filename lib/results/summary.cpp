@@ -62,17 +62,18 @@ std::string loader_name(const Workload::Reader& reader) {
 }
 
 Json storage_object(const RunResult& run) {
-  const Traffic traffic = run.traffic();
+  const IoStats traffic = run.traffic();
   Json by_second = Json::array();
-  for (const EpochResult& epoch : run.epochs) by_second.push_back(epoch.traffic.bytes_by_second);
+  for (const EpochResult& epoch : run.epochs)
+    by_second.push_back(epoch.traffic[Operation::kRead].bytes_by_second);
   Json json{{"type", is_address(run.workload.main_folder()) && !run.workload.simulated()
                          ? "s3"
                          : run.workload.storage.type},
             {"direct", run.workload.reader.direct},
-            {"opens", traffic.opens.count()},
-            {"reads", traffic.reads.count()},
-            {"open_latency_seconds", latency_object(traffic.opens)},
-            {"read_latency_seconds", latency_object(traffic.reads)},
+            {"opens", traffic[Operation::kOpen].latency.count()},
+            {"reads", traffic[Operation::kRead].latency.count()},
+            {"open_latency_seconds", latency_object(traffic[Operation::kOpen].latency)},
+            {"read_latency_seconds", latency_object(traffic[Operation::kRead].latency)},
             {"bytes_by_epoch_and_second", by_second}};
   if (run.requests) json.update(requests_object(*run.requests));
   return json;
@@ -174,7 +175,7 @@ Json feedbench_object(const RunResult& run) {
             {"steps_per_epoch", run.plan.steps_per_epoch},
             {"samples_left_over", run.plan.samples_left_over},
             {"samples_read", samples},
-            {"bytes_read", run.traffic().bytes},
+            {"bytes_read", run.traffic()[Operation::kRead].bytes},
             {"measured_io_MB_per_second", run.measured_mib_per_second()},
             {"steady_state_samples_per_second", run.training().steady_rate},
             {"whole_epoch_au_percentage", run.training().whole_au},

@@ -162,8 +162,8 @@ class Judge {
   }
 
   [[nodiscard]] Verdict storage() const {
-    const double in_opens = traffic_.opens.total();
-    const double in_reads = traffic_.reads.total();
+    const double in_opens = traffic_[Operation::kOpen].latency.total();
+    const double in_reads = traffic_[Operation::kRead].latency.total();
     if (in_opens > in_reads) {
       return {"storage",
               "open_latency",
@@ -171,18 +171,19 @@ class Judge {
               "the storage's latency in opening files.",
               fmt::format("Opens took {:.0f}% of the readers' time in storage, {} at the median.",
                           100 * in_opens / (in_opens + in_reads),
-                          format_duration(traffic_.opens.percentile(0.5))),
+                          format_duration(traffic_[Operation::kOpen].latency.percentile(0.5))),
               "Raise reader.read_threads to overlap more of them, or speed up the storage's metadata."};
     }
     std::vector<double> firsts;
     firsts.reserve(run_.epochs.size());
-    for (const EpochResult& epoch : run_.epochs) firsts.push_back(epoch.traffic.first_read_seconds);
+    for (const EpochResult& epoch : run_.epochs)
+      firsts.push_back(epoch.traffic[Operation::kRead].first_seconds);
     const double unloaded = std::max(median(firsts), 1e-6);
-    const double loaded = in_reads / static_cast<double>(traffic_.reads.count());
+    const double loaded = in_reads / static_cast<double>(traffic_[Operation::kRead].latency.count());
     const double in_flight = in_reads / seconds_;
     const std::string evidence =
         fmt::format("It delivered {}/s. With {:.1f} in flight a read took {}; an epoch's first took {}.",
-                    format_bytes(static_cast<double>(traffic_.bytes) / seconds_), in_flight,
+                    format_bytes(static_cast<double>(traffic_[Operation::kRead].bytes) / seconds_), in_flight,
                     format_duration(loaded), format_duration(unloaded));
     if (loaded > kQueued * unloaded && in_flight >= 2) {
       return {"storage",
@@ -207,7 +208,7 @@ class Judge {
 
   const RunResult& run_;
   Metrics train_;
-  Traffic traffic_;
+  IoStats traffic_;
   double seconds_ = 0;
   std::vector<HostTotals> hosts_;
   HostEpoch all_;

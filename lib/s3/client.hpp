@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "base/error.hpp"
-#include "base/traffic.hpp"
 #include "connection.hpp"
+#include "stats/io_stats.hpp"
 
 namespace feedbench {
 

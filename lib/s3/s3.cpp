@@ -80,7 +80,7 @@ class S3Storage final : public Storage {
       client_.call({.method = "DELETE", .path = path, .also_fine = kNotFound});
   }
 
-  void sync_names(const std::string& /*folder*/) override {}
+  bool sync_names(const std::string& /*folder*/) override { return false; }
   void evict(const std::string& /*path*/) override {}
   Requests take_requests() override { return client_.take_counts(); }
 

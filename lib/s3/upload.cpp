@@ -42,16 +42,17 @@ class Upload final : public Output {
     }
   }
 
-  void commit() override {
+  bool commit() override {
     if (id_.empty()) {
       client_.call({.method = "PUT", .path = path_, .content = filling_});
-      return;
+      return true;
     }
     send_part();
     while (!in_flight_.empty()) finish_oldest();
     const std::string parts = completion_xml(tags_);
     client_.call({.method = "POST", .path = path_, .query = {{"uploadId", id_}}, .content = parts});
     id_.clear();
+    return true;
   }
 
  private:

@@ -8,26 +8,108 @@ namespace {
 using Watch = Activities::Watch;
 constexpr std::chrono::seconds kSecond(1);
 
-class WatchedOutput final : public Output {
- public:
-  WatchedOutput(Storage& storage, Activities& activities, const std::string& path, uint64_t size,
-                bool durable)
-      : watch_(activities, path),
-        inner_(watch_.during("creating", [&] { return storage.create(path, size, durable); })) {}
+}  // namespace
 
-  void append(Bytes bytes) override {
-    watch_.during("writing", [&] { inner_->append(bytes); });
+/// The running statistics of one operation. Threads add to it without a lock, except once a second.
+class MeteredStorage::Counter {
+ public:
+  explicit Counter(Instant origin) : second_ends_(origin + kSecond) {}
+
+  /// Counts a call that moves no bytes, and has just ended.
+  void add_call(Instant began) {
+    const Duration latency = Clock::now() - began;
+    latency_.add(latency);
+    Duration none = Duration::zero();
+    if (first_.load(std::memory_order_relaxed) == none) first_.compare_exchange_strong(none, latency);
   }
-  void commit() override {
-    watch_.during("syncing", [&] { inner_->commit(); });
+
+  /// Counts a read or a write of at least one byte, which has just ended.
+  void add_transfer(Instant began, uint64_t bytes) {
+    const Instant now = Clock::now();
+    latency_.add(now - began);
+    if (now >= second_ends_.load(std::memory_order_relaxed)) {
+      const std::lock_guard lock(mutex_);
+      while (now >= second_ends_.load()) close_second();
+    }
+    const uint64_t bytes_before = bytes_.fetch_add(bytes, std::memory_order_relaxed);
+    if (bytes_before == 0) first_ = now - began;
+  }
+
+  [[nodiscard]] uint64_t bytes() const { return bytes_; }
+
+  /// Returns what was added, and starts again with seconds that count from `origin`.
+  OperationStats take(Instant origin) {
+    if (bytes_ > 0) close_second();
+    OperationStats stats{.latency = latency_.take(),
+                         .bytes = bytes_,
+                         .bytes_by_second = bytes_by_second_,
+                         .first_seconds = to_seconds(first_)};
+    bytes_ = 0;
+    first_ = Duration::zero();
+    second_ends_ = origin + kSecond;
+    bytes_by_second_.clear();
+    bytes_in_closed_seconds_ = 0;
+    return stats;
   }
 
  private:
+  void close_second() {
+    const uint64_t total = bytes_;
+    bytes_by_second_.push_back(total - bytes_in_closed_seconds_);
+    bytes_in_closed_seconds_ = total;
+    second_ends_ = second_ends_.load() + kSecond;
+  }
+
+  LiveHistogram latency_;
+  std::atomic<uint64_t> bytes_{0};
+  std::atomic<Duration> first_{Duration::zero()};
+  std::atomic<Instant> second_ends_;
+  std::mutex mutex_;
+  std::vector<uint64_t> bytes_by_second_;
+  uint64_t bytes_in_closed_seconds_ = 0;
+};
+
+MeteredStorage::Counter& MeteredStorage::counter(Operation operation) {
+  Counter* existing = counters_[static_cast<size_t>(operation)].load(std::memory_order_acquire);
+  return existing != nullptr ? *existing : make_counter(operation);
+}
+
+MeteredStorage::Counter& MeteredStorage::make_counter(Operation operation) {
+  const std::lock_guard lock(mutex_);
+  std::atomic<Counter*>& slot = counters_[static_cast<size_t>(operation)];
+  // Another thread may have made it while this one waited for the lock.
+  if (slot == nullptr) {
+    owned_counters_.push_back(std::make_unique<Counter>(origin_));
+    slot = owned_counters_.back().get();
+  }
+  return *slot;
+}
+
+class MeteredStorage::MeteredOutput final : public Output {
+ public:
+  MeteredOutput(MeteredStorage& meter, const std::string& path, uint64_t size, bool durable)
+      : meter_(meter),
+        watch_(meter.activities_, path),
+        inner_(watch_.during("creating", [&] { return meter.inner_->create(path, size, durable); })) {
+    meter_.counter(Operation::kOpen).add_call(watch_.began());
+  }
+
+  void append(Bytes bytes) override {
+    watch_.during("writing", [&] { inner_->append(bytes); });
+    if (!bytes.empty()) meter_.counter(Operation::kWrite).add_transfer(watch_.began(), bytes.size());
+  }
+
+  bool commit() override {
+    const bool synced = watch_.during("syncing", [&] { return inner_->commit(); });
+    if (synced) meter_.counter(Operation::kSync).add_call(watch_.began());
+    return synced;
+  }
+
+ private:
+  MeteredStorage& meter_;
   Watch watch_;
   std::unique_ptr<Output> inner_;
 };
-
-}  // namespace
 
 class MeteredStorage::MeteredInput final : public Input {
  public:
@@ -35,7 +117,7 @@ class MeteredStorage::MeteredInput final : public Input {
       : meter_(meter),
         watch_(meter.activities_, path),
         inner_(watch_.during("opening", [&] { return meter.inner_->open(path, access); })) {
-    meter_.opens_.add(Clock::now() - watch_.began());
+    meter_.counter(Operation::kOpen).add_call(watch_.began());
   }
   MeteredInput(const MeteredInput&) = delete;
   MeteredInput& operator=(const MeteredInput&) = delete;
@@ -50,7 +132,8 @@ class MeteredStorage::MeteredInput final : public Input {
 
   Piece next() override {
     const Piece piece = watch_.during("reading", [&] { return inner_->next(); });
-    if (piece.transferred > 0) meter_.count_read(piece.transferred, watch_.began());
+    if (piece.transferred > 0)
+      meter_.counter(Operation::kRead).add_transfer(watch_.began(), piece.transferred);
     return piece;
   }
 
@@ -61,34 +144,30 @@ class MeteredStorage::MeteredInput final : public Input {
 };
 
 MeteredStorage::MeteredStorage(std::unique_ptr<Storage> inner, Activities& activities)
-    : inner_(std::move(inner)), activities_(activities), second_ends_(Clock::now() + kSecond) {}
+    : inner_(std::move(inner)), activities_(activities), origin_(Clock::now()) {}
 
-void MeteredStorage::count_read(uint64_t bytes, Instant began) {
-  const Instant now = Clock::now();
-  reads_.add(now - began);
-  if (now >= second_ends_.load(std::memory_order_relaxed)) {
-    const std::lock_guard lock(mutex_);
-    while (now >= second_ends_.load()) close_second();
-  }
-  if (bytes_.fetch_add(bytes, std::memory_order_relaxed) == 0) first_read_ = now - began;
-}
-
-void MeteredStorage::close_second() {
-  const uint64_t total = bytes_;
-  bytes_by_second_.push_back(total - std::exchange(bytes_in_closed_seconds_, total));
-  second_ends_ = second_ends_.load() + kSecond;
-}
+MeteredStorage::~MeteredStorage() = default;
 
 void MeteredStorage::restart(Instant origin) {
-  take();
-  second_ends_ = origin + kSecond;
+  const std::lock_guard lock(mutex_);
+  origin_ = origin;
+  for (const auto& owned : owned_counters_) owned->take(origin_);
 }
 
-Traffic MeteredStorage::take() {
-  close_second();
-  bytes_in_closed_seconds_ = 0;
-  return {bytes_.exchange(0), opens_.take(), reads_.take(), std::exchange(bytes_by_second_, {}),
-          to_seconds(first_read_.exchange({}))};
+IoStats MeteredStorage::take() {
+  const std::lock_guard lock(mutex_);
+  origin_ = Clock::now();
+  IoStats stats;
+  for (const Operation operation : kOperations) {
+    Counter* existing = counters_[static_cast<size_t>(operation)];
+    if (existing != nullptr) stats[operation] = existing->take(origin_);
+  }
+  return stats;
+}
+
+uint64_t MeteredStorage::bytes_read() const {
+  const Counter* reads = counters_[static_cast<size_t>(Operation::kRead)];
+  return reads != nullptr ? reads->bytes() : 0;
 }
 
 std::unique_ptr<Input> MeteredStorage::open(const std::string& path, Access access) {
@@ -96,7 +175,7 @@ std::unique_ptr<Input> MeteredStorage::open(const std::string& path, Access acce
 }
 
 std::unique_ptr<Output> MeteredStorage::create(const std::string& path, uint64_t size, bool durable) {
-  return std::make_unique<WatchedOutput>(*inner_, activities_, path, size, durable);
+  return std::make_unique<MeteredOutput>(*this, path, size, durable);
 }
 
 std::optional<uint64_t> MeteredStorage::size(const std::string& path) {
@@ -129,11 +208,16 @@ void MeteredStorage::rename(const std::string& from, const std::string& to) {
 }
 
 void MeteredStorage::remove(const std::string& path) {
-  Watch(activities_, path).during("removing", [&] { inner_->remove(path); });
+  Watch watch(activities_, path);
+  watch.during("removing", [&] { inner_->remove(path); });
+  counter(Operation::kDelete).add_call(watch.began());
 }
 
-void MeteredStorage::sync_names(const std::string& folder) {
-  Watch(activities_, folder).during("syncing", [&] { inner_->sync_names(folder); });
+bool MeteredStorage::sync_names(const std::string& folder) {
+  Watch watch(activities_, folder);
+  const bool synced = watch.during("syncing", [&] { return inner_->sync_names(folder); });
+  if (synced) counter(Operation::kSync).add_call(watch.began());
+  return synced;
 }
 
 void MeteredStorage::evict(const std::string& path) {

@@ -32,9 +32,10 @@ class PosixOutput final : public Output {
     flushing_ = written_;
   }
 
-  void commit() override {
+  bool commit() override {
     if (durable_ && fsync(file_.get()) != 0) throw system_failure("sync", path_);
     close_file(std::move(file_), path_);
+    return durable_;
   }
 
  private:
@@ -109,7 +110,7 @@ class PosixStorage final : public Storage {
       throw system_failure("remove", path);
   }
 
-  void sync_names(const std::string& folder) override { sync_folder(folder); }
+  bool sync_names(const std::string& folder) override { return sync_folder(folder); }
 
   void evict(const std::string& path) override {
     // Pages that are still dirty would stay.

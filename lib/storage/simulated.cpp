@@ -64,12 +64,16 @@ class SimulatedInput final : public Input {
 
 class SimulatedOutput final : public Output {
  public:
-  explicit SimulatedOutput(SharedLink& link) : link_(link) {}
+  SimulatedOutput(SharedLink& link, bool durable) : link_(link), durable_(durable) {}
   void append(Bytes bytes) override { sleep_until(std::exchange(done_, link_.reserve(bytes.size()))); }
-  void commit() override { sleep_until(done_); }
+  bool commit() override {
+    sleep_until(done_);
+    return durable_;
+  }
 
  private:
   SharedLink& link_;
+  bool durable_;
   Instant done_;
 };
 
@@ -86,9 +90,9 @@ class SimulatedStorage final : public Storage {
     return std::make_unique<SimulatedInput>(std::move(*file), link_, from_seconds(options_.read_latency));
   }
 
-  std::unique_ptr<Output> create(const std::string& /*path*/, uint64_t /*size*/, bool /*durable*/) override {
+  std::unique_ptr<Output> create(const std::string& /*path*/, uint64_t /*size*/, bool durable) override {
     sleep_until(Clock::now() + from_seconds(options_.open_latency));
-    return std::make_unique<SimulatedOutput>(link_);
+    return std::make_unique<SimulatedOutput>(link_, durable);
   }
 
   std::optional<uint64_t> size(const std::string& path) override {
@@ -101,7 +105,7 @@ class SimulatedStorage final : public Storage {
   void publish(const std::string& /*path*/, Bytes /*text*/) override {}
   void rename(const std::string& /*from*/, const std::string& /*to*/) override {}
   void remove(const std::string& /*path*/) override {}
-  void sync_names(const std::string& /*folder*/) override {}
+  bool sync_names(const std::string& /*folder*/) override { return false; }
   void evict(const std::string& /*path*/) override {}
 
  private:

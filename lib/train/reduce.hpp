@@ -11,7 +11,7 @@ struct RankEpoch {
   double start = 0;
   double seconds = 0;
   double reading_seconds = 0;
-  Traffic traffic;
+  IoStats traffic;
   uint64_t host = 0;
   bool speaks_for_host = false;
   HostEpoch use;  ///< This rank's own, and the host's counters if it speaks for the host.

@@ -82,8 +82,9 @@ class Epoch {
         record_.use.cpu_seconds = process_cpu_seconds() - cpu_before;
         record_.use.memory_bytes = process_memory_bytes();
         record_.traffic = t_.storage.take();
-        record_.use.bytes_read = record_.traffic.bytes;
-        record_.use.storage_seconds = record_.traffic.opens.total() + record_.traffic.reads.total();
+        record_.use.bytes_read = record_.traffic[Operation::kRead].bytes;
+        record_.use.storage_seconds = record_.traffic[Operation::kOpen].latency.total() +
+                                      record_.traffic[Operation::kRead].latency.total();
         for (const Block& part : record_.steps.blocks)
           record_.use.batch_wait_seconds += std::accumulate(part.load.begin(), part.load.end(), 0.0);
       }

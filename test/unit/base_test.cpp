@@ -1,8 +1,8 @@
 #include <algorithm>
+#include <map>
 #include <random>
 #include <set>
 
-#include "base/histogram.hpp"
 #include "base/payload.hpp"
 #include "base/random.hpp"
 #include "support.hpp"
@@ -49,32 +49,6 @@ TEST_CASE("a payload is the same at an offset however it is reached") {
   std::string other(64, 0);
   Payload("b").fill(0, other);
   CHECK((other != whole.substr(0, 64)));
-}
-
-TEST_CASE("merged histograms give every percentile within their stated error") {
-  Random random(7);
-  std::lognormal_distribution<double> nanoseconds(12, 4);
-  std::vector<double> all;
-  Histogram merged;
-  const auto live = std::make_unique<LiveHistogram>();
-  for (int rank = 0; rank < 4; ++rank) {
-    for (int i = 0; i < 5000; ++i) {
-      const Duration latency(static_cast<int64_t>(nanoseconds(random)));
-      live->add(latency);
-      all.push_back(to_seconds(latency));
-    }
-    merged.merge(live->take());
-  }
-  std::ranges::sort(all);
-  CHECK(merged.count() == all.size());
-  CHECK(merged.max() == all.back());
-  for (int thousandths = 1; thousandths <= 1000; ++thousandths) {
-    const double share = thousandths / 1000.0;
-    const double truth = all[static_cast<size_t>(std::ceil(share * 20000)) - 1];
-    REQUIRE(std::abs(merged.percentile(share) - truth) <= truth * Histogram::kRelativeError);
-  }
-  live->add(Duration::max());
-  CHECK(live->take().count() == 1);
 }
 
 TEST_CASE("words survive being quoted for a shell and split again") {

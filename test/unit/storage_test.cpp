@@ -1,5 +1,8 @@
 #include <unistd.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "base/payload.hpp"
 #include "base/random.hpp"
 #include "storage/metered.hpp"
@@ -61,10 +64,55 @@ TEST_CASE("the meter counts what was read, and shows a call while it runs") {
   }
   CHECK(seen == "reading f");
   CHECK(!activities.oldest());
-  const Traffic traffic = storage.take();
-  CHECK(traffic.bytes == 900);
-  CHECK(traffic.opens.count() == 1);
-  CHECK(traffic.reads.count() == 3);
-  CHECK(traffic.bytes_by_second.size() > 20);
-  CHECK(traffic.bytes_by_second[19] == 0);
+  const IoStats traffic = storage.take();
+  CHECK(traffic[Operation::kRead].bytes == 900);
+  CHECK(traffic[Operation::kOpen].latency.count() == 1);
+  CHECK(traffic[Operation::kRead].latency.count() == 3);
+  CHECK(traffic[Operation::kRead].bytes_by_second.size() > 20);
+  CHECK(traffic[Operation::kRead].bytes_by_second[19] == 0);
+}
+
+TEST_CASE("the meter counts writes and deletes, and only the syncs that made something durable") {
+  const TemporaryFolder folder;
+  Activities activities;
+  MeteredStorage storage(posix_storage(), activities);
+  storage.restart(Clock::now() - std::chrono::seconds(20));
+  const FileImage image{.size = (2 * kMiB) + 5,
+                        .fill = [](uint64_t, Buffer out) { std::ranges::fill(out, 'x'); }};
+  write_file(storage, folder.path + "/cached", image, false);
+  write_file(storage, folder.path + "/durable", image, true);
+  CHECK(storage.sync_names(folder.path));
+  storage.remove(folder.path + "/cached");
+  storage.publish(folder.path + "/record", "text");
+  storage.size(folder.path + "/record");
+  CHECK(code_of([&] { storage.open(folder.path + "/cached", Access::kWhole); }) == ErrorCode::kNotFound);
+
+  const IoStats stats = storage.take();
+  CHECK(stats[Operation::kOpen].latency.count() == 2);
+  CHECK(stats[Operation::kRead].latency.count() == 0);
+  CHECK(stats[Operation::kSync].latency.count() == 2);
+  CHECK(stats[Operation::kDelete].latency.count() == 1);
+  CHECK(stats[Operation::kDelete].first_seconds == stats[Operation::kDelete].latency.max());
+  const OperationStats& writes = stats[Operation::kWrite];
+  CHECK(writes.latency.count() == 4);
+  CHECK(writes.bytes == 2 * image.size);
+  CHECK(writes.bytes_by_second.size() > 20);
+  CHECK(std::reduce(writes.bytes_by_second.begin(), writes.bytes_by_second.end()) == writes.bytes);
+  for (const Operation operation : kOperations)
+    CHECK(stats[operation].bytes_by_second.empty() == (operation != Operation::kWrite));
+
+  const IoStats next = storage.take();
+  for (const Operation operation : kOperations) {
+    CHECK(next[operation].latency.count() == 0);
+    CHECK(next[operation].bytes_by_second.empty());
+    CHECK(next[operation].first_seconds == 0);
+  }
+}
+
+TEST_CASE("the meter counts no sync of names where there is none, and holds no histogram in advance") {
+  Activities activities;
+  MeteredStorage storage(simulated_storage({}), activities);
+  CHECK(!storage.sync_names("folder"));
+  CHECK(storage.take()[Operation::kSync].latency.count() == 0);
+  CHECK(sizeof storage < sizeof(LiveHistogram));
 }

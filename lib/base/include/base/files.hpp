@@ -46,7 +46,8 @@ void write_all(int fd, Bytes bytes, std::string_view path);
 /// Closes, and reports the write errors that network file systems keep until then.
 void close_file(Descriptor file, std::string_view path);
 void make_folders(const std::string& path);
-void sync_folder(const std::string& path);
+/// Makes the names in a folder durable. False where the file system has no such call.
+bool sync_folder(const std::string& path);
 /// Makes `text` durable, then moves it under `path` in one step.
 void publish_file(const std::string& path, Bytes text);
 /// Moves a file that is about to be replaced, if there is one, to the first free PATH.1, PATH.2, …

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/traffic.hpp"
 #include "os/facts.hpp"
 #include "os/usage.hpp"
 #include "results/metrics.hpp"
 #include "rules/assess.hpp"
+#include "stats/io_stats.hpp"
 
 namespace feedbench {
 
@@ -107,7 +107,7 @@ struct EpochResult {
   Figures train;
   std::optional<Figures> evaluation;
   uint64_t samples = 0;
-  Traffic traffic;
+  IoStats traffic;
   std::vector<HostEpoch> hosts;
   void serialize(auto& archive) {
     archive(epoch, start, seconds, reading_seconds, periods, train, evaluation, samples, traffic, hosts);

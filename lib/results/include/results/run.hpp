@@ -54,7 +54,7 @@ struct RunResult {
   /// Of the loads, or else of the saves.
   [[nodiscard]] std::optional<CheckpointMetrics> checkpoints(bool loaded) const;
   /// Over all epochs, without the series by second.
-  [[nodiscard]] Traffic traffic() const;
+  [[nodiscard]] IoStats traffic() const;
   [[nodiscard]] double measured_mib_per_second() const;
   [[nodiscard]] double data_gib_on(const HostRanks& host) const;
   [[nodiscard]] bool fits_in_memory(const HostRanks& host) const;

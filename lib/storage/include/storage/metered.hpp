@@ -1,24 +1,35 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <mutex>
 
 #include "base/activity.hpp"
-#include "base/traffic.hpp"
+#include "stats/io_stats.hpp"
 #include "storage/storage.hpp"
 
 namespace feedbench {
 
-/// Wraps a back end: counts and times its opens and reads, and publishes every call to the watchdog.
+/// Wraps a back end: counts and times its calls by operation, and shows them to the watchdog while they run.
+///
+/// `open` and `create` are opens, `Input::next` is a read, `Output::append` a write and `remove` a delete.
+/// `Output::commit` and `sync_names` are syncs if they made something durable. A call that fails is not
+/// counted, nor is a read or a write of no bytes. `publish`, `size`, `list`, `walk` and `rename` are only
+/// watched, and `evict` is not even that.
 class MeteredStorage final : public Storage {
  public:
+  /// `activities` must outlive this object. Seconds count from now until the first restart.
   MeteredStorage(std::unique_ptr<Storage> inner, Activities& activities);
+  MeteredStorage(const MeteredStorage&) = delete;
+  MeteredStorage& operator=(const MeteredStorage&) = delete;
+  ~MeteredStorage() override;
 
-  /// Forgets the traffic so far, and counts seconds from `origin`. No read may be under way.
+  /// Forgets the calls so far, and counts seconds from `origin`. No metered call may be under way.
   void restart(Instant origin);
-  /// The traffic since the restart. No read may be under way.
-  Traffic take();
-  [[nodiscard]] uint64_t bytes_read() const { return bytes_; }
+  /// Returns the calls since the restart, and restarts from now. No metered call may be under way.
+  IoStats take();
+  /// The bytes read since the restart. Any thread may ask at any time.
+  [[nodiscard]] uint64_t bytes_read() const;
 
   std::unique_ptr<Input> open(const std::string& path, Access access) override;
   std::unique_ptr<Output> create(const std::string& path, uint64_t size, bool durable) override;
@@ -28,25 +39,24 @@ class MeteredStorage final : public Storage {
   void publish(const std::string& path, Bytes text) override;
   void rename(const std::string& from, const std::string& to) override;
   void remove(const std::string& path) override;
-  void sync_names(const std::string& folder) override;
+  bool sync_names(const std::string& folder) override;
   void evict(const std::string& path) override;
   Requests take_requests() override { return inner_->take_requests(); }
 
  private:
+  class Counter;
   class MeteredInput;
-  void count_read(uint64_t bytes, Instant began);
-  void close_second();
+  class MeteredOutput;
+  Counter& counter(Operation operation);
+  Counter& make_counter(Operation operation);
 
   std::unique_ptr<Storage> inner_;
   Activities& activities_;
-  LiveHistogram opens_;
-  LiveHistogram reads_;
-  std::atomic<uint64_t> bytes_{0};
-  std::atomic<Duration> first_read_{Duration::zero()};
-  std::atomic<Instant> second_ends_;
-  std::mutex mutex_;
-  std::vector<uint64_t> bytes_by_second_;
-  uint64_t bytes_in_closed_seconds_ = 0;
+  /// By operation. A counter takes 30 KB, so each is null until its operation first happens.
+  std::array<std::atomic<Counter*>, kOperations.size()> counters_{};
+  std::mutex mutex_;  ///< Guards the two members below, and the making of a counter.
+  std::vector<std::unique_ptr<Counter>> owned_counters_;
+  Instant origin_;
 };
 
 }  // namespace feedbench

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/bytes.hpp"
-#include "base/traffic.hpp"
+#include "stats/io_stats.hpp"
 
 namespace feedbench {
 
@@ -16,57 +16,74 @@ struct Piece {
   uint64_t transferred = 0;  ///< What storage returned, which alignment can make more.
 };
 
-/// A file that is open for reading, used by one thread.
+/// A file that is open for reading, used by one thread. Its Storage must outlive it.
 class Input {
  public:
   virtual ~Input() = default;
+  /// The size that the file had when it was opened.
   [[nodiscard]] virtual uint64_t size() const = 0;
   /// Chooses the range that `next` walks, in reads of about `piece_size`. The range lies inside the file.
   virtual void select(uint64_t offset, uint64_t length, uint64_t piece_size) = 0;
-  /// The next bytes of the range, or none after its end. Throws if the file has shrunk.
+  /// The next bytes of the range, at least one, or none after its end. Throws `kDamaged` if the file has
+  /// shrunk.
   virtual Piece next() = 0;
 };
 
-/// A file that is being written, used by one thread. Without a commit, any part of it may remain.
+/// A file that is being written, used by one thread. Its Storage must outlive it. Without a commit, or after
+/// a failure, any part of the file may remain, and the only thing left to do is to destroy this object.
 class Output {
  public:
   virtual ~Output() = default;
+  /// Adds bytes to the end. The caller may reuse them at once, though they may not have reached storage yet.
   virtual void append(Bytes bytes) = 0;
-  /// Ends the file. When `durable` was asked for, it has reached stable storage.
-  virtual void commit() = 0;
+  /// Ends the file; call it once, and last. Returns whether it made the bytes durable, which a file system
+  /// does if `durable` was asked for, and an object store always. For the name, see `Storage::sync_names`.
+  virtual bool commit() = 0;
 };
 
 /// Whether a file will be read from start to end. An object store then needs one request for it.
 enum class Access : uint8_t { kWhole, kRanges };
 
-/// A place that holds files, and knows nothing of their formats. Any thread may call it. Every failure is an
-/// Error that names the path.
+/// A place that holds files, and knows nothing of their formats. Any number of threads may call it at once.
+/// Every failure is an Error that names the path, and has the same code on every back end. In an object store
+/// a folder is only a prefix of names, and exists for as long as it has a file below it.
 class Storage {
  public:
+  /// The visitors run on the caller's thread and may call the Storage. A name lasts for one visit.
   using Visitor = std::function<void(std::string_view name, bool is_folder)>;
-
   using FileVisitor = std::function<void(std::string_view relative_path, uint64_t size)>;
 
   virtual ~Storage() = default;
+  /// Opens a file with no range selected. Throws `kNotFound` if it does not exist.
   virtual std::unique_ptr<Input> open(const std::string& path, Access access) = 0;
-  /// Replaces the file, and makes its folders.
+  /// Begins a file that replaces any at that path, and makes its folders. A file system empties the old file
+  /// now and shows the new one as it grows. An object store keeps the old one until the commit.
   virtual std::unique_ptr<Output> create(const std::string& path, uint64_t size, bool durable) = 0;
-  /// Nothing when the file does not exist.
+  /// The size of a file in bytes, or nothing when it does not exist. For a folder the answer means nothing.
   virtual std::optional<uint64_t> size(const std::string& path) = 0;
-  /// Streams a folder's entries. One that does not exist has none.
+  /// Streams a folder's entries, in no particular order. A folder that does not exist has none. Entries that
+  /// come or go meanwhile may or may not be visited. To spare a call for each file, POSIX may report a folder
+  /// as a file if its name starts with no digit, and it is a link or the file system's listings have no
+  /// types.
   virtual void list(const std::string& folder, const Visitor& visit) = 0;
-
-  /// Streams the regular files below a folder, at any depth. Links to files count, and links to folders do
-  /// not.
+  /// Streams the regular files below a folder, at any depth and in no particular order. A folder that does
+  /// not exist has none. Links to files count, and links to folders do not.
   virtual void walk(const std::string& folder, const FileVisitor& visit) = 0;
-  /// Makes a small file appear whole and durable, or not at all.
+  /// Writes a small file durably, and makes its folders. Readers see the old file or all of the new one, also
+  /// after a failure or a crash. Only one caller at a time may publish a given path.
   virtual void publish(const std::string& path, Bytes text) = 0;
+  /// Moves a file to a different path, replacing any file there, and makes its folders. Throws `kNotFound` if
+  /// `from` does not exist. It is atomic on POSIX. On S3 it is a copy and then a delete: it takes time in
+  /// proportion to the size, and both names exist in between, and may after a failure.
   virtual void rename(const std::string& from, const std::string& to) = 0;
-  /// Removes a file or an empty folder. One that is missing, or a folder with entries, is no error.
+  /// Removes a file or an empty folder. It does nothing to one that is missing, or to a folder with entries.
   virtual void remove(const std::string& path) = 0;
-  /// Makes the names in a folder durable.
-  virtual void sync_names(const std::string& folder) = 0;
-  /// Asks this host to forget what it has cached of a file.
+  /// Makes the names that were created, renamed or removed in a folder durable. The folder must exist.
+  /// Returns whether it made anything durable: false where names need no such step, as on S3 and simulated
+  /// storage.
+  virtual bool sync_names(const std::string& folder) = 0;
+  /// Asks this host to write out and forget what it has cached of a file, which must exist. A server's caches
+  /// stay as they are. A back end without a cache does nothing.
   virtual void evict(const std::string& path) = 0;
   /// The requests to a server since the last call. A file system makes none.
   virtual Requests take_requests() { return {}; }

@@ -1,24 +1,27 @@
-#include "base/histogram.hpp"
+#include "stats/histogram.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
+#include "base/atomic.hpp"
+
 namespace feedbench {
 namespace {
 
-// A bucket keeps the seven leading bits of a value in nanoseconds, which makes 64 buckets an octave.
-constexpr unsigned kBits = 7;
-constexpr unsigned kPerOctave = 1U << (kBits - 1);
+constexpr unsigned kBits = Histogram::kKeptBits;
+constexpr unsigned kPerDoubling = Histogram::kBucketsPerDoubling;
 
-uint32_t bucket_of(uint64_t value) {
+constexpr uint32_t bucket_of(uint64_t value) {
   const unsigned shift = std::max(static_cast<unsigned>(std::bit_width(value)), kBits) - kBits;
-  return (shift * kPerOctave) + static_cast<uint32_t>(value >> shift);
+  return (shift * kPerDoubling) + static_cast<uint32_t>(value >> shift);
 }
 
+static_assert(bucket_of(UINT64_MAX) == Histogram::kBuckets - 1);
+
 uint64_t middle_of(uint32_t bucket) {
-  const unsigned shift = std::max(bucket / kPerOctave, 1U) - 1;
-  return (uint64_t{bucket - (shift * kPerOctave)} << shift) + ((uint64_t{1} << shift) / 2);
+  const unsigned shift = std::max(bucket / kPerDoubling, 1U) - 1;
+  return (uint64_t{bucket - (shift * kPerDoubling)} << shift) + ((uint64_t{1} << shift) / 2);
 }
 
 }  // namespace
