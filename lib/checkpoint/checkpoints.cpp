@@ -28,7 +28,7 @@ std::string Checkpoints::path_of(const std::string& name, const std::string& fil
 void Checkpoints::check_writable() {
   const std::string probe = path_of(fmt::format(".feedbench-probe-{}-{}", seed_, cluster_.rank()));
   try {
-    storage_.create(probe, 0, false)->commit();
+    storage_.create(probe, {})->commit();
     storage_.remove(probe);
   } catch (const Error& error) {
     throw failure(

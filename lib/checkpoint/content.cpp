@@ -27,8 +27,12 @@ Error damaged(const std::string& path, const std::string& fault) {
 }  // namespace
 
 void Content::write(Storage& storage, const std::string& path, bool durable) const {
-  Payload payload = payload_of(*this);
-  write_file(storage, path, {size, [&](uint64_t at, Buffer out) { payload.fill(at, out); }}, durable);
+  const Recipe recipe = [content = *this] {
+    const auto payload = std::make_shared<Payload>(payload_of(content));
+    return FileImage{.size = content.size,
+                     .fill = [payload](uint64_t at, Buffer out) { payload->fill(at, out); }};
+  };
+  write_file(storage, path, recipe(), durable, recipe);
 }
 
 void Content::read(Storage& storage, const std::string& path, bool verify) const {

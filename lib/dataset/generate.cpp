@@ -59,10 +59,11 @@ class Folder {
     const FileContent content = spec.content(file.split, file.index, file.shape);
     Generated done;
     for (const Part& part : parts_of(spec.file_set(path_, file.split), file.index)) {
-      const FileImage image = part.encode(content);
+      const Recipe recipe = [encode = part.encode, content] { return encode(content); };
+      const FileImage image = recipe();
       // Files are written from start to end, so one of the right size is whole.
       const bool kept = !damaged && storage_.size(part.path) == image.size;
-      if (!kept) write_file(storage_, part.path, image, true);
+      if (!kept) write_file(storage_, part.path, image, true, recipe);
       (kept ? done.bytes_kept : done.bytes_written) += image.size;
     }
     ++(done.bytes_written == 0 ? done.files_kept : done.files_written);

@@ -18,8 +18,8 @@ class S3Storage final : public Storage {
     return open_object(client_, path, access);
   }
 
-  std::unique_ptr<Output> create(const std::string& path, uint64_t size, bool /*durable*/) override {
-    return create_object(client_, path, size);
+  std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
+    return create_object(client_, path, file.size);
   }
 
   std::optional<uint64_t> size(const std::string& path) override {
@@ -66,7 +66,7 @@ class S3Storage final : public Storage {
                     .headers = {{"x-amz-copy-source", uri_encode("/" + bucket + "/" + key, true)}}});
     } else {
       const auto input = open(from, Access::kWhole);
-      const auto output = create(to, input->size(), true);
+      const auto output = create(to, {.size = input->size(), .durable = true});
       input->select(0, input->size(), kMiB);
       for (Bytes bytes; !(bytes = input->next().bytes).empty();) output->append(bytes);
       output->commit();

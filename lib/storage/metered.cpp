@@ -87,10 +87,10 @@ MeteredStorage::Counter& MeteredStorage::make_counter(Operation operation) {
 
 class MeteredStorage::MeteredOutput final : public Output {
  public:
-  MeteredOutput(MeteredStorage& meter, const std::string& path, uint64_t size, bool durable)
+  MeteredOutput(MeteredStorage& meter, const std::string& path, const NewFile& file)
       : meter_(meter),
         watch_(meter.activities_, path),
-        inner_(watch_.during("creating", [&] { return meter.inner_->create(path, size, durable); })) {
+        inner_(watch_.during("creating", [&] { return meter.inner_->create(path, file); })) {
     meter_.counter(Operation::kOpen).add_call(watch_.began());
   }
 
@@ -174,8 +174,8 @@ std::unique_ptr<Input> MeteredStorage::open(const std::string& path, Access acce
   return std::make_unique<MeteredInput>(*this, path, access);
 }
 
-std::unique_ptr<Output> MeteredStorage::create(const std::string& path, uint64_t size, bool durable) {
-  return std::make_unique<MeteredOutput>(*this, path, size, durable);
+std::unique_ptr<Output> MeteredStorage::create(const std::string& path, const NewFile& file) {
+  return std::make_unique<MeteredOutput>(*this, path, file);
 }
 
 std::optional<uint64_t> MeteredStorage::size(const std::string& path) {

@@ -64,8 +64,8 @@ class PosixStorage final : public Storage {
     return std::make_unique<PosixInput>(path, options_.direct);
   }
 
-  std::unique_ptr<Output> create(const std::string& path, uint64_t /*size*/, bool durable) override {
-    return std::make_unique<PosixOutput>(path, durable);
+  std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
+    return std::make_unique<PosixOutput>(path, file.durable);
   }
 
   std::optional<uint64_t> size(const std::string& path) override {

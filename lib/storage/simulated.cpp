@@ -6,6 +6,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "scratch.hpp"
+#include "simulated_tree.hpp"
 
 namespace feedbench {
 namespace {
@@ -64,52 +65,139 @@ class SimulatedInput final : public Input {
 
 class SimulatedOutput final : public Output {
  public:
-  SimulatedOutput(SharedLink& link, bool durable) : link_(link), durable_(durable) {}
-  void append(Bytes bytes) override { sleep_until(std::exchange(done_, link_.reserve(bytes.size()))); }
+  SimulatedOutput(std::shared_ptr<SimulatedFile> file, SharedLink& link, bool durable)
+      : file_(std::move(file)), link_(link), durable_(durable) {}
+
+  void append(Bytes bytes) override {
+    // One write stays in flight, so that producing the next one's bytes does not leave the link idle.
+    const Instant previous_done = done_;
+    done_ = link_.reserve(bytes.size());
+    sleep_until(previous_done);
+    file_->size += bytes.size();
+  }
+
   bool commit() override {
     sleep_until(done_);
     return durable_;
   }
 
  private:
+  std::shared_ptr<SimulatedFile> file_;
   SharedLink& link_;
   bool durable_;
   Instant done_;
 };
 
+/// What a written file holds now: as much of its recipe's image as has been appended.
+FileImage image_of(const SimulatedFile& file, const std::string& path) {
+  const uint64_t size = file.size;
+  FileImage whole = file.recipe ? file.recipe() : FileImage();
+  const auto fill = [whole = std::move(whole), path](uint64_t offset, Buffer out) {
+    if (offset + out.size() > whole.size) {
+      throw failure(
+          ErrorCode::kUnsupported,
+          path + " cannot be read back: simulated storage keeps no bytes, and has no recipe for these",
+          "use real storage");
+    }
+    whole.fill(offset, out);
+  };
+  return {.size = size, .fill = fill};
+}
+
+std::shared_ptr<SimulatedFile> make_file(uint64_t size, Recipe recipe) {
+  auto file = std::make_shared<SimulatedFile>();
+  file->size = size;
+  file->recipe = std::move(recipe);
+  return file;
+}
+
+Error missing(const std::string& path) {
+  return failure(ErrorCode::kNotFound, path + " is missing from the simulated storage");
+}
+
 class SimulatedStorage final : public Storage {
  public:
   explicit SimulatedStorage(SimulatedOptions options)
-      : options_(std::move(options)), link_(options_.bytes_per_second) {}
+      : options_(std::move(options)),
+        written_(options_.written ? options_.written : std::make_shared<SimulatedFiles>()),
+        tree_(written_->tree()),
+        link_(options_.bytes_per_second) {}
 
   std::unique_ptr<Input> open(const std::string& path, Access /*access*/) override {
     const Instant done = Clock::now() + from_seconds(options_.open_latency);
-    auto file = options_.files(path);
-    if (!file) throw failure(ErrorCode::kNotFound, path + " is missing from the simulated storage");
+    const auto file = tree_.find(path);
+    std::optional<FileImage> image = file ? image_of(*file, path) : initial_file(path);
+    if (!image) throw missing(path);
     sleep_until(done);
-    return std::make_unique<SimulatedInput>(std::move(*file), link_, from_seconds(options_.read_latency));
+    return std::make_unique<SimulatedInput>(std::move(*image), link_, from_seconds(options_.read_latency));
   }
 
-  std::unique_ptr<Output> create(const std::string& /*path*/, uint64_t /*size*/, bool durable) override {
+  std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
     sleep_until(Clock::now() + from_seconds(options_.open_latency));
-    return std::make_unique<SimulatedOutput>(link_, durable);
+    const auto empty = make_file(0, file.recipe);
+    tree_.put(path, empty);
+    return std::make_unique<SimulatedOutput>(empty, link_, file.durable);
   }
 
   std::optional<uint64_t> size(const std::string& path) override {
-    const auto file = options_.files(path);
-    return file ? std::optional(file->size) : std::nullopt;
+    if (const auto file = tree_.find(path)) return file->size.load();
+    if (const auto image = initial_file(path)) return image->size;
+    return std::nullopt;
   }
 
-  void list(const std::string& /*folder*/, const Visitor& /*visit*/) override {}
-  void walk(const std::string& /*folder*/, const FileVisitor& /*visit*/) override {}
-  void publish(const std::string& /*path*/, Bytes /*text*/) override {}
-  void rename(const std::string& /*from*/, const std::string& /*to*/) override {}
-  void remove(const std::string& /*path*/) override {}
+  void list(const std::string& folder, const Visitor& visit) override {
+    for (const auto& entry : tree_.list(folder)) visit(entry.name, entry.is_folder);
+  }
+
+  void walk(const std::string& folder, const FileVisitor& visit) override {
+    walk_below(folder + "/", "", visit);
+  }
+
+  void publish(const std::string& path, Bytes text) override {
+    const auto kept = std::make_shared<const std::string>(text);
+    const Filler fill = [kept](uint64_t offset, Buffer out) { kept->copy(out.data(), out.size(), offset); };
+    const FileImage image{.size = kept->size(), .fill = fill};
+    tree_.put(path, make_file(image.size, [image] { return image; }));
+  }
+
+  void rename(const std::string& from, const std::string& to) override {
+    const auto initial = initial_file(from);
+    const bool was_written = tree_.rename(from, to);
+    if (!was_written) {
+      if (!initial) throw missing(from);
+      tree_.put(to, make_file(initial->size, [files = options_.files, from] { return files(from).value(); }));
+    }
+    if (initial) tree_.hide_initial(from);
+  }
+
+  void remove(const std::string& path) override {
+    if (initial_file(path)) tree_.hide_initial(path);
+    tree_.remove(path);
+  }
+
   bool sync_names(const std::string& /*folder*/) override { return false; }
   void evict(const std::string& /*path*/) override {}
 
  private:
+  /// The file that was at a path from the start, unless it has gone. A written file there comes before it.
+  std::optional<FileImage> initial_file(const std::string& path) {
+    if (!options_.files || tree_.hides_initial(path)) return std::nullopt;
+    return options_.files(path);
+  }
+
+  void walk_below(const std::string& root, const std::string& prefix, const FileVisitor& visit) {
+    for (const auto& entry : tree_.list(root + prefix)) {
+      if (entry.is_folder) {
+        walk_below(root, prefix + entry.name + "/", visit);
+      } else {
+        visit(prefix + entry.name, entry.size);
+      }
+    }
+  }
+
   SimulatedOptions options_;
+  std::shared_ptr<SimulatedFiles> written_;
+  SimulatedFiles::Tree& tree_;
   SharedLink link_;
 };
 

@@ -31,10 +31,12 @@ std::optional<uint64_t> first_difference(Bytes bytes, uint64_t offset, const Fil
   return std::nullopt;
 }
 
-void write_file(Storage& storage, const std::string& path, const FileImage& image, bool durable) {
+void write_file(Storage& storage, const std::string& path, const FileImage& image, bool durable,
+                Recipe recipe) {
   // Smaller writes leave small folios in the page cache, which slows later reads.
   constexpr uint64_t kWriteSize = 2 * kMiB;
-  const auto output = storage.create(path, image.size, durable);
+  const auto output =
+      storage.create(path, {.size = image.size, .durable = durable, .recipe = std::move(recipe)});
   for (uint64_t offset = 0; offset < image.size; offset += kWriteSize) {
     const Buffer piece = thread_scratch(std::min(kWriteSize, image.size - offset));
     image.fill(offset, piece);

@@ -32,7 +32,7 @@ class MeteredStorage final : public Storage {
   [[nodiscard]] uint64_t bytes_read() const;
 
   std::unique_ptr<Input> open(const std::string& path, Access access) override;
-  std::unique_ptr<Output> create(const std::string& path, uint64_t size, bool durable) override;
+  std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override;
   std::optional<uint64_t> size(const std::string& path) override;
   void list(const std::string& folder, const Visitor& visit) override;
   void walk(const std::string& folder, const FileVisitor& visit) override;

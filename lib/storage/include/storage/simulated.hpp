@@ -4,15 +4,39 @@
 
 namespace feedbench {
 
-struct SimulatedOptions {
-  double bytes_per_second = 0;  ///< Shared by all reads and writes through this object. 0 is no limit.
-  double read_latency = 0;
-  double open_latency = 0;
-  /// The file at a path, or nothing. Called from many threads.
-  std::function<std::optional<FileImage>(const std::string& path)> files;
+/// What has been written to simulated storage: folders, the bytes of each published file, and only the size
+/// and the recipe of every other. Storages that share one see each other's files, as the ranks of a job do,
+/// and may use it from any number of threads.
+class SimulatedFiles {
+ public:
+  /// Holds nothing.
+  SimulatedFiles();
+  SimulatedFiles(const SimulatedFiles&) = delete;
+  SimulatedFiles& operator=(const SimulatedFiles&) = delete;
+  ~SimulatedFiles();
+
+  /// The files themselves, whose type only simulated storage knows.
+  class Tree;
+  [[nodiscard]] Tree& tree() { return *tree_; }
+
+ private:
+  std::unique_ptr<Tree> tree_;
 };
 
-/// Storage whose speed is a matter of arithmetic. It lists nothing, and discards what is written.
+struct SimulatedOptions {
+  double bytes_per_second = 0;  ///< Shared by all reads and writes through this object. 0 is no limit.
+  double read_latency = 0;      ///< In seconds, for each read.
+  double open_latency = 0;      ///< In seconds, for each file that is opened or created.
+  /// The file that exists at a path from the start, or nothing. Called from many threads. May be null. Such
+  /// files can be replaced, renamed and removed, but no listing shows them, since only their paths find them.
+  std::function<std::optional<FileImage>(const std::string& path)> files;
+  /// Where writes are remembered. Null gives the storage one of its own.
+  std::shared_ptr<SimulatedFiles> written;
+};
+
+/// Storage whose speed is a matter of arithmetic, and whose names and sizes behave as a file system's do.
+/// Appended bytes are discarded, and a read makes them again from the file's recipe. Reading bytes for which
+/// there is no recipe throws `kUnsupported`.
 std::unique_ptr<Storage> simulated_storage(SimulatedOptions options);
 
 }  // namespace feedbench

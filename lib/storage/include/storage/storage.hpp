@@ -41,6 +41,24 @@ class Output {
   virtual bool commit() = 0;
 };
 
+/// Produces the bytes of a file from `offset` on.
+using Filler = std::function<void(uint64_t offset, Buffer out)>;
+/// A file that exists only as a way to produce it. One thread uses it at a time.
+struct FileImage {
+  uint64_t size = 0;
+  Filler fill;
+};
+/// Makes a fresh image of a file, from any thread and at any later time. It holds a size and a seed by value,
+/// and never the file's bytes.
+using Recipe = std::function<FileImage()>;
+
+/// What a back end is told about a file before its first byte.
+struct NewFile {
+  uint64_t size = 0;     ///< What the appends are expected to add up to. The appends decide the real size.
+  bool durable = false;  ///< Whether the commit must wait until the bytes are on stable storage.
+  Recipe recipe;         ///< The bytes that will be appended, for a back end that keeps none. May be null.
+};
+
 /// Whether a file will be read from start to end. An object store then needs one request for it.
 enum class Access : uint8_t { kWhole, kRanges };
 
@@ -58,7 +76,7 @@ class Storage {
   virtual std::unique_ptr<Input> open(const std::string& path, Access access) = 0;
   /// Begins a file that replaces any at that path, and makes its folders. A file system empties the old file
   /// now and shows the new one as it grows. An object store keeps the old one until the commit.
-  virtual std::unique_ptr<Output> create(const std::string& path, uint64_t size, bool durable) = 0;
+  virtual std::unique_ptr<Output> create(const std::string& path, const NewFile& file) = 0;
   /// The size of a file in bytes, or nothing when it does not exist. For a folder the answer means nothing.
   virtual std::optional<uint64_t> size(const std::string& path) = 0;
   /// Streams a folder's entries, in no particular order. A folder that does not exist has none. Entries that
@@ -94,17 +112,11 @@ std::string read_range(Input& input, uint64_t offset, uint64_t length);
 /// Up to 64 MiB of a file, or nothing when it does not exist.
 std::optional<std::string> read_small_file(Storage& storage, const std::string& path);
 
-/// Produces the bytes of a file from `offset` on.
-using Filler = std::function<void(uint64_t offset, Buffer out)>;
-/// A file that exists only as a way to produce it.
-struct FileImage {
-  uint64_t size = 0;
-  Filler fill;
-};
 /// The offset of the first of `bytes` that is not what `expected` produces, when they stand at `offset`.
 std::optional<uint64_t> first_difference(Bytes bytes, uint64_t offset, const Filler& expected);
 
-/// Writes a whole file through one small buffer, and commits it.
-void write_file(Storage& storage, const std::string& path, const FileImage& image, bool durable);
+/// Writes a whole file through one small buffer, and commits it. `recipe` makes the same image again.
+void write_file(Storage& storage, const std::string& path, const FileImage& image, bool durable,
+                Recipe recipe = {});
 
 }  // namespace feedbench
