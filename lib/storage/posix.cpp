@@ -9,43 +9,10 @@
 
 #include "base/error.hpp"
 #include "posix_input.hpp"
+#include "posix_output.hpp"
 
 namespace feedbench {
 namespace {
-
-class PosixOutput final : public Output {
- public:
-  PosixOutput(std::string path, bool durable) : path_(std::move(path)), durable_(durable) {
-    constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
-    file_ = Descriptor(::open(path_.c_str(), kFlags, 0666));
-    if (file_) return;
-    if (errno == ENOENT) make_folders(parent_path(path_));
-    file_ = open_file(path_, kFlags);
-  }
-
-  void append(Bytes bytes) override {
-    write_all(file_.get(), bytes, path_);
-    written_ += static_cast<off_t>(bytes.size());
-    if (!durable_ || written_ - flushing_ < kFlushEvery) return;
-    // Only a hint: it keeps the device busy while the rest is produced, and the sync at the end short.
-    sync_file_range(file_.get(), flushing_, written_ - flushing_, SYNC_FILE_RANGE_WRITE);
-    flushing_ = written_;
-  }
-
-  bool commit() override {
-    if (durable_ && fsync(file_.get()) != 0) throw system_failure("sync", path_);
-    close_file(std::move(file_), path_);
-    return durable_;
-  }
-
- private:
-  static constexpr off_t kFlushEvery = 8 * kMiB;
-  std::string path_;
-  bool durable_;
-  Descriptor file_;
-  off_t written_ = 0;
-  off_t flushing_ = 0;
-};
 
 bool is_folder(DIR* folder, const dirent& entry) {
   if (entry.d_type != DT_UNKNOWN && entry.d_type != DT_LNK) return entry.d_type == DT_DIR;
@@ -65,7 +32,7 @@ class PosixStorage final : public Storage {
   }
 
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
-    return std::make_unique<PosixOutput>(path, file.durable);
+    return options_.direct_writes ? direct_output(path, file.durable) : buffered_output(path, file.durable);
   }
 
   std::optional<uint64_t> size(const std::string& path) override {

@@ -13,7 +13,7 @@ constexpr uint64_t kAlignment = 4096;
 constexpr uint64_t align_down(uint64_t value) { return value / kAlignment * kAlignment; }
 constexpr uint64_t align_up(uint64_t value) { return align_down(value + kAlignment - 1); }
 
-/// Aligned memory that grows on demand and keeps no contents.
+/// Aligned memory that grows on demand, and loses its contents when it does.
 class Scratch {
  public:
   Buffer get(uint64_t size) {

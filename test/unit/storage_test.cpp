@@ -3,41 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/payload.hpp"
-#include "base/random.hpp"
 #include "storage/metered.hpp"
 #include "storage/posix.hpp"
 #include "storage/simulated.hpp"
 #include "support.hpp"
 
 using namespace feedbench;
-
-TEST_CASE("any range reads the same buffered, direct and with a deep queue") {
-  const TemporaryFolder folder;
-  const std::string path = folder.path + "/new/file";
-  std::string bytes(300001, 0);
-  Payload("p").fill(0, bytes);
-  write_file(*posix_storage(), path,
-             {bytes.size(), [&](uint64_t at, Buffer out) { bytes.copy(out.data(), out.size(), at); }}, true);
-  Random random(9);
-  for (const PosixOptions options : {PosixOptions{false, 1}, {true, 1}, {true, 8}}) {
-    const auto storage = posix_storage(options);
-    if (const std::string error = error_of([&] { storage->open(path, Access::kWhole); });
-        contains(error, "O_DIRECT") || contains(error, "io_uring")) {
-      WARN("skipped: " << error);
-      continue;
-    }
-    const auto input = storage->open(path, Access::kWhole);
-    for (int trial = 0; trial < 60; ++trial) {
-      const uint64_t offset = random() % bytes.size();
-      const uint64_t length = trial % 2 == 0 ? bytes.size() - offset : random() % (bytes.size() - offset);
-      input->select(offset, length, 1000 + (random() % 40000));
-      std::string got;
-      for (Piece piece = input->next(); !piece.bytes.empty(); piece = input->next()) got += piece.bytes;
-      REQUIRE((got == bytes.substr(offset, length)));
-    }
-  }
-}
 
 TEST_CASE("a file that shrinks while it is open is an error") {
   const TemporaryFolder folder;

@@ -7,6 +7,10 @@ namespace feedbench {
 struct PosixOptions {
   bool direct = false;    ///< Reads use O_DIRECT, or fail where the file system refuses it.
   uint64_t io_depth = 1;  ///< Direct reads in flight on one file. Above 1 it needs `io_uring_allowed()`.
+  /// Created files are written with O_DIRECT, or fail with `kUnsupported` where the file system refuses it.
+  /// Appends may have any size and address; those of whole 4 KiB blocks at such an address are not copied. A
+  /// last part of a block is written by the commit. Published files still go through the page cache.
+  bool direct_writes = false;
 };
 
 /// Any mounted file system.

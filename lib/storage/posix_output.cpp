@@ -1,0 +1,139 @@
+#include "posix_output.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "scratch.hpp"
+
+namespace feedbench {
+namespace {
+
+Error write_failure(const std::string& path, bool direct) {
+  if (direct && errno == EINVAL) {
+    return failure(ErrorCode::kUnsupported, "the file system refuses O_DIRECT writes to " + path,
+                   "turn direct writes off, or choose a folder on another file system");
+  }
+  return system_failure("write", path);
+}
+
+Descriptor create_file(const std::string& path, bool direct) {
+  const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | (direct ? O_DIRECT : 0);
+  Descriptor file(open(path.c_str(), flags, 0666));
+  if (file) return file;
+  if (errno == ENOENT) make_folders(parent_path(path));
+  file = Descriptor(open(path.c_str(), flags, 0666));
+  if (!file) throw write_failure(path, direct);
+  return file;
+}
+
+class BufferedOutput final : public Output {
+ public:
+  BufferedOutput(std::string path, bool durable)
+      : path_(std::move(path)), durable_(durable), file_(create_file(path_, false)) {}
+
+  void append(Bytes bytes) override {
+    write_all(file_.get(), bytes, path_);
+    written_ += static_cast<off_t>(bytes.size());
+    if (!durable_ || written_ - flushing_ < kFlushEvery) return;
+    // Only a hint: it keeps the device busy while the rest is produced, and the sync at the end short.
+    sync_file_range(file_.get(), flushing_, written_ - flushing_, SYNC_FILE_RANGE_WRITE);
+    flushing_ = written_;
+  }
+
+  bool commit() override {
+    if (durable_ && fsync(file_.get()) != 0) throw system_failure("sync", path_);
+    close_file(std::move(file_), path_);
+    return durable_;
+  }
+
+ private:
+  static constexpr off_t kFlushEvery = 8 * kMiB;
+  std::string path_;
+  bool durable_;
+  Descriptor file_;
+  off_t written_ = 0;
+  off_t flushing_ = 0;
+};
+
+/// O_DIRECT takes only whole blocks from aligned memory. Other bytes pass through a staging buffer, where
+/// less than a block stays between calls. The commit pads that to a block, and then cuts the file to its
+/// size.
+class DirectOutput final : public Output {
+ public:
+  DirectOutput(std::string path, bool durable)
+      : path_(std::move(path)), durable_(durable), file_(create_file(path_, true)) {}
+
+  void append(Bytes bytes) override {
+    size_ += bytes.size();
+    const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment == 0;
+    if (aligned && staged_ == 0) {
+      const Bytes blocks = bytes.substr(0, align_down(bytes.size()));
+      write_blocks(blocks);
+      bytes.remove_prefix(blocks.size());
+    }
+    while (!bytes.empty()) {
+      const Bytes fitting = bytes.substr(0, kStagingSize - staged_);
+      write_through_staging(fitting);
+      bytes.remove_prefix(fitting.size());
+    }
+  }
+
+  bool commit() override {
+    if (staged_ > 0) {
+      const Buffer block = staging_.get(kStagingSize).first(kAlignment);
+      std::ranges::fill(block.subspan(staged_), 0);
+      write_blocks({block.data(), block.size()});
+      if (ftruncate(file_.get(), static_cast<off_t>(size_)) != 0) throw system_failure("write", path_);
+    }
+    // O_DIRECT bypasses the page cache, but not the device's, and does not make the file's size durable.
+    if (durable_ && fsync(file_.get()) != 0) throw system_failure("sync", path_);
+    close_file(std::move(file_), path_);
+    return durable_;
+  }
+
+ private:
+  static constexpr uint64_t kStagingSize = 2 * kMiB;
+
+  /// `bytes` must fit behind what is staged.
+  void write_through_staging(Bytes bytes) {
+    char* staging = staging_.get(kStagingSize).data();
+    bytes.copy(staging + staged_, bytes.size());
+    staged_ += bytes.size();
+    const uint64_t whole = align_down(staged_);
+    if (whole == 0) return;
+    write_blocks({staging, whole});
+    staged_ -= whole;
+    std::copy_n(staging + whole, staged_, staging);
+  }
+
+  void write_blocks(Bytes blocks) {
+    while (!blocks.empty()) {
+      const ssize_t written = write(file_.get(), blocks.data(), blocks.size());
+      if (written < 0 && errno != EINTR) throw write_failure(path_, true);
+      if (written > 0) blocks.remove_prefix(written);
+    }
+  }
+
+  std::string path_;
+  bool durable_;
+  Descriptor file_;
+  Scratch staging_;  ///< Always asked for at one size, so it keeps its contents.
+  uint64_t staged_ = 0;
+  uint64_t size_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Output> buffered_output(const std::string& path, bool durable) {
+  return std::make_unique<BufferedOutput>(path, durable);
+}
+
+std::unique_ptr<Output> direct_output(const std::string& path, bool durable) {
+  return std::make_unique<DirectOutput>(path, durable);
+}
+
+}  // namespace feedbench

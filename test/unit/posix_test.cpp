@@ -1,0 +1,151 @@
+#include "storage/posix.hpp"
+
+#include <fcntl.h>
+#include <linux/io_uring.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/files.hpp"
+#include "base/random.hpp"
+#include "storage_support.hpp"
+
+using namespace feedbench;
+
+namespace {
+
+// Whether a test can run is asked of the kernel, so that broken code cannot turn its own test into a skip.
+
+bool can_use_o_direct(const std::string& folder) {
+  const Descriptor file(open((folder + "/trial").c_str(), O_WRONLY | O_CREAT | O_DIRECT, 0600));
+  alignas(4096) const std::array<char, 4096> block{};
+  if (file && write(file.get(), block.data(), block.size()) > 0) return true;
+  const std::string reason = system_failure("use O_DIRECT in", folder).cause;
+  WARN("skipped: " << reason);
+  return false;
+}
+
+bool can_use_io_uring() {
+  io_uring_params parameters{};
+  const Descriptor ring(static_cast<int>(syscall(SYS_io_uring_setup, 8, &parameters)));
+  if (ring) return true;
+  const std::string reason = system_failure("set up", "io_uring").cause;
+  WARN("skipped: " << reason);
+  return false;
+}
+
+/// The flags with which this process has `target` open, or nothing if it has not.
+std::optional<int> open_flags(const std::string& target) {
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    if (std::filesystem::read_symlink(entry).filename() == target)
+      return fcntl(std::stoi(entry.path().filename()), F_GETFL);
+  }
+  return std::nullopt;
+}
+
+bool is_open_direct(const std::string& name) { return (open_flags(name).value() & O_DIRECT) != 0; }
+
+void check_any_range(const std::string& folder, const PosixOptions& options) {
+  const std::string path = folder + "/new/ranges";
+  const std::string bytes = payload_bytes("p", 300001);
+  write_payload(*posix_storage(), path, "p", bytes.size());
+  const auto storage = posix_storage(options);
+  const auto input = storage->open(path, Access::kWhole);
+  CHECK(is_open_direct("ranges") == options.direct);
+  CHECK(open_flags("anon_inode:[io_uring]").has_value() == (options.io_depth > 1));
+  Random random(9);
+  for (int trial = 0; trial < 60; ++trial) {
+    const uint64_t offset = random() % bytes.size();
+    const uint64_t length = trial % 2 == 0 ? bytes.size() - offset : random() % (bytes.size() - offset);
+    input->select(offset, length, 1000 + (random() % 40000));
+    std::string got;
+    for (Piece piece = input->next(); !piece.bytes.empty(); piece = input->next()) got += piece.bytes;
+    REQUIRE((got == bytes.substr(offset, length)));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("any range reads right through the page cache") {
+  const TemporaryFolder folder;
+  check_any_range(folder.path, {});
+}
+
+TEST_CASE("any range reads right with O_DIRECT") {
+  const TemporaryFolder folder;
+  if (!can_use_o_direct(folder.path)) return;
+  check_any_range(folder.path, {.direct = true});
+}
+
+TEST_CASE("any range reads right with io_uring") {
+  const TemporaryFolder folder;
+  if (!can_use_o_direct(folder.path) || !can_use_io_uring()) return;
+  CHECK(io_uring_allowed());
+  check_any_range(folder.path, {.direct = true, .io_depth = 8});
+}
+
+TEST_CASE("direct writes give a file of any length") {
+  const TemporaryFolder folder;
+  if (!can_use_o_direct(folder.path)) return;
+  const std::string path = folder.path + "/new/file";
+  const auto storage = posix_storage({.direct_writes = true});
+  for (const uint64_t size : std::vector<uint64_t>{(2 * kMiB) + 1, 2 * kMiB, 4097, 4096, 4095, 1, 0}) {
+    CAPTURE(size);
+    write_payload(*storage, path, "p", size);
+    CHECK((read_file(path) == payload_bytes("p", size)));
+  }
+}
+
+TEST_CASE("direct writes take appends of any size at any address") {
+  const TemporaryFolder folder;
+  if (!can_use_o_direct(folder.path)) return;
+  const std::string path = folder.path + "/appended";
+  const std::string bytes = payload_bytes("p", 8 * kMiB);
+  const std::unique_ptr<char, void (*)(void*)> aligned(static_cast<char*>(std::aligned_alloc(4096, 6 * kMiB)),
+                                                       std::free);
+  const auto storage = posix_storage({.direct_writes = true});
+  for (const uint64_t misalignment : {0, 1}) {
+    const auto output = storage->create(path, {});
+    CHECK(is_open_direct("appended"));
+    uint64_t size = 0;
+    for (const uint64_t length :
+         std::vector<uint64_t>{8192, 0, 1, 4095, 4096, 5000, 8192, (5 * kMiB) + 3, 7}) {
+      char* source = aligned.get() + misalignment;
+      bytes.copy(source, length, size);
+      output->append({source, length});
+      size += length;
+    }
+    CHECK(!output->commit());
+    CHECK((read_file(path) == bytes.substr(0, size)));
+  }
+}
+
+TEST_CASE("direct writes hand aligned blocks to the kernel without copying them") {
+  const TemporaryFolder folder;
+  if (!can_use_o_direct(folder.path)) return;
+  // The kernel refuses memory that cannot be read, whereas a copy of it would crash.
+  void* unreadable = mmap(nullptr, 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(unreadable != MAP_FAILED);
+  const auto storage = posix_storage({.direct_writes = true});
+  const auto output = storage->create(folder.path + "/file", {});
+  CHECK(code_of([&] { output->append({static_cast<const char*>(unreadable), 8192}); }).has_value());
+  munmap(unreadable, 8192);
+}
+
+TEST_CASE("direct writes that the kernel refuses are unsupported") {
+  // A named pipe refuses O_DIRECT as some file systems do, and needs no mount.
+  const TemporaryFolder folder;
+  const std::string path = folder.path + "/pipe";
+  REQUIRE(mkfifo(path.c_str(), 0600) == 0);
+  const Descriptor reader = open_file(path, O_RDWR);
+  if (Descriptor(open(path.c_str(), O_WRONLY | O_DIRECT))) {
+    WARN("skipped: this kernel accepts O_DIRECT on a named pipe");
+    return;
+  }
+  const auto create = [&] { posix_storage({.direct_writes = true})->create(path, {}); };
+  CHECK(code_of(create) == ErrorCode::kUnsupported);
+  check_error(create, "refuses O_DIRECT writes to " + path);
+}
