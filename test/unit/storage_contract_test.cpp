@@ -1,5 +1,6 @@
 #include <map>
 
+#include "storage/faulty.hpp"
 #include "storage/posix.hpp"
 #include "storage/simulated.hpp"
 #include "storage_support.hpp"
@@ -27,10 +28,13 @@ Sizes walked(Storage& storage, const std::string& folder) {
 
 TEST_CASE("POSIX and simulated storage keep the same contract") {
   const bool simulated = GENERATE(false, true);
-  CAPTURE(simulated);
+  const bool wrapped = GENERATE(false, true);
+  CAPTURE(simulated, wrapped);
   const TemporaryFolder folder;
   const std::string root = folder.path + "/root";
-  const auto owned = simulated ? simulated_storage({}) : posix_storage();
+  auto owned = simulated ? simulated_storage({}) : posix_storage();
+  // A wrapper that injects no fault must pass every call on unchanged.
+  if (wrapped) owned = faulty_storage(std::move(owned), [](const StorageCall&) { return std::nullopt; });
   Storage& storage = *owned;
 
   // Nothing exists yet.

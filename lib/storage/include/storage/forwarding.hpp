@@ -1,0 +1,62 @@
+#pragma once
+
+// Wrappers that own another object and pass every call on to it. Derive from one, and override only the calls
+// that should differ.
+
+#include "storage/storage.hpp"
+
+namespace feedbench {
+
+/// Behaves as `inner` does, which must not be null.
+class ForwardingInput : public Input {
+ public:
+  explicit ForwardingInput(std::unique_ptr<Input> inner) : inner_(std::move(inner)) {}
+
+  [[nodiscard]] uint64_t size() const override { return inner_->size(); }
+  void select(uint64_t offset, uint64_t length, uint64_t piece_size) override {
+    inner_->select(offset, length, piece_size);
+  }
+  Piece next() override { return inner_->next(); }
+
+ private:
+  std::unique_ptr<Input> inner_;
+};
+
+/// Behaves as `inner` does, which must not be null.
+class ForwardingOutput : public Output {
+ public:
+  explicit ForwardingOutput(std::unique_ptr<Output> inner) : inner_(std::move(inner)) {}
+
+  void append(Bytes bytes) override { inner_->append(bytes); }
+  bool commit() override { return inner_->commit(); }
+
+ private:
+  std::unique_ptr<Output> inner_;
+};
+
+/// Behaves as `inner` does, which must not be null. The Inputs and Outputs that it returns are `inner`'s own.
+class ForwardingStorage : public Storage {
+ public:
+  explicit ForwardingStorage(std::unique_ptr<Storage> inner) : inner_(std::move(inner)) {}
+
+  std::unique_ptr<Input> open(const std::string& path, Access access) override {
+    return inner_->open(path, access);
+  }
+  std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
+    return inner_->create(path, file);
+  }
+  std::optional<uint64_t> size(const std::string& path) override { return inner_->size(path); }
+  void list(const std::string& folder, const Visitor& visit) override { inner_->list(folder, visit); }
+  void walk(const std::string& folder, const FileVisitor& visit) override { inner_->walk(folder, visit); }
+  void publish(const std::string& path, Bytes text) override { inner_->publish(path, text); }
+  void rename(const std::string& from, const std::string& to) override { inner_->rename(from, to); }
+  void remove(const std::string& path) override { inner_->remove(path); }
+  bool sync_names(const std::string& folder) override { return inner_->sync_names(folder); }
+  void evict(const std::string& path) override { inner_->evict(path); }
+  Requests take_requests() override { return inner_->take_requests(); }
+
+ private:
+  std::unique_ptr<Storage> inner_;
+};
+
+}  // namespace feedbench
