@@ -1,0 +1,52 @@
+#pragma once
+
+// What rules say of a run. The module mlperf has the rules themselves.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace feedbench {
+
+struct RuleCheck {
+  std::string name;
+  std::optional<bool> passed;  ///< Nothing when it cannot be told.
+  std::string detail;
+
+  void serialize(auto& archive) { archive(name, passed, detail); }
+};
+using RuleChecks = std::vector<RuleCheck>;
+
+/// The clients of a run, as far as the rules care.
+struct Clients {
+  uint64_t accelerators = 0;
+  std::vector<uint64_t> accelerators_by_host;  ///< Empty when it is not known.
+  double memory_gib = 0;                       ///< Of all hosts together.
+  std::string memory_source;                   ///< "stated" or "measured"
+};
+
+/// The part of an assessment that follows from the settings alone.
+struct Division {
+  std::string edition;
+  std::string name;    ///< "closed", "open" or "none"
+  std::string detail;  ///< The name, with why it is not a stricter one.
+  /// The workload is one of the edition's, or the user has named the edition. Nobody expects any other to
+  /// count.
+  bool claimed = false;
+
+  void serialize(auto& archive) { archive(edition, name, detail, claimed); }
+};
+
+/// What the rules say of a run before it starts.
+struct Assessment {
+  std::string edition;
+  std::string division;  ///< "closed", "open" or "none"
+  RuleChecks checks;
+  double memory_gib = 0;
+  std::string memory_source;
+
+  void serialize(auto& archive) { archive(edition, division, checks, memory_gib, memory_source); }
+};
+
+}  // namespace feedbench

@@ -1,0 +1,125 @@
+#include "bench/summary.hpp"
+
+#include <fmt/core.h>
+
+namespace feedbench {
+namespace {
+
+/// A phase in which no bytes were written has no part in the rate of writes.
+Phases that_wrote(const Phases& phases) {
+  Phases writing;
+  for (const Phase* phase : phases) {
+    if (phase->io[Operation::kWrite].bytes > 0) writing.push_back(phase);
+  }
+  return writing;
+}
+
+OperationSummary summarize_calls(const Phases& phases, Operation operation) {
+  const OperationStats total = total_of(phases, operation);
+  return {.calls = total.latency.count(), .bytes = total.bytes, .latency = Latency::of(total.latency)};
+}
+
+OperationSummary summarize_transfers(const Phases& phases, Operation operation) {
+  OperationSummary summary = summarize_calls(phases, operation);
+  if (const double seconds = total_seconds(phases); seconds > 0)
+    summary.mib_per_second = static_cast<double>(summary.bytes) / kMiB / seconds;
+  for (const Phase* phase : phases) summary.bytes_by_second.push_back(phase->io[operation].bytes_by_second);
+  return summary;
+}
+
+HostSummary summarize_host(const Run& run, const Phases& phases, size_t index) {
+  const auto& [facts, ranks] = run.world.hosts[index];
+  HostSummary host{.hostname = facts.hostname,
+                   .ranks = ranks.size(),
+                   .use = total_use(phases, index),
+                   .usable_memory_gib = static_cast<double>(facts.usable_memory_bytes) / kGiB,
+                   .kernel = facts.kernel,
+                   .mount = facts.data_mount,
+                   .links = facts.links};
+  if (host.use.cache_clearing.empty()) host.use.cache_clearing = "none";
+  if (!phases.empty()) host.served_from_cache = served_from_cache(run.traits, host.mount, host.use);
+  const HostUsage& usage = host.use.usage;
+  if (usage.busy_ticks && usage.all_ticks && *usage.all_ticks > 0)
+    host.cpu_busy_percentage =
+        100 * static_cast<double>(*usage.busy_ticks) / static_cast<double>(*usage.all_ticks);
+  return host;
+}
+
+void add_latency_figures(Figures& figures, std::string_view name, const Latency& latency) {
+  for (const auto& [share, seconds] :
+       {std::pair("p50", latency.p50), {"p99", latency.p99}, {"max", latency.max}})
+    figures.push_back(
+        {.key = fmt::format("{}_latency_{}_seconds", name, share), .unit = "s", .value = seconds});
+}
+
+void add_transfer_figures(Figures& figures, const OperationSummary& operation, const char* bytes_key,
+                          const char* rate_key) {
+  figures.push_back({.key = bytes_key, .unit = "bytes", .value = static_cast<double>(operation.bytes)});
+  figures.push_back({.key = rate_key, .unit = "MiB/s", .value = operation.mib_per_second});
+}
+
+}  // namespace
+
+std::string_view name_of(Status status) {
+  if (status == Status::kComplete) return "complete";
+  return status == Status::kInterrupted ? "interrupted" : "failed";
+}
+
+Status status_of(int exit_status) {
+  if (exit_status == 0 || exit_status == kExitMissedTarget) return Status::kComplete;
+  return exit_status > kExitSignal ? Status::kInterrupted : Status::kFailed;
+}
+
+Latency Latency::of(const Histogram& histogram) {
+  return {.p50 = histogram.percentile(0.5),
+          .p99 = histogram.percentile(0.99),
+          .p999 = histogram.percentile(0.999),
+          .max = histogram.max()};
+}
+
+Summary summarize_phases(const Run& run, const Phases& main, const Phases& others) {
+  Phases all = main;
+  all.insert(all.end(), others.begin(), others.end());
+  Summary summary{.kept = counted(main.size(), "finished phase")};
+  StorageSummary& storage = summary.storage;
+  storage[Operation::kOpen] = summarize_calls(main, Operation::kOpen);
+  storage[Operation::kRead] = summarize_transfers(main, Operation::kRead);
+  storage[Operation::kWrite] = summarize_transfers(that_wrote(all), Operation::kWrite);
+  storage[Operation::kSync] = summarize_calls(all, Operation::kSync);
+  storage[Operation::kDelete] = summarize_calls(all, Operation::kDelete);
+  for (size_t host = 0; host < run.world.hosts.size(); ++host)
+    summary.hosts.push_back(summarize_host(run, main, host));
+
+  if (storage[Operation::kRead].calls > 0)
+    add_transfer_figures(summary.figures, storage[Operation::kRead], "bytes_read", kReadRateFigure);
+  if (storage[Operation::kWrite].calls > 0)
+    add_transfer_figures(summary.figures, storage[Operation::kWrite], "bytes_written", kWriteRateFigure);
+  for (const Operation operation : kOperations) {
+    if (storage[operation].calls > 0)
+      add_latency_figures(summary.figures, name_of(operation), storage[operation].latency);
+  }
+
+  std::map<std::string, Histogram> named;
+  for (const Phase* phase : main) {
+    for (const auto& [name, histogram] : phase->latencies) named[name].merge(histogram);
+  }
+  for (const auto& [name, histogram] : named) {
+    summary.latencies[name] = Latency::of(histogram);
+    add_latency_figures(summary.figures, name, summary.latencies[name]);
+  }
+  return summary;
+}
+
+void warn_of_caches(Summary& summary, std::string_view advice) {
+  Strings cached;
+  for (const HostSummary& host : summary.hosts) {
+    if (host.served_from_cache == true) cached.push_back(host.hostname);
+  }
+  if (cached.empty()) return;
+  summary.warnings.push_back(
+      fmt::format("{} read more than came over the network or from disks, so the figures measure a "
+                  "client cache and not only storage. Use {}, or reader.odirect=true",
+                  join(cached, ", "), advice));
+}
+
+}  // namespace feedbench
