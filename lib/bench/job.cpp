@@ -1,0 +1,80 @@
+#include "bench/job.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "base/files.hpp"
+#include "bench/registry.hpp"
+#include "config/value_types.hpp"
+
+namespace feedbench {
+namespace {
+
+void check_direct_reads(const Registry& registry, const Job& job) {
+  const auto storage = job.values.get<StorageSettings>();
+  if (storage.io_depth > 1 && !storage.direct())
+    throw usage_error("reader.io_depth applies to direct reads only", "add --param reader.odirect=true");
+  const Backend& measured = registry.measured_backend(job);
+  if (storage.direct() && !measured.traits.direct_reads)
+    throw usage_error("O_DIRECT does not apply to " + measured.name, "set reader.odirect=false");
+}
+
+void ignore_unused_backends(const Job& job, Resolver& resolver) {
+  for (const Backend& backend : resolver.registry().backends) {
+    if (std::ranges::find(job.folders, backend.name, &Location::backend) != job.folders.end()) continue;
+    if (backend.check_unused) backend.check_unused(job.values);
+    resolver.ignore(names_of(backend.keys));
+  }
+}
+
+}  // namespace
+
+const Location& Job::folder(const std::string& key) const {
+  const auto found = std::ranges::find(folders, key, &Location::key);
+  if (found == folders.end()) throw std::logic_error("the kind " + kind + " has not declared " + key);
+  return *found;
+}
+
+Keys OutputSettings::keys() {
+  return {{"output.folder", "", "The results folder, when --results-dir is not given", local_folder(folder)},
+          {"output.log_file", "dlio.log", "The log's name in it", file_name(log_file)}};
+}
+
+const BackendTraits& Resolver::use_folder(const std::string& key, Rooting rooting) {
+  const Location location = locate(registry_.backends, job_.values, key, rooting, job_.options.base_folder);
+  job_.folders.push_back(location);
+  job_.values.set(key, location.path);
+  return find_backend(registry_.backends, location.backend).traits;
+}
+
+const BackendTraits& Resolver::imagine_folder(const std::string& key) {
+  // It needs no server, so the only back end that it keeps is one that takes any path.
+  const Backend& chosen = backend_of_type(registry_.backends, job_.values.get<StorageSettings>().type);
+  const Backend& backend = chosen.scheme.empty() ? chosen : registry_.backends.front();
+  job_.imaginary = true;
+  job_.folders.push_back({.key = key, .path = job_.options.base_folder, .backend = backend.name});
+  return backend.traits;
+}
+
+void Resolver::note(const Strings& notes) { job_.notes.insert(job_.notes.end(), notes.begin(), notes.end()); }
+
+void Resolver::ignore(const Strings& keys) { ignored_.insert(ignored_.end(), keys.begin(), keys.end()); }
+
+Job resolve_job(const Registry& registry, const JobRequest& request) {
+  Job job{.kind = request.kind,
+          .values = request.settings.values(request.options.base_folder),
+          .options = request.options};
+  Resolver resolver(registry, job);
+  if (!job.kind.empty()) {
+    const Kind& kind = registry.kind(job.kind);
+    kind.resolve(resolver);
+    check_direct_reads(registry, job);
+    ignore_unused_backends(job, resolver);
+    // Making the benchmark is what checks the kind's own keys against each other.
+    kind.make(job, registry);
+  }
+  resolver.note(request.settings.notes(resolver.ignored()));
+  return job;
+}
+
+}  // namespace feedbench
