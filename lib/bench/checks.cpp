@@ -1,0 +1,106 @@
+#include "bench/checks.hpp"
+
+#include <fmt/core.h>
+
+#include "cluster/values.hpp"
+#include "os/limits.hpp"
+#include "os/process.hpp"
+
+namespace feedbench {
+namespace {
+
+/// What MPI and the rank itself use, besides the benchmark.
+constexpr uint64_t kOwnThreads = 4;
+constexpr uint64_t kOwnFiles = 32;
+constexpr uint64_t kOwnMemory = 4 * kMiB;
+
+void require(uint64_t needed, std::optional<uint64_t> limit, std::string_view what, std::string_view how,
+             bool bytes = false) {
+  if (!limit || needed <= *limit) return;
+  const auto shown = [&](uint64_t value) {
+    return bytes ? format_bytes(static_cast<double>(value)) : std::to_string(value);
+  };
+  throw failure(
+      fmt::format("the limit on {} is {}, and this job needs {}", what, shown(*limit), shown(needed)),
+      fmt::format("raise it ({}), or lower reader.read_threads", how));
+}
+
+void warn_of_binding(const RankContext& context, const Limits& limits, uint64_t wanted_cpus) {
+  const Census& census = context.census();
+  bool warned = false;
+  gather_each(
+      context.cluster(), std::pair(limits.allowed_cpus, limits.host_cpus),
+      [&](int rank, const std::pair<uint64_t, uint64_t>& cpus) {
+        const auto [allowed, all] = cpus;
+        if (warned || allowed >= std::min(all, wanted_cpus)) return;
+        warned = true;
+        context.events().say(
+            fmt::format("rank {} on {} is bound to {} of {} CPUs, which all its readers must share, so AU "
+                        "may be too low. Launch with --bind-to none (mpirun) or --cpu-bind=none (srun)",
+                        rank, census.hostnames[census.host_of[rank]], allowed, all),
+            Note::Kind::kWarning);
+      });
+}
+
+}  // namespace
+
+void check_limits(const RankContext& context, const Needs& needs) {
+  Cluster& cluster = context.cluster();
+  const uint64_t local_ranks = context.placement().local_ranks;
+  const Limits limits = raise_limits();
+  together(cluster, [&] {
+    // Rank 0 has a socket to every rank on another host.
+    const uint64_t sockets = cluster.rank() == 0 ? cluster.size() - local_ranks : 0;
+    require(needs.open_files + sockets + kOwnFiles, limits.open_files, "open files", "ulimit -n");
+    require(local_ranks * (needs.threads + kOwnThreads), limits.threads, "threads",
+            "ulimit -u, or the cgroup's pids.max");
+    require((needs.threads * limits.thread_stack_bytes) + needs.buffer_bytes, limits.address_space,
+            "address space", "ulimit -v", true);
+    require(local_ranks * (needs.buffer_bytes + kOwnMemory), usable_memory(), "memory",
+            "the cgroup's memory.max; or lower reader.transfer_size", true);
+  });
+  warn_of_binding(context, limits, needs.cpus);
+}
+
+void check_space(const RankContext& context, const std::string& key, double bytes, uint64_t files,
+                 std::string_view what) {
+  if (!context.traits(key).mounted) return;
+  const std::string& folder = context.job().folder(key).path;
+  const Space space = Activities::Watch(context.activities(), folder).during("looking at", [&] {
+    return free_space(folder);
+  });
+  const char* fix = "free some space, or choose another folder";
+  if (space.bytes && bytes > static_cast<double>(*space.bytes)) {
+    throw failure(ErrorCode::kNoSpace,
+                  fmt::format("not enough space for {} in {}: it needs {} more, and {} is free", what, folder,
+                              format_bytes(bytes), format_bytes(static_cast<double>(*space.bytes))),
+                  fix);
+  }
+  if (space.files && files > *space.files) {
+    throw failure(ErrorCode::kNoSpace,
+                  fmt::format("not enough inodes for {} in {}: it needs {} more, and {} are free", what,
+                              folder, files, *space.files),
+                  fix);
+  }
+}
+
+void run_hook(const RankContext& context, const std::map<std::string, std::string>& variables) {
+  constexpr size_t kMostShown = 1000;
+  const JobOptions& options = context.options();
+  if (options.hook.empty()) return;
+  together(context.cluster(), [&] {
+    if (!context.placement().speaks_for_host()) return;
+    // The outer shell gets SIGTERM when this rank dies, however it dies, and takes its process group along.
+    const std::string script =
+        fmt::format("trap 'kill -KILL 0' TERM; cd {} 2>/dev/null; /bin/sh -c {} & wait $!",
+                    shell_quote(options.base_folder), shell_quote(options.hook));
+    const Completed done = run_command({{"/bin/sh", "-c", script}, variables}, std::nullopt);
+    if (done.status == 0) return;
+    const std::string said = done.output + done.errors;
+    throw failure(fmt::format("`{}` exited with status {}: {}", options.hook, done.status.value_or(-1),
+                              trim(said.substr(said.size() - std::min(said.size(), kMostShown)))),
+                  "make it work on every host, or leave it out");
+  });
+}
+
+}  // namespace feedbench

@@ -1,0 +1,127 @@
+#include "bench/context.hpp"
+
+#include "bench/registry.hpp"
+#include "cluster/values.hpp"
+
+namespace feedbench {
+namespace {
+
+/// One rank's part of a finished phase.
+struct RankPart {
+  double seconds = 0;
+  bool speaks_for_host = false;
+  IoStats io;
+  HostUse use;
+  std::map<std::string, Histogram> latencies;
+  std::map<std::string, double> counters;
+
+  void serialize(auto& archive) { archive(seconds, speaks_for_host, io, use, latencies, counters); }
+};
+
+void add_rank(Phase& phase, int rank, uint64_t host, const RankPart& part) {
+  if (part.seconds > phase.seconds) {
+    phase.seconds = part.seconds;
+    phase.slowest_rank = rank;
+  }
+  phase.io.merge(part.io);
+  phase.hosts.at(host).add_rank(part.use, part.speaks_for_host);
+  for (const auto& [name, histogram] : part.latencies) phase.latencies[name].merge(histogram);
+  for (const auto& [name, count] : part.counters) phase.counters[name] += count;
+}
+
+}  // namespace
+
+Instant start_together(Cluster& cluster) {
+  return std::min(cluster.meet(Clock::now(), false).latest, Clock::now());
+}
+
+RankContext::RankContext(const Job& job, const Registry& registry, const Rank& rank,
+                         Surroundings surroundings)
+    : job_(job),
+      registry_(registry),
+      rank_(rank),
+      surroundings_(std::move(surroundings)),
+      placement_(rank.census.placement(rank.cluster.rank())) {}
+
+MeteredStorage& RankContext::storage(const std::string& key,
+                                     const decltype(StorageClient::initial_files)& initial_files) {
+  std::unique_ptr<MeteredStorage>& opened = storages_[key];
+  if (!opened) {
+    const StorageClient client{.rank = static_cast<uint64_t>(cluster().rank()),
+                               .ranks = static_cast<uint64_t>(cluster().size()),
+                               .initial_files = initial_files};
+    opened = std::make_unique<MeteredStorage>(registry_.backend(job_, key).open(job_.values, client),
+                                              activities());
+  }
+  return *opened;
+}
+
+const BackendTraits& RankContext::traits(const std::string& key) const {
+  return registry_.backend(job_, key).traits;
+}
+
+Requests RankContext::take_requests() {
+  Requests all;
+  for (const auto& [key, opened] : storages_) all.merge(opened->take_requests());
+  return all;
+}
+
+void RankContext::post(const Event& event) const {
+  on_rank_zero(cluster(), [&] { events().post(event); });
+}
+
+void RankContext::passed(const std::string& check) const {
+  if (options().checks_only) say("ok: " + check, Note::Kind::kResult);
+}
+
+Phase RankContext::measure(const std::string& name, MeteredStorage& storage, const Work& work) const {
+  return measure_phase(name, storage, work, false);
+}
+
+Phase RankContext::measure_collective(const std::string& name, MeteredStorage& storage,
+                                      const Work& work) const {
+  return measure_phase(name, storage, work, true);
+}
+
+Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storage, const Work& work,
+                                 bool collective) const {
+  RankPart own{.speaks_for_host = placement_.speaks_for_host()};
+  const auto host_counters = [&] {
+    return own.speaks_for_host ? host_usage(surroundings_.mount) : HostUsage();
+  };
+
+  // The host's counters are read while all its ranks are idle, so that they cover this phase and no more.
+  cluster().meet({}, false);
+  const HostUsage counters_before = host_counters();
+  const double cpu_before = process_cpu_seconds();
+  Measurement measurement{.start = start_together(cluster())};
+  storage.restart(measurement.start);
+  const auto timed_work = [&] {
+    work(measurement);
+    own.seconds = to_seconds(Clock::now() - measurement.start);
+  };
+  if (collective) {
+    timed_work();
+    cluster().meet({}, false);
+  } else {
+    together(cluster(), timed_work);
+  }
+
+  own.use = std::move(measurement.use);
+  own.use.usage = host_counters() - counters_before;
+  own.use.cpu_seconds = process_cpu_seconds() - cpu_before;
+  own.use.memory_bytes = process_memory_bytes();
+  own.io = storage.take();
+  own.use.bytes_read = own.io[Operation::kRead].bytes;
+  for (const Operation operation : kOperations) own.use.storage_seconds += own.io[operation].latency.total();
+  own.latencies = std::move(measurement.latencies);
+  own.counters = std::move(measurement.counters);
+
+  Phase phase{.name = name, .start = unix_time(measurement.start)};
+  if (cluster().rank() == 0) phase.hosts.resize(placement_.hosts);
+  gather_each(cluster(), own,
+              [&](int rank, const RankPart& part) { add_rank(phase, rank, census().host_of[rank], part); });
+  return phase;
+}
+
+}  // namespace feedbench

@@ -1,0 +1,33 @@
+#include "bench/datasets.hpp"
+
+#include <fmt/core.h>
+
+#include "bench/registry.hpp"
+
+namespace feedbench {
+
+Keys dataset_keys() { return Dataset::keys() + keys_of<ReaderSettings>(); }
+
+void resolve_dataset(Resolver& resolver) {
+  const Registry& registry = resolver.registry();
+  resolver.note(resolve_loader(resolver.values(), registry.loaders, registry.formats));
+  const Dataset dataset = Dataset::of(resolver.values(), registry.formats);
+  const BackendTraits& traits = dataset.has_files() ? resolver.use_folder(kDataFolderKey, Rooting::kUnderRoot)
+                                                    : resolver.imagine_folder(kDataFolderKey);
+  resolver.ignore(dataset.idle_keys);
+  resolver.ignore(idle_reader_keys(registry.loaders, resolver.values(), traits, dataset.format()));
+}
+
+MeteredStorage& dataset_storage(RankContext& context, const Dataset& dataset) {
+  return context.storage(kDataFolderKey, [dataset](const std::string& path) {
+    return simulated_file(*dataset.formats, dataset.spec, dataset.folder, path);
+  });
+}
+
+void show_share_done(const RankContext& context, std::string_view action, double share, Instant start) {
+  const std::string elapsed = format_duration(to_seconds(Clock::now() - start));
+  context.events().say(fmt::format("{}: {:.0f}% after {}", action, 100 * share, elapsed),
+                       Note::Kind::kProgress);
+}
+
+}  // namespace feedbench

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "base/activity.hpp"
+#include "bench/census.hpp"
+#include "bench/events.hpp"
+#include "bench/job.hpp"
+#include "storage/metered.hpp"
+
+namespace feedbench {
+
+/// What a rank has before it knows its job. All of it outlives the job.
+struct Rank {
+  Cluster& cluster;
+  const Census& census;
+  Activities& activities;
+  EventSink& events;  ///< Rank 0 alone may post.
+};
+
+/// What the ranks have found out or agreed on, before a benchmark's checks.
+struct Surroundings {
+  Joined world;           ///< On rank 0 only.
+  Mount mount;            ///< Of the measured folder, on each rank that speaks for its host.
+  uint64_t run_seed = 0;  ///< The same on all ranks, and different in every job.
+};
+
+/// One rank's part of a phase that is being measured.
+struct Measurement {
+  Instant start;  ///< The same moment on all ranks.
+  /// The work may set the cache clearing and the two waits. The rest is measured.
+  HostUse use;
+  std::map<std::string, Histogram> latencies;  ///< Merged over ranks.
+  std::map<std::string, double> counters;      ///< Summed over ranks.
+};
+
+/// All that a benchmark may use on a rank. Only the rank's main thread calls it, but any thread may use the
+/// storage that it hands out.
+class RankContext {
+ public:
+  using Work = std::function<void(Measurement&)>;
+
+  RankContext(const Job& job, const Registry& registry, const Rank& rank, Surroundings surroundings);
+
+  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] const JobOptions& options() const { return job_.options; }
+  [[nodiscard]] Cluster& cluster() const { return rank_.cluster; }
+  [[nodiscard]] const Census& census() const { return rank_.census; }
+  [[nodiscard]] const Placement& placement() const { return placement_; }
+  [[nodiscard]] const Surroundings& surroundings() const { return surroundings_; }
+  /// For calls that might never return and do not go through `storage`.
+  [[nodiscard]] Activities& activities() const { return rank_.activities; }
+  /// For rank 0, where the others do not wait. `post` and `say` are the collective way.
+  [[nodiscard]] EventSink& events() const { return rank_.events; }
+
+  /// The storage of the folder that `key` names, opened at the first call. `initial_files` are as in
+  /// `StorageClient`.
+  MeteredStorage& storage(const std::string& key,
+                          const decltype(StorageClient::initial_files)& initial_files = {});
+  [[nodiscard]] const BackendTraits& traits(const std::string& key) const;
+  /// The requests that this rank's storages have made since the last call.
+  Requests take_requests();
+
+  /// Collective. Posts rank 0's event, and throws on all ranks if that fails.
+  void post(const Event& event) const;
+  void say(std::string text, Note::Kind kind = Note::Kind::kInfo) const { post(Note{kind, std::move(text)}); }
+  /// Collective. For `doctor`: says that a check has passed.
+  void passed(const std::string& check) const;
+
+  /// Collective. Starts `work` on all ranks at one moment, and measures it and its calls on `storage`, on
+  /// which no other call may be under way. The work makes no call on the cluster; if it throws on any rank,
+  /// all throw. Rank 0 gets the phase, to add to and post. The others get only its name and start.
+  Phase measure(const std::string& name, MeteredStorage& storage, const Work& work) const;
+  /// The same for work that is collective itself, and so must agree on its own failures.
+  Phase measure_collective(const std::string& name, MeteredStorage& storage, const Work& work) const;
+
+ private:
+  Phase measure_phase(const std::string& name, MeteredStorage& storage, const Work& work,
+                      bool collective) const;
+
+  const Job& job_;
+  const Registry& registry_;
+  Rank rank_;
+  Surroundings surroundings_;
+  Placement placement_;
+  std::map<std::string, std::unique_ptr<MeteredStorage>> storages_;
+};
+
+/// Collective. All ranks leave together, and get the same moment as their start.
+Instant start_together(Cluster& cluster);
+
+}  // namespace feedbench
