@@ -1,0 +1,97 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "bench/checks.hpp"
+#include "bench/datasets.hpp"
+#include "cluster/values.hpp"
+#include "kinds/datagen.hpp"
+#include "phases.hpp"
+
+namespace feedbench {
+namespace {
+
+std::string result_line(const Generated& done, double seconds) {
+  const auto bytes = static_cast<double>(done.bytes_written);
+  std::string line =
+      fmt::format("Generated {}, {} in {} ({}/s, synced)", counted(done.files_written, "file"),
+                  format_bytes(bytes), format_duration(seconds), format_bytes(bytes / seconds));
+  if (done.files_kept > 0) line += fmt::format("; kept {} from before", counted(done.files_kept, "file"));
+  return line;
+}
+
+}  // namespace
+
+void Generation::plan(const BackendTraits& traits) const {
+  if (dataset_.is_own_files()) {
+    throw usage_error(
+        fmt::format("the format {} stands for files of your own, which feedbench does not generate",
+                    dataset_.format().name),
+        "go straight to `feedbench run`");
+  }
+  if (!traits.persistent)
+    throw usage_error("simulated storage keeps no files, and needs no datagen",
+                      "go straight to `feedbench run`");
+}
+
+Claim Generation::claim_on_rank_zero(RankContext& context) {
+  const std::string& folder = dataset_.folder;
+  const DatasetSpec& spec = dataset_.spec;
+  // A layout that the format's library refuses must fail before the folder is claimed for it.
+  if (dataset_.format().may_refuse_shape)
+    static_cast<void>(spec.image(*dataset_.formats, kTrain, 0, nominal_shape(spec.kind)));
+  Activities::Watch watch(context.activities(), folder);
+  const bool makes_folders = !context.options().checks_only && context.traits(kDataFolderKey).mounted;
+  if (makes_folders) {
+    watch.during("creating", [&] {
+      make_folders(folder);
+      lock_ = open_file(folder, O_RDONLY | O_DIRECTORY);
+    });
+    if (!try_lock(lock_)) throw usage_error("another datagen is writing to " + folder, "wait for it to end");
+  }
+  Claim claim = claim_folder(dataset_storage(context, dataset_), dataset_, context.options().replace);
+  check_space(context, kDataFolderKey, claim.new_bytes, claim.new_files, "the dataset");
+  // DLIO lists this folder even when it evaluates nothing.
+  if (makes_folders) watch.during("creating", [&] { make_folders(split_folder(folder, kValid)); });
+  return claim;
+}
+
+void Generation::check(RankContext& context) {
+  if (!dataset_.has_files()) return;
+  claim_ = decided_by_rank_zero(context.cluster(), [&] { return claim_on_rank_zero(context); });
+  context.passed(dataset_.folder + " holds no dataset yet, and has the space and inodes for datagen");
+}
+
+void Generation::run(RankContext& context) {
+  if (!dataset_.has_files())
+    return context.say(fmt::format("A {} dataset has no files to generate", dataset_.format().name),
+                       Note::Kind::kResult);
+  if (const DatasetKind& kind = dataset_.spec.kind; kind.record_length_stdev > kind.record_length) {
+    context.say(
+        "dataset.record_length_stdev is above the record length, so samples will be larger than that on "
+        "average",
+        Note::Kind::kWarning);
+  }
+  context.say(fmt::format("Generating {} in {}", dataset_.spec.describe(), dataset_.folder));
+  Cluster& cluster = context.cluster();
+  MeteredStorage& storage = dataset_storage(context, dataset_);
+  const bool takes_over = !claim_.manifest.earlier.empty();
+  const Phase preparation = context.measure_collective(
+      kPreparePhase, storage, [&](Measurement&) { begin_generation(cluster, storage, dataset_, claim_); });
+  if (takes_over) context.post(preparation);
+
+  Generated done;
+  Phase writing = context.measure_collective(kGeneratePhase, storage, [&](Measurement& measurement) {
+    done = generate_files(cluster, storage, dataset_, claim_, [&](double share) {
+      show_share_done(context, "Generating", share, measurement.start);
+    });
+  });
+  finish_generation(cluster, storage, dataset_, claim_, done);
+  lock_ = Descriptor();
+  writing.counters[kFilesWritten] = static_cast<double>(done.files_written);
+  writing.counters[kFilesKept] = static_cast<double>(done.files_kept);
+  context.post(writing);
+  on_rank_zero(cluster,
+               [&] { context.events().say(result_line(done, writing.seconds), Note::Kind::kResult); });
+}
+
+}  // namespace feedbench

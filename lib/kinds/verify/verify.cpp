@@ -1,0 +1,93 @@
+#include "kinds/verify.hpp"
+
+#include <fmt/core.h>
+
+#include "bench/datasets.hpp"
+#include "bench/registry.hpp"
+#include "dataset/verify.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr const char* kVerifyKind = "verify";
+constexpr const char* kVerifyPhase = "verify";
+
+class Verification final : public Benchmark {
+ public:
+  Verification(const Job& job, const Registry& registry)
+      : dataset_(Dataset::of(job.values, registry.formats)),
+        traits_(registry.measured_backend(job).traits),
+        one_pass_(make_loader_model(registry.loaders, job.values, traits_)->reads_in_one_pass()) {}
+
+  [[nodiscard]] Plan plan(const Scale& /*scale*/) const override {
+    if (dataset_.has_files() && traits_.persistent) return {};
+    throw usage_error("this workload has no dataset on storage to verify",
+                      "name one that datagen has written");
+  }
+
+  [[nodiscard]] std::string describe(const Scale& scale) const override {
+    return fmt::format("Verify:    every file in {}, on {}\n", dataset_.folder, counted(scale.ranks, "rank"));
+  }
+
+  /// The whole job is a check.
+  void check(RankContext& /*context*/) override {}
+
+  void run(RankContext& context) override {
+    MeteredStorage& storage = dataset_storage(context, dataset_);
+    Verified done;
+    Phase phase = context.measure_collective(kVerifyPhase, storage, [&](Measurement& measurement) {
+      done =
+          verify(context.cluster(), storage, dataset_, one_pass_, [&](double share, const Strings& faults) {
+            for (const auto& fault : faults) context.events().say(fault, Note::Kind::kResult);
+            show_share_done(context, "Verifying", share, measurement.start);
+          });
+    });
+    phase.counters = {{"files", static_cast<double>(done.files)},
+                      {"bytes", static_cast<double>(done.bytes)},
+                      {"bad_files", static_cast<double>(done.bad_files)}};
+    context.post(phase);
+    context.say(fmt::format("Verified {} of {}, {} in {}: {} bad",
+                            done.every_byte ? "every byte" : "the structure and any checksums",
+                            counted(done.files, "file"), format_bytes(static_cast<double>(done.bytes)),
+                            format_duration(phase.seconds), done.bad_files),
+                Note::Kind::kResult);
+    on_rank_zero(context.cluster(), [&] {
+      if (done.bad_files == 0) return;
+      throw failure(ErrorCode::kDamaged,
+                    fmt::format("{} holds {}", dataset_.folder, counted(done.bad_files, "bad file")),
+                    done.repairable ? "repeat the datagen command, which writes just those again"
+                                    : "restore them, or generate the dataset again");
+    });
+  }
+
+  [[nodiscard]] Summary summarize(const Run& run) const override {
+    const Phases phases = run.named(kVerifyPhase);
+    Summary summary = summarize_phases(run, phases);
+    if (phases.empty()) return summary;
+    Strings counts;
+    for (const auto& [key, value] : phases.front()->counters) {
+      summary.figures.push_back({.key = key, .unit = key == "bytes" ? "bytes" : "files", .value = value});
+      counts.push_back(fmt::format(R"("{}": {:.0f})", key, value));
+    }
+    summary.details = "{" + join(counts, ", ") + "}";
+    return summary;
+  }
+
+ private:
+  Dataset dataset_;
+  BackendTraits traits_;
+  bool one_pass_;
+};
+
+}  // namespace
+
+Kind verify_kind() {
+  return {.name = kVerifyKind,
+          .keys = dataset_keys(),
+          .resolve = resolve_dataset,
+          .make = make_benchmark<Verification>,
+          .role = Kind::Role::kPrepares,
+          .verified_by = kVerifyKind};
+}
+
+}  // namespace feedbench
