@@ -1,0 +1,108 @@
+#include "training.hpp"
+
+#include "checkpoint/layout.hpp"
+#include "config/value_types.hpp"
+
+namespace feedbench {
+
+// clang-format off
+Keys TrainSettings::keys() {
+  return Keys{
+    {"model.name", "default", "The workload's name in results", text(model), {"model"}},
+    {"metric.au", "0.9", "The accelerator utilization that passes, as a share of 1", number(au_target, 0, 1)},
+    {"train.epochs", "1", "Passes over the dataset", whole(epochs, 1, 1e6)},
+    {"train.total_training_steps", "-1", "The most steps of each epoch; -1 is no limit", whole(step_limit, -1, 1e12)},
+    {"train.seed", "123", "Seeds the shuffles and drawn times", whole(seed, 0, 1e15)},
+    {"train.seed_change_epoch", "true", "Shuffle anew each epoch", flag(seed_changes)},
+    {"evaluation.eval_after_epoch", "1", "The first epoch to evaluate after", whole(evaluate_after_epoch, 0, 1e6)},
+    {"evaluation.epochs_between_evals", "1", "Epochs from one evaluation to the next", whole(epochs_between_evaluations, 0, 1e6)},
+    {"output.metric.exclude_start_steps", "1", "First steps of an epoch that AU leaves out",
+     whole(excluded.start, 0, 1e12), {"metric.exclude_start_steps"}},
+    {"output.metric.exclude_end_steps", "0", "Last steps of an epoch that AU leaves out",
+     whole(excluded.end, 0, 1e12), {"metric.exclude_end_steps"}},
+  } + computation_time.keys("train.computation_time", "Compute time of a step")
+    + evaluation_time.keys("evaluation.eval_time", "Compute time of an evaluation step");
+}
+// clang-format on
+
+Training Training::of(const Job& job, const Registry& registry) {
+  const Values& values = job.values;
+  const BackendTraits& traits = registry.measured_backend(job).traits;
+  Training training{.train = values.get<TrainSettings>(),
+                    .workflow = values.get<Workflow>(),
+                    .dataset = Dataset::of(values, registry.formats),
+                    .reader = values.get<ReaderSettings>(),
+                    .storage = values.get<StorageSettings>(),
+                    .traits = traits,
+                    .loader = make_loader_model(registry.loaders, values, traits),
+                    .checkpoint = CheckpointSettings::of(values),
+                    .schedule = values.get<SaveSchedule>()};
+  training.train.computation_time.check("train.computation_time");
+  training.train.evaluation_time.check("evaluation.eval_time");
+  return training;
+}
+
+Pass Training::pass(Split split, uint64_t ranks) const {
+  const Pass all{.split = split,
+                 .files = dataset.spec.files[split],
+                 .samples_per_file = dataset.spec.kind.samples_per_file,
+                 .batch_size = split == kTrain ? reader.batch_size : reader.eval_batch_size,
+                 .ranks = ranks};
+  return all.with_steps(split == kTrain ? train.step_limit : 0);
+}
+
+Shuffle Training::shuffle(uint64_t epoch, uint64_t run_seed) const {
+  const auto seed_for = [&](const std::string& mode, uint64_t label) -> std::optional<uint64_t> {
+    if (mode == "off") return std::nullopt;
+    if (mode == "random") return derive_seed(derive_seed(run_seed, label), epoch);
+    return derive_seed(derive_seed(train.seed, label), train.seed_changes ? epoch : 1);
+  };
+  return {.files = seed_for(reader.file_shuffle, 0), .samples = seed_for(reader.sample_shuffle, 1)};
+}
+
+bool Training::evaluates_after(uint64_t epoch) const {
+  if (!workflow.evaluation || epoch < train.evaluate_after_epoch) return false;
+  return (epoch - train.evaluate_after_epoch) % std::max<uint64_t>(train.epochs_between_evaluations, 1) == 0;
+}
+
+Strings Training::planned_saves(uint64_t ranks) const {
+  constexpr size_t kMost = 1'000'000;
+  const uint64_t steps = pass(kTrain, ranks).steps;
+  Strings names;
+  for (uint64_t epoch = 1; workflow.checkpoint && epoch <= train.epochs; ++epoch) {
+    for (auto step = schedule.next_save(steps, epoch, 0); step;
+         step = schedule.next_save(steps, epoch, *step)) {
+      names.push_back(checkpoint_name(epoch, *step));
+      if (names.size() > kMost)
+        throw usage_error("the run would save over a million checkpoints", "save less often");
+    }
+  }
+  return names;
+}
+
+TrainingShape Training::shape() const {
+  return {.files = dataset.spec.files[kTrain],
+          .samples_per_file = dataset.spec.kind.samples_per_file,
+          .record_length = dataset.spec.kind.record_length,
+          .batch_size = reader.batch_size,
+          .step_limit = train.step_limit,
+          .step_seconds = train.computation_time.expected(),
+          .epochs = train.epochs};
+}
+
+StepCounting Training::counting() const {
+  return {
+      .batch_size = reader.batch_size, .eval_batch_size = reader.eval_batch_size, .excluded = train.excluded};
+}
+
+StatedWorkload Training::stated(const DatasetFacts& facts) const {
+  return {.train_files = dataset.spec.files[kTrain],
+          .eval_files = dataset.spec.files[kValid],
+          .samples_per_file = dataset.spec.kind.samples_per_file,
+          .record_length = facts.record_length > 0 ? facts.record_length : dataset.spec.kind.record_length,
+          .loader = loader->name(),
+          .checksums = storage.checksums,
+          .au_target = train.au_target};
+}
+
+}  // namespace feedbench
