@@ -1,0 +1,37 @@
+#include "accelerator.hpp"
+
+namespace feedbench {
+
+Block Accelerator::run(Loader& loader, uint64_t steps, Instant start, bool lockstep,
+                       const Observer& observer) {
+  Block block{.start = unix_time(start)};
+  Instant timeline = start;
+  double computed = 0;
+  for (uint64_t step = 0; step < steps; ++step) {
+    std::optional<Error> error;
+    try {
+      const Instant ready = loader.next();
+      // The first step starts when this thread does, so the time that AU leaves out is all real.
+      const Instant begins = std::max(timeline, step == 0 ? Clock::now() : ready);
+      const double compute = time_.draw(random_);
+      block.load.push_back(to_seconds(begins - timeline));
+      block.compute.push_back(compute);
+      timeline = begins + from_seconds(compute);
+      observer(step + 1, computed += compute);
+    } catch (...) {
+      if (!lockstep) throw;
+      error = current_error();
+    }
+    if (lockstep) {
+      const Meeting meeting = cluster_.meet(timeline, error.has_value());
+      if (meeting.failed) throw_agreed(cluster_, error);
+      timeline = std::max(timeline, meeting.latest);
+    } else {
+      sleep_until(timeline);
+    }
+  }
+  block.seconds = to_seconds(Clock::now() - start);
+  return block;
+}
+
+}  // namespace feedbench

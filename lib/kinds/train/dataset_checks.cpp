@@ -1,0 +1,100 @@
+#include "dataset_checks.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "bench/datasets.hpp"
+#include "cluster/values.hpp"
+#include "storage/posix.hpp"
+
+namespace feedbench {
+namespace {
+
+struct HostView {
+  DatasetView dataset;
+  bool local = false;
+  std::string place;  ///< The machine, device and inode of the folder.
+  void serialize(auto& archive) { archive(dataset, local, place); }
+};
+
+std::optional<bool> is_shared(const std::vector<HostView>& views) {
+  std::optional<bool> shared = true;
+  for (const HostView& view : views) {
+    const HostView& first = views[0];
+    if (view.dataset.id != first.dataset.id || (view.local && first.local && view.place != first.place))
+      return false;
+    // One host may export its own disk to the others, or hold a copy: that cannot be told from here.
+    if (view.local != first.local) shared.reset();
+  }
+  return shared;
+}
+
+HostView view_from_this_host(RankContext& context, const Dataset& dataset, const Catalog& catalog) {
+  HostView view{.dataset = catalog.view, .local = context.surroundings().mount.is_local()};
+  if (context.cluster().rank() != 0)
+    view.dataset = view_dataset(dataset, catalog, dataset_storage(context, dataset));
+  if (!view.local) return view;
+  struct stat info{};
+  stat(catalog.train.folder.c_str(), &info);
+  view.place =
+      fmt::format("{} {} {}", context.census().machines[context.placement().host], info.st_dev, info.st_ino);
+  return view;
+}
+
+/// Returns, on rank 0, whether the hosts also share one copy of it.
+std::optional<bool> check_same_dataset(RankContext& context, const Dataset& dataset, const Catalog& catalog) {
+  const Census& census = context.census();
+  std::optional<HostView> own;
+  together(context.cluster(), [&] {
+    if (context.placement().speaks_for_host()) own = view_from_this_host(context, dataset, catalog);
+  });
+  std::vector<HostView> views;
+  gather_each(context.cluster(), own, [&](int from, const std::optional<HostView>& view) {
+    if (!view) return;
+    views.push_back(*view);
+    if (view->dataset.fingerprint == views[0].dataset.fingerprint) return;
+    Error error =
+        failure(fmt::format("{} holds other data ({}) than on {} ({})", dataset.folder,
+                            view->dataset.fingerprint, census.hostnames[0], views[0].dataset.fingerprint),
+                "mount the same storage at that path on every host");
+    error.host = census.hostnames[census.host_of[from]];
+    throw error;
+  });
+  return is_shared(views);
+}
+
+void check_direct_reads(RankContext& context, const Training& training, const Catalog& catalog) {
+  together(context.cluster(), [&] {
+    if (context.placement().speaks_for_host())
+      dataset_storage(context, training.dataset).open(catalog.train.path(0), Access::kRanges);
+  });
+  if (training.storage.io_depth > 1 && context.cluster().any(!io_uring_allowed())) {
+    context.say(
+        "a host's kernel forbids io_uring, so it reads with one request in flight, whatever reader.io_depth "
+        "says",
+        Note::Kind::kWarning);
+  }
+}
+
+}  // namespace
+
+Catalog check_dataset(RankContext& context, const Training& training) {
+  const Dataset& dataset = training.dataset;
+  const std::string seen = "every host sees the dataset in " + dataset.folder;
+  if (!training.has_files()) {
+    context.passed(seen);
+    return imagined_catalog(dataset);
+  }
+  Catalog catalog = decided_by_rank_zero(context.cluster(), [&] {
+    return open_catalog(dataset, dataset_storage(context, dataset), training.workflow.evaluation,
+                        training.loader->reads_in_one_pass());
+  });
+  for (const auto& note : catalog.notes) context.say(note, Note::Kind::kWarning);
+  const auto shared = check_same_dataset(context, dataset, catalog);
+  if (training.storage.direct()) check_direct_reads(context, training, catalog);
+  context.passed(seen + (shared == false ? ", though not one shared copy" : ""));
+  context.post(DatasetFacts{.id = catalog.view.id, .shared = shared, .record_length = catalog.record_length});
+  return catalog;
+}
+
+}  // namespace feedbench
