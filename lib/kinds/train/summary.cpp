@@ -1,0 +1,127 @@
+#include "summary.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "checkpoint/history.hpp"
+#include "kinds/train.hpp"
+#include "verdict.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr const char* kAu = "au";
+constexpr const char* kWholeAu = "whole_au";
+constexpr const char* kRate = "samples_per_second";
+constexpr const char* kSteadyRate = "steady_samples_per_second";
+constexpr const char* kSamples = "samples";
+
+/// Points by which the steps that AU leaves out may change it, in a run that is steady, and in one that is
+/// long enough to trust.
+constexpr double kSteadyWithin = 3;
+constexpr double kTrustedWithin = 5;
+
+StepMetrics metrics_of(const Phases& phases, const StatedWorkload& workload, bool complete) {
+  StepMetrics metrics;
+  for (const Phase* phase : phases) {
+    metrics.au.push_back(phase->counter(kAu));
+    metrics.samples_per_second.push_back(phase->counter(kRate));
+    metrics.whole_au += phase->counter(kWholeAu) / static_cast<double>(phases.size());
+    metrics.steady_rate += phase->counter(kSteadyRate) / static_cast<double>(phases.size());
+  }
+  metrics.au_spread = spread_of(metrics.au);
+  metrics.rate = spread_of(metrics.samples_per_second);
+  metrics.derived_mib_per_second = {.mean = metrics.rate.mean * workload.record_length / kMiB,
+                                    .stdev = metrics.rate.stdev * workload.record_length / kMiB};
+  metrics.meets_target = complete && !phases.empty() && metrics.au_spread.mean >= 100 * workload.au_target;
+  return metrics;
+}
+
+void add_warnings(Summary& summary, const Training& training, const TrainingEvidence& evidence) {
+  if (!training.dataset.has_files())
+    summary.warnings.emplace_back("the data is synthetic, so nothing was read from storage");
+  if (evidence.too_short) {
+    summary.warnings.push_back(
+        fmt::format("this run is too short to trust: AU is {:.1f}% without the first step, but {:.1f}% over "
+                    "whole epochs. Use more files; `feedbench datasize` says how many",
+                    evidence.metrics.au_spread.mean, evidence.metrics.whole_au));
+  }
+  warn_of_caches(summary, "the dataset size that `feedbench datasize` gives, --drop-caches");
+  if (evidence.run.dataset.shared == false)
+    summary.warnings.emplace_back("storage was not shared: the hosts read separate copies of the dataset");
+}
+
+std::string closing_lines(const TrainingEvidence& evidence, const Verdict& verdict) {
+  std::string lines = fmt::format(
+      "AU {:.2f}% against a target of {:g}%; {:.2f}% over whole epochs\nBottleneck: {}\n",
+      evidence.metrics.au_spread.mean, evidence.au_target, evidence.metrics.whole_au, verdict.finding);
+  for (const std::string& line : {verdict.evidence, verdict.advice}) {
+    if (!line.empty()) lines += "  " + line + "\n";
+  }
+  return lines;
+}
+
+}  // namespace
+
+void set_step_figures(Phase& phase, const StepFigures& figures, uint64_t samples) {
+  phase.counters[kAu] = figures.au;
+  phase.counters[kWholeAu] = figures.whole_au;
+  phase.counters[kRate] = figures.samples_per_second;
+  phase.counters[kSteadyRate] = figures.steady_samples_per_second;
+  phase.counters[kSamples] = static_cast<double>(samples);
+}
+
+double seconds_with_saves(const Phase& epoch) {
+  double seconds = epoch.seconds;
+  for (const Period& part : epoch.parts) {
+    if (part.name != kEvaluationPart) seconds = std::max(seconds, part.start + part.seconds - epoch.start);
+  }
+  return seconds;
+}
+
+Summary summarize_training(const Training& training, const Run& run) {
+  const Phases epochs = run.named(kEpochPhase);
+  const StatedWorkload workload = training.stated(run.dataset);
+  const StepMetrics metrics = metrics_of(epochs, workload, !run.error);
+  const double hidden_by_exclusion = std::abs(metrics.au_spread.mean - metrics.whole_au);
+  const double samples = total_counter(epochs, kSamples);
+  const TrainingEvidence evidence{.run = run,
+                                  .epochs = epochs,
+                                  .metrics = metrics,
+                                  .au_target = 100 * workload.au_target,
+                                  .too_short = hidden_by_exclusion > kTrustedWithin,
+                                  .preprocess_seconds = training.reader.preprocess_time.expected() * samples};
+
+  Summary summary = summarize_phases(run, epochs, run.named_any({kSavePhase, kDeletePhase}));
+  summary.verdict = verdict_of(evidence);
+  summary.steady = hidden_by_exclusion <= kSteadyWithin;
+  summary.kept = counted(epochs.size(), "finished epoch");
+  summary.closing_lines = closing_lines(evidence, summary.verdict);
+  add_warnings(summary, training, evidence);
+
+  const Pass pass = training.pass(kTrain, run.world.ranks());
+  DlioSummary dlio{.workload = workload,
+                   .training = metrics,
+                   .steps_per_epoch = pass.steps,
+                   .samples_left_over = pass.samples() - pass.samples_used(),
+                   .samples_read = static_cast<uint64_t>(samples),
+                   .too_short = evidence.too_short};
+  if (const Phases evaluations = run.named(kEvaluationPhase); !evaluations.empty())
+    dlio.evaluation = metrics_of(evaluations, workload, !run.error);
+  if (training.workflow.checkpoint) dlio.checkpoints = checkpoint_history(training.checkpoint, run);
+  add_dlio_summary(summary, dlio, run);
+  return summary;
+}
+
+ResultFiles training_files(const Run& run) {
+  std::vector<EpochTimes> epochs;
+  for (const Phase* epoch : run.named(kEpochPhase)) {
+    epochs.push_back(
+        {.whole = {.name = epoch->subject, .start = epoch->start, .seconds = seconds_with_saves(*epoch)},
+         .parts = epoch->parts});
+  }
+  return epochs.empty() && !run.end ? ResultFiles() : epoch_files(epochs);
+}
+
+}  // namespace feedbench
