@@ -1,0 +1,19 @@
+#include "builtin/tables.hpp"
+
+#include "kinds/checkpoint.hpp"
+#include "kinds/datagen.hpp"
+#include "kinds/train.hpp"
+#include "kinds/verify.hpp"
+#include "s3/backend.hpp"
+#include "storage/local_backends.hpp"
+
+namespace feedbench {
+
+Tables builtin_tables() {
+  return {.kinds = {train_kind(), checkpoint_kind(), datagen_kind(), verify_kind()},
+          .backends = {posix_backend(), s3_backend(), simulated_backend()},
+          .formats = builtin_formats(),
+          .loaders = builtin_loaders()};
+}
+
+}  // namespace feedbench

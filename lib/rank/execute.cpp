@@ -1,0 +1,124 @@
+#include "rank/execute.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "bench/checks.hpp"
+#include "cluster/mpi.hpp"
+#include "cluster/values.hpp"
+#include "mlperf/division.hpp"
+
+namespace feedbench {
+namespace {
+
+Mount measured_mount(const Registry& registry, const Job& job, Activities& activities) {
+  const Backend& backend = registry.measured_backend(job);
+  const std::string& folder = job.folders.empty() ? job.options.base_folder : job.folders.front().path;
+  if (!backend.traits.mounted) return {.point = folder, .type = lower(backend.name)};
+  return Activities::Watch(activities, folder).during("looking at", [&] { return mount_of(folder); });
+}
+
+Surroundings look_around(const Registry& registry, const Job& job, const Rank& rank) {
+  Surroundings found{.world = {.pids = rank.census.pids, .mpi = mpi_build().name}};
+  std::optional<HostFacts> own;
+  together(rank.cluster, [&] {
+    if (!rank.census.placement(rank.cluster.rank()).speaks_for_host()) return;
+    found.mount = measured_mount(registry, job, rank.activities);
+    own = host_facts(found.mount);
+  });
+  gather_each(rank.cluster, own, [&](int from, const std::optional<HostFacts>& facts) {
+    if (facts) found.world.hosts.push_back({*facts});
+    found.world.hosts.at(rank.census.host_of[from]).ranks.push_back(from);
+  });
+  found.run_seed = decided_by_rank_zero(rank.cluster, fresh_seed);
+  return found;
+}
+
+Clients clients_of(const Joined& world, double stated_memory_gib) {
+  const bool stated = stated_memory_gib > 0;
+  Clients clients{.accelerators = world.ranks(), .memory_source = stated ? "stated" : "measured"};
+  for (const HostRanks& host : world.hosts) {
+    clients.accelerators_by_host.push_back(host.ranks.size());
+    clients.memory_gib +=
+        stated ? stated_memory_gib : static_cast<double>(host.facts.usable_memory_bytes) / kGiB;
+  }
+  return clients;
+}
+
+/// On rank 0: says whether the run would count under the rules, and refuses one that must and would not.
+void check_rules(const Registry& registry, const RankContext& context, const Division& division) {
+  const Clients clients = clients_of(context.surroundings().world, context.options().stated_memory_gib);
+  const Assessment rules = assess(division, registry, context.job(), clients);
+  const std::string against = objections(rules);
+  if (context.options().must_count && !against.empty())
+    throw usage_error(against, "`feedbench datasize` gives the size; or leave out --category");
+  context.events().post(rules);
+  if (!division.claimed) return;
+  context.events().say(against.empty() ? fmt::format("This run meets the {} rules so far, in the {} division",
+                                                     rules.edition, rules.division)
+                                       : "note: " + against);
+}
+
+std::string host_line(const HostRanks& host) {
+  return fmt::format("ok: {}: {}, {}, {} of memory, Linux {}", host.facts.hostname,
+                     counted(host.ranks.size(), "rank"), counted(host.facts.cpus, "CPU"),
+                     format_bytes(static_cast<double>(host.facts.usable_memory_bytes)), host.facts.kernel);
+}
+
+void introduce_hosts(const Registry& registry, const RankContext& context) {
+  const Joined& world = context.surroundings().world;
+  on_rank_zero(context.cluster(), [&] {
+    context.events().post(world);
+    if (const auto& division = context.job().division) check_rules(registry, context, *division);
+    if (!context.options().checks_only) return;
+    for (const HostRanks& host : world.hosts) context.events().say(host_line(host), Note::Kind::kResult);
+  });
+  context.passed(fmt::format("{} in one world, all with the same feedbench and {}",
+                             counted(world.ranks(), "rank"), world.mpi));
+}
+
+void check_and_run(const Registry& registry, RankContext& context) {
+  const Job& job = context.job();
+  std::unique_ptr<Benchmark> benchmark;
+  Plan plan;
+  together(context.cluster(), [&] {
+    benchmark = registry.kind(job.kind).make(job, registry);
+    plan =
+        benchmark->plan({.ranks = context.surroundings().world.ranks(), .hosts = context.placement().hosts});
+  });
+  check_limits(context, plan.needs);
+  context.passed("thread, file and memory limits");
+  benchmark->check(context);
+  if (job.options.checks_only) return;
+  context.post(Started{context.surroundings().run_seed});
+  benchmark->run(context);
+}
+
+void report_requests(const Registry& registry, RankContext& context) {
+  const auto& folders = context.job().folders;
+  const auto served = std::ranges::find_if(folders, [&](const Location& folder) {
+    return find_backend(registry.backends, folder.backend).traits.request_per_range;
+  });
+  if (served == folders.end()) return;
+  RequestTotals totals{.backend = served->backend};
+  gather_each(context.cluster(), context.take_requests(),
+              [&](int, const Requests& part) { totals.requests.merge(part); });
+  context.post(totals);
+}
+
+}  // namespace
+
+void execute(const Registry& registry, const Job& job, const Rank& rank) {
+  RankContext context(job, registry, rank, look_around(registry, job, rank));
+  try {
+    introduce_hosts(registry, context);
+    if (!job.kind.empty()) check_and_run(registry, context);
+  } catch (const AgreedError&) {
+    report_requests(registry, context);
+    throw;
+  }
+  report_requests(registry, context);
+}
+
+}  // namespace feedbench

@@ -1,0 +1,22 @@
+#pragma once
+
+// Events on their way through a launcher's standard output and error.
+
+#include "bench/events.hpp"
+
+namespace feedbench {
+
+/// An event as printable lines, each short enough to pass through a launcher's pipes in one piece.
+std::string encode_event(const Event& event);
+
+/// Finds events again in the output of a launcher.
+class EventDecoder {
+ public:
+  /// Takes the whole lines out of `stream`. Whatever in them is not part of an event is added to `other`.
+  std::vector<Event> take(std::string& stream, std::string& other);
+
+ private:
+  std::string pending_;
+};
+
+}  // namespace feedbench

@@ -1,0 +1,31 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "mlperf/division.hpp"
+#include "rank/execute.hpp"
+
+namespace feedbench {
+
+Job prepare_job(const Registry& registry, const JobRequest& request, const Scale& scale) {
+  if (const uint64_t asked = request.options.ranks; asked != 0 && asked != scale.ranks) {
+    throw usage_error(fmt::format("the command asks for {}, but the launcher started {}",
+                                  counted(asked, "rank"), scale.ranks),
+                      "make the two counts agree, or type the feedbench command with no launcher in front");
+  }
+  Job job = resolve_job(registry, request);
+  if (job.kind.empty()) return job;
+  for (const Backend& backend : registry.backends) {
+    const bool used = std::ranges::find(job.folders, backend.name, &Location::backend) != job.folders.end();
+    if (used && backend.complete) backend.complete(job.values);
+  }
+  const Kind& kind = registry.kind(job.kind);
+  static_cast<void>(kind.make(job, registry)->plan(scale));
+  if (kind.role == Kind::Role::kMeasures) {
+    const Edition edition = find_edition(job.options.edition, request.settings.name());
+    job.division = judge_division(edition, registry, request.settings, job);
+  }
+  return job;
+}
+
+}  // namespace feedbench
