@@ -1,10 +1,18 @@
 file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(feedbench_apps STATIC ${sources})
 target_include_directories(feedbench_apps PUBLIC common)
-target_link_libraries(feedbench_apps PUBLIC feedbench_job feedbench_report)
+target_link_libraries(feedbench_apps PUBLIC feedbench_campaign feedbench_launch)
+add_dependencies(feedbench_apps check_modules)
 
-foreach(app feedbench dlio_benchmark)
-  file(GLOB sources CONFIGURE_DEPENDS ${app}/*.cpp)
-  add_executable(${app} ${sources})
-  target_link_libraries(${app} PRIVATE feedbench_apps)
-endforeach()
+# All of feedbench but its tables, so that a test can run it with others.
+file(GLOB sources CONFIGURE_DEPENDS feedbench/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(feedbench_commands STATIC ${sources})
+target_include_directories(feedbench_commands PUBLIC feedbench)
+target_link_libraries(feedbench_commands PUBLIC feedbench_apps feedbench_bundle)
+
+add_executable(feedbench feedbench/main.cpp)
+target_link_libraries(feedbench PRIVATE feedbench_commands feedbench_builtin)
+
+add_executable(dlio_benchmark dlio_benchmark/main.cpp)
+target_link_libraries(dlio_benchmark PRIVATE feedbench_apps feedbench_builtin)

@@ -2,17 +2,18 @@ if(FEEDBENCH_TESTS)
   find_package(Catch2 REQUIRED)
   file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${sources})
-  target_link_libraries(unit_tests PRIVATE feedbench_job Catch2::Catch2)
+  target_link_libraries(unit_tests PRIVATE feedbench_builtin feedbench_campaign feedbench_launch Catch2::Catch2)
   # The tests' own code gains nothing from optimization, and Catch2 takes minutes to compile with it.
   target_compile_options(unit_tests PRIVATE -O0)
   add_test(NAME unit_tests COMMAND unit_tests)
+
   add_custom_target(tests)
   add_dependencies(tests unit_tests)
 endif()
 
 # Only clang can link them, but every build lists them for clang-tidy.
 add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL fuzz/entry.cpp)
-target_link_libraries(fuzz_entry PUBLIC feedbench_job feedbench_report)
+target_link_libraries(fuzz_entry PUBLIC feedbench_builtin feedbench_launch feedbench_report)
 foreach(target formats workload text records)
   add_executable(fuzz_${target} EXCLUDE_FROM_ALL fuzz/${target}.cpp)
   target_link_libraries(fuzz_${target} PRIVATE fuzz_entry)

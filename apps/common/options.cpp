@@ -1,22 +1,49 @@
-#include "app.hpp"
-#include "rules/assess.hpp"
+#include "options.hpp"
+
+#include "launch/launch.hpp"
+#include "mlperf/division.hpp"
 
 namespace feedbench {
 
-Settings load_settings(const Options& options, bool accelerator_matters, const Strings& set_by_command) {
-  Settings settings = options.workload.empty()
-                          ? Settings()
-                          : Settings::load(options.workload, options.accelerator, accelerator_matters);
-  for (const auto& assignment : set_by_command) settings.apply(assignment);
-  for (const auto& assignment : options.params) settings.apply(assignment);
-  for (const auto& assignment : options.flag_params) settings.apply(assignment);
-  const Edition edition = find_edition(options.edition, settings.name());
-  if (!options.category.empty()) check_category(edition, settings, options.category);
+Hosts HostOptions::hosts() const { return find_hosts(names, hostfile); }
+
+Launcher HostOptions::launcher() const { return find_launcher(mpi_bin, shell_split(join(mpi_params, " "))); }
+
+Settings load_settings(const Registry& registry, const WorkloadOptions& workload,
+                       const Strings& set_by_command) {
+  Settings settings = workload.name.empty()
+                          ? Settings(registry.keys())
+                          : Settings::load(registry.keys(), workload.name, workload.accelerator,
+                                           workload.accelerator_matters);
+  for (const Strings* assignments : {&set_by_command, &workload.params, &workload.flag_params}) {
+    for (const auto& assignment : *assignments) settings.apply(assignment);
+  }
   return settings;
 }
 
-Launcher launcher_for(const Options& options) {
-  return find_launcher(options.mpi_bin, shell_split(join(options.mpi_params, " ")));
+const Kind& kind_meant(const Registry& registry, const Settings& settings) {
+  if (const Kind* kind = registry.kind_of(settings)) return *kind;
+  throw usage_error("the workflow neither generates data, trains nor saves checkpoints",
+                    "leave the workflow keys to the command");
+}
+
+JobRequest request_of(const Registry& registry, const Kind& kind, const WorkloadOptions& workload,
+                      uint64_t ranks) {
+  const Strings overrides =
+      kind.overrides == nullptr ? Strings() : kind.overrides(load_settings(registry, workload), ranks);
+  const Settings settings = load_settings(registry, workload, overrides);
+  const bool workflow_decides = kind.claims != nullptr && registry.named_kind(settings) == nullptr;
+  return {.kind = workflow_decides ? kind_meant(registry, settings).name : kind.name,
+          .settings = settings,
+          .options = {.base_folder = absolute_path(".")}};
+}
+
+void apply_rules(const Registry& registry, const RuleOptions& rules, JobRequest& request) {
+  const Edition edition = find_edition(rules.edition, request.settings.name());
+  request.options.edition = rules.edition;
+  request.options.stated_memory_gib = rules.client_memory_gib;
+  if (!rules.category.empty())
+    check_category(edition, registry, request.settings, resolve_job(registry, request), rules.category);
 }
 
 }  // namespace feedbench

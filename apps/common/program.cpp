@@ -5,9 +5,9 @@
 #include <cstring>
 #include <span>
 
-#include "app.hpp"
 #include "cluster/mpi.hpp"
-#include "job/probe.hpp"
+#include "launch/probe.hpp"
+#include "start.hpp"
 
 namespace feedbench {
 
@@ -26,15 +26,16 @@ Strings take_arguments(int argc, char** argv) {
 
 }  // namespace
 
-int run_program(int argc, char** argv, int (*program)(const Strings&)) {
+int run_program(int argc, char** argv, Tables tables, Program program) {
   // Both come back as errors of the write, which name the file.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    const Registry registry(std::move(tables));
     const std::string_view only_word = argc == 2 ? argv[1] : "";
-    if (only_word == "rank") return serve_as_rank();
+    if (only_word == "rank") return serve_as_rank(registry);
     if (only_word == "probe") return std::fputs(probe_answer().c_str(), stdout) < 0 ? kExitFailed : 0;
-    const int status = program(take_arguments(argc, argv));
+    const int status = program(registry, take_arguments(argc, argv));
     if (std::fflush(stdout) != 0) throw system_failure("write", "standard output");
     return status;
   } catch (...) {

@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "app.hpp"
+#include "builtin/tables.hpp"
 #include "cluster/mpi.hpp"
+#include "start.hpp"
 
 namespace feedbench {
 namespace {
@@ -23,7 +24,8 @@ Example:
 )";
 
 struct Arguments {
-  Options options;
+  WorkloadOptions workload;
+  std::string results_dir;
   std::string config_folder;
   std::string output_subdir = ".hydra";
   bool print_only = false;
@@ -40,11 +42,11 @@ Arguments parse(const Strings& words) {
     }
     const std::string value = equals == std::string::npos ? words[++i] : word.substr(equals + 1);
     if (name.starts_with("workload.")) {
-      parsed.options.params.push_back(word);
+      parsed.workload.params.push_back(word);
     } else if (name == "workload") {
-      parsed.options.workload = value;
+      parsed.workload.name = value;
     } else if (name == "hydra.run.dir") {
-      parsed.options.results_dir = value;
+      parsed.results_dir = value;
     } else if (name == "hydra.output_subdir") {
       parsed.output_subdir = value;
     } else if (name == "--config-dir" || name == "--config-path") {
@@ -55,38 +57,40 @@ Arguments parse(const Strings& words) {
       throw usage_error(name + " is not an argument that feedbench knows", "see `dlio_benchmark --help`");
     }
   }
-  std::string& workload = parsed.options.workload;
+  std::string& workload = parsed.workload.name;
   if (workload.empty()) throw usage_error("no workload is named", "add workload=NAME");
   if (!parsed.config_folder.empty())
     workload = absolute_path(fmt::format("{}/workload/{}.yaml", parsed.config_folder, workload));
   return parsed;
 }
 
-int dlio_benchmark(const Strings& words) {
+int dlio_benchmark(const Registry& registry, const Strings& words) {
   if (has(words, "--help") || has(words, "-h")) {
     fmt::print("{}", kHelp);
     return 0;
   }
   const Arguments arguments = parse(words);
-  Options options = arguments.options;
   if (arguments.print_only) {
     if (launched_by().value_or(Launched()).rank == 0)
-      fmt::print("{}", load_settings(options, true).to_yaml());
+      fmt::print("{}", load_settings(registry, arguments.workload).to_yaml());
     return 0;
   }
-  if (!launched_by()) {
-    options.hosts = {"localhost"};
-    options.ranks = 1;
-  }
-  return start(options, [&](uint64_t) {
-    const Job job = job_for(options, load_settings(options, true));
-    const std::string folder = job.workload().output.folder;
-    return std::pair(job, RecorderOptions{.folder = folder.empty() ? options.results_dir : folder,
-                                          .config_folder = arguments.output_subdir});
+  const LaunchOptions launch =
+      launched_by() ? LaunchOptions() : LaunchOptions{.hosts = {.names = {"localhost"}}, .ranks = 1};
+  return start(registry, launch, false, [&](uint64_t) {
+    const Settings settings = load_settings(registry, arguments.workload);
+    const std::string folder = settings.values("/").get<OutputSettings>().folder;
+    return Submission{.request = {.kind = kind_meant(registry, settings).name,
+                                  .settings = settings,
+                                  .options = {.base_folder = absolute_path(".")}},
+                      .results = {.folder = folder.empty() ? arguments.results_dir : folder,
+                                  .config_folder = arguments.output_subdir}};
   });
 }
 
 }  // namespace
 }  // namespace feedbench
 
-int main(int argc, char** argv) { return feedbench::run_program(argc, argv, feedbench::dlio_benchmark); }
+int main(int argc, char** argv) {
+  return feedbench::run_program(argc, argv, feedbench::builtin_tables(), feedbench::dlio_benchmark);
+}

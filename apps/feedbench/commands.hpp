@@ -1,31 +1,46 @@
 #pragma once
 
-#include "app.hpp"
+// The commands of feedbench. The registry must outlive each.
+
+#include "command.hpp"
+#include "options.hpp"
 
 namespace feedbench {
 
-/// Each returns its exit status, or throws an Error.
-int datasize(const Options& options);
-int datagen(const Options& options);
-int verify(const Options& options);
-int run(const Options& options);
-int checkpoint(const Options& options);
-int doctor(const Options& options);
-int find_max(const Options& options);
-int configview(const Options& options);
-int workloads(const Options& options);
-int describe(const Options& options);
-int reportgen(const Options& options);
-int compare(const Options& options);
-int bundle(const Options& options);
+Subcommand workloads_command(const Registry& registry);
+Subcommand datasize_command(const Registry& registry);
+Subcommand datagen_command(const Registry& registry);
+Subcommand run_workload_command(const Registry& registry);
+Subcommand find_max_command(const Registry& registry);
+Subcommand checkpoint_command(const Registry& registry);
+Subcommand verify_command(const Registry& registry);
+Subcommand describe_command(const Registry& registry);
+Subcommand configview_command(const Registry& registry);
+Subcommand doctor_command(const Registry& registry);
+Subcommand reportgen_command(const Registry& registry);
+Subcommand compare_command(const Registry& registry);
+Subcommand bundle_command(const Registry& registry);
 
-Settings training_settings(const Options& options);
-/// The settings of the checkpoint command, in subset mode where the rules ask for it.
-Settings checkpoint_settings(const Options& options, uint64_t ranks);
-/// For `verify` and `describe`: the workload if one is named, with the command's folder as its data folder.
-Settings folder_settings(const Options& options);
+/// What the examples of several commands end with.
+constexpr const char* kExampleData = "-p dataset.num_files_train=5115 -p dataset.data_folder=/mnt/data";
 
-/// Where a command that makes several runs puts them.
-std::string results_folder_for(const Options& options, const Job& job);
+/// The kind that `run` and `find-max` run: the one that the workload names, or else training.
+const Kind& kind_to_run(const Registry& registry, const WorkloadOptions& workload);
+/// The kind that `doctor` and `datasize` are about: the workload's own if it measures, or else training.
+const Kind& kind_to_measure(const Registry& registry, const WorkloadOptions& workload);
+
+/// The folder that --results-dir or the workload names, or else the empty string.
+std::string named_results_folder(const std::string& flag, const Settings& settings);
+/// The same, or else a new one. For a command that makes several runs.
+std::string results_folder_for(const std::string& flag, const Settings& settings);
+
+struct ReportOptions {
+  std::string results_dir;
+  std::string output_dir = ".";
+  std::string edition;
+  bool json = false;
+};
+/// What `reportgen` does, and `run --runs` ends with.
+int report(const Registry& registry, const ReportOptions& options);
 
 }  // namespace feedbench

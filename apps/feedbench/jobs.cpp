@@ -1,109 +1,192 @@
-// The commands that run on ranks.
+// The commands that measure, and the one that checks that they could.
 
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
-#include "rules/subset.hpp"
+#include "flags.hpp"
+#include "mlperf/dlio_summary.hpp"
+#include "start.hpp"
 
 namespace feedbench {
 namespace {
 
-std::string named_folder(const Options& options, const Job& job) {
-  return options.results_dir.empty() ? job.workload().output.folder : options.results_dir;
+CacheClearing clearing(bool drop_caches) {
+  return drop_caches ? CacheClearing::kBeforeEpoch : CacheClearing::kNever;
 }
 
-std::pair<Job, RecorderOptions> recorded(const Options& options, Settings settings) {
-  const Job job = job_for(options, std::move(settings));
-  return {job, {.folder = named_folder(options, job), .require_au = options.require_au}};
+struct RunOptions {
+  WorkloadOptions workload;
+  LaunchOptions launch;
+  RuleOptions rules;
+  std::string results_dir;
+  uint64_t runs = 0;
+  bool require_au = false;
+  bool drop_caches = false;
+  std::string before_epoch;
+  bool json = false;
+};
+
+Submission submit_run(const Registry& registry, const RunOptions& options, uint64_t ranks) {
+  JobRequest request = request_of(registry, kind_to_run(registry, options.workload), options.workload, ranks);
+  request.options.clear_caches = clearing(options.drop_caches);
+  request.options.hook = options.before_epoch;
+  apply_rules(registry, options.rules, request);
+  return {.request = request,
+          .results = {.folder = named_results_folder(options.results_dir, request.settings),
+                      .require_goal = options.require_au}};
 }
 
-Options with_one_rank_by_default(Options options) {
-  if (!launched_by()) options.ranks = std::max<uint64_t>(options.ranks, 1);
-  return options;
-}
-
-int run_several(const Options& options) {
+int run_several(const Registry& registry, const RunOptions& options) {
   if (launched_by())
     throw usage_error("--runs launches its own ranks for each run", "type it with no launcher in front");
-  const Hosts hosts = find_hosts(options.hosts, options.hostfile);
-  auto [job, recording] = recorded(options, training_settings(options));
-  job.ranks = count_ranks(options, hosts);
-  job.must_count = !options.category.empty();
-  check_job(job, job.ranks);
-  if (!job.workload().dataset.keep_files)
-    throw usage_error("--runs reads the dataset many times", "set dataset.keep_files=true");
-  Options report = options;
-  recording.folder = report.output_dir = report.results_dir = results_folder_for(options, job);
-  recording.results_to_errors = options.json;
-  const int status = run_series(job, recording, options.runs, launch_on(options, hosts));
-  if (status == 0 || status == kExitMissedTarget) reportgen(report);
+  const Hosts hosts = options.launch.hosts.hosts();
+  const uint64_t ranks = count_ranks(options.launch, hosts);
+  auto [request, results] = submit_run(registry, options, ranks);
+  request.options.ranks = ranks;
+  request.options.must_count = !options.rules.category.empty();
+  plan_repeated(registry, request, {.ranks = ranks, .hosts = place_ranks(hosts, ranks).size()}, "--runs");
+  const std::string folder = results_folder_for(options.results_dir, request.settings);
+  results.folder = folder;
+  results.results_to_errors = options.json;
+  const int status =
+      run_series(registry, request, results, options.runs, launch_on(registry, options.launch, hosts));
+  if (status_of(status) == Status::kComplete)
+    report(registry, {.results_dir = folder,
+                      .output_dir = folder,
+                      .edition = options.rules.edition,
+                      .json = options.json});
   return status;
+}
+
+int run(const Registry& registry, const RunOptions& options) {
+  if (options.runs > 0 && !options.launch.dry_run) return run_several(registry, options);
+  return start(registry, options.launch, options.json,
+               [&](uint64_t ranks) { return submit_run(registry, options, ranks); });
+}
+
+struct CheckpointOptions {
+  WorkloadOptions workload{.accelerator_matters = false};
+  LaunchOptions launch;
+  RuleOptions rules;
+  std::string results_dir;
+  bool drop_caches = false;
+  std::string between_phases;
+  bool json = false;
+};
+
+int checkpoint(const Registry& registry, const CheckpointOptions& options) {
+  return start(registry, options.launch, options.json, [&](uint64_t ranks) {
+    JobRequest request = request_of(registry, registry.kind(kCheckpointKind), options.workload, ranks);
+    request.options.clear_caches = clearing(options.drop_caches);
+    request.options.hook = options.between_phases;
+    apply_rules(registry, options.rules, request);
+    return Submission{.request = request,
+                      .results = {.folder = named_results_folder(options.results_dir, request.settings)}};
+  });
+}
+
+struct DoctorOptions {
+  WorkloadOptions workload;
+  LaunchOptions launch;
+  RuleOptions rules;
+  bool json = false;
+};
+
+int doctor(const Registry& registry, const DoctorOptions& options) {
+  return start(registry, options.launch, options.json, [&](uint64_t ranks) {
+    JobRequest request{.settings = Settings(registry.keys()), .options = {.base_folder = absolute_path(".")}};
+    if (!options.workload.name.empty()) {
+      request = request_of(registry, kind_to_measure(registry, options.workload), options.workload, ranks);
+      apply_rules(registry, options.rules, request);
+    }
+    request.options.checks_only = true;
+    return Submission{.request = request};
+  });
+}
+
+Flag accelerators_flag(uint64_t& ranks) {
+  return count_flag("-n,--num-accelerators", "Accelerators over all hosts. Default: one a host", ranks);
 }
 
 }  // namespace
 
-std::string results_folder_for(const Options& options, const Job& job) {
-  const std::string named = named_folder(options, job);
-  return named.empty() ? new_results_folder(job.settings) : named;
+const Kind& kind_to_run(const Registry& registry, const WorkloadOptions& workload) {
+  const Kind* named = registry.named_kind(load_settings(registry, workload));
+  return named == nullptr ? registry.kind(kTrainKind) : *named;
 }
 
-Settings training_settings(const Options& options) {
-  return load_settings(options, true, {"workflow.generate_data=False", "workflow.train=True"});
+const Kind& kind_to_measure(const Registry& registry, const WorkloadOptions& workload) {
+  const Kind* own = registry.kind_of(load_settings(registry, workload));
+  return own != nullptr && own->role == Kind::Role::kMeasures ? *own : registry.kind(kTrainKind);
 }
 
-Settings checkpoint_settings(const Options& options, uint64_t ranks) {
-  Strings set = subset_overrides(Settings::load(options.workload, options.accelerator, false), ranks);
-  set.insert(set.begin(),
-             {"workflow.generate_data=False", "workflow.train=False", "workflow.checkpoint=True"});
-  return load_settings(options, false, set);
+std::string named_results_folder(const std::string& flag, const Settings& settings) {
+  return flag.empty() ? settings.values("/").get<OutputSettings>().folder : flag;
 }
 
-Settings folder_settings(const Options& options) {
-  Settings settings = load_settings(options, false);
-  if (!options.folder.empty()) settings.apply("dataset.data_folder=" + options.folder);
-  return settings;
+std::string results_folder_for(const std::string& flag, const Settings& settings) {
+  const std::string named = named_results_folder(flag, settings);
+  return named.empty() ? new_results_folder(settings) : named;
 }
 
-int datagen(const Options& options) {
-  return start(with_one_rank_by_default(options), [&](uint64_t) {
-    RecorderOptions recording;
-    if (!options.results_dir.empty()) recording.folder = options.results_dir;
-    return std::pair(job_for(options, load_settings(options, false,
-                                                    {"workflow.generate_data=True", "workflow.train=False"})),
-                     recording);
-  });
+Subcommand run_workload_command(const Registry& registry) {
+  const auto options = std::make_shared<RunOptions>();
+  const Flags own{
+      json_flag(options->json),
+      accelerators_flag(options->launch.ranks),
+      results_flag(options->results_dir),
+      count_flag("--runs", "Make a whole result of N runs, as the rules ask, and report it", options->runs),
+      switch_flag("--require-au", "Exit with 3 when AU misses its target", options->require_au),
+      switch_flag("--drop-caches", "Clear every host's page cache before each epoch, untimed",
+                  options->drop_caches),
+      before_epoch_flag(options->before_epoch),
+      memory_flag(options->rules.client_memory_gib)};
+  return {.name = "run",
+          .help = "Emulate training, and measure accelerator utilization",
+          .example = std::string("--hosts a,b -w resnet50 -g h100 -n 32 -r run1 ") + kExampleData,
+          .flags = workload_flags(options->workload, Presence::kRequired) + own + rule_flags(options->rules) +
+                   job_flags(options->launch),
+          .run = [&registry, options] { return run(registry, *options); }};
 }
 
-int verify(const Options& options) {
-  return start(with_one_rank_by_default(options), [&](uint64_t) {
-    if (options.folder.empty() && options.workload.empty() && options.params.empty())
-      throw usage_error("verify needs a dataset", "give its folder, or its workload");
-    Job job = job_for(options, folder_settings(options));
-    job.verifies = true;
-    return std::pair(job, RecorderOptions());
-  });
+Subcommand checkpoint_command(const Registry& registry) {
+  const auto options = std::make_shared<CheckpointOptions>();
+  const auto key_flag = [&params = options->workload.flag_params](const char* names, const char* value,
+                                                                  const char* help, const std::string& key) {
+    return Flag{names, value, help,
+                [&params, key](const std::string& typed) { params.push_back(key + "=" + typed); }};
+  };
+  const Flags own{
+      json_flag(options->json),
+      count_flag("-n,--num-accelerators,--num-processes",
+                 "Ranks over all hosts. 8 of a larger llama play a subset", options->launch.ranks),
+      results_flag(options->results_dir),
+      key_flag("--checkpoint-folder", "FOLDER", "On the storage under test", "checkpoint.checkpoint_folder"),
+      key_flag("--num-checkpoints-write", "N", "Saves; 0 only loads", "checkpoint.num_checkpoints_write"),
+      key_flag("--num-checkpoints-read", "N", "Loads; 0 only saves", "checkpoint.num_checkpoints_read"),
+      key_flag("--keep-last", "N", "Remove all but the last N as the run goes", "checkpoint.keep_last"),
+      switch_flag("--drop-caches", "Before each load, clear the whole page cache and not only its files",
+                  options->drop_caches),
+      text_flag("--between-phases", "COMMAND", "Run this on every host before the loads, and time it",
+                options->between_phases)};
+  return {.name = "checkpoint",
+          .help = "Save and load the checkpoints of a large model",
+          .example =
+              "-w llama3-8b -n 8 --checkpoint-folder /mnt/checkpoints --num-checkpoints-write 3 "
+              "--num-checkpoints-read 3",
+          .flags = workload_flags(options->workload, Presence::kRequired) + own + rule_flags(options->rules) +
+                   job_flags(options->launch),
+          .run = [&registry, options] { return checkpoint(registry, *options); }};
 }
 
-int run(const Options& options) {
-  if (options.runs > 0 && !options.dry_run) return run_several(options);
-  return start(options, [&](uint64_t) { return recorded(options, training_settings(options)); });
-}
-
-int checkpoint(const Options& options) {
-  return start(options,
-               [&](uint64_t ranks) { return recorded(options, checkpoint_settings(options, ranks)); });
-}
-
-int doctor(const Options& options) {
-  return start(options, [&](uint64_t ranks) {
-    const bool has_workload = !options.workload.empty();
-    const bool saves_only = has_workload && load_settings(options, false).resolve("/").checkpoints_only();
-    Job job = job_for(options, saves_only     ? checkpoint_settings(options, ranks)
-                               : has_workload ? training_settings(options)
-                                              : Settings());
-    job.checks_only = true;
-    job.has_workload = has_workload;
-    return std::pair(job, RecorderOptions());
-  });
+Subcommand doctor_command(const Registry& registry) {
+  const auto options = std::make_shared<DoctorOptions>();
+  return {.name = "doctor",
+          .help = "Check the hosts and, given a workload, all that run checks",
+          .example = std::string("--hosts a,b -w resnet50 -g h100 ") + kExampleData,
+          .flags = workload_flags(options->workload, Presence::kOptional) +
+                   Flags{json_flag(options->json), accelerators_flag(options->launch.ranks)} +
+                   rule_flags(options->rules) + job_flags(options->launch),
+          .run = [&registry, options] { return doctor(registry, *options); }};
 }
 
 }  // namespace feedbench

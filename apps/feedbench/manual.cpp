@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "table.hpp"
+#include "command.hpp"
+#include "config/settings.hpp"
 
 namespace feedbench {
 namespace {

@@ -19,10 +19,19 @@ Descriptor::~Descriptor() {
   errno = saved;
 }
 
+std::string_view url_scheme(std::string_view location) {
+  const std::string_view start = location.substr(0, location.find_first_of(":/"));
+  return location.substr(start.size()).starts_with("://") ? start : "";
+}
+
 std::string join_path(std::string_view folder, std::string_view name) {
-  constexpr size_t kScheme = std::string_view("s3:/").size();
-  if (is_address(name)) return "s3:/" + join_path("/", name.substr(kScheme + 1));
-  if (is_address(folder) && !name.starts_with('/')) return "s3:/" + join_path(folder.substr(kScheme), name);
+  // After "SCHEME:/", the rest of a URL is an absolute path.
+  const auto join_url = [](std::string_view url, std::string_view below) {
+    const size_t rest = url_scheme(url).size() + std::string_view(":/").size();
+    return std::string(url.substr(0, rest)) + join_path(url.substr(rest), below);
+  };
+  if (is_url(name)) return join_url(name, "");
+  if (is_url(folder) && !name.starts_with('/')) return join_url(folder, name);
   // ".." stays: removing it by its spelling would be wrong behind a symbolic link.
   std::filesystem::path joined;
   for (const auto& part : std::filesystem::path(folder) / name) {

@@ -45,6 +45,11 @@ std::string join(const Strings& pieces, std::string_view separator) {
   return out;
 }
 
+std::string listed(const Strings& items, std::string_view conjunction) {
+  if (items.size() < 2) return join(items, "");
+  return fmt::format("{} {} {}", join({items.begin(), items.end() - 1}, ", "), conjunction, items.back());
+}
+
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }

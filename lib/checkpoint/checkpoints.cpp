@@ -5,21 +5,25 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "bench/checks.hpp"
+#include "checkpoint/history.hpp"
 #include "cluster/values.hpp"
 #include "content.hpp"
+#include "os/limits.hpp"
 #include "record.hpp"
 
 namespace feedbench {
 
-Checkpoints::Checkpoints(const Workload& workload, uint64_t run_seed, Cluster& cluster, Storage& storage)
-    : workload_(workload),
-      folder_(workload.checkpoint.folder),
-      seed_(fmt::format("{:016x}", run_seed)),
-      cluster_(cluster),
-      storage_(storage),
-      layout_(workload, cluster.size()),
-      own_files_(layout_.files_of(cluster.rank())),
-      all_files_(cluster.rank() == 0 ? layout_.all_files() : CheckpointFiles()) {}
+Checkpoints::Checkpoints(const CheckpointSettings& settings, RankContext& context)
+    : settings_(settings),
+      context_(context),
+      folder_(settings.folder),
+      seed_(fmt::format("{:016x}", context.surroundings().run_seed)),
+      cluster_(context.cluster()),
+      storage_(context.storage(kCheckpointFolderKey)),
+      layout_(settings, cluster_.size()),
+      own_files_(layout_.files_of(cluster_.rank())),
+      all_files_(cluster_.rank() == 0 ? layout_.all_files() : CheckpointFiles()) {}
 
 std::string Checkpoints::path_of(const std::string& name, const std::string& file) const {
   return join_path(folder_, name + "/" + file);
@@ -37,16 +41,41 @@ void Checkpoints::check_writable() {
   }
 }
 
-double Checkpoints::check(const Strings& names, bool inspects) {
+void Checkpoints::check(const Strings& names) {
+  // Storage that forgets its files holds nothing that could be lost.
+  if (context_.traits(kCheckpointFolderKey).persistent) check_room(check_names(names));
+  context_.passed("the checkpoints can be saved in " + folder_);
+}
+
+void Checkpoints::check_room(double checkpoints) const {
+  const Census& census = context_.census();
+  const Placement& place = context_.placement();
+  together(cluster_, [&] {
+    if (!place.speaks_for_host() || !context_.traits(kCheckpointFolderKey).mounted) return;
+    const Mount mount = Activities::Watch(context_.activities(), folder_).during("looking at", [&] {
+      return mount_of(folder_);
+    });
+    // A disk of this machine gets the files of this machine's ranks alone.
+    CheckpointFiles files;
+    for (size_t other = 0; other < census.host_of.size(); ++other) {
+      const bool here = census.machines[census.host_of[other]] == census.machines[place.host];
+      if (here || !mount.is_local()) files.merge(layout_.files_of(other));
+    }
+    check_space(context_, kCheckpointFolderKey, checkpoints * static_cast<double>(total_bytes(files)),
+                static_cast<uint64_t>(checkpoints) * files.size(), "the checkpoints");
+  });
+}
+
+double Checkpoints::check_names(const Strings& names) {
   // The space in use is highest just after a save, before the oldest is removed.
-  const uint64_t keep = workload_.checkpoint.keep_last;
+  const uint64_t keep = settings_.keep_last;
   const uint64_t at_once = keep == 0 ? names.size() : std::min<uint64_t>(names.size(), keep + 1);
   double replaced_bytes = 0;
   for (size_t i = 0; i < names.size(); ++i) {
     const Record old = decided_by_rank_zero(
         cluster_, [&] { return read_record(storage_, record_path(folder_, names[i])).value_or(Record()); });
     together(cluster_, [&] {
-      if (!inspects) return;
+      if (!context_.placement().speaks_for_host()) return;
       storage_.list(path_of(names[i]), [&](std::string_view entry, bool) {
         const std::string file(entry);
         if (old.files.contains(file)) {
@@ -68,19 +97,14 @@ double Checkpoints::check(const Strings& names, bool inspects) {
   });
 }
 
-Transfer Checkpoints::timed(const std::function<void()>& work) {
-  Transfer transfer{.start = cluster_.meet(Clock::now(), false).latest, .bytes = total_bytes(all_files_)};
-  double own = 0;
-  together(cluster_, [&] {
-    work();
-    own = to_seconds(Clock::now() - transfer.start);
+void Checkpoints::post_transfer(Phase phase, const std::string& name) const {
+  on_rank_zero(cluster_, [&] {
+    phase.subject = name;
+    phase.counters[kCheckpointBytesCounter] = static_cast<double>(total_bytes(all_files_));
+    context_.events().post(phase);
+    context_.events().say(
+        transfer_line(phase, context_.traits(kCheckpointFolderKey), context_.surroundings().world));
   });
-  gather_each(cluster_, own, [&](int rank, double seconds) {
-    if (seconds <= transfer.seconds) return;
-    transfer.seconds = seconds;
-    transfer.slowest_rank = rank;
-  });
-  return transfer;
 }
 
 void Checkpoints::discard(const std::string& name) {
@@ -93,27 +117,29 @@ void Checkpoints::discard(const std::string& name) {
   if (!old) return;
   // Each rank takes its own, which may lie on its host's disk. Rank 0 takes those of an earlier, other
   // layout.
-  together(cluster_, [&] {
+  Phase deletion = context_.measure(kDeletePhase, storage_, [&](Measurement&) {
     for (const auto& [file, size] : old->files) {
       if (own_files_.contains(file) || (cluster_.rank() == 0 && !all_files_.contains(file)))
         storage_.remove(path_of(name, file));
     }
   });
+  deletion.subject = name;
   on_rank_zero(cluster_, [&] {
+    context_.events().post(deletion);
     storage_.remove(path_of(name));
     storage_.remove(path);
   });
 }
 
-Transfer Checkpoints::save(const std::string& name) {
+Period Checkpoints::save(const std::string& name) {
   const auto record = [&](bool complete) {
     on_rank_zero(cluster_,
                  [&] { write_record(storage_, record_path(folder_, name), {complete, seed_, all_files_}); });
   };
   discard(name);
   record(false);
-  const bool durable = workload_.checkpoint.fsync;
-  const Transfer transfer = timed([&] {
+  const bool durable = settings_.fsync;
+  const Phase phase = context_.measure(kSavePhase, storage_, [&](Measurement&) {
     for (const auto& [file, size] : own_files_)
       Content{seed_, name, file, size}.write(storage_, path_of(name, file), durable);
     if (durable && !own_files_.empty()) storage_.sync_names(path_of(name));
@@ -121,11 +147,12 @@ Transfer Checkpoints::save(const std::string& name) {
   });
   record(true);
   kept_.push_back(name);
-  if (workload_.checkpoint.keep_last > 0 && kept_.size() > workload_.checkpoint.keep_last) {
+  if (settings_.keep_last > 0 && kept_.size() > settings_.keep_last) {
     discard(kept_.front());
     kept_.erase(kept_.begin());
   }
-  return transfer;
+  post_transfer(phase, name);
+  return {.name = name, .start = phase.start, .seconds = phase.seconds};
 }
 
 Strings Checkpoints::available() {
@@ -149,7 +176,7 @@ Strings Checkpoints::available() {
   });
 }
 
-Transfer Checkpoints::load(const std::string& name, uint64_t saver, const std::function<void()>& before) {
+void Checkpoints::load(const std::string& name, uint64_t saver) {
   const std::string seed = decided_by_rank_zero(cluster_, [&] {
     const Record record = read_record(storage_, record_path(folder_, name)).value_or(Record());
     if (!record.complete)
@@ -167,11 +194,16 @@ Transfer Checkpoints::load(const std::string& name, uint64_t saver, const std::f
   together(cluster_, [&] {
     for (const auto& file : files) storage_.evict(path_of(name, file.first));
   });
-  before();
-  return timed([&] {
+  const bool drops = context_.options().clear_caches != CacheClearing::kNever &&
+                     context_.placement().speaks_for_host() && context_.traits(kCheckpointFolderKey).mounted;
+  const char* cache_clearing = drops && drop_kernel_caches() ? "kernel" : "file_by_file";
+  const bool verifies = context_.job().values.get<StorageSettings>().checksums;
+  const Phase phase = context_.measure(kLoadPhase, storage_, [&](Measurement& measurement) {
+    measurement.use.cache_clearing = cache_clearing;
     for (const auto& [file, size] : files)
-      Content{seed, name, file, size}.read(storage_, path_of(name, file), workload_.reader.checksums);
+      Content{seed, name, file, size}.read(storage_, path_of(name, file), verifies);
   });
+  post_transfer(phase, name);
 }
 
 }  // namespace feedbench

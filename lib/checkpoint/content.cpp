@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "base/payload.hpp"
+#include "payload/payload.hpp"
 
 namespace feedbench {
 namespace {

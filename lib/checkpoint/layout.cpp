@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -15,10 +16,10 @@ uint64_t size_of(const std::string& type) {
   return type == "fp64" ? 8 : type == "fp32" ? 4 : 2;
 }
 
-uint64_t data_parallelism(const Workload& workload, uint64_t ranks) {
-  const auto& model = workload.model;
+uint64_t data_parallelism(const CheckpointSettings& settings, uint64_t ranks) {
+  const auto& model = settings.model;
   const uint64_t group = model.tensor * model.pipeline;
-  if (workload.checkpoint.mode == "subset") {
+  if (settings.mode == "subset") {
     if (model.data * group >= ranks) return model.data;
     throw usage_error(fmt::format("subset mode needs the full job's model.parallelism.data, and with {} that "
                                   "job is smaller than {}",
@@ -42,18 +43,24 @@ uint64_t data_parallelism(const Workload& workload, uint64_t ranks) {
 
 }  // namespace
 
+std::string checkpoint_name(uint64_t epoch, uint64_t step) {
+  return fmt::format("global_epoch{}_step{}", epoch, step);
+}
+
 uint64_t total_bytes(const CheckpointFiles& files) {
   uint64_t total = 0;
   for (const auto& file : files) total += file.second;
   return total;
 }
 
-CheckpointLayout::CheckpointLayout(const Workload& workload, uint64_t ranks)
-    : model_(workload.model),
-      every_rank_saves_model_(workload.checkpoint.type == "all_ranks"),
+CheckpointLayout::CheckpointLayout(const CheckpointSettings& settings, uint64_t ranks)
+    : model_(settings.model),
+      folder_(settings.folder),
+      keep_last_(settings.keep_last),
+      every_rank_saves_model_(settings.type == "all_ranks"),
       ranks_(ranks),
       model_parallel_(model_.tensor * model_.pipeline),
-      data_parallel_(data_parallelism(workload, ranks)) {}
+      data_parallel_(data_parallelism(settings, ranks)) {}
 
 uint64_t CheckpointLayout::attention_elements() const {
   const uint64_t keys = model_.heads == 0 ? 0 : model_.hidden / model_.heads * model_.kv_heads;
@@ -145,6 +152,24 @@ std::string CheckpointLayout::describe() const {
       "{} ({} bytes) in {}{}", format_bytes(static_cast<double>(total_bytes(files))), total_bytes(files),
       counted(files.size(), "file"),
       ranks_ < full_job ? fmt::format(", a subset: {} of the job's {} ranks", ranks_, full_job) : "");
+}
+
+std::string CheckpointLayout::describe_plan(uint64_t hosts, const CheckpointCounts& counts) const {
+  const uint64_t stored = keep_last_ == 0 ? counts.saves : std::min(counts.saves, keep_last_ + 1);
+  const auto sized = [](uint64_t bytes) {
+    return fmt::format("{} ({} bytes)", format_bytes(static_cast<double>(bytes)), bytes);
+  };
+  return fmt::format(
+      "Checkpoint: {}\n  a rank writes at most {}\n  a host writes at most {}, with {}\n  {} and {}, in {} "
+      "of {}\n",
+      describe(), sized(most_bytes_of(1)), sized(most_bytes_of(divide_up(ranks_, hosts))),
+      counted(hosts, "host"), counted(counts.saves, "save"), counted(counts.loads, "load"),
+      format_bytes(static_cast<double>(stored) * static_cast<double>(total_bytes(all_files()))), folder_);
+}
+
+void CheckpointLayout::check_not_empty() const {
+  if (files_of(0).empty())
+    throw usage_error("the model's checkpoint would be empty", "describe the model with the model.* keys");
 }
 
 }  // namespace feedbench

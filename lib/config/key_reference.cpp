@@ -4,14 +4,14 @@
 
 namespace feedbench {
 
-std::string key_reference() {
+std::string KeyTable::reference() const {
   std::string out =
       "# Workload keys\n\n`feedbench configview --keys` prints this page from the key table. "
       "[Workloads](workloads.md) explains values and\n"
       "overrides.\n\n| Key | Default | Meaning |\n|---|---|---|\n";
   Strings without_effect;
   Strings refused;
-  for (const Key& key : key_table()) {
+  for (const Key& key : keys_) {
     if (key.effect != Key::Effect::kHonoured) {
       (key.effect == Key::Effect::kNone ? without_effect : refused).push_back("- `" + key.name + "`");
     } else if (!key.help.empty()) {

@@ -23,17 +23,17 @@ const std::map<std::string, std::string>& builtins() {
   return workloads;
 }
 
-bool is_section(const std::string& spelling) {
-  return std::ranges::any_of(key_table(),
+bool is_section(const KeyTable& table, const std::string& spelling) {
+  return std::ranges::any_of(table.keys(),
                              [&](const Key& key) { return key.name.starts_with(spelling + "."); });
 }
 
 /// Finds the setting's key, and checks its value.
-void identify(Setting& setting) {
+void identify(const KeyTable& table, Setting& setting) {
   setting.spelling = lower(setting.spelling);
   if (setting.spelling.starts_with("workload.")) setting.spelling.erase(0, setting.spelling.find('.') + 1);
   const std::string where = fmt::format("{}: {}", setting.origin, setting.spelling);
-  const Key* key = find_key(setting.spelling);
+  const Key* key = table.find(setting.spelling);
   // A pattern such as logging.* matches anything, and the name must still be one that can be written back.
   const bool plain =
       setting.spelling.size() <= 200 && !contains(setting.spelling + ".", "..") &&
@@ -41,25 +41,22 @@ void identify(Setting& setting) {
   if (key == nullptr || !plain) {
     throw usage_error(where + " is not a workload key",
                       fmt::format("did you mean {}? `feedbench configview --keys` lists them all",
-                                  nearest_key(setting.spelling)));
+                                  table.nearest(setting.spelling)));
   }
   if (key->effect == Key::Effect::kRefused) throw usage_error(where + " " + key->help, "remove the key");
-  setting.key = key->assign ? key->name : setting.spelling;
-  if (!key->assign) return;
+  setting.key = key->value.spell ? key->name : setting.spelling;
+  if (!key->value.spell) return;
   if (setting.value.empty() && !key->fallback.empty())
     throw usage_error(where + " has no value", "give it one, or remove it");
   try {
-    Workload scratch;
-    key->assign(scratch, setting.value);
+    key->value.spell(setting.value);
   } catch (Error& error) {
     error.cause = fmt::format("{}={} {}", where, setting.value.substr(0, 200), error.cause);
-    if (has({"parquet", "aistore"}, lower(setting.value)))
-      error.cause += ": Parquet and AIStore are outside what feedbench emulates";
     throw;
   }
 }
 
-Settings load_file(const std::string& path) {
+Settings load_file(const KeyTable& table, const std::string& path) {
   const auto text = read_file(path, kLargestFile + 1);
   if (!text) {
     throw usage_error(
@@ -68,7 +65,7 @@ Settings load_file(const std::string& path) {
   }
   if (text->size() > kLargestFile)
     throw usage_error(path + " is larger than 1 MiB", "check that it is a workload file");
-  return Settings::from_yaml(*text, path);
+  return Settings::from_yaml(table, *text, path);
 }
 
 }  // namespace
@@ -85,12 +82,12 @@ Strings builtin_workloads() {
   return names;
 }
 
-Settings Settings::from_yaml(std::string_view yaml, const std::string& name) {
-  Settings settings;
+Settings Settings::from_yaml(const KeyTable& table, std::string_view yaml, const std::string& name) {
+  Settings settings(table);
   settings.name_ = std::filesystem::path(name).stem();
   for (Setting& setting : flatten_file(yaml, name)) {
-    if (setting.value.empty() && is_section(setting.spelling)) continue;
-    identify(setting);
+    if (setting.value.empty() && is_section(table, setting.spelling)) continue;
+    identify(table, setting);
     const auto earlier = std::ranges::find(settings.values_, setting.key, &Setting::key);
     if (earlier != settings.values_.end()) {
       throw usage_error(fmt::format("{}: {} is given twice, first at {} as {}", setting.origin,
@@ -102,7 +99,7 @@ Settings Settings::from_yaml(std::string_view yaml, const std::string& name) {
   return settings;
 }
 
-Settings Settings::load(const std::string& workload, const std::string& accelerator,
+Settings Settings::load(const KeyTable& table, const std::string& workload, const std::string& accelerator,
                         bool accelerator_matters) {
   const std::string model = builtin_spelling(workload);
   Strings accelerators;
@@ -122,12 +119,12 @@ Settings Settings::load(const std::string& workload, const std::string& accelera
     }
     name += "_" + chosen;
   }
-  if (!builtins().contains(name)) return load_file(workload);
+  if (!builtins().contains(name)) return load_file(table, workload);
   if (contains(name, "_") && !name.ends_with(lower(accelerator))) {
     throw usage_error(fmt::format("the workload {} is not for the accelerator {}", name, accelerator),
                       "name the model alone");
   }
-  Settings settings = from_yaml(builtins().at(name), name);
+  Settings settings = from_yaml(table, builtins().at(name), name);
   settings.builtin_ = true;
   return settings;
 }
@@ -142,7 +139,7 @@ void Settings::apply(std::string_view assignment) {
   std::string spelling(trim(assignment.substr(0, equals)));
   spelling.erase(0, spelling.find_first_not_of('+'));
   for (Setting& setting : flatten_value(spelling, trim(assignment.substr(equals + 1)))) {
-    identify(setting);
+    identify(*table_, setting);
     // A plain time replaces a distribution, but not a deviation that stands beside it as a key of its own.
     if (setting.spelling == setting.key) {
       std::erase_if(values_, [&](const Setting& old) { return old.spelling.starts_with(setting.key + "."); });
@@ -157,18 +154,47 @@ void Settings::apply(std::string_view assignment) {
   }
 }
 
+Values Settings::values(const std::string& base_folder) const {
+  Values all;
+  for (const Key& key : table_->keys()) {
+    if (key.effect != Key::Effect::kHonoured) continue;
+    const std::string& text = typed_value(key);
+    all.set(key.name, key.value.resolve ? key.value.resolve(text, base_folder) : text);
+  }
+  return all;
+}
+
+const std::string& Settings::typed_value(const Key& key) const {
+  const auto set = std::ranges::find(values_, key.name, &Setting::key);
+  return set == values_.end() ? key.fallback : set->value;
+}
+
 std::vector<Setting> Settings::differences_from(const Settings& base) const {
-  const auto value_in = [](const Settings& settings, const Key& key) {
-    const auto set = std::ranges::find(settings.values_, key.name, &Setting::key);
-    Workload scratch;
-    return key.assign(scratch, set == settings.values_.end() ? key.fallback : set->value);
-  };
   std::vector<Setting> differences;
-  for (const Key& key : key_table()) {
-    if (!key.assign || value_in(*this, key) == value_in(base, key)) continue;
-    differences.push_back({key.name, key.name, key.secret ? "" : value_in(*this, key)});
+  for (const Key& key : table_->keys()) {
+    if (key.effect != Key::Effect::kHonoured) continue;
+    const std::string own = key.value.spell(typed_value(key));
+    if (own == key.value.spell(base.typed_value(key))) continue;
+    differences.push_back({.key = key.name, .spelling = key.name, .value = key.secret ? "" : own});
   }
   return differences;
+}
+
+Strings Settings::notes(const Strings& idle_keys) const {
+  Strings without_effect;
+  Strings idle;
+  for (const Setting& setting : values_) {
+    if (table_->find(setting.key)->effect == Key::Effect::kNone) without_effect.push_back(setting.spelling);
+    if (has(idle_keys, setting.key)) idle.push_back(setting.spelling);
+  }
+  Strings notes;
+  if (!without_effect.empty())
+    notes.push_back("these keys change nothing that storage sees, and have no effect: " +
+                    join(without_effect, ", "));
+  if (!idle.empty())
+    notes.push_back("these keys have no effect with this command, format, loader and storage: " +
+                    join(idle, ", "));
+  return notes;
 }
 
 }  // namespace feedbench

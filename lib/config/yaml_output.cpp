@@ -17,10 +17,14 @@ struct Leaf {
   std::string scalar;
 };
 
-std::string scalar_of(const Setting& setting) {
-  Workload scratch;
-  const auto& assign = find_key(setting.key)->assign;
-  return assign ? assign(scratch, setting.value) : YAML::Dump(YAML::Node(setting.value));
+std::string scalar_of(const Key& key, const Setting& setting) {
+  return key.value.spell ? key.value.spell(setting.value) : YAML::Dump(YAML::Node(setting.value));
+}
+
+/// Some keys are scalars by themselves, and a member of a map once it has other members: `model` is then
+/// `model.name`, and a time is its `mean`.
+std::string spelling_in_map(const Key& key, const std::string& spelling) {
+  return key.name.starts_with(spelling + ".") ? key.name : spelling + ".mean";
 }
 
 void write_map(std::string& out, const std::vector<Leaf>& leaves, const std::string& prefix, size_t indent) {
@@ -57,14 +61,14 @@ std::string Settings::to_json() const { return text_of(json_of(YAML::Load(to_yam
 std::string Settings::to_yaml() const {
   std::vector<Leaf> leaves;
   for (const Setting& setting : values_) {
-    if (find_key(setting.key)->secret) continue;
+    const Key& key = *table_->find(setting.key);
+    if (key.secret) continue;
     std::string path = setting.spelling;
-    // `model` and the times are scalars by themselves, and maps once they have other parts.
     if (std::ranges::any_of(values_,
                             [&](const Setting& other) { return other.spelling.starts_with(path + "."); })) {
-      path += path == "model" ? ".name" : ".mean";
+      path = spelling_in_map(key, path);
     }
-    leaves.push_back({path, scalar_of(setting)});
+    leaves.push_back({path, scalar_of(key, setting)});
   }
   std::string out = "workload:\n";
   write_map(out, leaves, "", 2);
@@ -76,7 +80,7 @@ std::string Settings::overrides_to_yaml() const {
   out << YAML::BeginSeq << "workload=" + name_;
   for (const Setting& setting : overrides_)
     out << fmt::format("++workload.{}={}", setting.spelling,
-                       find_key(setting.key)->secret ? "<redacted>" : setting.value);
+                       table_->find(setting.key)->secret ? "<redacted>" : setting.value);
   out << YAML::EndSeq;
   return fmt::format("{}\n", out.c_str());
 }

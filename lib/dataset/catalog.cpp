@@ -49,26 +49,27 @@ std::vector<uint64_t> spread(uint64_t count, uint64_t most) {
   return indices;
 }
 
-Catalog from_manifest(const Workload& workload, const Manifest& manifest) {
-  const auto& wanted = workload.dataset;
+Catalog from_manifest(const Dataset& dataset, const Manifest& manifest) {
+  const std::string& folder = dataset.folder;
+  const Formats& formats = *dataset.formats;
+  const DatasetKind& wanted = dataset.spec.kind;
   const DatasetKind& kind = manifest.spec.kind;
-  require_complete(manifest, wanted.folder);
-  if (kind.format != wanted.format) throw mismatch(wanted.folder, "format", kind.format, wanted.format);
+  require_complete(manifest, folder);
+  if (kind.format != wanted.format) throw mismatch(folder, "format", kind.format, wanted.format);
   if (kind.samples_per_file != wanted.samples_per_file) {
-    throw mismatch(wanted.folder, "num_samples_per_file", kind.samples_per_file, wanted.samples_per_file);
+    throw mismatch(folder, "num_samples_per_file", kind.samples_per_file, wanted.samples_per_file);
   }
   if (std::abs(kind.record_length - wanted.record_length) >= 1) {
-    throw mismatch(wanted.folder, "record_length", kind.record_length, wanted.record_length);
+    throw mismatch(folder, "record_length", kind.record_length, wanted.record_length);
   }
-  Catalog catalog{manifest.spec.file_set(wanted.folder, kTrain),
-                  manifest.spec.file_set(wanted.folder, kValid)};
-  const bool shape_decides = find_format(kind.format).expansion == nullptr || kind.encoding.raw_images;
+  Catalog catalog{.train = manifest.spec.file_set(formats, folder, kTrain),
+                  .valid = manifest.spec.file_set(formats, folder, kValid)};
   for (FileSet* set : {&catalog.train, &catalog.valid}) {
-    set->real_images = !kind.encoding.raw_images;
-    if (shape_decides && kind.record_length_stdev == 0)
-      set->file_size = manifest.spec.image(kTrain, 0, nominal_shape(kind)).size;
+    set->encoding = kind.encoding;
+    if (has_fixed_size(dataset.format(), kind.encoding) && kind.record_length_stdev == 0)
+      set->file_size = manifest.spec.image(formats, kTrain, 0, nominal_shape(kind)).size;
   }
-  if (kind.encoding != DatasetSpec::of(workload).kind.encoding) {
+  if (kind.encoding != wanted.encoding) {
     catalog.notes.emplace_back(
         "the dataset was generated with other compression, chunks, shape or image encoding than this "
         "workload says");
@@ -81,18 +82,18 @@ Catalog from_manifest(const Workload& workload, const Manifest& manifest) {
 }
 
 /// The set in a listing that suits the workload best.
-FileSet from_listing(const Workload& workload, Storage& storage, Split split, uint64_t wanted) {
-  const auto& data = workload.dataset;
-  const auto found = best_set(workload, storage, split);
+FileSet from_listing(const Dataset& dataset, Storage& storage, Split split, uint64_t wanted) {
+  const auto found = best_set(dataset, storage, split);
   if (!found) {
     throw usage_error(
-        "there is no dataset in " + split_folder(data.folder, split),
+        "there is no dataset in " + split_folder(dataset.folder, split),
         fmt::format("check dataset.data_folder, or {}; for files of your own, see `feedbench describe`",
                     kGenerate));
   }
   const FoundSet& best = *found;
   const std::string format = best.files.format.substr(0, best.files.format.find('.'));
-  if (format != data.format) throw mismatch(data.folder, "format", format, data.format);
+  if (format != dataset.spec.kind.format)
+    throw mismatch(dataset.folder, "format", format, dataset.spec.kind.format);
   require_files(best.files, split, wanted);
   // Some are gone, so look for the first that this run would miss.
   for (uint64_t index = 0; best.present < wanted && index < wanted; ++index)
@@ -101,9 +102,9 @@ FileSet from_listing(const Workload& workload, Storage& storage, Split split, ui
 }
 
 /// With no manifest to say how the files were generated, their sizes must, or else their headers.
-void check_record_length(const Workload& workload, Storage& storage, const FileSet& files) {
-  const DatasetSpec spec = DatasetSpec::of(workload);
-  const Format& format = find_format(files.format);
+void check_record_length(const Dataset& dataset, Storage& storage, const FileSet& files, bool one_pass) {
+  const DatasetSpec& spec = dataset.spec;
+  const Format& format = dataset.format();
   const auto samples = static_cast<double>(spec.kind.samples_per_file);
   const double side = std::floor(std::sqrt(spec.kind.record_length));
   const auto read_first_sample = [&](uint64_t index) {
@@ -111,7 +112,7 @@ void check_record_length(const Workload& workload, Storage& storage, const FileS
                               .samples_in_file = spec.kind.samples_per_file,
                               .count = 1,
                               .transfer_size = kMiB,
-                              .whole_piece = workload.reader.one_pass ? kMiB : 0,
+                              .whole_piece = one_pass ? kMiB : 0,
                               .storage = &storage};
     const auto input = storage.open(request.path, access_for(format, request));
     const auto reader = format.read(*input, request);
@@ -123,13 +124,13 @@ void check_record_length(const Workload& workload, Storage& storage, const FileS
   const auto record_of = [&](uint64_t index) {
     if (format.expansion != nullptr) return read_first_sample(index);
     const Shape shape = nominal_shape(spec.kind);
-    const double overhead = static_cast<double>(spec.image(kTrain, 0, shape).size) -
+    const double overhead = static_cast<double>(spec.image(*dataset.formats, kTrain, 0, shape).size) -
                             (static_cast<double>(shape.rows * shape.columns) * samples);
     return (static_cast<double>(size_of(storage, files.path(index))) - overhead) / samples;
   };
-  const auto indices = spread(workload.dataset.train_files, format.expansion == nullptr         ? 64
-                                                            : spec.kind.record_length_stdev > 0 ? 8
-                                                                                                : 2);
+  // A size costs a look, and a header a read.
+  const uint64_t headers = spec.kind.record_length_stdev > 0 ? 8 : 2;
+  const auto indices = spread(spec.files[kTrain], format.expansion == nullptr ? 64 : headers);
   const auto count = static_cast<double>(indices.size());
   double mean = 0;
   double mean_square = 0;
@@ -145,7 +146,7 @@ void check_record_length(const Workload& workload, Storage& storage, const FileS
   if (std::abs(mean - spec.kind.record_length) <= slack) return;
   // Damage, or another number of samples, would be the better explanation.
   read_first_sample(0);
-  throw mismatch(workload.dataset.folder, "record_length", std::llround(mean), spec.kind.record_length);
+  throw mismatch(dataset.folder, "record_length", std::llround(mean), spec.kind.record_length);
 }
 
 DatasetView view_of(const std::optional<Manifest>& manifest, const FileSet& files, uint64_t used,
@@ -158,47 +159,54 @@ DatasetView view_of(const std::optional<Manifest>& manifest, const FileSet& file
   return view;
 }
 
-}  // namespace
-
-bool holds_dataset(const Workload& workload, Storage& storage) {
-  return !workload.has_files() || workload.dataset.format == "raw" ||
-         read_manifest(storage, workload.dataset.folder) || best_set(workload, storage, kTrain);
+Catalog from_own_files(const Dataset& dataset, Storage& storage, uint64_t eval_files) {
+  const uint64_t train_files = dataset.spec.files[kTrain];
+  const auto set_of = [&](std::span<const OwnFile> part) {
+    return own_file_set(dataset.folder, dataset.spec.kind.format, part);
+  };
+  const OwnFiles files = find_own_files(storage, dataset.folder, dataset.file_list);
+  require_files(set_of(files), kTrain, train_files + eval_files);
+  const std::span<const OwnFile> train = std::span(files).first(train_files);
+  return {.train = set_of(train),
+          .valid = set_of(std::span(files).subspan(train_files, eval_files)),
+          .record_length = size_spread(train).first};
 }
 
-Catalog open_catalog(const Workload& workload, Storage& storage) {
-  const auto& data = workload.dataset;
-  const uint64_t eval_files = workload.workflow.evaluation ? data.eval_files : 0;
-  if (!workload.has_files()) {
-    const DatasetSpec spec = DatasetSpec::of(workload);
-    return {spec.file_set(data.folder, kTrain), spec.file_set(data.folder, kValid)};
-  }
+}  // namespace
+
+bool holds_dataset(const Dataset& dataset, Storage& storage) {
+  return dataset.is_own_files() || read_manifest(storage, dataset.folder) ||
+         best_set(dataset, storage, kTrain);
+}
+
+Catalog imagined_catalog(const Dataset& dataset) {
+  return {.train = dataset.file_set(kTrain), .valid = dataset.file_set(kValid)};
+}
+
+Catalog open_catalog(const Dataset& dataset, Storage& storage, bool evaluates, bool one_pass) {
+  const uint64_t train_files = dataset.spec.files[kTrain];
+  const uint64_t eval_files = evaluates ? dataset.spec.files[kValid] : 0;
   Catalog catalog;
-  const auto manifest = read_manifest(storage, data.folder);
-  if (data.format == "raw") {
-    const OwnFiles files = find_own_files(storage, data.folder, data.file_list);
-    const FileSet all = own_file_set(data.folder, files);
-    require_files(all, kTrain, data.train_files + eval_files);
-    const std::span<const OwnFile> train = std::span(files).first(data.train_files);
-    catalog = {own_file_set(data.folder, train),
-               own_file_set(data.folder, std::span(files).subspan(data.train_files, eval_files))};
-    catalog.record_length = size_spread(train).first;
+  const auto manifest = read_manifest(storage, dataset.folder);
+  if (dataset.is_own_files()) {
+    catalog = from_own_files(dataset, storage, eval_files);
   } else if (manifest) {
-    catalog = from_manifest(workload, *manifest);
-    require_files(catalog.train, kTrain, data.train_files);
+    catalog = from_manifest(dataset, *manifest);
+    require_files(catalog.train, kTrain, train_files);
     require_files(catalog.valid, kValid, eval_files);
   } else {
-    catalog.train = from_listing(workload, storage, kTrain, data.train_files);
-    if (eval_files > 0) catalog.valid = from_listing(workload, storage, kValid, eval_files);
-    check_record_length(workload, storage, catalog.train);
+    catalog.train = from_listing(dataset, storage, kTrain, train_files);
+    if (eval_files > 0) catalog.valid = from_listing(dataset, storage, kValid, eval_files);
+    check_record_length(dataset, storage, catalog.train, one_pass);
   }
-  catalog.view = view_of(manifest, catalog.train, data.train_files, storage);
+  catalog.view = view_of(manifest, catalog.train, train_files, storage);
   return catalog;
 }
 
-DatasetView view_dataset(const Workload& workload, const Catalog& catalog, Storage& storage) {
-  const auto manifest = read_manifest(storage, workload.dataset.folder);
-  if (manifest) require_complete(*manifest, workload.dataset.folder);
-  return view_of(manifest, catalog.train, workload.dataset.train_files, storage);
+DatasetView view_dataset(const Dataset& dataset, const Catalog& catalog, Storage& storage) {
+  const auto manifest = read_manifest(storage, dataset.folder);
+  if (manifest) require_complete(*manifest, dataset.folder);
+  return view_of(manifest, catalog.train, dataset.spec.files[kTrain], storage);
 }
 
 }  // namespace feedbench

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/random.hpp"
 #include "base/text.hpp"
 #include "dataset/generate.hpp"
 #include "survey.hpp"
@@ -9,8 +10,7 @@
 namespace feedbench {
 namespace {
 
-bool is_part_of(const FileSet& found, const DatasetSpec& spec, const std::string& folder, Split split) {
-  const FileSet own = spec.file_set(folder, split);
+bool is_part_of(const FileSet& found, const FileSet& own) {
   return found.count == own.count && found.prefix == own.prefix && found.format == own.format &&
          found.subfolder_digits == own.subfolder_digits && found.subfolders <= own.subfolders;
 }
@@ -20,10 +20,10 @@ bool grows_into(const DatasetSpec& old, const DatasetSpec& spec) {
          old.files[kValid] <= spec.files[kValid];
 }
 
-Manifest next_manifest(const std::optional<Manifest>& old, const std::string& folder, const DatasetSpec& spec,
-                       bool replace) {
+Manifest next_manifest(const std::optional<Manifest>& old, const Dataset& dataset, bool replace) {
+  const DatasetSpec& spec = dataset.spec;
   Manifest next{.spec = spec, .id = fmt::format("{:016x}", fresh_seed())};
-  next.encoder = encoder_version(spec.kind.format, spec.kind.encoding);
+  next.encoder = encoder_version(dataset.format(), spec.kind.encoding);
   if (!old) return next;
   // Files of two encoders cannot be compared with either's bytes.
   if (old->encoder != next.encoder && !replace) next.encoder = "several";
@@ -35,7 +35,7 @@ Manifest next_manifest(const std::optional<Manifest>& old, const std::string& fo
   }
   if (!replace && (!grows_into(old->spec, spec) || old->discard_earlier)) {
     const bool fewer = old->complete && grows_into(spec, old->spec);
-    throw usage_error(fmt::format("{} holds another dataset: {}", folder, old->spec.describe()),
+    throw usage_error(fmt::format("{} holds another dataset: {}", dataset.folder, old->spec.describe()),
                       fmt::format("{}choose another dataset.data_folder, or add --replace to delete that one",
                                   fewer ? "run can use fewer of its files as it is; otherwise " : ""));
   }
@@ -45,25 +45,35 @@ Manifest next_manifest(const std::optional<Manifest>& old, const std::string& fo
   return next;
 }
 
+/// Whether names with this ending are a dataset's own, and not copies (.bak) or indexes (.idx) beside them.
+bool is_data_ending(const Formats& formats, const std::string& ending) {
+  return !contains(ending, ".") || std::ranges::any_of(formats, [&](const Format& format) {
+    return !format.compressed_ending.empty() && ending.ends_with(format.compressed_ending);
+  });
+}
+
 }  // namespace
 
-Claim claim_folder(Storage& storage, const std::string& data_folder, const DatasetSpec& spec, bool replace) {
+Claim claim_folder(Storage& storage, const Dataset& dataset, bool replace) {
+  const std::string& data_folder = dataset.folder;
+  const DatasetSpec& spec = dataset.spec;
+  const Formats& formats = *dataset.formats;
   const auto old = read_manifest(storage, data_folder);
-  Claim claim{next_manifest(old, data_folder, spec, replace), spec.all_files(),
-              static_cast<double>(spec.all_files()) * spec.mean_file_size()};
+  Claim claim{next_manifest(old, dataset, replace), spec.all_files(),
+              static_cast<double>(spec.all_files()) * spec.mean_file_size(formats)};
   if (old && !replace) claim.damaged = read_damage(storage, data_folder, old->id);
   std::vector<DatasetSpec> ours = old ? old->earlier : std::vector<DatasetSpec>();
   if (old) ours.push_back(old->spec);
   for (const Split split : kSplits) {
     for (const FoundSet& found : survey(storage, split_folder(data_folder, split))) {
-      const auto owner = std::ranges::find_if(
-          ours, [&](const auto& own) { return is_part_of(found.files, own, data_folder, split); });
+      const auto owner = std::ranges::find_if(ours, [&](const auto& own) {
+        return is_part_of(found.files, own.file_set(formats, data_folder, split));
+      });
       if (owner != ours.end()) {
         claim.new_files -= std::min(claim.new_files, found.present);
-        claim.new_bytes =
-            std::max(0.0, claim.new_bytes - (static_cast<double>(found.present) * owner->mean_file_size()));
-      } else if (!contains(found.files.format, ".") ||
-                 found.files.format.ends_with(".gz")) {  // Not a .bak or .idx.
+        claim.new_bytes = std::max(
+            0.0, claim.new_bytes - (static_cast<double>(found.present) * owner->mean_file_size(formats)));
+      } else if (is_data_ending(formats, found.files.format)) {
         throw usage_error(
             fmt::format("{} holds a dataset that feedbench did not write, such as {}", data_folder,
                         found.files.path(found.lowest_index)),

@@ -13,8 +13,8 @@ namespace {
 /// One rank's part of the work on a data folder.
 class Folder {
  public:
-  Folder(Cluster& cluster, Storage& storage, std::string path)
-      : cluster_(cluster), storage_(storage), path_(std::move(path)) {}
+  Folder(Cluster& cluster, Storage& storage, const Dataset& dataset)
+      : cluster_(cluster), storage_(storage), formats_(*dataset.formats), path_(dataset.folder) {}
 
   void record(const Manifest& manifest) const {
     on_rank_zero(cluster_, [&] { write_manifest(storage_, path_, manifest); });
@@ -40,8 +40,8 @@ class Folder {
         // Evaluation files take their shapes after the training files, so more of those change them.
         const bool kept = next != nullptr && (split == kTrain || old.kind.record_length_stdev == 0 ||
                                               old.files[kTrain] == next->files[kTrain]);
-        move_files(old.file_set(path_, split),
-                   kept ? std::optional(next->file_set(path_, split)) : std::nullopt);
+        move_files(old.file_set(formats_, path_, split),
+                   kept ? std::optional(next->file_set(formats_, path_, split)) : std::nullopt);
       }
     });
     together(cluster_,
@@ -58,7 +58,7 @@ class Folder {
   Generated write(const DatasetSpec& spec, const SweptFile& file, bool damaged) const {
     const FileContent content = spec.content(file.split, file.index, file.shape);
     Generated done;
-    for (const Part& part : parts_of(spec.file_set(path_, file.split), file.index)) {
+    for (const Part& part : parts_of(formats_, spec.file_set(formats_, path_, file.split), file.index)) {
       const Recipe recipe = [encode = part.encode, content] { return encode(content); };
       const FileImage image = recipe();
       // Files are written from start to end, so one of the right size is whole.
@@ -73,12 +73,12 @@ class Folder {
  private:
   void move_files(const FileSet& from, const std::optional<FileSet>& to) const {
     for (uint64_t index = cluster_.rank(); index < from.count && from != to; index += cluster_.size()) {
-      const std::vector<Part> parts = parts_of(from, index);
+      const std::vector<Part> parts = parts_of(formats_, from, index);
       for (size_t i = 0; i < parts.size(); ++i) {
         if (!to) {
           storage_.remove(parts[i].path);
         } else if (storage_.size(parts[i].path)) {
-          storage_.rename(parts[i].path, parts_of(*to, index)[i].path);
+          storage_.rename(parts[i].path, parts_of(formats_, *to, index)[i].path);
         }
       }
     }
@@ -87,7 +87,7 @@ class Folder {
   /// Calls `visit` for this rank's share of a dataset's subfolders.
   void for_subfolders(const DatasetSpec& spec, const std::function<void(const std::string&)>& visit) const {
     for (const Split split : kSplits) {
-      const FileSet set = spec.file_set(path_, split);
+      const FileSet set = spec.file_set(formats_, path_, split);
       for (uint64_t index = cluster_.rank(); index < std::min(set.subfolders, set.count);
            index += cluster_.size())
         visit(set.folder_of(index));
@@ -96,6 +96,7 @@ class Folder {
 
   Cluster& cluster_;
   Storage& storage_;
+  const Formats& formats_;
   std::string path_;
 };
 
@@ -106,20 +107,24 @@ void add(Generated& total, const Generated& part) {
 
 }  // namespace
 
-Generated generate(Cluster& cluster, Storage& storage, const std::string& data_folder, const Claim& claim,
-                   const std::function<void(double)>& progress) {
-  const Folder folder(cluster, storage, data_folder);
-  Manifest manifest = claim.manifest;
+void begin_generation(Cluster& cluster, Storage& storage, const Dataset& dataset, Claim& claim) {
+  const Folder folder(cluster, storage, dataset);
+  Manifest& manifest = claim.manifest;
   folder.record(manifest);
   // The record of damage follows the dataset into its new generation, in case this one is cut short.
-  on_rank_zero(cluster, [&] { write_damage(storage, data_folder, manifest.id, claim.damaged); });
+  on_rank_zero(cluster, [&] { write_damage(storage, dataset.folder, manifest.id, claim.damaged); });
   together(cluster, [&] { folder.check_is_shared(manifest.id); });
   if (!manifest.earlier.empty()) {
     for (const DatasetSpec& old : std::exchange(manifest.earlier, {}))
       folder.take_over(old, manifest.discard_earlier ? nullptr : &manifest.spec);
     folder.record(manifest);
   }
+}
 
+Generated generate_files(Cluster& cluster, Storage& storage, const Dataset& dataset, const Claim& claim,
+                         const std::function<void(double)>& progress) {
+  const Folder folder(cluster, storage, dataset);
+  const Manifest& manifest = claim.manifest;
   Generated own;
   std::mutex mutex;
   const auto write = [&](const SweptFile& file) {
@@ -135,23 +140,28 @@ Generated generate(Cluster& cluster, Storage& storage, const std::string& data_f
 
   Generated all;
   gather_each(cluster, own, [&](int, const Generated& part) { add(all, part); });
-  manifest.bytes = all.bytes_written + all.bytes_kept;
-  manifest.complete = true;
-  on_rank_zero(cluster, [&] { write_damage(storage, data_folder, manifest.id, {}); });
-  folder.record(manifest);
   return all;
 }
 
-bool remove_dataset(Cluster& cluster, Storage& storage, const std::string& data_folder) {
-  auto manifest = decided_by_rank_zero(cluster, [&] { return read_manifest(storage, data_folder); });
+void finish_generation(Cluster& cluster, Storage& storage, const Dataset& dataset, const Claim& claim,
+                       const Generated& totals) {
+  Manifest manifest = claim.manifest;
+  manifest.bytes = totals.bytes_written + totals.bytes_kept;
+  manifest.complete = true;
+  on_rank_zero(cluster, [&] { write_damage(storage, dataset.folder, manifest.id, {}); });
+  Folder(cluster, storage, dataset).record(manifest);
+}
+
+bool remove_dataset(Cluster& cluster, Storage& storage, const Dataset& dataset) {
+  auto manifest = decided_by_rank_zero(cluster, [&] { return read_manifest(storage, dataset.folder); });
   if (!manifest) return false;
-  const Folder folder(cluster, storage, data_folder);
+  const Folder folder(cluster, storage, dataset);
   manifest->complete = false;
   folder.record(*manifest);
   folder.take_over(manifest->spec, nullptr);
   on_rank_zero(cluster, [&] {
-    for (const Split split : kSplits) storage.remove(split_folder(data_folder, split));
-    remove_records(storage, data_folder);
+    for (const Split split : kSplits) storage.remove(split_folder(dataset.folder, split));
+    remove_records(storage, dataset.folder);
   });
   return true;
 }

@@ -22,7 +22,17 @@ std::string damage_path(const std::string& data_folder) {
   return join_path(data_folder, "feedbench-damaged.json");
 }
 
-Json to_json(const DatasetSpec& spec) {
+/// The formats' own options that format version 1 stores in every manifest, with their defaults. Any other is
+/// stored only where it is set.
+FormatOptions options_always_stored() {
+  return {{"chunk_side", uint64_t{0}},
+          {"chunk_dims", Dims()},
+          {"max_shape", Dims()},
+          {"num_dset_per_record", uint64_t{1}},
+          {"raw_images", false}};
+}
+
+Json common_members(const DatasetSpec& spec) {
   const Encoding& encoding = spec.kind.encoding;
   return {{"format", spec.kind.format},
           {"file_prefix", spec.kind.prefix},
@@ -30,11 +40,6 @@ Json to_json(const DatasetSpec& spec) {
           {"compression_level", encoding.level},
           {"record_dims", encoding.dims},
           {"record_element_type", encoding.element_type},
-          {"chunk_side", encoding.chunk_side},
-          {"chunk_dims", encoding.chunk_dims},
-          {"max_shape", encoding.max_shape},
-          {"num_dset_per_record", encoding.datasets},
-          {"raw_images", encoding.raw_images},
           {"num_samples_per_file", spec.kind.samples_per_file},
           {"record_length_bytes", spec.kind.record_length},
           {"record_length_bytes_stdev", spec.kind.record_length_stdev},
@@ -44,23 +49,63 @@ Json to_json(const DatasetSpec& spec) {
           {"num_subfolders_eval", spec.subfolders[kValid]}};
 }
 
+Json to_json(const DatasetSpec& spec) {
+  Json json = common_members(spec);
+  FormatOptions options = spec.kind.encoding.options;
+  options.merge(options_always_stored());
+  for (const auto& [name, option] : options)
+    json[name] = std::visit([](const auto& value) { return Json(value); }, option);
+  return json;
+}
+
+uint64_t count_in(const Json& json, const std::string& key) {
+  if (!json.at(key).is_number_unsigned() || json.at(key) > 1e10)
+    throw std::invalid_argument(fmt::format("{} is no count", key));
+  return json.at(key).get<uint64_t>();
+}
+
+FormatOption option_in(const Json& json, const std::string& key) {
+  const Json& value = json.at(key);
+  if (value.is_boolean()) return value.get<bool>();
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_array()) return value.get<Dims>();
+  return count_in(json, key);
+}
+
+/// Every member that is not common to all formats, unless it is at its default.
+FormatOptions options_from(const Json& json) {
+  const Json common = common_members({});
+  FormatOptions options;
+  for (const auto& member : json.items()) {
+    if (!common.contains(member.key())) options[member.key()] = option_in(json, member.key());
+  }
+  for (const auto& [name, fallback] : options_always_stored()) {
+    const FormatOption stored = option_in(json, name);
+    if (stored.index() != fallback.index()) throw std::invalid_argument(name + " has the wrong type");
+    if (stored == fallback) options.erase(name);
+  }
+  if (count_in(json, "num_dset_per_record") == 0) throw std::invalid_argument("a size is out of range");
+  return options;
+}
+
 DatasetSpec spec_from(const Json& json) {
-  const auto count = [&](const char* key) {
-    if (!json.at(key).is_number_unsigned() || json.at(key) > 1e10)
-      throw std::invalid_argument(fmt::format("{} is no count", key));
-    return json.at(key).get<uint64_t>();
-  };
-  const Encoding encoding{
-      json.at("compression"),         count("compression_level"),   json.at("record_dims"),
-      json.at("record_element_type"), count("chunk_side"),          json.at("chunk_dims"),
-      json.at("max_shape"),           count("num_dset_per_record"), json.at("raw_images")};
-  DatasetSpec spec{{json.at("format"), json.at("file_prefix"), encoding, count("num_samples_per_file"),
-                    json.at("record_length_bytes"), json.at("record_length_bytes_stdev")},
-                   {count("num_files_train"), count("num_files_eval")},
-                   {count("num_subfolders_train"), count("num_subfolders_eval")}};
+  const auto count = [&](const char* key) { return count_in(json, key); };
+  const Encoding encoding{.compression = json.at("compression"),
+                          .level = count("compression_level"),
+                          .dims = json.at("record_dims"),
+                          .element_type = json.at("record_element_type"),
+                          .options = options_from(json)};
+  DatasetSpec spec{.kind = {.format = json.at("format"),
+                            .prefix = json.at("file_prefix"),
+                            .encoding = encoding,
+                            .samples_per_file = count("num_samples_per_file"),
+                            .record_length = json.at("record_length_bytes"),
+                            .record_length_stdev = json.at("record_length_bytes_stdev")},
+                   .files = {count("num_files_train"), count("num_files_eval")},
+                   .subfolders = {count("num_subfolders_train"), count("num_subfolders_eval")}};
   const DatasetKind& kind = spec.kind;
-  if (kind.samples_per_file == 0 || encoding.datasets == 0 || kind.record_length < 1 ||
-      kind.record_length > 1e12 || kind.record_length_stdev < 0 || std::ranges::count(encoding.dims, 0) > 0 ||
+  if (kind.samples_per_file == 0 || kind.record_length < 1 || kind.record_length > 1e12 ||
+      kind.record_length_stdev < 0 || std::ranges::count(encoding.dims, 0) > 0 ||
       !has(element_type_names(), encoding.element_type)) {
     throw std::invalid_argument("a size is out of range");
   }

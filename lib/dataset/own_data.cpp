@@ -47,10 +47,10 @@ OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::
   return files;
 }
 
-FileSet own_file_set(const std::string& folder, std::span<const OwnFile> files) {
+FileSet own_file_set(const std::string& folder, const std::string& format, std::span<const OwnFile> files) {
   const auto names = std::make_shared<NameList>();
   for (const OwnFile& file : files) names->ends.push_back(names->text.append(file.name).size());
-  return {.folder = folder, .format = "raw", .count = files.size(), .names = names};
+  return {.folder = folder, .format = format, .count = files.size(), .names = names};
 }
 
 std::pair<double, double> size_spread(std::span<const OwnFile> files) {

@@ -6,27 +6,15 @@
 
 namespace feedbench {
 
-Pass Pass::of(const Workload& workload, Split split, uint64_t ranks) {
-  const bool train = split == kTrain;
-  Pass pass{split, train ? workload.dataset.train_files : workload.dataset.eval_files,
-            workload.dataset.samples_per_file,
-            train ? workload.reader.batch_size : workload.reader.eval_batch_size, ranks};
-  pass.run = pass.samples() / ranks;
-  pass.steps = pass.run / pass.batch_size;
-  if (train && workload.train.step_limit > 0 && workload.train.step_limit < pass.steps) {
-    pass.steps = workload.train.step_limit;
-    pass.run = pass.steps * pass.batch_size;
+Pass Pass::with_steps(uint64_t step_limit) const {
+  Pass pass = *this;
+  pass.run = samples() / ranks;
+  pass.steps = pass.run / batch_size;
+  if (step_limit > 0 && step_limit < pass.steps) {
+    pass.steps = step_limit;
+    pass.run = pass.steps * batch_size;
   }
   return pass;
-}
-
-Shuffle Shuffle::of(const Workload& workload, uint64_t epoch, uint64_t random_seed) {
-  const auto seed_for = [&](const std::string& mode, uint64_t label) -> std::optional<uint64_t> {
-    if (mode == "off") return std::nullopt;
-    if (mode == "random") return derive_seed(derive_seed(random_seed, label), epoch);
-    return derive_seed(derive_seed(workload.train.seed, label), workload.train.seed_changes ? epoch : 1);
-  };
-  return {seed_for(workload.reader.file_shuffle, 0), seed_for(workload.reader.sample_shuffle, 1)};
 }
 
 Shard::Shard(const Pass& pass, uint64_t rank, const Shuffle& shuffle)

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/random.hpp"
 #include "base/text.hpp"
 
 namespace feedbench {
@@ -26,36 +27,16 @@ Shape shape_for(const DatasetKind& kind, double first, double second) {
   return {side(first), side(second)};
 }
 
-/// Choices that the format ignores keep their defaults, so that they make no other kind of dataset.
-Encoding encoding_of(const Workload::Dataset& d) {
-  Encoding encoding{d.compression, d.compression == "gzip" ? d.compression_level : 0, d.dims, d.element_type};
-  encoding.raw_images = d.is_image() && d.image_encoding == "raw";
-  if (d.format != "hdf5") return encoding;
-  const double chunk = d.chunk_size > 0 ? static_cast<double>(d.chunk_size) : d.record_length;
-  if (d.chunking) encoding.chunk_side = static_cast<uint64_t>(std::ceil(std::sqrt(chunk)));
-  encoding.chunk_dims = d.chunk_dims;
-  encoding.max_shape = d.max_shape;
-  encoding.datasets = d.datasets_per_record;
-  return encoding;
-}
-
 }  // namespace
 
 Shape nominal_shape(const DatasetKind& kind) { return shape_for(kind, 0, 0); }
 
-DatasetSpec DatasetSpec::of(const Workload& workload) {
-  const auto& d = workload.dataset;
-  const auto folders = [](uint64_t count) { return count > 1 ? count : 0; };
-  return {{d.format, d.prefix, encoding_of(d), d.samples_per_file, d.record_length, d.record_length_stdev},
-          {d.train_files, d.eval_files},
-          {folders(d.train_subfolders), folders(d.eval_subfolders)}};
-}
-
-FileSet DatasetSpec::file_set(const std::string& data_folder, Split split) const {
+FileSet DatasetSpec::file_set(const Formats& formats, const std::string& data_folder, Split split) const {
+  const Format& format = find_format(formats, kind.format);
   const uint64_t folders = subfolders[split];
   return {split_folder(data_folder, split),
           kind.prefix,
-          kind.format == "csv" && kind.encoding.compressed() ? "csv.gz" : kind.format,
+          format.name + (kind.encoding.compressed() ? format.compressed_ending : ""),
           files[split],
           folders,
           folders == 0 ? 0 : std::to_string(folders).size()};
@@ -71,11 +52,11 @@ FileContent DatasetSpec::content(Split split, uint64_t index, Shape shape) const
           kind.encoding, payload};
 }
 
-FileImage DatasetSpec::image(Split split, uint64_t index, Shape shape) const {
-  return find_format(kind.format).encode(content(split, index, shape));
+FileImage DatasetSpec::image(const Formats& formats, Split split, uint64_t index, Shape shape) const {
+  return find_stored_format(formats, kind.format).encode(content(split, index, shape));
 }
 
-double DatasetSpec::mean_file_size() const {
+double DatasetSpec::mean_file_size(const Formats& formats) const {
   // A side that is drawn below 1 counts as 1, which raises the mean when the deviation is large.
   double rise = 0;
   if (const double deviation = side_deviation(kind); deviation > 0) {
@@ -86,8 +67,9 @@ double DatasetSpec::mean_file_size() const {
   const Shape shape = shape_for(kind, rise, rise);
   const double payload =
       static_cast<double>(shape.rows * shape.columns) * static_cast<double>(kind.samples_per_file);
-  if (const auto expansion = find_format(kind.format).expansion) return payload * expansion(kind.encoding);
-  return payload > 1e18 ? payload : static_cast<double>(image(kTrain, 0, shape).size);
+  if (const auto expansion = find_stored_format(formats, kind.format).expansion)
+    return payload * expansion(kind.encoding);
+  return payload > 1e18 ? payload : static_cast<double>(image(formats, kTrain, 0, shape).size);
 }
 
 std::string DatasetSpec::describe() const {
@@ -117,8 +99,8 @@ Shape ShapeDraws::next() {
   }
 }
 
-std::optional<FileImage> simulated_file(const DatasetSpec& spec, const std::string& data_folder,
-                                        const std::string& path) {
+std::optional<FileImage> simulated_file(const Formats& formats, const DatasetSpec& spec,
+                                        const std::string& data_folder, const std::string& path) {
   const auto name = parse_file_name(std::string_view(path).substr(path.rfind('/') + 1));
   if (!name) return std::nullopt;
   const Split split = path.starts_with(split_folder(data_folder, kTrain)) ? kTrain : kValid;
@@ -126,7 +108,7 @@ std::optional<FileImage> simulated_file(const DatasetSpec& spec, const std::stri
   std::normal_distribution normal;
   const double first = normal(random);
   const FileContent content = spec.content(split, name->index, shape_for(spec.kind, first, normal(random)));
-  const Format& format = find_format(spec.kind.format);
+  const Format& format = find_stored_format(formats, spec.kind.format);
   for (const Companion& companion : format.companions) {
     if (path.ends_with(companion.suffix)) return companion.encode(content);
   }

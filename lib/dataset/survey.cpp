@@ -40,16 +40,15 @@ std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder) 
   return sets;
 }
 
-std::optional<FoundSet> best_set(const Workload& workload, Storage& storage, Split split) {
-  const auto& data = workload.dataset;
-  const std::vector<FoundSet> sets = survey(storage, split_folder(data.folder, split));
+std::optional<FoundSet> best_set(const Dataset& dataset, Storage& storage, Split split) {
+  const Format& format = dataset.format();
+  const std::vector<FoundSet> sets = survey(storage, split_folder(dataset.folder, split));
   if (sets.empty()) return std::nullopt;
   return std::ranges::max(sets, {}, [&](const FoundSet& set) {
     const FileSet& files = set.files;
-    return std::tuple(files.format == data.format || files.format == data.format + ".gz",
-                      files.prefix == data.prefix,
-                      files.count == (split == kTrain ? data.train_files : data.eval_files), set.present,
-                      !contains(files.format, "."));
+    const bool same_format = has({format.name, format.name + format.compressed_ending}, files.format);
+    return std::tuple(same_format, files.prefix == dataset.spec.kind.prefix,
+                      files.count == dataset.spec.files[split], set.present, !contains(files.format, "."));
   });
 }
 

@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "config/workload.hpp"
-#include "dataset/layout.hpp"
+#include "dataset/dataset.hpp"
 #include "storage/storage.hpp"
 
 namespace feedbench {
@@ -16,7 +15,7 @@ struct FoundSet {
 };
 
 /// The set of a split's listing that suits the workload best, if there is any.
-std::optional<FoundSet> best_set(const Workload& workload, Storage& storage, Split split);
+std::optional<FoundSet> best_set(const Dataset& dataset, Storage& storage, Split split);
 
 /// Streams the listing of one split once, keeping only counts. Names outside the pattern are passed over.
 std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder);

@@ -82,12 +82,12 @@ void sweep(Cluster& cluster, const DatasetSpec& spec, const std::function<void(c
     bool done = false;
     together(cluster, [&] { done = own.wait_until(Clock::now() + std::chrono::milliseconds(500)); });
     meeting(own.share_done());
-    busy = cluster.meet({}, !done).failed;
+    busy = cluster.any(!done);
   }
 }
 
-std::vector<Part> parts_of(const FileSet& files, uint64_t index) {
-  const Format& format = find_format(files.format);
+std::vector<Part> parts_of(const Formats& formats, const FileSet& files, uint64_t index) {
+  const Format& format = find_stored_format(formats, files.format);
   std::vector<Part> parts{{files.path(index), format.encode}};
   for (const Companion& companion : format.companions)
     parts.push_back({parts[0].path + std::string(companion.suffix), companion.encode});

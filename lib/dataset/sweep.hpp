@@ -24,6 +24,6 @@ struct Part {
   std::string path;
   FileImage (*encode)(const FileContent&);
 };
-std::vector<Part> parts_of(const FileSet& files, uint64_t index);
+std::vector<Part> parts_of(const Formats& formats, const FileSet& files, uint64_t index);
 
 }  // namespace feedbench

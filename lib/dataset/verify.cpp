@@ -27,22 +27,28 @@ struct Inventory {
   void serialize(auto& archive) { archive(spec, train, valid, id, every_byte); }
 };
 
-Inventory take_inventory(Storage& storage, const Workload& workload) {
-  const auto& data = workload.dataset;
-  Inventory found{DatasetSpec::of(workload)};
-  if (data.format == "raw") {
-    found.train = own_file_set(data.folder, find_own_files(storage, data.folder, data.file_list));
-  } else if (const auto manifest = read_manifest(storage, data.folder)) {
+Inventory take_inventory(Storage& storage, const Dataset& dataset) {
+  const std::string& folder = dataset.folder;
+  const Formats& formats = *dataset.formats;
+  Inventory found{dataset.spec};
+  if (dataset.is_own_files()) {
+    found.train =
+        own_file_set(folder, dataset.spec.kind.format, find_own_files(storage, folder, dataset.file_list));
+  } else if (const auto manifest = read_manifest(storage, folder)) {
     const DatasetSpec& spec = manifest->spec;
-    require_complete(*manifest, data.folder);
-    return {spec, spec.file_set(data.folder, kTrain), spec.file_set(data.folder, kValid), manifest->id,
-            manifest->encoder == encoder_version(spec.kind.format, spec.kind.encoding)};
+    require_complete(*manifest, folder);
+    const Format& format = find_stored_format(formats, spec.kind.format);
+    return {.spec = spec,
+            .train = spec.file_set(formats, folder, kTrain),
+            .valid = spec.file_set(formats, folder, kValid),
+            .id = manifest->id,
+            .every_byte = manifest->encoder == encoder_version(format, spec.kind.encoding)};
   } else {
-    found.train = best_set(workload, storage, kTrain).value_or(FoundSet()).files;
-    found.valid = best_set(workload, storage, kValid).value_or(FoundSet()).files;
+    found.train = best_set(dataset, storage, kTrain).value_or(FoundSet()).files;
+    found.valid = best_set(dataset, storage, kValid).value_or(FoundSet()).files;
   }
-  if (found.train.count == 0) throw usage_error("there is no dataset in " + data.folder, "check the folder");
-  find_format(found.train.format);
+  if (found.train.count == 0) throw usage_error("there is no dataset in " + folder, "check the folder");
+  find_stored_format(formats, found.train.format);
   found.spec.files = {found.train.count, found.valid.count};
   return found;
 }
@@ -63,9 +69,8 @@ uint64_t compare_bytes(Storage& storage, const std::string& path, const FileImag
   return image.size;
 }
 
-uint64_t read_samples(Storage& storage, const FileSet& files, uint64_t index, uint64_t samples,
-                      bool one_pass) {
-  const Format& format = find_format(files.format);
+uint64_t read_samples(Storage& storage, const Format& format, const FileSet& files, uint64_t index,
+                      uint64_t samples, bool one_pass) {
   const ReadRequest request{.path = files.path(index),
                             .samples_in_file = samples,
                             .count = samples,
@@ -89,9 +94,9 @@ struct Fault {
 
 }  // namespace
 
-Verified verify(Cluster& cluster, Storage& storage, const Workload& workload,
+Verified verify(Cluster& cluster, Storage& storage, const Dataset& dataset, bool one_pass,
                 const std::function<void(double, const Strings&)>& report) {
-  const Inventory found = decided_by_rank_zero(cluster, [&] { return take_inventory(storage, workload); });
+  const Inventory found = decided_by_rank_zero(cluster, [&] { return take_inventory(storage, dataset); });
   std::atomic<uint64_t> bytes{0};
   std::mutex mutex;
   std::vector<Fault> faults;
@@ -99,12 +104,12 @@ Verified verify(Cluster& cluster, Storage& storage, const Workload& workload,
     const FileSet& files = file.split == kTrain ? found.train : found.valid;
     try {
       if (!found.every_byte) {
-        bytes += read_samples(storage, files, file.index, found.spec.kind.samples_per_file,
-                              workload.reader.one_pass);
+        const Format& format = find_stored_format(*dataset.formats, files.format);
+        bytes += read_samples(storage, format, files, file.index, found.spec.kind.samples_per_file, one_pass);
         return;
       }
       const FileContent content = found.spec.content(file.split, file.index, file.shape);
-      for (const Part& part : parts_of(files, file.index))
+      for (const Part& part : parts_of(*dataset.formats, files, file.index))
         bytes += compare_bytes(storage, part.path, part.encode(content));
     } catch (const Error& error) {
       const std::lock_guard lock(mutex);
@@ -130,7 +135,7 @@ Verified verify(Cluster& cluster, Storage& storage, const Workload& workload,
   gather_each(cluster, bytes.load(), [&](int, uint64_t part) { all.bytes += part; });
   if (cluster.rank() != 0 || found.id.empty()) return all;
   try {
-    write_damage(storage, workload.dataset.folder, found.id, damaged);
+    write_damage(storage, dataset.folder, found.id, damaged);
     all.repairable = all.bad_files <= kMostOnRecord;
   } catch (const Error&) {
     all.repairable = false;  // A read-only dataset is still verified.

@@ -69,4 +69,6 @@ std::string Deflater::add(Bytes plain, bool last) {
   return packed;
 }
 
+std::string deflater_version() { return std::string("zlib ") + zlibVersion(); }
+
 }  // namespace feedbench

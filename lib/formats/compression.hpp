@@ -10,6 +10,9 @@ namespace feedbench {
 
 enum class Wrapping : uint8_t { kNone, kZlib, kGzip };
 
+/// "zlib 1.2.13"
+std::string deflater_version();
+
 /// Inflates a stream through a small buffer, and checks the wrapping's checksum.
 class Inflater {
  public:

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <optional>
 
-#include "base/payload.hpp"
 #include "compression.hpp"
 #include "formats.hpp"
+#include "payload/payload.hpp"
 
 namespace feedbench {
 namespace {
@@ -110,7 +110,15 @@ class Reader final : public WholeFileReader {
 
 }  // namespace
 
-const Format kCsv{"csv", encode, make_reader<Reader>, Format::Cost::kWholeFile,
-                  [](const Encoding& encoding) { return encoding.compressed() ? 1.5 : 3.6; }};
+Format csv_format() {
+  return {.name = "csv",
+          .compressions = {"gzip"},
+          .compressed_ending = ".gz",
+          .encode = encode,
+          .read = make_reader<Reader>,
+          .expansion = [](const Encoding& encoding) { return encoding.compressed() ? 1.5 : 3.6; },
+          .encoder_version =
+              [](const Encoding& encoding) { return encoding.compressed() ? deflater_version() : ""; }};
+}
 
 }  // namespace feedbench

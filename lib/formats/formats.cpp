@@ -2,29 +2,18 @@
 
 #include <fmt/core.h>
 #include <isa-l/crc.h>
-#include <zlib.h>
 
-#include "base/payload.hpp"
 #include "base/text.hpp"
+#include "payload/payload.hpp"
 
 namespace feedbench {
 
-const Format& find_format(std::string_view name) {
-  for (const Format* format : {&kTfrecord, &kNpz, &kNpy, &kHdf5, &kJpeg, &kPng, &kCsv, &kIndexedBinary,
-                               &kMmapIndexedBinary, &kRaw}) {
-    if (format->name == name.substr(0, name.find('.'))) return *format;
-  }
-  throw usage_error(fmt::format("the format {} is not supported", name));
+std::string encoder_version(const Format& format, const Encoding& encoding) {
+  return format.encoder_version == nullptr ? "" : format.encoder_version(encoding);
 }
 
-std::string encoder_version(std::string_view format, const Encoding& encoding) {
-  Strings libraries;
-  if (format == "hdf5") libraries.push_back(hdf5_version());
-  if (format == "jpeg" && !encoding.raw_images) libraries.push_back(jpeg_version());
-  if (format == "png" && !encoding.raw_images) libraries.push_back(png_version());
-  if (encoding.compression == "gzip" || (format == "png" && !encoding.raw_images))
-    libraries.push_back(fmt::format("zlib {}", zlibVersion()));
-  return join(libraries, ", ");
+bool has_fixed_size(const Format& format, const Encoding& encoding) {
+  return format.expansion == nullptr || (format.is_verbatim != nullptr && format.is_verbatim(encoding));
 }
 
 Access access_for(const Format& format, const ReadRequest& request) {

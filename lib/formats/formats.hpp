@@ -1,7 +1,6 @@
 #pragma once
 
-// What the formats share, and their entries for the registry.
-#pragma once
+// What the formats share, and their entries for the table.
 
 #include <functional>
 
@@ -10,20 +9,15 @@
 
 namespace feedbench {
 
-extern const Format kTfrecord;
-extern const Format kNpz;
-extern const Format kNpy;
-extern const Format kHdf5;
-extern const Format kJpeg;
-extern const Format kPng;
-extern const Format kCsv;
-extern const Format kIndexedBinary;
-extern const Format kMmapIndexedBinary;
-extern const Format kRaw;
-
-std::string hdf5_version();
-std::string jpeg_version();
-std::string png_version();
+Format tfrecord_format();
+Format npz_format();
+Format npy_format();
+Format hdf5_format();
+Format jpeg_format();
+Format png_format();
+Format csv_format();
+Format indexed_binary_format(std::string name);
+Format raw_format();
 
 constexpr uint64_t kPieceSize = 256 * kKiB;
 
@@ -46,8 +40,6 @@ inline uint64_t copy_from(Bytes bytes, uint64_t offset, Buffer out) {
 using PartFiller = std::function<uint64_t(uint64_t offset, Buffer out)>;
 FileImage image_in_parts(uint64_t size, PartFiller fill_part);
 FileImage image_of(std::string bytes);
-/// `header`, then all samples as they are.
-FileImage payload_image(const FileContent& content, std::string header = {});
 
 /// The base of the formats that read their file once, from start to end.
 class WholeFileReader : public SampleReader {

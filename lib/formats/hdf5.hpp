@@ -2,7 +2,6 @@
 
 // libhdf5 has one lock for the whole process, so it is given a file's structure only, from memory. The
 // samples are read and written outside it, at the places that it names.
-#pragma once
 
 #include <hdf5.h>
 
@@ -69,6 +68,19 @@ class Hdf5File {
 bool next_chunk(std::vector<hsize_t>& corner, const std::vector<hsize_t>& chunk,
                 const std::vector<hsize_t>& low, const std::vector<hsize_t>& high);
 
+/// How the samples of a generated file are cut into datasets and chunks.
+struct Hdf5Layout {
+  uint64_t chunk_side = 0;  ///< 0 leaves it to `chunk_dims`.
+  Dims chunk_dims;
+  Dims max_shape;  ///< 0 is unlimited.
+  uint64_t datasets = 1;
+
+  static Hdf5Layout of(const Encoding& encoding);
+};
+
+/// "libhdf5 1.10.8"
+std::string hdf5_version();
 FileImage encode_hdf5(const FileContent& content);
+std::unique_ptr<SampleReader> read_hdf5(Input& input, const ReadRequest& request);
 
 }  // namespace feedbench

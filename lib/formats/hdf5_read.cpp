@@ -153,7 +153,8 @@ class Reader final : public SampleReader {
 
 }  // namespace
 
-const Format kHdf5{"hdf5", encode_hdf5, make_reader<Reader>, Format::Cost::kRanges,
-                   [](const Encoding&) { return 1.0; }};
+std::unique_ptr<SampleReader> read_hdf5(Input& input, const ReadRequest& request) {
+  return make_reader<Reader>(input, request);
+}
 
 }  // namespace feedbench

@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "base/elements.hpp"
-#include "base/payload.hpp"
 #include "compression.hpp"
 #include "hdf5.hpp"
+#include "payload/payload.hpp"
 
 namespace feedbench {
 namespace {
@@ -40,17 +40,18 @@ class Encoder {
  public:
   explicit Encoder(const FileContent& content)
       : encoding_(content.encoding),
+        layout_(Hdf5Layout::of(encoding_)),
         element_(element_type(encoding_.element_type)),
         payload_(content.payload_name),
         shape_{content.samples} {
     for (const uint64_t length : content.dims()) shape_.push_back(length);
-    shape_[1] /= encoding_.datasets;
+    shape_[1] /= layout_.datasets;
     choose_chunks(content.nominal_side);
     // Compressing takes long, so it is done before the library is locked.
     const std::vector<uint64_t> sizes = stored_sizes();
     try {
       const Hdf5File file(memory_);
-      for (uint64_t dataset = 0; dataset < encoding_.datasets; ++dataset) add_records(file, dataset, sizes);
+      for (uint64_t dataset = 0; dataset < layout_.datasets; ++dataset) add_records(file, dataset, sizes);
       const Hdf5Id space(H5Screate_simple(1, shape_.data(), nullptr));
       const Hdf5Id creation(contiguous());
       const Hdf5Id labels(
@@ -88,14 +89,14 @@ class Encoder {
   };
 
   void choose_chunks(uint64_t side) {
-    chunk_.assign(encoding_.chunk_dims.begin(), encoding_.chunk_dims.end());
+    chunk_.assign(layout_.chunk_dims.begin(), layout_.chunk_dims.end());
     chunked_ =
-        !chunk_.empty() || encoding_.chunk_side > 0 || encoding_.compressed() || !encoding_.max_shape.empty();
+        !chunk_.empty() || layout_.chunk_side > 0 || encoding_.compressed() || !layout_.max_shape.empty();
     if (chunk_.empty()) {
       chunk_ = shape_;
       if (chunked_) chunk_[0] = 1;
-      for (size_t axis = 1; axis < chunk_.size() && encoding_.chunk_side > 0; ++axis)
-        chunk_[axis] = std::min(encoding_.chunk_side, side);
+      for (size_t axis = 1; axis < chunk_.size() && layout_.chunk_side > 0; ++axis)
+        chunk_[axis] = std::min(layout_.chunk_side, side);
     }
     if (chunk_.size() + 1 == shape_.size()) chunk_.insert(chunk_.begin(), 1);
     if (chunk_.size() != shape_.size())
@@ -105,7 +106,7 @@ class Encoder {
       chunk_[axis] = std::clamp<hsize_t>(chunk_[axis], 1, shape_[axis]);
       counts_.push_back(divide_up(shape_[axis], chunk_[axis]));
     }
-    if (chunked_ && (unit_bytes() > kGiB || product(counts_) * encoding_.datasets > kMostChunks)) {
+    if (chunked_ && (unit_bytes() > kGiB || product(counts_) * layout_.datasets > kMostChunks)) {
       throw usage_error(
           fmt::format("an hdf5 file would have chunks above 1 GiB, or more than {} of them", kMostChunks),
           "change dataset.chunk_size");
@@ -138,7 +139,7 @@ class Encoder {
   }
 
   std::vector<uint64_t> stored_sizes() {
-    std::vector<uint64_t> sizes(product(counts_) * encoding_.datasets, unit_bytes());
+    std::vector<uint64_t> sizes(product(counts_) * layout_.datasets, unit_bytes());
     for (uint64_t number = 0; number < sizes.size() && encoding_.compressed(); ++number) {
       sizes[number] = number > 0 && extent_of(number) == chunk_ ? sizes[0] : packed(number).size();
     }
@@ -155,7 +156,7 @@ class Encoder {
 
   void add_records(hid_t file, uint64_t dataset, const std::vector<uint64_t>& sizes) {
     const auto rank = static_cast<int>(shape_.size());
-    Sizes most(encoding_.max_shape.begin(), encoding_.max_shape.end());
+    Sizes most(layout_.max_shape.begin(), layout_.max_shape.end());
     if (most.size() + 1 == shape_.size()) most.insert(most.begin(), shape_[0]);
     if (!most.empty() && most.size() != shape_.size()) throw Hdf5Failure();
     std::ranges::replace(most, 0, H5S_UNLIMITED);
@@ -170,7 +171,7 @@ class Encoder {
     const std::string name = fmt::format("records_{}", dataset);
     const Hdf5Id records(H5Dcreate2(file, name.c_str(), type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
     // DLIO has looked for either name, so a single dataset has both.
-    if (encoding_.datasets == 1)
+    if (layout_.datasets == 1)
       checked(H5Lcreate_hard(file, name.c_str(), file, "records", H5P_DEFAULT, H5P_DEFAULT));
     uint64_t number = dataset * product(counts_);
     const Sizes origin(shape_.size());
@@ -195,6 +196,7 @@ class Encoder {
   }
 
   Encoding encoding_;
+  Hdf5Layout layout_;
   ElementType element_;
   Payload payload_;
   Sizes shape_;

@@ -2,9 +2,42 @@
 
 #include <fmt/core.h>
 
-#include "base/payload.hpp"
+#include "config/value_types.hpp"
+#include "payload/payload.hpp"
 
 namespace feedbench {
+namespace {
+
+constexpr const char* kRawOption = "raw_images";
+
+struct ImageSettings {
+  std::string encoding;
+
+  Keys keys() {
+    return {{"dataset.image_encoding", "real",
+             "jpeg and png: real images, or raw bytes under an image's name",
+             choice(encoding, {"real", "raw"})}};
+  }
+};
+
+FormatChoices choose(const Values& values, const Encoding& /*encoding*/, double /*record_length*/) {
+  FormatChoices choices;
+  if (values.get<ImageSettings>().encoding == "raw") choices.options[kRawOption] = true;
+  return choices;
+}
+
+}  // namespace
+
+Format image_format(std::string name) {
+  return {.name = std::move(name),
+          .keys = keys_of<ImageSettings>(),
+          .one_sample_a_file = true,
+          .may_refuse_shape = true,
+          .choose = choose,
+          .is_verbatim = is_raw_image};
+}
+
+bool is_raw_image(const Encoding& encoding) { return encoding.option(kRawOption, false); }
 
 std::string pixels_of(const FileContent& content, uint64_t longest_side) {
   if (std::max(content.rows, content.columns) > longest_side || content.sample_bytes() > kGiB) {
@@ -28,7 +61,8 @@ void ImageReader::consume(Bytes bytes, uint64_t offset) {
 
 void ImageReader::finish() {
   if (size_ == 0) throw damaged(request_.path, "it is empty");
-  if (request_.known_real && !real_) throw damaged(request_.path, "it does not begin as an image");
+  const bool generated_real = request_.encoding != nullptr && !is_raw_image(*request_.encoding);
+  if (generated_real && !real_) throw damaged(request_.path, "it does not begin as an image");
   if (real_ && !is_whole()) throw damaged(request_.path, "it is cut short: the image has no end");
   if (request_.samples_in_file != 1) throw wrong_sample_count(request_, 1);
 }

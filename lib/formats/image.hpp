@@ -2,11 +2,15 @@
 
 // What JPEG and PNG share. Either may hold raw bytes under an image's name, as MLPerf Storage v3.0 writes
 // them.
-#pragma once
 
 #include "formats.hpp"
 
 namespace feedbench {
+
+/// The keys and traits of an image format, without its functions.
+Format image_format(std::string name);
+/// Whether the files hold raw bytes in place of images.
+bool is_raw_image(const Encoding& encoding);
 
 /// Grey pixels, row by row. Throws for an image with a side above `longest_side`, or too large to hold.
 std::string pixels_of(const FileContent& content, uint64_t longest_side);

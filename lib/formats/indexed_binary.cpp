@@ -70,18 +70,14 @@ class Reader final : public SampleReader {
   uint64_t read_ = 0;
 };
 
-Format indexed(std::string_view name) {
-  return {name,
-          [](const FileContent& content) { return payload_image(content); },
-          make_reader<Reader>,
-          Format::Cost::kRanges,
-          nullptr,
-          {{kOffsets, encode_offsets}, {kSizes, encode_sizes}}};
-}
-
 }  // namespace
 
-const Format kIndexedBinary = indexed("indexed_binary");
-const Format kMmapIndexedBinary = indexed("mmap_indexed_binary");
+Format indexed_binary_format(std::string name) {
+  return {.name = std::move(name),
+          .cost = Format::Cost::kRanges,
+          .companions = {{kOffsets, encode_offsets}, {kSizes, encode_sizes}},
+          .encode = [](const FileContent& content) { return payload_image(content); },
+          .read = make_reader<Reader>};
+}
 
 }  // namespace feedbench

@@ -37,7 +37,7 @@ struct Compressor {
 
 /// With libjpeg's default quality, which is Pillow's.
 FileImage encode(const FileContent& content) {
-  if (content.encoding.raw_images) return payload_image(content);
+  if (is_raw_image(content.encoding)) return payload_image(content);
   std::string pixels = pixels_of(content, JPEG_MAX_DIMENSION);
   Compressor jpeg;
   jpeg_mem_dest(&jpeg.state, &jpeg.out, &jpeg.size);
@@ -100,8 +100,6 @@ class Reader final : public ImageReader {
   std::string end_;
 };
 
-}  // namespace
-
 std::string jpeg_version() {
 #ifdef LIBJPEG_TURBO_VERSION_NUMBER
   return fmt::format("libjpeg-turbo {}", LIBJPEG_TURBO_VERSION_NUMBER);
@@ -110,7 +108,17 @@ std::string jpeg_version() {
 #endif
 }
 
-const Format kJpeg{"jpeg", encode, make_reader<Reader>, Format::Cost::kWholeFile,
-                   [](const Encoding& encoding) { return encoding.raw_images ? 1.0 : 0.56; }};
+}  // namespace
+
+Format jpeg_format() {
+  Format format = image_format("jpeg");
+  format.encode = encode;
+  format.read = make_reader<Reader>;
+  format.expansion = [](const Encoding& encoding) { return is_raw_image(encoding) ? 1.0 : 0.56; };
+  format.encoder_version = [](const Encoding& encoding) {
+    return is_raw_image(encoding) ? "" : jpeg_version();
+  };
+  return format;
+}
 
 }  // namespace feedbench

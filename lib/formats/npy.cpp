@@ -72,8 +72,10 @@ void check_npy(Bytes start, uint64_t size, const ReadRequest& request) {
   if (samples != request.samples_in_file) throw wrong_sample_count(request, samples);
 }
 
-const Format kNpy{"npy",
-                  [](const FileContent& content) { return payload_image(content, npy_header(content)); },
-                  make_reader<Reader>};
+Format npy_format() {
+  return {.name = "npy",
+          .encode = [](const FileContent& content) { return payload_image(content, npy_header(content)); },
+          .read = make_reader<Reader>};
+}
 
 }  // namespace feedbench

@@ -170,6 +170,6 @@ std::unique_ptr<SampleReader> read(Input& input, const ReadRequest& request) {
 
 }  // namespace
 
-const Format kNpz{"npz", encode_npz, read};
+Format npz_format() { return {.name = "npz", .compressions = {"zip"}, .encode = encode_npz, .read = read}; }
 
 }  // namespace feedbench

@@ -3,8 +3,8 @@
 #include <array>
 #include <utility>
 
-#include "base/payload.hpp"
 #include "npy.hpp"
+#include "payload/payload.hpp"
 #include "zip.hpp"
 
 namespace feedbench {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <png.h>
 
+#include "compression.hpp"
 #include "image.hpp"
 
 namespace feedbench {
@@ -26,7 +27,7 @@ struct Compressor {
 };
 
 FileImage encode(const FileContent& content) {
-  if (content.encoding.raw_images) return payload_image(content);
+  if (is_raw_image(content.encoding)) return payload_image(content);
   const std::string pixels = pixels_of(content, PNG_USER_WIDTH_MAX);
   std::string out;
   const Compressor png;
@@ -107,11 +108,21 @@ class Reader final : public ImageReader {
   bool ended_ = false;
 };
 
+std::string png_version() {
+  return fmt::format("libpng {}, {}", png_get_libpng_ver(nullptr), deflater_version());
+}
+
 }  // namespace
 
-std::string png_version() { return fmt::format("libpng {}", png_get_libpng_ver(nullptr)); }
-
-const Format kPng{"png", encode, make_reader<Reader>, Format::Cost::kWholeFile,
-                  [](const Encoding&) { return 1.0; }};
+Format png_format() {
+  Format format = image_format("png");
+  format.encode = encode;
+  format.read = make_reader<Reader>;
+  format.expansion = [](const Encoding&) { return 1.0; };
+  format.encoder_version = [](const Encoding& encoding) {
+    return is_raw_image(encoding) ? "" : png_version();
+  };
+  return format;
+}
 
 }  // namespace feedbench

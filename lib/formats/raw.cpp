@@ -16,7 +16,12 @@ class Reader final : public WholeFileReader {
 
 }  // namespace
 
-const Format kRaw{"raw", [](const FileContent& content) { return payload_image(content); },
-                  make_reader<Reader>};
+Format raw_format() {
+  return {.name = "raw",
+          .source = Format::Source::kOwnFiles,
+          .one_sample_a_file = true,
+          .encode = [](const FileContent& content) { return payload_image(content); },
+          .read = make_reader<Reader>};
+}
 
 }  // namespace feedbench

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "base/payload.hpp"
 #include "formats.hpp"
+#include "payload/payload.hpp"
 
 namespace feedbench {
 namespace {
@@ -188,6 +188,8 @@ FileImage encode(const FileContent& content) {
 
 }  // namespace
 
-const Format kTfrecord{"tfrecord", encode, make_reader<Reader>, Format::Cost::kStream};
+Format tfrecord_format() {
+  return {.name = "tfrecord", .cost = Format::Cost::kStream, .encode = encode, .read = make_reader<Reader>};
+}
 
 }  // namespace feedbench

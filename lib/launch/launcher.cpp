@@ -37,7 +37,7 @@ void add_open_mpi(const Launcher& launcher, const Hosts& hosts, Command& command
   prefer("osc", "sm");
   prefer("btl", hosts.size() > 1 ? "self,vader,tcp" : "self,vader");
   prefer("mpi_yield_when_idle", "1");
-  // By default a stopped job runs on for a second. These ranks have nothing to save: the recorder has it all.
+  // By default a stopped job runs on for a second. These ranks have nothing to save: the command has it all.
   prefer("odls_base_sigkill_timeout", "0");
   if (std::ranges::all_of(hosts, &Host::local)) return;
   // Only this machine is known to reach every host.

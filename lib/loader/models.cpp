@@ -6,23 +6,24 @@
 
 namespace feedbench {
 
-OpenExtent::OpenExtent(const LoaderSetup& setup, const Extent& extent, KeptFiles* kept)
+OpenExtent::OpenExtent(const LoaderSetup& setup, const ReadPattern& pattern, const Extent& extent,
+                       KeptFiles* kept)
     : preprocess_(setup.reader.preprocess_time),
       random_(derive_seed(derive_seed(setup.seed, extent.file), extent.first)),
       count_(extent.count) {
   const FileSet& files = setup.files;
-  if (files.format == "synthetic") return;
-  if (setup.reader.read_type != "memory") kept = nullptr;
-  const Format& format = find_format(files.format);
-  const ReadRequest request{files.path(extent.file),
-                            setup.shard.pass().samples_per_file,
-                            extent.first,
-                            extent.count,
-                            setup.reader.transfer_size,
-                            setup.reader.checksums,
-                            whole_piece(setup.reader),
-                            files.real_images,
-                            &setup.storage};
+  const Format& format = setup.format;
+  if (format.source == Format::Source::kNone) return;
+  if (!pattern.keeps_files) kept = nullptr;
+  const ReadRequest request{.path = files.path(extent.file),
+                            .samples_in_file = setup.shard.pass().samples_per_file,
+                            .first = extent.first,
+                            .count = extent.count,
+                            .transfer_size = setup.reader.transfer_size,
+                            .checksums = setup.checksums,
+                            .whole_piece = pattern.whole_piece,
+                            .encoding = files.encoding ? &*files.encoding : nullptr,
+                            .storage = &setup.storage};
   const bool known = kept != nullptr && kept->contains(extent.file);
   input_ = known ? kept->at(extent.file) : setup.storage.open(request.path, access_for(format, request));
   if (kept != nullptr && !known)

@@ -15,16 +15,22 @@
 
 namespace feedbench {
 
-std::unique_ptr<Loader> start_pytorch_loader(const LoaderSetup& setup);
-std::unique_ptr<Loader> start_tensorflow_loader(const LoaderSetup& setup);
+LoaderType pytorch_loader_type();
+LoaderType tensorflow_loader_type();
 
-/// tf.data opens two more files for each that it is reading.
-constexpr uint64_t kOpenFilesPerLane = 3;
+/// How a loader model reads each file.
+struct ReadPattern {
+  bool streams_files = false;  ///< Whole extents in turn, and not sample by sample.
+  bool keeps_files = false;    ///< A reader opens or loads a file once an epoch.
+  uint64_t whole_piece = 0;    ///< As in `ReadRequest`.
+};
 
-/// The size of the reads of a file that is read in one pass. With many in flight, whole files would not fit.
-inline uint64_t whole_piece(const Workload::Reader& reader) {
-  return !reader.one_pass ? 0 : reader.window > 1 ? kMiB : kGiB;
-}
+/// No reader threads: each batch is read when the training thread asks for it.
+std::unique_ptr<Loader> start_inline_loader(const LoaderSetup& setup, const ReadPattern& pattern);
+
+/// What `threads` readers take, of which some may keep `kept_files` open between them.
+LoaderNeeds needs_of_readers(const LoaderContext& context, const ReadPattern& pattern, const Dataset& dataset,
+                             uint64_t threads, uint64_t kept_files);
 
 /// Under `read_type: memory`, one reader's files by index: open, or null for one that it has read whole.
 using KeptFiles = std::map<uint64_t, std::shared_ptr<Input>>;
@@ -32,7 +38,8 @@ using KeptFiles = std::map<uint64_t, std::shared_ptr<Input>>;
 /// An extent whose file is open.
 class OpenExtent {
  public:
-  OpenExtent(const LoaderSetup& setup, const Extent& extent, KeptFiles* kept = nullptr);
+  OpenExtent(const LoaderSetup& setup, const ReadPattern& pattern, const Extent& extent,
+             KeptFiles* kept = nullptr);
   /// Makes one read, and sleeps the preprocessing time of the samples that it completes.
   void advance();
   [[nodiscard]] uint64_t done() const { return done_; }

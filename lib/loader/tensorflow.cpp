@@ -6,12 +6,30 @@
 
 #include <deque>
 
+#include "config/value_types.hpp"
 #include "models.hpp"
 
 namespace feedbench {
 namespace {
 
 constexpr uint64_t kRecordsReadEarly = 2;
+/// tf.data opens two more files for each that it is reading.
+constexpr uint64_t kOpenFilesPerLane = 3;
+
+struct TensorflowSettings {
+  uint64_t computation_threads = 0;
+  uint64_t shuffle_size = 0;
+
+  // clang-format off
+  Keys keys() {
+    return {
+      {"reader.computation_threads", "1", "tensorflow: batches read ahead, besides prefetch_size",
+       whole(computation_threads, 0, kMostReadThreads)},
+      {"reader.shuffle_size", "1024", "tensorflow: samples in the shuffle buffer", whole(shuffle_size, 0, 1e9)},
+    };
+  }
+  // clang-format on
+};
 
 /// A position in the order of delivery, which passes over lanes that have run out.
 class Turns {
@@ -49,12 +67,13 @@ class Turns {
 
 class TensorflowLoader final : public Loader {
  public:
-  explicit TensorflowLoader(LoaderSetup setup)
+  TensorflowLoader(LoaderSetup setup, const ReadPattern& pattern, const TensorflowSettings& settings)
       : setup_(std::move(setup)),
+        pattern_(pattern),
         extents_(setup_.shard.extents()),
         batch_size_(setup_.shard.pass().batch_size),
-        shuffle_buffer_(setup_.reader.sample_shuffle == "off" ? 0 : setup_.reader.shuffle_size),
-        ahead_(std::max<uint64_t>(setup_.reader.computation_threads + setup_.reader.prefetch_size, 1)),
+        shuffle_buffer_(setup_.reader.sample_shuffle == "off" ? 0 : settings.shuffle_size),
+        ahead_(std::max<uint64_t>(settings.computation_threads + setup_.reader.prefetch_size, 1)),
         lanes_(std::min(setup_.reader.read_threads, extents_)),
         slots_(std::min(kOpenFilesPerLane * lanes_.size(), extents_)),
         allowed_(setup_.shard, lanes_.size()),
@@ -151,7 +170,7 @@ class TensorflowLoader final : public Loader {
       while (slot.read < slot.count) {
         if (!crew_.member_waits(lock, thread, [&] { return may_read(slot); })) return;
         lock.unlock();
-        if (!file) file.emplace(setup_, extent);
+        if (!file) file.emplace(setup_, pattern_, extent);
         do {
           file->advance();
         } while (file->done() == slot.read && !crew_.stopping());
@@ -163,6 +182,7 @@ class TensorflowLoader final : public Loader {
   }
 
   LoaderSetup setup_;
+  ReadPattern pattern_;
   uint64_t extents_;
   uint64_t batch_size_;
   uint64_t shuffle_buffer_;
@@ -178,10 +198,47 @@ class TensorflowLoader final : public Loader {
   Crew crew_;
 };
 
+class TensorflowModel final : public LoaderModel {
+ public:
+  TensorflowModel(const TensorflowSettings& settings, LoaderContext context)
+      : settings_(settings),
+        context_(std::move(context)),
+        pattern_{.streams_files = true, .whole_piece = context_.traits.request_per_range ? kGiB : 0} {}
+
+  [[nodiscard]] std::string name() const override { return "tensorflow"; }
+  [[nodiscard]] bool reads_in_one_pass() const override { return pattern_.whole_piece > 0; }
+  [[nodiscard]] uint64_t batches_ahead() const override {
+    return settings_.computation_threads + context_.reader.prefetch_size;
+  }
+  [[nodiscard]] uint64_t files_a_round() const override { return context_.reader.read_threads; }
+
+  [[nodiscard]] LoaderNeeds needs(const Dataset& dataset, const Pass& pass) const override {
+    // A shard may begin and end with a part of a file.
+    const uint64_t extents = (pass.files / pass.ranks) + 2;
+    const uint64_t threads = std::min(context_.reader.read_threads * kOpenFilesPerLane, extents);
+    return needs_of_readers(context_, pattern_, dataset, threads, 0);
+  }
+
+  [[nodiscard]] std::unique_ptr<Loader> start(const LoaderSetup& setup) const override {
+    if (setup.reader.read_threads == 0) return start_inline_loader(setup, pattern_);
+    return std::make_unique<TensorflowLoader>(setup, pattern_, settings_);
+  }
+
+ private:
+  TensorflowSettings settings_;
+  LoaderContext context_;
+  ReadPattern pattern_;
+};
+
 }  // namespace
 
-std::unique_ptr<Loader> start_tensorflow_loader(const LoaderSetup& setup) {
-  return std::make_unique<TensorflowLoader>(setup);
+LoaderType tensorflow_loader_type() {
+  return {.name = "tensorflow",
+          .keys = keys_of<TensorflowSettings>(),
+          .streams_files = true,
+          .make = [](const Values& values, const LoaderContext& context) -> std::unique_ptr<LoaderModel> {
+            return std::make_unique<TensorflowModel>(values.get<TensorflowSettings>(), context);
+          }};
 }
 
 }  // namespace feedbench

@@ -71,7 +71,6 @@ std::vector<Link> network_links() {
 }
 
 Mount mount_of(const std::string& path) {
-  if (is_address(path)) return {.point = path, .type = "s3"};
   std::error_code ignored;
   const std::string real = std::filesystem::canonical(nearest_existing(path), ignored).string() + "/";
   Mount best;
@@ -90,7 +89,7 @@ Mount mount_of(const std::string& path) {
   return best;
 }
 
-HostFacts host_facts(const std::string& data_folder) {
+HostFacts host_facts(Mount data_mount) {
   const utsname names = system_names();
   HostFacts facts{.hostname = names.nodename, .kernel = names.release, .processor = names.machine};
   facts.cpus = sysconf(_SC_NPROCESSORS_ONLN);
@@ -100,7 +99,7 @@ HostFacts host_facts(const std::string& data_folder) {
   facts.memory_bytes = bytes_of(facts.meminfo, "MemTotal").value_or(0);
   facts.usable_memory_bytes = usable_memory();
   facts.links = network_links();
-  facts.data_mount = mount_of(data_folder);
+  facts.data_mount = std::move(data_mount);
   return facts;
 }
 

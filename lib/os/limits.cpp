@@ -45,7 +45,7 @@ Limits raise_limits() {
 Space free_space(const std::string& path) {
   struct statvfs info{};
   Space space;
-  if (is_address(path) || statvfs(nearest_existing(path).c_str(), &info) != 0) return space;
+  if (statvfs(nearest_existing(path).c_str(), &info) != 0) return space;
   if (info.f_blocks != 0) space.bytes = info.f_bavail * info.f_frsize;
   if (info.f_files != 0) space.files = info.f_favail;
   return space;

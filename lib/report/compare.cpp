@@ -1,36 +1,42 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <set>
 
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "html.hpp"
+#include "mlperf/division.hpp"
 #include "report/report.hpp"
-#include "report_page.hpp"
+#include "report/result.hpp"
 
 namespace feedbench {
 namespace {
 
 using Facts = std::map<std::string, std::string>;
 
+template <class T>
+std::string text_or_unknown(const std::optional<T>& value) {
+  return value ? fmt::format("{}", *value) : "unknown";
+}
+
 /// The clients' tuning, with the distinct values over all hosts.
 Facts tuning_of(const StoredRun& run) {
+  std::map<std::string, std::set<std::string>> seen{
+      {"kernel", {}},         {"file system", {}},       {"mount options", {}}, {"read-ahead, KiB", {}},
+      {"cache clearing", {}}, {"served from cache", {}}, {"links, Mbit/s", {}}};
+  for (const HostSummary& host : run.summary.hosts) {
+    seen.at("kernel").insert(host.kernel);
+    seen.at("file system").insert(host.mount.type);
+    seen.at("mount options").insert(host.mount.options);
+    seen.at("read-ahead, KiB").insert(text_or_unknown(host.mount.read_ahead_kib));
+    seen.at("cache clearing").insert(host.use.cache_clearing);
+    seen.at("served from cache").insert(text_or_unknown(host.served_from_cache));
+    for (const Link& link : host.links) seen.at("links, Mbit/s").insert(text_or_unknown(link.megabits));
+  }
   Facts tuning;
-  for (const auto& [label, path] : {std::pair("kernel", "kernel"),
-                                    {"file system", "file_system/type"},
-                                    {"mount options", "file_system/options"},
-                                    {"read-ahead, KiB", "file_system/read_ahead_kib"},
-                                    {"cache clearing", "cache_clearing"},
-                                    {"served from cache", "served_from_cache"}}) {
-    std::set<std::string> values;
-    for (const Json& host : run.list("/hosts")) values.insert(member_text(host, path));
+  for (const auto& [label, values] : seen)
     tuning[label] = values.empty() ? "unknown" : join(Strings(values.begin(), values.end()), "; ");
-  }
-  std::set<std::string> speeds;
-  for (const Json& host : run.list("/hosts")) {
-    for (const Json& link : member_list(host, "links"))
-      speeds.insert(member_text(link, "megabits_per_second"));
-  }
-  tuning["links, Mbit/s"] = speeds.empty() ? "unknown" : join(Strings(speeds.begin(), speeds.end()), "; ");
   tuning["client memory, GiB"] = fmt::format("{:.0f}", run.clients.memory_gib);
   return tuning;
 }
@@ -54,8 +60,8 @@ std::vector<Strings> differences(const std::vector<Facts>& systems) {
 Facts work_of(const StoredRun& run, bool with_keys) {
   Facts work{{"workload", run.workload},
              {"accelerators", std::to_string(run.clients.accelerators)},
-             {"files", std::to_string(run.files)}};
-  work["simulated storage"] = run.text("/simulated") == "true" ? "yes" : "no";
+             {"files", std::to_string(run.dataset.files)}};
+  work["simulated storage"] = run.summary.simulated ? "yes" : "no";
   const Strings tuning = find_edition("v1.0", "").closed;
   for (const auto& [key, value] : with_keys ? run.keys : Facts()) {
     if (!has(tuning, key) && !key.starts_with("storage.") && key != "reader.odirect" &&
@@ -65,22 +71,21 @@ Facts work_of(const StoredRun& run, bool with_keys) {
   return work;
 }
 
-Spread lead_of(const Result& result) {
-  return result.first().trains()
-             ? result.mib_per_second
-             : Spread{result.saves.value_or(result.loads.value_or(Transfers())).gib_per_second * 1024, 0};
+/// The figure by which all systems are set against the first, as this result has it. Null when it lacks it.
+const Figure* rate_of(const Result& result, const Result& first) {
+  return find_figure(result.figures, first.first().summary.rate_figure);
 }
 
 std::string against_first(const Result& result, const Result& first) {
-  const Spread own = lead_of(result);
-  const Spread other = lead_of(first);
-  if (other.mean == 0) return {};
+  const Figure* own = rate_of(result, first);
+  const Figure* other = rate_of(first, first);
+  if (own == nullptr || other == nullptr || other->value == 0) return {};
   if (&result == &first) return "1";
-  const char* doubt =
-      std::min(result.runs.size(), first.runs.size()) < 2 || !result.first().trains() ? ", spread unknown"
-      : std::abs(own.mean - other.mean) <= 2 * std::hypot(own.stdev, other.stdev)     ? ", within the spread"
-                                                                                      : "";
-  return fmt::format("{:.3f}{}", own.mean / other.mean, doubt);
+  std::string ratio = fmt::format("{:.3f}", own->value / other->value);
+  if (!result.deviations.contains(own->key) || !first.deviations.contains(own->key))
+    return ratio + ", spread unknown";
+  const double spread = 2 * std::hypot(result.deviations.at(own->key), first.deviations.at(own->key));
+  return std::abs(own->value - other->value) <= spread ? ratio + ", within the spread" : ratio;
 }
 
 std::vector<Strings> figure_rows(const Strings& heading, const std::vector<Result>& systems) {
@@ -91,8 +96,8 @@ std::vector<Strings> figure_rows(const Strings& heading, const std::vector<Resul
                                                            {"Runs", result.progress()}};
     for (const auto& figure : result.headline()) cells.push_back(figure);
     cells.insert(cells.end(), {{"Against the first", against_first(result, systems[0])},
-                               {"Bottleneck", result.runs.back().text("/bottleneck")},
-                               {"Rules", standing(result)}});
+                               {"Bottleneck", result.runs.back().summary.verdict.bottleneck},
+                               {"Rules", result.standing()}});
     for (const auto& [label, value] : cells) {
       auto row = std::ranges::find(rows, label, [](const Strings& cells_of) { return cells_of[0]; });
       if (row == rows.end()) row = rows.insert(row, {label});
@@ -104,24 +109,29 @@ std::vector<Strings> figure_rows(const Strings& heading, const std::vector<Resul
 }
 
 std::string bars(const Strings& names, const std::vector<Result>& systems) {
+  const Figure* first = rate_of(systems.front(), systems.front());
+  if (first == nullptr) return {};
   double most = 0;
-  for (const Result& result : systems) most = std::max(most, lead_of(result).mean);
-  std::vector<Strings> rows{{"System", "MiB/s"}};
-  for (size_t i = 0; i < systems.size(); ++i)
-    rows.push_back({escape(names[i]),
-                    bar(fmt::format("{:.1f}", lead_of(systems[i]).mean), lead_of(systems[i]).mean / most)});
+  for (const Result& result : systems)
+    most = std::max(most, value_of(result.figures, first->key).value_or(0));
+  std::vector<Strings> rows{{"System", escape(first->label.empty() ? first->unit : first->label)}};
+  for (size_t i = 0; i < systems.size(); ++i) {
+    const auto value = value_of(systems[i].figures, first->key);
+    rows.push_back(
+        {escape(names[i]), value ? bar(fmt::format("{:.{}f}", *value, first->decimals), *value / most) : ""});
+  }
   return table(rows);
 }
 
 }  // namespace
 
-Printed write_comparison(const Strings& folders, const std::string& output_folder) {
+Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder) {
   Printed printed;
   std::vector<Result> systems;
   Json json{{"systems", Json::array()}, {"differences", Json::object()}};
   for (const auto& folder : folders) {
-    StoredTree tree = read_tree(folder);
-    std::vector<Result> results = results_of(tree, folder, "");
+    StoredTree tree = read_tree(registry, folder);
+    std::vector<Result> results = results_of(registry, tree, folder, "");
     if (results.size() > 1)
       printed.warnings.push_back(
           fmt::format("{} holds {} results; this is {}", folder, results.size(), results[0].title()));
@@ -152,7 +162,8 @@ Printed write_comparison(const Strings& folders, const std::string& output_folde
   heading.insert(heading.end(), folders.begin(), folders.end());
   std::vector<Strings> differing = differences(settings);
   for (const Strings& row : differing) json["differences"][row[0]] = Strings(row.begin() + 1, row.end());
-  differing.insert(differing.begin(), heading)->front() = "What differs";
+  differing.insert(differing.begin(), heading);
+  differing.front().front() = "What differs";
   json.update({{"same_work", unlike.empty()}, {"warnings", printed.warnings}});
   const std::vector<Strings> figures = figure_rows(heading, systems);
 

@@ -2,7 +2,6 @@
 
 // Pages that need no network and no script. Every argument is plain text, unless its name says that it is
 // HTML.
-#pragma once
 
 #include <optional>
 

@@ -14,6 +14,12 @@ std::string grid(const std::string& cards_html, std::string_view more = {}) {
   return fmt::format("<div class=\"grid{}\">\n{}</div>\n", more, cards_html);
 }
 
+std::string capitalized(std::string_view words) {
+  std::string text(words);
+  if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text;
+}
+
 std::string checks(const Result& result) {
   std::vector<Strings> rows{{"Rule", "Status", "Detail"}};
   for (const RuleCheck& check : result.rules.checks) {
@@ -26,106 +32,140 @@ std::string checks(const Result& result) {
 }
 
 std::string findings(const Result& result) {
-  const StoredRun& last = result.runs.back();
+  const Verdict& verdict = result.runs.back().summary.verdict;
   std::string out;
-  if (!last.text("/verdict/finding").empty()) {
-    out = element("p", "Bottleneck: " + last.text("/verdict/finding")) +
-          element("p", last.text("/verdict/evidence") + " " + last.text("/verdict/advice"), "soft");
+  if (!verdict.finding.empty()) {
+    out = element("p", "Bottleneck: " + verdict.finding) +
+          element("p", verdict.evidence + " " + verdict.advice, "soft");
   }
   for (const auto& warning : result.warnings())
     out += "<p>" + element("span", "Warning: ", "bad") + escape(warning) + "</p>";
   return out;
 }
 
-std::string au_chart(const Result& result) {
-  Chart chart{.x_label = "epoch", .y_label = "AU, %", .percent = true};
-  if (const auto& settings = result.first().settings) chart.target = 100 * settings->resolve("/").au_target;
-  for (const StoredRun& run : result.runs) {
-    Line& line = chart.lines.emplace_back(Line{run.name, {}});
-    for (const double au : run.au) line.points.emplace_back(line.points.size() + 1, au);
-  }
-  return svg(chart);
+void extend(Line& line, double value) { line.points.emplace_back(line.points.size() + 1, value); }
+
+/// The item with that name, which is added if it is new.
+template <class Item>
+Item& item_named(std::vector<Item>& items, const std::string& name, std::string Item::* member) {
+  const auto found = std::ranges::find(items, name, member);
+  if (found != items.end()) return *found;
+  items.emplace_back();
+  items.back().*member = name;
+  return items.back();
 }
 
-std::string throughput_chart(const Result& result) {
-  Chart chart{"whole seconds of reading", "MiB/s, measured", {}};
+/// A card for each chart that the runs' kind has series for.
+std::string series_cards(const Result& result) {
+  struct Titled {
+    std::string title;
+    Chart chart;
+  };
+  std::vector<Titled> charts;
   for (const StoredRun& run : result.runs) {
-    Line& line = chart.lines.emplace_back(Line{run.name, {}});
-    for (const Json& epoch : run.list("/storage/bytes_by_epoch_and_second")) {
-      // An epoch's last second is only a part of one.
-      for (size_t i = 0; i + 1 < member_list(epoch, "").size(); ++i)
-        line.points.emplace_back(line.points.size() + 1, member_number(epoch[i], "") / kMiB);
+    for (const Series& series : run.summary.series) {
+      Chart& chart = item_named(charts, series.chart, &Titled::title).chart;
+      chart.x_label = series.x_label;
+      chart.y_label = series.y_label;
+      chart.target = series.target;
+      chart.percent = series.percent;
+      Line& line = series.name.empty() ? chart.lines.emplace_back(Line{.label = run.name})
+                                       : item_named(chart.lines, series.name, &Line::label);
+      for (const double value : series.values) extend(line, value);
     }
   }
-  return svg(chart);
+  std::string cards;
+  for (const Titled& titled : charts) cards += card(titled.title, svg(titled.chart));
+  return cards;
 }
 
-std::string transfers_chart(const Result& result) {
-  Chart chart{"checkpoint", "GiB/s", {{"saves", {}}, {"loads", {}}}};
+std::string rate_chart(const Result& result, Operation operation, const char* x_label) {
+  Chart chart{.x_label = x_label, .y_label = "MiB/s, measured"};
   for (const StoredRun& run : result.runs) {
-    for (Line& line : chart.lines) {
-      for (const Json& one : run.list(("/checkpoints/" + line.label).c_str()))
-        line.points.emplace_back(line.points.size() + 1, member_number(one, "GB_per_second"));
+    Line line{.label = run.name};
+    for (const auto& phase : run.summary.storage[operation].bytes_by_second) {
+      // A phase's last second is only a part of one.
+      for (size_t i = 0; i + 1 < phase.size(); ++i) extend(line, static_cast<double>(phase[i]) / kMiB);
     }
+    chart.lines.push_back(std::move(line));
   }
   return svg(chart);
 }
 
 std::string latencies(const Result& result) {
-  std::vector<Strings> rows{{"Worst run", "p50", "p99", "p99.9", "max"}};
-  for (const auto& [label, key] : {std::pair("Open", "open_latency_seconds"),
-                                   {"Read", "read_latency_seconds"},
-                                   {"First byte", "time_to_first_byte_seconds"}}) {
-    Strings row{label};
-    double worst = 0;
-    for (const char* share : {"p50", "p99", "p99.9", "max"}) {
-      worst = 0;
-      for (const StoredRun& run : result.runs)
-        worst = std::max(worst, run.number(fmt::format("/storage/{}/{}", key, share).c_str()));
-      row.push_back(format_duration(worst));
-    }
-    if (worst > 0) rows.push_back(row);
-  }
-  return text_table(rows);
-}
-
-std::string runs(const Result& result) {
-  std::vector<Strings> rows{{"Run", "Start", "AU, %", "Samples/s", "MiB/s"}};
-  for (const StoredRun& run : result.runs) {
-    if (!run.trains()) continue;
-    std::string start = run.start.substr(0, 16);
-    std::ranges::replace(start, 'T', ' ');
-    rows.push_back({run.name, start, fmt::format("{:.2f}", run.au_mean),
-                    fmt::format("{:.1f}", run.samples_per_second),
-                    fmt::format("{:.1f}", run.mib_per_second)});
-  }
-  return text_table(rows);
-}
-
-std::string hosts(const StoredRun& run) {
-  const auto each = [](const Json& host, const char* key) {
-    return member_number(host, key) / std::max(member_number(host, "ranks"), 1.0);
+  struct Worst {
+    std::string name;
+    Latency latency;
   };
-  double most_read = 0;
+  std::vector<Worst> worst;
+  const auto add = [&](std::string_view name, const Latency& run) {
+    if (run.max == 0) return;
+    Latency& all = item_named(worst, capitalized(name), &Worst::name).latency;
+    all = {.p50 = std::max(all.p50, run.p50),
+           .p99 = std::max(all.p99, run.p99),
+           .p999 = std::max(all.p999, run.p999),
+           .max = std::max(all.max, run.max)};
+  };
+  for (const StoredRun& run : result.runs) {
+    const StorageSummary& storage = run.summary.storage;
+    for (const auto& [name, latency] : run.summary.latencies) add(name, latency);
+    for (const Operation operation : kOperations) add(name_of(operation), storage[operation].latency);
+    if (storage.requests) add("first byte", storage.requests->first_byte);
+  }
+  std::vector<Strings> rows{{"Worst run", "p50", "p99", "p99.9", "max"}};
+  for (const auto& [name, latency] : worst) {
+    rows.push_back({name, format_duration(latency.p50), format_duration(latency.p99),
+                    format_duration(latency.p999), format_duration(latency.max)});
+  }
+  return text_table(rows);
+}
+
+/// Each run's own headline figures, but for those that are pooled.
+std::string runs(const Result& result) {
+  Figures columns = result.figures;
+  std::erase_if(columns,
+                [](const Figure& figure) { return figure.label.empty() || figure.measurements > 0; });
+  if (columns.empty()) return {};
+  std::vector<Strings> rows{{"Run", "Start"}};
+  for (const Figure& column : columns) rows.front().push_back(column.label);
+  for (const StoredRun& run : result.runs) {
+    std::string minute = run.summary.start.substr(0, 16);
+    std::ranges::replace(minute, 'T', ' ');
+    Strings row{run.name, minute};
+    for (const Figure& column : columns) {
+      const auto value = value_of(run.summary.figures, column.key);
+      row.push_back(value ? fmt::format("{:.{}f}", *value, column.decimals) : "");
+    }
+    rows.push_back(std::move(row));
+  }
+  return text_table(rows);
+}
+
+std::string cache_cell(std::optional<bool> served_from_cache) {
+  if (!served_from_cache) return "unknown";
+  return *served_from_cache ? element("span", "yes", "bad") : "no";
+}
+
+std::string hosts(const Summary& summary) {
+  const auto wait_of = [](const HostSummary& host) {
+    return host.use.batch_wait_seconds / static_cast<double>(host.ranks);
+  };
+  double most_read = 1;
   double most_wait = 1;
-  for (const Json& host : run.list("/hosts")) {
-    most_read = std::max(most_read, member_number(host, "bytes_read"));
-    most_wait = std::max(most_wait, each(host, "batch_wait_seconds"));
+  for (const HostSummary& host : summary.hosts) {
+    most_read = std::max(most_read, static_cast<double>(host.use.bytes_read));
+    most_wait = std::max(most_wait, wait_of(host));
   }
   std::vector<Strings> rows{
       {"Host", "Ranks", "Read", "Wait for data", "CPU busy", "From cache", "File system", "Kernel"}};
-  for (const Json& host : run.list("/hosts")) {
-    const double busy = member_number(host, "cpu_busy_percentage", -1);
-    const std::string cached = member_text(host, "served_from_cache");
-    rows.push_back(
-        {escape(member_text(host, "hostname")), escape(member_text(host, "ranks")),
-         bar(format_bytes(member_number(host, "bytes_read")), member_number(host, "bytes_read") / most_read),
-         bar(format_duration(each(host, "batch_wait_seconds")), each(host, "batch_wait_seconds") / most_wait),
-         busy < 0 ? "unknown" : bar(fmt::format("{:.0f}%", busy), busy / 100),
-         cached == "true"    ? element("span", "yes", "bad")
-         : cached == "false" ? "no"
-                             : "unknown",
-         escape(member_text(host, "file_system/type")), escape(member_text(host, "kernel"))});
+  for (const HostSummary& host : summary.hosts) {
+    const auto read = static_cast<double>(host.use.bytes_read);
+    const auto& busy = host.cpu_busy_percentage;
+    rows.push_back({escape(host.hostname), std::to_string(host.ranks),
+                    bar(format_bytes(read), read / most_read),
+                    bar(format_duration(wait_of(host)), wait_of(host) / most_wait),
+                    busy ? bar(fmt::format("{:.0f}%", *busy), *busy / 100) : "unknown",
+                    cache_cell(host.served_from_cache), escape(host.mount.type), escape(host.kernel)});
   }
   return table(rows);
 }
@@ -135,50 +175,67 @@ std::string section(const Result& result) {
   for (const auto& [label, value] : result.headline())
     figures +=
         "<div class=\"card\">" + element("div", label, "soft") + element("div", value, "big") + "</div>";
+  const StoredRun& last = result.runs.back();
+  std::string cards = series_cards(result);
+  cards += card("Throughput over time", rate_chart(result, Operation::kRead, "whole seconds of reading"));
+  cards += card("Writes over time", rate_chart(result, Operation::kWrite, "whole seconds of writing"));
+  cards += card("Rules " + result.rules.edition, checks(result));
+  cards += card("Findings", findings(result));
+  cards += card("Runs", runs(result));
+  cards += card("Latency", latencies(result));
+  cards += card("Hosts, in " + last.name, hosts(last.summary), true);
   return element("h2", result.title()) + "<p>" + escape(result.progress() + ". ") +
-         element("span", standing(result), result.counts() ? "good" : "bad") + "</p>" +
-         grid(figures, " figures") +
-         grid(card("AU by epoch", au_chart(result)) + card("Throughput over time", throughput_chart(result)) +
-              card("Checkpoints", transfers_chart(result)) +
-              card("Rules " + result.rules.edition, checks(result)) + card("Findings", findings(result)) +
-              card("Runs", runs(result)) + card("Latency", latencies(result)) +
-              card("Hosts, in " + result.runs.back().name, hosts(result.runs.back()), true));
+         element("span", result.standing(), result.counts() ? "good" : "bad") + "</p>" +
+         grid(figures, " figures") + grid(cards);
 }
 
-std::string search_section(const Json& search) {
-  Chart chart{"accelerators", "AU, %", {}, member_number(search, "au_target_percentage"), true};
-  std::vector<Strings> rows{{"", "Accelerators", "Threads", "AU, %", "MiB/s", "Bottleneck"}};
-  std::map<std::string, Line> lines;
-  for (const std::string kind : {"probes", "confirmations"}) {
-    for (const Json& probe : member_list(search, kind.c_str())) {
-      const std::string threads = member_text(probe, "read_threads");
-      lines[kind == "probes" ? "probes, " + threads + " threads" : "full runs"].points.emplace_back(
-          member_number(probe, "accelerators"), member_number(probe, "au_percentage"));
-      rows.push_back({kind == "probes" ? "probe" : "full run", member_text(probe, "accelerators"), threads,
-                      fmt::format("{:.1f}", member_number(probe, "au_percentage")),
-                      fmt::format("{:.0f}", member_number(probe, "MB_per_second")),
-                      member_text(probe, "bottleneck")});
-    }
-  }
-  for (auto& [label, line] : lines) {
-    std::ranges::sort(line.points);
-    chart.lines.push_back({label, line.points});
-  }
-  const std::string most = member_text(search, "max_accelerators");
-  return element("h2",
-                 fmt::format("{}: {}", member_text(search, "workload"),
-                             most.empty() ? "an unfinished search" : "at most " + most + " accelerators")) +
-         element("p", most.empty() ? "" : "Limited by: " + member_text(search, "limited_by")) +
-         grid(card("The find-max curve", svg(chart)) + card("Probes", text_table(rows)));
+std::string search_chart(const SearchRecord& search) {
+  const Goal& goal = search.goal;
+  Chart chart{.x_label = goal.load.noun + "s",
+              .y_label = goal.label + ", " + goal.unit,
+              .target = goal.threshold,
+              .percent = goal.unit == "%"};
+  const auto add = [&](const std::string& label, const Probe& probe) {
+    item_named(chart.lines, label, &Line::label).points.emplace_back(probe.load, probe.goal_value);
+  };
+  for (const Probe& probe : search.probes)
+    add(probe.tuned_value ? "probes, " + counted(*probe.tuned_value, search.tuned_noun) : "probes", probe);
+  for (const Probe& probe : search.confirmations) add("full runs", probe);
+  for (Line& line : chart.lines) std::ranges::sort(line.points);
+  return svg(chart);
+}
+
+std::string search_table(const SearchRecord& search) {
+  const Goal& goal = search.goal;
+  std::vector<Strings> rows{{"", capitalized(goal.load.noun) + "s",
+                             search.tuned_noun.empty() ? "" : capitalized(search.tuned_noun) + "s",
+                             goal.label, search.rate_unit, "Bottleneck"}};
+  const auto add = [&](const char* label, const Probe& probe) {
+    rows.push_back({label, std::to_string(probe.load),
+                    probe.tuned_value ? std::to_string(*probe.tuned_value) : "", goal.show(probe.goal_value),
+                    fmt::format("{:.0f}", probe.rate), probe.bottleneck});
+  };
+  for (const Probe& probe : search.probes) add("probe", probe);
+  for (const Probe& probe : search.confirmations) add("full run", probe);
+  return text_table(rows);
+}
+
+std::string search_section(const SearchRecord& search) {
+  const auto& maximum = search.maximum;
+  const std::string answer =
+      maximum ? "at most " + counted(maximum->load, search.goal.load.noun) : "an unfinished search";
+  return element("h2", search.workload + ": " + answer) +
+         element("p", maximum ? "Limited by: " + maximum->limited_by : "") +
+         grid(card("The find-max curve", search_chart(search)) + card("Probes", search_table(search)));
 }
 
 }  // namespace
 
 std::string report_page(const std::vector<Result>& results, const StoredTree& tree,
-                        const std::vector<Json>& searches) {
+                        const std::vector<SearchRecord>& searches) {
   std::string body;
   for (const Result& result : results) body += section(result);
-  for (const Json& search : searches) body += search_section(search);
+  for (const SearchRecord& search : searches) body += search_section(search);
   std::vector<Strings> rows{{"Run", "Why"}};
   for (const auto& [name, reason] : tree.left_out) rows.push_back({name, reason});
   return page("Storage benchmark report", body + grid(card("Left out", text_table(rows), true)));

@@ -1,14 +1,12 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
-#include "base/version.hpp"
+#include "base/json.hpp"
 #include "report/report.hpp"
 #include "report_page.hpp"
 
 namespace feedbench {
 namespace {
-
-constexpr int kSchemaVersion = 1;
 
 /// Quoted, and with a mark in front of what a spreadsheet would take for a formula.
 std::string csv_text(const std::string& text) {
@@ -17,28 +15,58 @@ std::string csv_text(const std::string& text) {
   return out + "\"";
 }
 
+/// The figures that have a column in every report, under MLPerf's names.
+constexpr std::array kFixedFigures{kAuFigure, kSampleRateFigure, kDerivedRateFigure, kSaveRateFigure,
+                                   kLoadRateFigure};
+
+/// The keys of other kinds' headline figures, which get a column each at the end.
+Strings further_figures(const std::vector<Result>& results) {
+  Strings taken(kFixedFigures.begin(), kFixedFigures.end());
+  taken.emplace_back(kCheckpointSizeFigure);
+  Strings keys;
+  for (const Result& result : results) {
+    for (const Figure& figure : result.figures) {
+      if (!figure.label.empty() && !has(taken, figure.key) && !has(keys, figure.key))
+        keys.push_back(figure.key);
+    }
+  }
+  return keys;
+}
+
+std::string csv_row(size_t number, const Result& result, const StoredRun& run, const Strings& further) {
+  const Summary& summary = run.summary;
+  const auto cell = [&](std::string_view key) {
+    const auto value = value_of(summary.figures, key);
+    return value ? fmt::format("{}", *value) : "";
+  };
+  Strings cells{std::to_string(number),
+                csv_text(run.name),
+                csv_text(run.model()),
+                csv_text(run.accelerator()),
+                std::to_string(summary.ranks),
+                std::to_string(summary.host_count),
+                run.dataset.files > 0 ? std::to_string(run.dataset.files) : "",
+                result.rules.edition,
+                result.rules.division,
+                summary.goal ? fmt::format("{}", summary.met_goal) : ""};
+  for (const char* key : kFixedFigures) cells.push_back(cell(key));
+  cells.push_back(csv_text(summary.verdict.bottleneck));
+  cells.push_back(csv_text(summary.hosts.empty() ? "" : summary.hosts.front().hostname));
+  for (const auto& key : further) cells.push_back(cell(key));
+  return join(cells, ",") + "\r\n";
+}
+
 std::string csv_of(const std::vector<Result>& results) {
+  const Strings further = further_figures(results);
   std::string out =
       "result,run,model,accelerator,num_accelerators,num_hosts,num_files_train,edition,division,met_au_"
-      "target,au_percentage,samples_per_second,"
-      "MB_per_second,save_GB_per_second,load_GB_per_second,bottleneck,first_host\r\n";
+      "target,"
+      "au_percentage,samples_per_second,MB_per_second,save_GB_per_second,load_GB_per_second,bottleneck,first_"
+      "host";
+  for (const auto& key : further) out += "," + csv_text(key);
+  out += "\r\n";
   for (size_t index = 0; index < results.size(); ++index) {
-    for (const StoredRun& run : results[index].runs) {
-      const auto trained = [&](const auto& value) { return run.trains() ? fmt::format("{}", value) : ""; };
-      const auto rate = [](const std::optional<Transfers>& phase) {
-        return phase ? fmt::format("{}", phase->gib_per_second) : "";
-      };
-      out +=
-          join({std::to_string(index + 1), csv_text(run.name), csv_text(run.model()),
-                csv_text(run.accelerator()), std::to_string(run.clients.accelerators),
-                std::to_string(run.hosts), trained(run.files), results[index].rules.edition,
-                results[index].rules.division, trained(run.met_target), trained(run.au_mean),
-                trained(run.samples_per_second), trained(run.mib_per_second), rate(run.saves),
-                rate(run.loads), csv_text(run.text("/bottleneck")),
-                csv_text(run.list("/hosts").empty() ? "" : member_text(run.list("/hosts")[0], "hostname"))},
-               ",") +
-          "\r\n";
-    }
+    for (const StoredRun& run : results[index].runs) out += csv_row(index + 1, results[index], run, further);
   }
   return out;
 }
@@ -47,7 +75,7 @@ std::string lines_of(const Result& result) {
   Strings figures;
   for (const auto& [label, value] : result.headline()) figures.push_back(fmt::format("{}: {}", label, value));
   std::string out = fmt::format("{}: {}\n  {}\n  {}\n", result.title(), result.progress(),
-                                join(figures, "   "), standing(result));
+                                join(figures, "   "), result.standing());
   for (const RuleCheck& check : result.rules.checks) {
     if (check.passed != true) out += fmt::format("    {}: {}\n", check.name, check.detail);
   }
@@ -57,34 +85,13 @@ std::string lines_of(const Result& result) {
 
 }  // namespace
 
-std::string standing(const Result& result) {
-  if (!result.counts()) return fmt::format("Does not meet the {} rules", result.rules.edition);
-  return fmt::format("Meets the {} rules, in the {} division", result.rules.edition, result.rules.division);
-}
-
-Json report_json(const std::vector<Result>& results, const StoredTree& tree) {
-  Json json = published_json(results.front());
-  // Scripts read these keys as a result that passed.
-  if (!results.front().first().met_target)
-    json = {{"overall", {{"num_benchmark_runs", 0}}}, {"runs", Json::object()}};
-  Json own{{"schema_version", kSchemaVersion},
-           {"version", version()},
-           {"results", Json::array()},
-           {"left_out", Json::array()}};
-  for (const Result& result : results) own["results"].push_back(result_json(result));
-  for (const auto& [name, reason] : tree.left_out)
-    own["left_out"].push_back({{"run", name}, {"reason", reason}});
-  json["feedbench"] = own;
-  return json;
-}
-
-Printed write_report(const std::string& results, const std::string& edition,
+Printed write_report(const Registry& registry, const std::string& results, const std::string& edition,
                      const std::string& output_folder) {
-  StoredTree tree = read_tree(results);
-  const std::vector<Result> found = results_of(tree, results, edition);
+  StoredTree tree = read_tree(registry, results);
+  const std::vector<Result> found = results_of(registry, tree, results, edition);
   Printed printed{.json = text_of(report_json(found, tree))};
-  std::vector<Json> searches;
-  for (const auto& path : tree.searches) searches.push_back(read_json(path));
+  std::vector<SearchRecord> searches;
+  for (const auto& path : tree.searches) searches.push_back(read_search(path));
   for (const auto& [name, reason] : tree.left_out)
     printed.warnings.push_back(fmt::format("{} is left out: {}", name, reason));
   for (const Result& result : found) printed.text += lines_of(result);

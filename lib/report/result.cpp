@@ -1,119 +1,138 @@
-#include "result.hpp"
+#include "report/result.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
-#include "base/error.hpp"
+#include "mlperf/division.hpp"
 
 namespace feedbench {
 namespace {
 
 constexpr double kRepeatWithin = 0.05;
-constexpr uint64_t kTransfersNeeded = 10;
 
+/// Equal for the runs of one result.
 std::string sameness(const StoredRun& run) {
-  // The derived rate gives away the record length of a run whose configuration is lost.
-  std::string key = fmt::format(
-      "{} {} {} {} {} {} {} {:.5g} {:.5g}", run.workload, run.trains(), run.met_target,
-      run.clients.accelerators, run.hosts, run.files, run.samples_per_file,
-      run.samples_per_second > 0 && !run.settings ? run.mib_per_second / run.samples_per_second : 0,
-      run.checkpoint_gib);
+  const Summary& summary = run.summary;
+  std::string key = fmt::format("{} {} {} {} {} {} {} {} {:.5g}", run.workload, summary.kind,
+                                summary.met_goal, summary.ranks, summary.host_count, run.dataset.files,
+                                run.dataset.samples_per_file, run.settings ? "" : run.dataset.mib_per_sample,
+                                value_of(summary.figures, kCheckpointSizeFigure).value_or(0));
   for (const auto& [name, value] : run.keys) {
-    // A command that only saves has no reason to carry the settings of loads, nor the other way round.
-    const bool of_one_phase = name.starts_with("reader.") || name == "checkpoint.recovery_rank_shift" ||
-                              name == "checkpoint.keep_last";
-    if (!is_incidental(name) && (run.trains() || !of_one_phase)) key += fmt::format("\n{}={}", name, value);
+    const bool of_one_stage =
+        std::ranges::any_of(run.kind->rules.stage_keys,
+                            [&name = name](const std::string& start) { return name.starts_with(start); });
+    if (!is_incidental(name) && !of_one_stage) key += fmt::format("\n{}={}", name, value);
   }
   return key;
 }
 
-Spread spread_over(const std::vector<StoredRun>& runs, double StoredRun::* figure) {
-  std::vector<double> values;
-  values.reserve(runs.size());
-  for (const StoredRun& run : runs) values.push_back(run.*figure);
-  return spread_of(values);
-}
-
-std::optional<Transfers> joined(const std::vector<StoredRun>& runs,
-                                std::optional<Transfers> StoredRun::* phase) {
-  Transfers sum;
+/// Every figure that any run has, each in the place that it has in its run.
+Figures all_figures(const std::vector<StoredRun>& runs) {
+  Figures all;
   for (const StoredRun& run : runs) {
-    const Transfers part = (run.*phase).value_or(Transfers());
-    const auto weight = static_cast<double>(part.count);
-    sum = {sum.gib_per_second + (part.gib_per_second * weight), sum.seconds + (part.seconds * weight),
-           sum.count + part.count};
+    auto next = all.end();
+    for (auto figure = run.summary.figures.rbegin(); figure != run.summary.figures.rend(); ++figure) {
+      const auto known = std::ranges::find(all, figure->key, &Figure::key);
+      next = known == all.end() ? all.insert(next, *figure) : known;
+    }
   }
-  const auto weight = static_cast<double>(sum.count);
-  return sum.count == 0
-             ? std::nullopt
-             : std::optional(Transfers{sum.gib_per_second / weight, sum.seconds / weight, sum.count});
+  return all;
 }
 
-void add_checks_over_runs(Result& result) {
-  auto& checks = result.rules.checks;
-  if (!result.first().trains()) {
-    const uint64_t saves = result.saves.value_or(Transfers()).count;
-    const uint64_t loads = result.loads.value_or(Transfers()).count;
-    checks.push_back({"saves and loads", std::min(saves, loads) >= kTransfersNeeded,
-                      fmt::format("{} and {}, of {} each", counted(saves, "save"), counted(loads, "load"),
-                                  kTransfersNeeded)});
-    return;
+void combine_figures(Result& result) {
+  result.figures = all_figures(result.runs);
+  for (Figure& combined : result.figures) {
+    std::vector<double> values;
+    double weighted_sum = 0;
+    combined.measurements = 0;
+    for (const StoredRun& run : result.runs) {
+      const Figure* figure = find_figure(run.summary.figures, combined.key);
+      if (figure == nullptr) continue;
+      values.push_back(figure->value);
+      weighted_sum += figure->value * static_cast<double>(figure->measurements);
+      combined.measurements += figure->measurements;
+    }
+    const bool pooled = combined.measurements > 0;
+    const Spread spread = spread_of(values);
+    combined.value = pooled ? weighted_sum / static_cast<double>(combined.measurements) : spread.mean;
+    if (!pooled && values.size() > 1) result.deviations[combined.key] = spread.stdev;
   }
-  checks.push_back({"AU target", result.first().met_target,
-                    fmt::format("{:.2f}%, which {} the target", result.au.mean,
-                                result.first().met_target ? "meets" : "misses")});
-  checks.push_back({"runs", result.runs.size() >= result.runs_needed, result.progress()});
+}
+
+std::optional<RuleCheck> repeatability(const Result& result) {
+  const std::string& own_choice = result.first().kind->rules.repeated_figure;
+  const std::string& key = own_choice.empty() ? result.first().summary.rate_figure : own_choice;
+  const auto mean = value_of(result.figures, key);
+  if (!mean || result.runs.size() < 2) return std::nullopt;
   double furthest = 0;
   for (const StoredRun& run : result.runs)
-    furthest = std::max(furthest, std::abs((run.samples_per_second / result.samples_per_second.mean) - 1));
-  if (result.runs.size() > 1)
-    checks.push_back({"repeatability", furthest <= kRepeatWithin,
-                      fmt::format("every run is within {:.1f}% of the mean; 5% is allowed", 100 * furthest)});
+    furthest = std::max(furthest, std::abs((value_of(run.summary.figures, key).value_or(0) / *mean) - 1));
+  return RuleCheck{
+      .name = "repeatability",
+      .passed = furthest <= kRepeatWithin,
+      .detail = fmt::format("every run is within {:.1f}% of the mean; 5% is allowed", 100 * furthest)};
 }
 
-void complete(Result& result, std::string edition_name, StoredTree& tree) {
+RuleChecks checks_over_runs(const Result& result) {
+  if (const auto check_result = result.first().kind->rules.check_result) return check_result(result.figures);
+  RuleChecks checks;
+  if (const auto& goal = result.first().summary.goal) {
+    checks.push_back({.name = goal->label + " target",
+                      .passed = result.met_goal(),
+                      .detail = fmt::format("{}, which {} the target",
+                                            goal->show(value_of(result.figures, goal->figure).value_or(NAN)),
+                                            result.met_goal() ? "meets" : "misses")});
+  }
+  checks.push_back(
+      {.name = "runs", .passed = result.runs.size() >= result.runs_needed, .detail = result.progress()});
+  if (const auto repeats = repeatability(result)) checks.push_back(*repeats);
+  return checks;
+}
+
+Edition edition_of(const StoredRun& run, std::string name) {
+  if (name.empty() && run.summary.rules) name = run.summary.rules->edition;
+  Edition edition = find_edition(name, run.workload);
   // Only the layout tells that another program followed the later rules.
-  const bool later_layout =
-      result.first().own.empty() && config_folder_of(result.first().folder).ends_with("dlio_config");
-  if (edition_name.empty()) edition_name = result.first().text("/rules/edition");
-  Edition edition = find_edition(edition_name, result.first().workload);
-  if (edition_name.empty() && later_layout && edition.name == "v1.0") edition = find_edition("v2.0", "");
-  if (result.first().own.empty() && result.first().trains() && edition.warm_up_runs > 0 &&
-      result.runs.size() > edition.runs) {
+  const bool later_layout = !run.is_ours() && config_folder_of(run.folder).ends_with("dlio_config");
+  return name.empty() && later_layout && edition.name == "v1.0" ? find_edition("v2.0", "") : edition;
+}
+
+std::optional<Assessment> assess_run(const Registry& registry, const Edition& edition, const StoredRun& run) {
+  if (!run.settings || !run.job) return std::nullopt;
+  return assess(judge_division(edition, registry, *run.settings, *run.job), registry, *run.job, run.clients);
+}
+
+Assessment assess_runs(const Registry& registry, const Edition& edition, const Result& result) {
+  const Assessment unknown{
+      .edition = edition.name,
+      .division = "none",
+      .checks = {{.name = "division",
+                  .detail = "its configuration is missing, or is not one that feedbench reads"}}};
+  Assessment rules = assess_run(registry, edition, result.first()).value_or(unknown);
+  if (result.first().kind->rules.stage_keys.empty()) return rules;
+  // Stages may differ in their settings, and the lowest division holds.
+  for (const StoredRun& run : result.runs) {
+    if (rules.division == "none") break;
+    if (auto own = assess_run(registry, edition, run); own && own->division != "closed")
+      rules = std::move(*own);
+  }
+  return rules;
+}
+
+void complete(const Registry& registry, Result& result, const std::string& edition_name, StoredTree& tree) {
+  const Edition edition = edition_of(result.first(), edition_name);
+  if (result.first().kind->rules.check_result == nullptr) result.runs_needed = edition.runs;
+  const bool has_unmarked_warm_up = !result.first().is_ours() && result.runs_needed &&
+                                    edition.warm_up_runs > 0 && result.runs.size() > edition.runs;
+  if (has_unmarked_warm_up) {
     tree.left_out.emplace_back(result.first().name, "it is the warm-up, as the first of more than 5 runs");
     result.runs.erase(result.runs.begin());
   }
-  const StoredRun& first = result.first();
-  result.runs_needed = first.trains() ? edition.runs : 1;
-  result.rules = first.settings
-                     ? assess(edition, *first.settings, first.clients)
-                     : Assessment{edition.name,
-                                  "none",
-                                  {{"division", std::nullopt,
-                                    "its configuration is missing, or is not one that feedbench reads"}}};
-  for (const StoredRun& run : result.runs) {
-    // The phases of a checkpoint result may differ in their settings, and the lowest division holds.
-    if (run.trains() || !run.settings || result.rules.division == "none") continue;
-    if (Assessment own = assess(edition, *run.settings, run.clients); own.division != "closed")
-      result.rules = std::move(own);
-  }
-  result.au = spread_over(result.runs, &StoredRun::au_mean);
-  result.samples_per_second = spread_over(result.runs, &StoredRun::samples_per_second);
-  result.mib_per_second = spread_over(result.runs, &StoredRun::mib_per_second);
-  result.saves = joined(result.runs, &StoredRun::saves);
-  result.loads = joined(result.runs, &StoredRun::loads);
-  add_checks_over_runs(result);
-}
-
-void add_transfers(Json& json, const std::optional<Transfers>& saves, const std::optional<Transfers>& loads) {
-  for (const auto& [phase, part] :
-       {std::pair<std::string, std::optional<Transfers>>("save", saves), {"load", loads}}) {
-    if (!part) continue;
-    json[phase + "_checkpoint_io_mean_GB_per_second"] = part->gib_per_second;
-    json[phase + "_checkpoint_duration_mean_seconds"] = part->seconds;
-    json[phase + "_checkpoint_count"] = part->count;
-  }
+  combine_figures(result);
+  result.rules = assess_runs(registry, edition, result);
+  for (RuleCheck& check : checks_over_runs(result)) result.rules.checks.push_back(std::move(check));
 }
 
 }  // namespace
@@ -126,46 +145,49 @@ bool Result::counts() const {
 std::string Result::title() const {
   const StoredRun& run = first();
   const std::string ranks = run.accelerator().empty()
-                                ? counted(run.clients.accelerators, run.trains() ? "accelerator" : "rank")
-                                : fmt::format("{} {}", run.clients.accelerators, run.accelerator());
-  return fmt::format("{} on {}, {}", run.model(), ranks, counted(run.hosts, "host"));
+                                ? counted(run.summary.ranks, run.kind->rank_noun)
+                                : fmt::format("{} {}", run.summary.ranks, run.accelerator());
+  return fmt::format("{} on {}, {}", run.model(), ranks, counted(run.summary.host_count, "host"));
 }
 
 std::string Result::progress() const {
-  if (!first().trains()) return counted(runs.size(), "run");
-  if (!first().met_target)
-    return fmt::format("{} of {} runs, not counted: AU misses the target", runs.size(), runs_needed);
-  return fmt::format("{} of {} runs", runs.size(), runs_needed);
+  std::string done =
+      runs_needed ? fmt::format("{} of {} runs", runs.size(), *runs_needed) : counted(runs.size(), "run");
+  if (const auto& goal = first().summary.goal; goal && !met_goal())
+    done += fmt::format(", not counted: {} misses the target", goal->label);
+  return done;
+}
+
+std::string Result::standing() const {
+  if (!counts()) return fmt::format("Does not meet the {} rules", rules.edition);
+  return fmt::format("Meets the {} rules, in the {} division", rules.edition, rules.division);
 }
 
 std::vector<std::pair<std::string, std::string>> Result::headline() const {
-  std::vector<std::pair<std::string, std::string>> figures;
-  const auto add = [&](const char* label, Spread value, int digits) {
-    figures.emplace_back(label, fmt::format("{:.{}f}", value.mean, digits) +
-                                    (runs.size() > 1 ? fmt::format(" ± {:.{}f}", value.stdev, digits) : ""));
-  };
-  if (first().trains()) {
-    add("AU, %", au, 2);
-    add("Samples/s", samples_per_second, 1);
-    add("MiB/s", mib_per_second, 1);
+  std::vector<std::pair<std::string, std::string>> shown;
+  for (const Figure& figure : figures) {
+    if (figure.label.empty()) continue;
+    std::string text = fmt::format("{:.{}f}", figure.value, figure.decimals);
+    if (deviations.contains(figure.key))
+      text += fmt::format(" ± {:.{}f}", deviations.at(figure.key), figure.decimals);
+    shown.emplace_back(figure.label, text);
   }
-  if (saves) figures.emplace_back("Save, GiB/s", fmt::format("{:.2f}", saves->gib_per_second));
-  if (loads) figures.emplace_back("Load, GiB/s", fmt::format("{:.2f}", loads->gib_per_second));
-  if (saves || loads) figures.emplace_back("Checkpoint, GiB", fmt::format("{:.2f}", first().checkpoint_gib));
-  return figures;
+  return shown;
 }
 
 Strings Result::warnings() const {
+  constexpr size_t kMost = 20;
   Strings all;
   for (const StoredRun& run : runs) {
-    for (const Json& warning : run.list("/warnings")) {
-      if (all.size() < 20 && !has(all, member_text(warning, ""))) all.push_back(member_text(warning, ""));
+    for (const auto& warning : run.summary.warnings) {
+      if (all.size() < kMost && !has(all, warning)) all.push_back(warning);
     }
   }
   return all;
 }
 
-std::vector<Result> results_of(StoredTree& tree, const std::string& root, const std::string& edition) {
+std::vector<Result> results_of(const Registry& registry, StoredTree& tree, const std::string& root,
+                               const std::string& edition) {
   std::vector<Result> results;
   std::map<std::string, size_t> places;
   for (StoredRun& run : std::exchange(tree.runs, {})) {
@@ -179,59 +201,12 @@ std::vector<Result> results_of(StoredTree& tree, const std::string& root, const 
     throw failure(root + " holds no run that can be reported" + reasons,
                   "give a folder with the summary.json of a complete run in it, or below it");
   }
-  for (Result& result : results) complete(result, edition, tree);
+  for (Result& result : results) complete(registry, result, edition, tree);
   std::ranges::sort(results, std::greater<>(), [](const Result& result) {
-    return std::tuple(result.first().met_target, result.runs.size(), result.first().clients.accelerators,
-                      result.runs.back().start);
+    return std::tuple(result.met_goal(), result.runs.size(), result.first().summary.ranks,
+                      result.runs.back().summary.start);
   });
   return results;
-}
-
-Json published_json(const Result& result) {
-  const StoredRun& first = result.first();
-  const Json identity{{"model", first.model()},
-                      {"accelerator", first.accelerator()},
-                      {"train_num_accelerators", std::to_string(first.clients.accelerators)},
-                      {"num_files_train", first.files},
-                      {"num_samples_per_file", first.samples_per_file}};
-  Json json{{"overall", identity}, {"runs", Json::object()}};
-  json["overall"]["num_benchmark_runs"] = result.runs.size();
-  if (first.trains()) {
-    json["overall"].update({{"train_throughput_mean_samples_per_second", result.samples_per_second.mean},
-                            {"train_throughput_stdev_samples_per_second", result.samples_per_second.stdev},
-                            {"train_throughput_mean_MB_per_second", result.mib_per_second.mean},
-                            {"train_throughput_stdev_MB_per_second", result.mib_per_second.stdev}});
-  }
-  if (!first.trains()) add_transfers(json["overall"], result.saves, result.loads);
-  // Appended, since looking each name up would take longer with every run.
-  auto& runs = json["runs"].get_ref<Json::object_t&>();
-  std::set<std::string> names;
-  for (const StoredRun& run : result.runs) {
-    Json entry = identity;
-    if (run.trains())
-      entry.update({{"train_throughput_samples_per_second", run.samples_per_second},
-                    {"train_throughput_MB_per_second", run.mib_per_second}});
-    if (!run.trains()) add_transfers(entry, run.saves, run.loads);
-    runs.emplace_back(names.insert(run.name).second ? run.name : run.folder, std::move(entry));
-  }
-  return json;
-}
-
-Json result_json(const Result& result) {
-  Json checks = Json::array();
-  for (const RuleCheck& check : result.rules.checks)
-    checks.push_back({{"name", check.name}, {"passed", or_unknown(check.passed)}, {"detail", check.detail}});
-  Json json{{"title", result.title()},
-            {"met_au_target", result.first().met_target},
-            {"runs_needed", result.runs_needed},
-            {"edition", result.rules.edition},
-            {"division", result.rules.division},
-            {"counts", result.counts()},
-            {"checks", checks},
-            {"warnings", result.warnings()}};
-  if (result.first().trains()) json["train_au_mean_percentage"] = result.au.mean;
-  json.update(published_json(result));
-  return json;
 }
 
 }  // namespace feedbench

@@ -1,6 +1,6 @@
 #include "folder.hpp"
 
-#include "results/recorder.hpp"
+#include "results/writer.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -65,19 +65,33 @@ void ResultsFolder::lock() {
   }
 }
 
-void ResultsFolder::move_earlier_result(Strings names) {
-  std::erase_if(names, [&](const std::string& name) { return !path_exists(join_path(path_, name)); });
+void ResultsFolder::move_earlier_result(const Strings& names) {
+  Strings all = names;
   for (const auto& entry : std::filesystem::directory_iterator(path_)) {
-    if (is_rank_file(entry.path().filename().string())) names.push_back(entry.path().filename());
+    if (is_rank_file(entry.path().filename().string())) all.push_back(entry.path().filename());
   }
-  if (names.empty()) return;
-  moved_to_ = make_unused_folder(join_path(path_, "earlier") + "/", true);
-  for (const auto& name : names) {
-    const std::string from = join_path(path_, name);
-    const std::string to = join_path(moved_to_, name);
-    make_folders(parent_path(to));
-    if (std::rename(from.c_str(), to.c_str()) != 0) throw system_failure("move", from);
-  }
+  for (const auto& name : all) retire(name);
+}
+
+void ResultsFolder::retire(const std::string& name) {
+  const std::string from = join_path(path_, name);
+  if (!path_exists(from)) return;
+  if (moved_to_.empty()) moved_to_ = make_unused_folder(join_path(path_, "earlier") + "/", true);
+  const std::string to = join_path(moved_to_, name);
+  make_folders(parent_path(to));
+  if (std::rename(from.c_str(), to.c_str()) != 0) throw system_failure("move", from);
+}
+
+void ResultsFolder::add_entry(const FileEntry& entry) {
+  constexpr std::string_view kClosing = "\n}\n";
+  if (!entry.head.empty()) retire(entry.file);
+  const std::string path = join_path(path_, entry.file);
+  Descriptor file = open_file(path, O_WRONLY | O_CREAT);
+  write_all(file.get(), entry.head, path);
+  if (lseek(file.get(), -static_cast<off_t>(kClosing.size()), SEEK_END) < 0)
+    throw system_failure("add to", path);
+  write_all(file.get(), fmt::format(",\n    {}{}", entry.member, kClosing), path);
+  close_file(std::move(file), path);
 }
 
 void ResultsFolder::log(std::string_view text) { write_all(log_.get(), text, log_path_); }

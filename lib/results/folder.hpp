@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "results/run.hpp"
+#include "bench/benchmark.hpp"
 
 namespace feedbench {
 
@@ -19,13 +19,15 @@ class ResultsFolder {
   [[nodiscard]] const std::string& moved_to() const { return moved_to_; }
 
   void log(std::string_view text);
+  /// Makes a file appear whole, in place of any that this object has published under the name.
   void publish(const std::string& name, const std::string& text);
-  /// Adds an epoch to a rank's file, which is whole JSON after each call.
-  void add_steps(const RunResult& run, const RankSteps& steps);
+  /// Moves a file that was here before, if there is one, to the earlier result.
+  void retire(const std::string& name);
+  void add_entry(const FileEntry& entry);
 
  private:
   void lock();
-  void move_earlier_result(Strings names);
+  void move_earlier_result(const Strings& names);
 
   std::string path_;
   std::string moved_to_;

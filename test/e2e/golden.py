@@ -293,9 +293,9 @@ def shape(value, path="", key=""):
         value = MEASURED.get(key, value)
     lines = {f"{path or '.'}: {type(value).__name__}"}
     if isinstance(value, dict) and key not in OPAQUE:
-        return set().union(*(shape(item, f"{path}.{name}", name) for name, item in value.items())) or lines
+        return lines.union(*(shape(item, f"{path}.{name}", name) for name, item in value.items()))
     if isinstance(value, list) and key not in OPAQUE:
-        return set().union(*(shape(item, f"{path}[]") for item in value)) or lines
+        return lines.union(*(shape(item, f"{path}[]") for item in value))
     return lines
 
 

@@ -8,6 +8,7 @@ using namespace feedbench;
 
 void fuzz(unsigned choice, Bytes bytes) {
   constexpr std::array kFormats{"tfrecord", "npz", "npy", "jpeg", "png", "csv", "indexed_binary", "raw"};
+  static const Formats formats = builtin_formats();
   const auto storage = simulated_storage({.files = [&](const std::string& path) {
     const Bytes file =
         path == "f" ? bytes
@@ -16,8 +17,9 @@ void fuzz(unsigned choice, Bytes bytes) {
   }});
   // Odd pieces cut headers in two, and without checksums a changed input gets further.
   const uint64_t piece = (choice & 8U) != 0 ? 37 : 0;
-  const ReadRequest request{"f", 1, 0, 1, piece, (choice & 16U) != 0, piece, false, storage.get()};
+  const ReadRequest request{"f", 1, 0, 1, piece, (choice & 16U) != 0, piece, nullptr, storage.get()};
   const auto input = storage->open("f", Access::kWhole);
-  for (const auto reader = find_format(kFormats[choice % 8]).read(*input, request); reader->advance() == 0;) {
+  for (const auto reader = find_format(formats, kFormats[choice % 8]).read(*input, request);
+       reader->advance() == 0;) {
   }
 }

@@ -1,16 +1,19 @@
 // Workload files and overrides.
 
-#include "config/settings.hpp"
+#include "builtin/tables.hpp"
 #include "fuzz.hpp"
-#include "job/job.hpp"
 
 using namespace feedbench;
 
 void fuzz(unsigned choice, Bytes bytes) {
-  Settings settings = choice % 2 == 0 ? Settings::from_yaml(bytes, "f.yaml") : Settings();
+  static const Registry registry(builtin_tables());
+  Settings settings =
+      choice % 2 == 0 ? Settings::from_yaml(registry.keys(), bytes, "f.yaml") : Settings(registry.keys());
   for (const auto& assignment : choice % 2 == 0 ? Strings() : split(bytes, "\n")) settings.apply(assignment);
-  static_cast<void>(settings.notes());
   static_cast<void>(settings.overrides_to_yaml());
   static_cast<void>(settings.to_json());
-  check_job({.settings = settings, .base_folder = "/"}, 4);
+  const Kind* kind = registry.kind_of(settings);
+  if (kind == nullptr) return;
+  const Job job = resolve_job(registry, {.kind = kind->name, .settings = settings});
+  static_cast<void>(kind->make(job, registry)->plan({.ranks = 4}));
 }

@@ -3,8 +3,8 @@
 #include <random>
 #include <set>
 
-#include "base/payload.hpp"
 #include "base/random.hpp"
+#include "payload/payload.hpp"
 #include "support.hpp"
 
 using namespace feedbench;

@@ -1,73 +1,127 @@
-#include "config/keys.hpp"
-#include "rules/assess.hpp"
-#include "rules/datasize.hpp"
-#include "support.hpp"
+#include <fmt/core.h>
+
+#include "job_support.hpp"
+#include "mlperf/division.hpp"
 
 using namespace feedbench;
 
+namespace {
+
+Settings from_yaml(std::string_view yaml, const std::string& name) {
+  return Settings::from_yaml(builtin_registry().keys(), yaml, name);
+}
+
+struct ComputeTime {
+  TimeModel time;
+  Keys keys() { return time.keys("train.computation_time", ""); }
+};
+
+TimeModel compute_time_of(const Job& job) { return job.values.get<ComputeTime>().time; }
+
+}  // namespace
+
 TEST_CASE("an unknown key is refused with the one that was meant") {
-  check_error([] { workload_of("resnet50", "reader.read_thread=8"); }, "did you mean reader.read_threads?");
-  check_error([] { workload_of("resnet50", "num_files_train=8"); }, "did you mean dataset.num_files_train?");
-  check_error([] { Settings::from_yaml("train:\n  epoch: 2\n", "w.yaml"); }, "w.yaml:2: train.epoch is not");
+  check_error([] { job_of("resnet50", "reader.read_thread=8"); }, "did you mean reader.read_threads?");
+  check_error([] { job_of("resnet50", "num_files_train=8"); }, "did you mean dataset.num_files_train?");
+  check_error([] { from_yaml("train:\n  epoch: 2\n", "w.yaml"); }, "w.yaml:2: train.epoch is not");
 }
 
 TEST_CASE("an override in one spelling replaces a value in another") {
-  Settings settings =
-      Settings::from_yaml("dataset: {record_length: 10}\ndata_reader: {batch_size: 2}", "w.yaml");
+  Settings settings = from_yaml("dataset: {record_length: 10}\ndata_reader: {batch_size: 2}", "w.yaml");
   settings.apply("++workload.dataset.record_length_bytes=20");
   settings.apply("reader.batch_size=3");
-  CHECK(settings.resolve("/").dataset.record_length == 20);
+  CHECK(Dataset::of(job_of(settings).values, builtin_registry().formats).spec.kind.record_length == 20);
   CHECK(settings.to_yaml() ==
         "workload:\n  dataset:\n    record_length: 20\n  data_reader:\n    batch_size: 3\n");
-  check_error([] { Settings::from_yaml("dataset:\n  record_length: 1\n  record_length_bytes: 2", "w"); },
+  check_error([] { from_yaml("dataset:\n  record_length: 1\n  record_length_bytes: 2", "w"); },
               "given twice, first at w:2");
 }
 
 TEST_CASE("numbers may be typed in the usual ways, and ambiguous ones are refused") {
-  const Workload w =
-      workload_of("resnet50",
-                  "dataset.num_files_train=1e3 reader.batch_size=1_000 reader.transfer_size=4MiB "
-                  "train.computation_time=224ms reader.odirect=True dataset.format=NPZ");
-  CHECK(w.dataset.train_files == 1000);
-  CHECK(w.reader.batch_size == 1000);
-  CHECK(w.reader.transfer_size == 4194304);
-  CHECK(w.train.computation_time.mean == 0.224);
-  CHECK(w.reader.direct);
-  CHECK(w.dataset.format == "npz");
-  for (const char* bad :
-       {"train.computation_time=0,224", "train.computation_time=nan", "reader.batch_size=-1",
-        "reader.batch_size=1.5", "dataset.num_files_train=1e18", "reader.transfer_size=4MB", "metric.au=90",
-        "dataset.format=parquet", "dataset.file_prefix=a/b", "dataset.data_folder=gs://b"}) {
-    check_error([&] { workload_of("resnet50", bad); }, bad);
+  const Job job = job_of("resnet50",
+                         "dataset.num_files_train=1e3 reader.batch_size=1_000 reader.transfer_size=4MiB "
+                         "train.computation_time=224ms reader.odirect=True dataset.format=NPZ");
+  const Dataset dataset = Dataset::of(job.values, builtin_registry().formats);
+  CHECK(dataset.spec.files[kTrain] == 1000);
+  CHECK(dataset.format().name == "npz");
+  CHECK(job.values.get<ReaderSettings>().batch_size == 1000);
+  CHECK(job.values.get<ReaderSettings>().transfer_size == 4194304);
+  CHECK(job.values.get<StorageSettings>().direct());
+  CHECK(compute_time_of(job).mean == 0.224);
+  for (const auto& [bad, reason] :
+       {std::pair<std::string, std::string>("train.computation_time=0,224", "has a comma"),
+        {"train.computation_time=nan", "is not a number"},
+        {"reader.batch_size=-1", "is out of range"},
+        {"reader.batch_size=1.5", "is not a whole number"},
+        {"dataset.num_files_train=1e18", "is out of range"},
+        {"reader.transfer_size=4MB", "has a unit that is unknown here"},
+        {"metric.au=90", "is out of range"},
+        {"dataset.format=parquet", "is not supported: Parquet"},
+        {"dataset.file_prefix=a/b", "has a slash"},
+        {"dataset.data_folder=gs://b", "is an address of a kind"}}) {
+    check_error([&bad = bad] { job_of("resnet50", bad); }, join({bad, reason}, " "));
   }
 }
 
+TEST_CASE("a folder's URL or the storage type chooses its back end, and the root goes in front") {
+  const auto folders = [](const std::string& overrides) {
+    Strings found;
+    for (const Location& folder : job_of("unet3d", overrides).folders)
+      found.push_back(folder.backend + " " + folder.path);
+    return join(found, ", ");
+  };
+  CHECK(folders("") == "POSIX /base/data/unet3d, POSIX /base/checkpoints/unet3d");
+  CHECK(folders("storage.storage_root=/r") == "POSIX /r/data/unet3d, POSIX /base/checkpoints/unet3d");
+  CHECK(folders("dataset.data_folder=S3://b//d/") == "S3 s3://b/d, POSIX /base/checkpoints/unet3d");
+  CHECK(folders("storage.storage_type=s3 storage.storage_root=b/p dataset.data_folder=/d") ==
+        "S3 s3://b/p/d, S3 s3://b/p/checkpoints/unet3d");
+  CHECK(folders("storage.storage_root=s3://b checkpoint.checkpoint_folder=/c") ==
+        "S3 s3://b/data/unet3d, POSIX /c");
+  CHECK(folders("storage.storage_type=simulated dataset.data_folder=s3://b workflow.checkpoint=false") ==
+        "simulated s3://b");
+  check_error([&] { folders("storage.storage_type=s3"); }, "the S3 storage has no bucket");
+  check_error([&] { folders("dataset.data_folder=s3://"); }, "s3:// names no bucket");
+  check_error([&] { folders("dataset.data_folder=s3://b reader.odirect=true"); },
+              "O_DIRECT does not apply to S3");
+  check_error([&] { folders("storage.simulated.bandwidth=1"); }, "the storage is real");
+}
+
+TEST_CASE("a key of another format, loader or back end is named in a note") {
+  const Strings idle = split(
+      "dataset.image_encoding=raw reader.shuffle_size=1 storage.storage_options.region=a "
+      "reader.transfer_size=1 storage.storage_options.prefetch_window=2");
+  const Strings notes = job_of("unet3d", join(idle, " ")).notes;
+  for (const auto& assignment : idle) CHECK(contains(notes.at(0), split(assignment, "=").at(0)));
+  CHECK(job_of("unet3d", "reader.odirect=true storage.storage_options.prefetch_window=2").notes.empty());
+  for (const auto& name : builtin_workloads())
+    CHECK(job_of(Settings::load(builtin_registry().keys(), name, "", true)).notes == Strings());
+}
+
 TEST_CASE("a key that is not honoured is listed or refused") {
-  Settings settings = Settings::load("resnet50", "h100", true);
+  Settings settings = settings_of("resnet50");
   settings.apply("reader.pin_memory=true");
   settings.apply("profiling.profiler=none");
-  REQUIRE(settings.notes().size() == 1);
-  CHECK(contains(settings.notes()[0], "reader.pin_memory, profiling.profiler"));
+  REQUIRE(job_of(settings).notes.size() == 1);
+  CHECK(contains(job_of(settings).notes[0], "reader.pin_memory, profiling.profiler"));
   check_error([&] { settings.apply("reader.reader_classname=a.B"); }, "Python plug-in");
   check_error([&] { settings.apply("logging.a: [b=1"); }, "is not a workload key");
   check_error([&] { settings.apply("storage.storage_type=aistore"); }, "outside what feedbench emulates");
   settings.apply("dataset.hdf5.chunk_dims=[8]");
-  CHECK(contains(settings.notes().at(1), "dataset.hdf5.chunk_dims"));
+  CHECK(contains(job_of(settings).notes.at(1), "dataset.hdf5.chunk_dims"));
 }
 
 TEST_CASE("a merged workload loads again as the same workload") {
   for (const auto& name : builtin_workloads()) {
-    Settings settings = Settings::load(name, "", true);
+    Settings settings = Settings::load(builtin_registry().keys(), name, "", true);
     for (const char* assignment :
          {"model.type=cnn", "train.computation_time.stdev=1e-5", "reader.file_shuffle=off",
           "dataset.data_folder=a b: #c", "reader.preprocess_time={type:uniform,min:1,max:2}"}) {
       settings.apply(assignment);
     }
-    const Settings again = Settings::from_yaml(settings.to_yaml(), "config.yaml");
+    const Settings again = from_yaml(settings.to_yaml(), "config.yaml");
     CHECK(again.to_yaml() == settings.to_yaml());
-    CHECK(again.resolve("/x").dataset.folder == "/x/a b: #c");
-    CHECK(again.resolve("/x").train.computation_time.mean ==
-          settings.resolve("/x").train.computation_time.mean);
+    CHECK(again.values("/x").text("dataset.data_folder") == "a b: #c");
+    CHECK(compute_time_of(job_of(again)).mean == compute_time_of(job_of(settings)).mean);
   }
 }
 
@@ -75,7 +129,7 @@ TEST_CASE("drawn times have the mean of their distribution") {
   for (const std::string time :
        {"{mean:2,stdev:0.1}", "{type:uniform,min:1,max:3}", "{type:gamma,shape:4,scale:0.5}",
         "{type:exponential,scale:2}", "{type:poisson,lam:2}"}) {
-    const TimeModel model = workload_of("resnet50", "train.computation_time=" + time).train.computation_time;
+    const TimeModel model = compute_time_of(job_of("resnet50", "train.computation_time=" + time));
     Random random(3);
     double sum = 0;
     for (int i = 0; i < 20000; ++i) sum += model.draw(random);
@@ -83,7 +137,7 @@ TEST_CASE("drawn times have the mean of their distribution") {
     CHECK(sum / 20000 == Approx(2).margin(0.05));
     CHECK(model.expected() == 2);
   }
-  check_error([] { workload_of("resnet50", "train.computation_time={type:gamma}"); }, "needs a shape");
+  check_error([] { job_of("resnet50", "train.computation_time={type:gamma}"); }, "needs a shape");
 }
 
 TEST_CASE("a YAML file that expands without end is refused") {
@@ -93,15 +147,19 @@ TEST_CASE("a YAML file that expands without end is refused") {
     yaml +=
         "a" + std::to_string(i) + ": &a" + std::to_string(i) + " [" + join(Strings(9, before), ", ") + "]\n";
   }
-  check_error([&] { Settings::from_yaml(yaml, "w"); }, "expands to more than");
+  check_error([&] { from_yaml(yaml, "w"); }, "expands to more than");
 }
 
 TEST_CASE("datasize gives the figures of MLPerf Storage") {
   const auto check = [](const char* name, const char* accelerator, uint64_t ranks, double gib,
                         const std::vector<uint64_t>& expected) {
-    const DatasetSize size =
-        required_dataset(Settings::load(name, accelerator, true).resolve("/"), ranks, gib);
-    CHECK(std::vector{size.files, size.gib, size.minutes} == expected);
+    const Job job = job_of(Settings::load(builtin_registry().keys(), name, accelerator, true));
+    const SizeQuestion question{.scale = {.ranks = ranks},
+                                .memory = [gib] { return ClientMemory{.gib = gib}; }};
+    const std::string text = builtin_registry().kind(job.kind).size(job, builtin_registry(), question).text;
+    INFO(text);
+    CHECK(contains(text, fmt::format("Dataset: {} files, {} GiB", expected[0], expected[1])));
+    CHECK(contains(text, fmt::format("Run time: {} minutes", expected[2])));
   };
   check("unet3d", "h100", 8, 2 * 128, {28000, 3822, 13});
   check("resnet50", "h100", 32, 64, {5115, 683, 9});
@@ -110,13 +168,15 @@ TEST_CASE("datasize gives the figures of MLPerf Storage") {
 }
 
 TEST_CASE("a category allows only its own overrides") {
-  Settings settings = Settings::load("unet3d", "a100", true);
+  Settings settings = settings_of("unet3d");
+  const auto check_in = [&](const char* category) {
+    check_category(find_edition("v1.0", ""), builtin_registry(), settings, job_of(settings), category);
+  };
   settings.apply("reader.read_threads=96");
-  CHECK_NOTHROW(check_category(find_edition("v1.0", ""), settings, "closed"));
+  CHECK_NOTHROW(check_in("closed"));
   settings.apply("dataset.format=tfrecord");
-  check_error([&] { check_category(find_edition("v1.0", ""), settings, "closed"); },
-              "does not allow overriding dataset.format");
-  CHECK_NOTHROW(check_category(find_edition("v1.0", ""), settings, "open"));
+  check_error([&] { check_in("closed"); }, "does not allow overriding dataset.format");
+  CHECK_NOTHROW(check_in("open"));
   settings.apply("train.epochs=1");
-  check_error([&] { check_category(find_edition("v1.0", ""), settings, "open"); }, "train.epochs");
+  check_error([&] { check_in("open"); }, "train.epochs");
 }

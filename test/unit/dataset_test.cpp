@@ -2,13 +2,13 @@
 
 #include "dataset/shard.hpp"
 #include "dataset/spec.hpp"
-#include "support.hpp"
+#include "job_support.hpp"
 
 using namespace feedbench;
 
 TEST_CASE("the first files have DLIO's shapes and sizes") {
   const auto shapes = [](const char* name) {
-    ShapeDraws draws(DatasetSpec::of(workload_of(name)).kind);
+    ShapeDraws draws(dataset_of(name).spec.kind);
     std::vector<uint64_t> sides;
     for (int file = 0; file < 4; ++file) {
       const Shape shape = draws.next();
@@ -18,12 +18,14 @@ TEST_CASE("the first files have DLIO's shapes and sizes") {
   };
   CHECK(shapes("unet3d") == std::vector<uint64_t>{15865, 14125, 7745, 12083, 13860, 10074, 12856, 12413});
   CHECK(shapes("cosmoflow") == std::vector<uint64_t>{1709, 1696, 1648, 1680, 1694, 1665, 1686, 1683});
-  CHECK(DatasetSpec::of(workload_of("resnet50")).mean_file_size() == 142993053);
+  CHECK(dataset_of("resnet50").spec.mean_file_size(builtin_registry().formats) == 142993053);
 }
 
 TEST_CASE("names are padded to the digits of the totals") {
   const auto path = [](const char* overrides, uint64_t index) {
-    return DatasetSpec::of(workload_of("resnet50", overrides)).file_set("/d", kTrain).path(index);
+    return dataset_of("resnet50", std::string("dataset.data_folder=/d ") + overrides)
+        .file_set(kTrain)
+        .path(index);
   };
   CHECK(path("dataset.num_files_train=100", 7) == "/d/train/img_007_of_100.tfrecord");
   CHECK(path("dataset.num_files_train=99 dataset.num_subfolders_train=10", 23) ==
@@ -38,11 +40,11 @@ TEST_CASE("names are padded to the digits of the totals") {
 TEST_CASE("shards are equal, and never share a sample, for any counts") {
   Random random(11);
   for (int trial = 0; trial < 300; ++trial) {
-    Workload workload = workload_of("resnet50");
-    workload.dataset.train_files = 1 + (random() % 30);
-    workload.dataset.samples_per_file = 1 + (random() % 12);
-    workload.reader.batch_size = 1 + (random() % 5);
-    const Pass pass = Pass::of(workload, kTrain, 1 + (random() % 9));
+    const Pass pass = Pass{.files = 1 + (random() % 30),
+                           .samples_per_file = 1 + (random() % 12),
+                           .batch_size = 1 + (random() % 5),
+                           .ranks = 1 + (random() % 9)}
+                          .with_steps();
     const Shuffle shuffle = trial % 2 == 0 ? Shuffle{random(), random()} : Shuffle{};
     std::multiset<std::pair<uint64_t, uint64_t>> by_sample;
     std::multiset<std::pair<uint64_t, uint64_t>> by_extent;

@@ -1,33 +1,68 @@
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <mutex>
+#include <thread>
 
-#include "dataset/spec.hpp"
-#include "loader/loader.hpp"
+#include "base/files.hpp"
+#include "job_support.hpp"
 #include "storage/simulated.hpp"
-#include "support.hpp"
 
 using namespace feedbench;
 
 namespace {
 
+/// Each other thread's count of context switches, if all wait for a lock or a condition. A sanitizer's own
+/// thread, which naps, is left out.
+std::optional<std::string> waiting_threads() {
+  std::string switches;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (task.path().filename() == std::to_string(gettid())) continue;
+    const auto file = [&](const char* name) { return read_file(task.path() / name).value_or(""); };
+    const auto call = parse_digits(split(file("syscall") + " gone").at(0));
+    if (call && *call != SYS_futex && trim(file("comm")) != "reader") continue;
+    if (call != SYS_futex) return std::nullopt;
+    const std::string status = file("status");
+    switches += status.substr(std::min(status.find("voluntary_ctxt_switches"), status.size()));
+  }
+  return switches;
+}
+
+/// Returns once no thread can go on until this one acts: all were waiting at two looks, and none ran between.
+void wait_until_all_wait() {
+  for (;;) {
+    const auto first = waiting_threads();
+    if (first && first == waiting_threads()) return;
+    std::this_thread::yield();
+  }
+}
+
 /// A loader over a simulated dataset that notes every access. With `transfer_size` 0 it reads no byte early.
 class Bench {
  public:
   Bench(const std::string& name, const std::string& overrides, uint64_t rank = 0, uint64_t ranks = 1)
-      : workload_(workload_of(
+      : job_(job_of(
             name,
             "dataset.record_length=16384 dataset.record_length_stdev=0 reader.transfer_size=0 " + overrides)),
-        spec_(DatasetSpec::of(workload_)),
+        dataset_(Dataset::of(job_.values, builtin_registry().formats)),
+        reader_(job_.values.get<ReaderSettings>()),
         storage_(simulated_storage({.files = [this](const std::string& path) { return open(path); }})),
-        pass(Pass::of(workload_, kTrain, ranks)),
-        loader(start_loader(
-            {*storage_, spec_.file_set("/d", kTrain), Shard(pass, rank, {}), workload_.reader})) {}
+        pass(Pass{.files = dataset_.spec.files[kTrain],
+                  .samples_per_file = dataset_.spec.kind.samples_per_file,
+                  .batch_size = reader_.batch_size,
+                  .ranks = ranks}
+                 .with_steps()),
+        loader(make_loader_model(builtin_registry().loaders, job_.values, {})
+                   ->start({.storage = *storage_,
+                            .format = dataset_.format(),
+                            .files = dataset_.file_set(kTrain),
+                            .shard = Shard(pass, rank, {}),
+                            .reader = reader_})) {}
 
-  /// Waits for the readers to get as far as expected, and then long enough to see if they go further.
+  /// Lets the readers get as far as they can.
   void check_settles_at(uint64_t opens, uint64_t samples) {
-    for (int wait = 0; wait < 2000 && (opens_ < opens || samples_read() < samples); ++wait)
-      sleep_until(Clock::now() + std::chrono::milliseconds(5));
-    sleep_until(Clock::now() + std::chrono::milliseconds(50));
+    wait_until_all_wait();
     CHECK(opens_ == opens);
     CHECK(samples_read() == samples);
   }
@@ -43,7 +78,7 @@ class Bench {
   std::optional<FileImage> open(const std::string& path) {
     ++opens_;
     if (contains(path, "img_13_of_14")) return std::nullopt;
-    const FileImage image = spec_.image(kTrain, 0, {128, 128});
+    const FileImage image = dataset_.spec.image(*dataset_.formats, kTrain, 0, {128, 128});
     return FileImage{image.size, [this, image](uint64_t at, Buffer out) {
                        image.fill(at, out);
                        if (out.size() >= 16384) ++large_reads_;
@@ -52,8 +87,9 @@ class Bench {
                      }};
   }
 
-  Workload workload_;
-  DatasetSpec spec_;
+  Job job_;
+  Dataset dataset_;
+  ReaderSettings reader_;
   std::mutex mutex_;
   std::vector<std::pair<uint64_t, uint64_t>> reads_;
   std::atomic<uint64_t> opens_{0};

@@ -4,6 +4,7 @@
 #include "base/random.hpp"
 #include "base/wire.hpp"
 #include "stats/io_stats.hpp"
+#include "stats/steps.hpp"
 #include "support.hpp"
 
 using namespace feedbench;
@@ -59,4 +60,14 @@ TEST_CASE("statistics travel between ranks, and merge by operation and by second
   CHECK(one[Operation::kDelete].latency.max() == 2);
   CHECK(one[Operation::kDelete].first_seconds == 2);
   CHECK(one[Operation::kSync].latency.count() == 0);
+}
+
+TEST_CASE("AU leaves out the first step, and throughput does not") {
+  const Block block{"block1", 0, 10, {3, 1, 0, 1}, {1, 1, 1, 1}};
+  const StepFigures figures = figures_of({&block, 1}, 5, {});
+  CHECK(figures.au == Approx(100.0 * 3 / 6));
+  CHECK(figures.whole_au == Approx(40));
+  CHECK(figures.samples_per_second == Approx(2));
+  CHECK(figures.steady_samples_per_second == Approx(15.0 / 6));
+  CHECK(figures_of({&block, 1}, 5, {2, 1}).au == Approx(50));
 }

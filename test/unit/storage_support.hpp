@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/payload.hpp"
+#include "payload/payload.hpp"
 #include "storage/storage.hpp"
 #include "support.hpp"
 

@@ -6,17 +6,10 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "catch.hpp"
-#include "config/settings.hpp"
 
 namespace feedbench {
-
-/// A built-in h100 workload with blank-separated overrides.
-inline Workload workload_of(const std::string& name, const std::string& overrides = "") {
-  Settings settings = Settings::load(name, "h100", true);
-  for (const auto& assignment : split(overrides)) settings.apply(assignment);
-  return settings.resolve("/base");
-}
 
 /// What a user would see of the Error that `action` throws, or "no error".
 inline std::string error_of(const std::function<void()>& action) {

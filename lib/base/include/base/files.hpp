@@ -28,11 +28,12 @@ class Descriptor {
   int fd_;
 };
 
-/// Whether a path is an object's, s3://BUCKET/KEY, and not a file's.
-inline bool is_address(std::string_view path) { return path.starts_with("s3://"); }
+/// The SCHEME of SCHEME://REST, or nothing for a path.
+std::string_view url_scheme(std::string_view location);
+inline bool is_url(std::string_view location) { return !url_scheme(location).empty(); }
 
-/// `name` under `folder`, or `name` itself when it is absolute or an address. The result has no "." parts or
-/// final slash.
+/// `name` under `folder`, or `name` itself when it is absolute or a URL. The result has no "." parts or final
+/// slash.
 std::string join_path(std::string_view folder, std::string_view name);
 std::string parent_path(const std::string& path);
 std::string absolute_path(std::string_view path);

@@ -1,14 +1,13 @@
 #pragma once
 
 // JSON as feedbench writes it. Include it in sources only.
-#pragma once
 
 #include <nlohmann/json.hpp>
 #include <optional>
 
-namespace feedbench {
+#include "base/json_fwd.hpp"
 
-using Json = nlohmann::ordered_json;
+namespace feedbench {
 
 /// A path or host name that is not UTF-8 must not cost a run its result.
 inline std::string text_of(const Json& json) {

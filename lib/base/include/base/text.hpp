@@ -17,6 +17,8 @@ std::string lower(std::string_view text);
 /// The non-empty pieces between any of the `separators`.
 Strings split(std::string_view text, std::string_view separators = " \t\r\n");
 std::string join(const Strings& pieces, std::string_view separator);
+/// "a, b or c", where `conjunction` is "or".
+std::string listed(const Strings& items, std::string_view conjunction);
 bool contains(std::string_view text, std::string_view part);
 bool has(const Strings& list, std::string_view item);
 /// The value of a string of decimal digits, and of nothing else.

@@ -1,52 +1,47 @@
 #pragma once
 
-#include "base/text.hpp"
+#include "bench/context.hpp"
 #include "checkpoint/layout.hpp"
-#include "cluster/cluster.hpp"
-#include "storage/storage.hpp"
 
 namespace feedbench {
 
-/// A save or a load, from the ranks' common start until the slowest had finished. Only rank 0's is filled in.
-struct Transfer {
-  Instant start;
-  double seconds = 0;
-  uint64_t bytes = 0;
-  int slowest_rank = 0;
-};
-
-/// The checkpoints in a workload's folder. Their bytes are streamed, never held. Every rank makes each call,
-/// and a failure on one is thrown on all.
+/// The checkpoints in a job's checkpoint folder. Their bytes are streamed, never held, and differ from every
+/// other run's. Every method but `layout` is collective, and posts the phases that it measures.
 class Checkpoints {
  public:
-  /// `run_seed` makes this run's bytes differ from every other's.
-  Checkpoints(const Workload& workload, uint64_t run_seed, Cluster& cluster, Storage& storage);
+  /// Both arguments must outlive it. Throws a usage error when the ranks do not fit the model.
+  Checkpoints(const CheckpointSettings& settings, RankContext& context);
 
   [[nodiscard]] const CheckpointLayout& layout() const { return layout_; }
 
-  /// Throws if a rank could not save, or one of `names` would overwrite what feedbench did not write. One
-  /// rank a host passes `inspects`. Returns how many checkpoints' worth of new space the saves need.
-  double check(const Strings& names, bool inspects);
+  /// Throws if a rank could not save, the saves would not fit, or one of `names` would overwrite what
+  /// feedbench did not write.
+  void check(const Strings& names);
   /// Replaces a checkpoint of that name. Afterwards it removes this run's oldest, if `keep_last` says so.
-  Transfer save(const std::string& name);
+  /// Only rank 0 gets the time that the save took.
+  Period save(const std::string& name);
 
   /// What this run has saved and kept or, if it saved none, the folder's checkpoints; oldest first.
   Strings available();
-  /// Reads the files that rank `saver` wrote, after evicting them from this host's cache and calling
-  /// `before`. Refuses a checkpoint that is incomplete or of another layout.
-  Transfer load(const std::string& name, uint64_t saver, const std::function<void()>& before);
+  /// Reads the files that rank `saver` wrote, after evicting them from this host's cache. Refuses a
+  /// checkpoint that is incomplete or of another layout.
+  void load(const std::string& name, uint64_t saver);
 
  private:
   [[nodiscard]] std::string path_of(const std::string& name, const std::string& file = "") const;
   void check_writable();
+  /// Returns how many checkpoints' worth of new space the saves need.
+  double check_names(const Strings& names);
+  void check_room(double checkpoints) const;
   void discard(const std::string& name);
-  Transfer timed(const std::function<void()>& work);
+  void post_transfer(Phase phase, const std::string& name) const;
 
-  const Workload& workload_;
+  const CheckpointSettings& settings_;
+  RankContext& context_;
   std::string folder_;
   std::string seed_;
   Cluster& cluster_;
-  Storage& storage_;
+  MeteredStorage& storage_;
   CheckpointLayout layout_;
   CheckpointFiles own_files_;
   CheckpointFiles all_files_;  ///< On rank 0.

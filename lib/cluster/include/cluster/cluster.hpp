@@ -31,6 +31,9 @@ class Cluster {
   virtual std::string broadcast(std::string message) = 0;
   /// Rank 0 gets every rank's message in rank order, holding one at a time. `receive` must not throw.
   virtual void gather(std::string message, const Receiver& receive) = 0;
+
+  /// A barrier that tells every rank whether `flag` is set on any.
+  bool any(bool flag) { return meet({}, flag).failed; }
 };
 
 /// An Error that every rank has thrown alike, so that the job can end in order and one rank can report it.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "config/workload.hpp"
+#include "config/values.hpp"
 
 namespace feedbench {
 
@@ -15,40 +15,47 @@ struct Setting {
   std::string spelling;  ///< As the workload file has it, which is how it is shown.
   std::string value;
   std::string origin;  ///< "my.yaml:12" or "--param"
-  void serialize(auto& archive) { archive(key, spelling, value, origin); }
 };
 
 /// A workload as it was written, with its overrides. Every method throws a usage error that says where the
-/// fault is.
+/// fault is. The key table must outlive it.
 class Settings {
  public:
+  /// Settings in which every key has its default.
+  explicit Settings(const KeyTable& table) : table_(&table) {}
   /// `name` stands for the text in messages and in the list of overrides.
-  static Settings from_yaml(std::string_view yaml, const std::string& name);
+  static Settings from_yaml(const KeyTable& table, std::string_view yaml, const std::string& name);
   /// A built-in workload by model and accelerator, or else a YAML file by its path. With no accelerator, any
   /// is taken if `accelerator_matters` is false.
-  static Settings load(const std::string& workload, const std::string& accelerator, bool accelerator_matters);
+  static Settings load(const KeyTable& table, const std::string& workload, const std::string& accelerator,
+                       bool accelerator_matters);
 
   /// Applies "KEY=VALUE", where the key may have Hydra's "++workload." in front.
   void apply(std::string_view assignment);
-  /// The checked workload, with relative folders taken from `base_folder`.
-  [[nodiscard]] Workload resolve(const std::string& base_folder) const;
+  /// The value of every key, set or by default, with "~" expanded and relative files taken from
+  /// `base_folder`.
+  [[nodiscard]] Values values(const std::string& base_folder) const;
 
   /// The keys whose value, set or by default, is another in `base`. Secrets have no value there.
   [[nodiscard]] std::vector<Setting> differences_from(const Settings& base) const;
   [[nodiscard]] bool is_builtin() const { return builtin_; }
   /// "resnet50_h100", or a file's name without its ending.
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// What a user should know about settings that are accepted but not followed to the letter.
-  [[nodiscard]] Strings notes() const;
+  [[nodiscard]] const KeyTable& table() const { return *table_; }
+  /// Names the settings that change nothing: those without effect anywhere, and those among `idle_keys`,
+  /// which have nothing to act on in this job.
+  [[nodiscard]] Strings notes(const Strings& idle_keys) const;
   /// The merged workload under a top key `workload`, which loads again as it is. Secrets are left out.
   [[nodiscard]] std::string to_yaml() const;
   [[nodiscard]] std::string to_json() const;
   /// The workload's name and the overrides, as the list that Hydra writes.
   [[nodiscard]] std::string overrides_to_yaml() const;
 
-  void serialize(auto& archive) { archive(name_, builtin_, values_, overrides_); }
-
  private:
+  /// As it was typed, or else the default.
+  [[nodiscard]] const std::string& typed_value(const Key& key) const;
+
+  const KeyTable* table_;
   std::string name_;
   bool builtin_ = false;
   std::vector<Setting> values_;

@@ -1,24 +1,34 @@
 #pragma once
 
-// Values as people type them. Each parser throws a usage error whose cause completes "KEY=VALUE …".
-
+#include <map>
 #include <string>
-#include <string_view>
 
-#include "base/text.hpp"
+#include "config/keys.hpp"
 
 namespace feedbench {
 
-enum class Unit : uint8_t { kNone, kBytes, kSeconds };
+/// The checked text of every key. Nothing in it depends on the host that reads it, so it travels to the ranks
+/// as it is. It may hold secrets, and is never shown.
+class Values {
+ public:
+  /// Fills a struct of settings through the keys that its member `Keys keys()` declares.
+  template <class TypedSettings>
+  [[nodiscard]] TypedSettings get() const {
+    TypedSettings settings;
+    store(settings.keys());
+    return settings;
+  }
 
-/// Accepts 1000, 1_000, 1e3 and, where the unit allows, 140MiB or 224ms. The result is finite and in range.
-double parse_number(std::string_view text, Unit unit, double lowest, double highest);
-/// The same, and whole.
-int64_t parse_whole(std::string_view text, Unit unit, double lowest, double highest);
-bool parse_flag(std::string_view text);
-/// The one of `choices` that `text` is, in any letter case.
-std::string parse_choice(std::string_view text, const Strings& choices);
-/// Expands a leading "~".
-std::string parse_path(std::string_view text);
+  /// Throws std::logic_error for a key that no descriptor has declared.
+  [[nodiscard]] const std::string& text(const std::string& key) const;
+  void set(const std::string& key, std::string text) { texts_[key] = std::move(text); }
+
+  void serialize(auto& archive) { archive(texts_); }
+
+ private:
+  void store(const Keys& keys) const;
+
+  std::map<std::string, std::string> texts_;
+};
 
 }  // namespace feedbench

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "base/text.hpp"
-#include "config/workload.hpp"
-#include "dataset/layout.hpp"
+#include "dataset/dataset.hpp"
 #include "storage/storage.hpp"
 
 namespace feedbench {
@@ -20,20 +19,23 @@ struct Catalog {
   FileSet valid;
   DatasetView view;  ///< From the host that found it.
   Strings notes;
-  double record_length = 0;  ///< For the format raw: the mean size of the training files.
+  double record_length = 0;  ///< For the user's own files: the mean size of the training files.
 
   void serialize(auto& archive) { archive(train, valid, view, notes, record_length); }
 };
 
 /// Finds the dataset through its manifest or else one listing, and refuses one that is not what the workload
 /// says. It writes nothing, and opens data files only where their sizes do not tell the record length.
-Catalog open_catalog(const Workload& workload, Storage& storage);
+/// `one_pass` says how to read those, and `evaluates` whether the evaluation files are needed.
+Catalog open_catalog(const Dataset& dataset, Storage& storage, bool evaluates, bool one_pass);
+/// The catalog of a dataset that is never stored.
+Catalog imagined_catalog(const Dataset& dataset);
 
-/// Whether the workload's folder holds any dataset.
-bool holds_dataset(const Workload& workload, Storage& storage);
+/// Whether the folder holds any dataset. The user's own files count as one without a look.
+bool holds_dataset(const Dataset& dataset, Storage& storage);
 
 /// For the other hosts: looks at the manifest and a few files, without a listing. Throws when the dataset is
 /// not there.
-DatasetView view_dataset(const Workload& workload, const Catalog& catalog, Storage& storage);
+DatasetView view_dataset(const Dataset& dataset, const Catalog& catalog, Storage& storage);
 
 }  // namespace feedbench

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "cluster/cluster.hpp"
+#include "dataset/dataset.hpp"
 #include "dataset/manifest.hpp"
 
 namespace feedbench {
@@ -17,9 +18,9 @@ struct Claim {
   void serialize(auto& archive) { archive(manifest, new_files, new_bytes, damaged); }
 };
 
-/// Decides whether `spec` may be written to the folder, as a new dataset or by resuming, extending or
+/// Decides whether the dataset may be written to its folder, as a new dataset or by resuming, extending or
 /// replacing one of ours. Changes nothing. Throws a usage error when something would be lost.
-Claim claim_folder(Storage& storage, const std::string& data_folder, const DatasetSpec& spec, bool replace);
+Claim claim_folder(Storage& storage, const Dataset& dataset, bool replace);
 
 struct Generated {
   uint64_t files_written = 0;
@@ -29,12 +30,20 @@ struct Generated {
   void serialize(auto& archive) { archive(files_written, bytes_written, files_kept, bytes_kept); }
 };
 
-/// Carries out a claim on every rank, each taking the files whose index falls to it, and publishes the
-/// manifest once all data is durable. The totals and `progress`, a share of 1, are for rank 0.
-Generated generate(Cluster& cluster, Storage& storage, const std::string& data_folder, const Claim& claim,
-                   const std::function<void(double)>& progress);
+// A claim is carried out by these three in turn. All are collective.
 
-/// Deletes the files that the folder's manifest names, and the manifest. False when there is none.
-bool remove_dataset(Cluster& cluster, Storage& storage, const std::string& data_folder);
+/// Marks the dataset as incomplete, and renames or removes the files of an earlier one.
+void begin_generation(Cluster& cluster, Storage& storage, const Dataset& dataset, Claim& claim);
+/// Writes the files that are missing or damaged, each rank those whose index falls to it, and makes them
+/// durable. The totals and `progress`, a share of 1, are for rank 0.
+Generated generate_files(Cluster& cluster, Storage& storage, const Dataset& dataset, const Claim& claim,
+                         const std::function<void(double)>& progress);
+/// Publishes the manifest, which says that the dataset is complete.
+void finish_generation(Cluster& cluster, Storage& storage, const Dataset& dataset, const Claim& claim,
+                       const Generated& totals);
+
+/// Collective. Deletes the files that the folder's manifest names, and the manifest. False when there is
+/// none.
+bool remove_dataset(Cluster& cluster, Storage& storage, const Dataset& dataset);
 
 }  // namespace feedbench

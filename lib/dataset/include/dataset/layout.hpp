@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/encoding.hpp"
+
 namespace feedbench {
 
 enum Split : uint8_t { kTrain, kValid };
@@ -32,16 +34,16 @@ struct FileSet {
   uint64_t subfolders = 0;
   uint64_t subfolder_digits = 0;  ///< 0 when the files lie in `folder` itself.
 
-  std::shared_ptr<NameList> names;  ///< For the format raw, in place of the pattern.
-  uint64_t file_size = 0;           ///< Above 0 when every file is known to have this size.
-  bool real_images = false;
+  std::shared_ptr<NameList> names;   ///< For the user's own files, in place of the pattern.
+  uint64_t file_size = 0;            ///< Above 0 when every file is known to have this size.
+  std::optional<Encoding> encoding;  ///< Known from a manifest.
 
   /// The folder of file `index`.
   [[nodiscard]] std::string folder_of(uint64_t index) const;
   [[nodiscard]] std::string path(uint64_t index) const;
   bool operator==(const FileSet&) const = default;
   void serialize(auto& archive) {
-    archive(folder, prefix, format, count, subfolders, subfolder_digits, names, file_size, real_images);
+    archive(folder, prefix, format, count, subfolders, subfolder_digits, names, file_size, encoding);
   }
 };
 

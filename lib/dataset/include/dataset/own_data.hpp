@@ -1,7 +1,6 @@
 #pragma once
 
-// Users' own files, whatever their names: the format raw.
-#pragma once
+// Users' own files, whatever their names.
 
 #include <span>
 
@@ -20,7 +19,8 @@ using OwnFiles = std::vector<OwnFile>;
 /// Throws when there are none.
 OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::string& list);
 
-FileSet own_file_set(const std::string& folder, std::span<const OwnFile> files);
+/// The files as a set that is read with the format of that name.
+FileSet own_file_set(const std::string& folder, const std::string& format, std::span<const OwnFile> files);
 
 /// The mean size, and its standard deviation.
 std::pair<double, double> size_spread(std::span<const OwnFile> files);

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "base/random.hpp"
-#include "config/workload.hpp"
 #include "dataset/layout.hpp"
 
 namespace feedbench {
@@ -25,7 +24,8 @@ struct Pass {
   uint64_t steps = 0;
   uint64_t run = 0;  ///< The samples that each rank may read: its steps' worth, and less than a batch more.
 
-  static Pass of(const Workload& workload, Split split, uint64_t ranks);
+  /// Works out `steps` and `run` from the members before them. A `step_limit` of 0 is none.
+  [[nodiscard]] Pass with_steps(uint64_t step_limit = 0) const;
   [[nodiscard]] uint64_t samples() const { return files * samples_per_file; }
   [[nodiscard]] uint64_t samples_used() const { return steps * batch_size * ranks; }
 };
@@ -34,9 +34,6 @@ struct Pass {
 struct Shuffle {
   std::optional<uint64_t> files;
   std::optional<uint64_t> samples;
-
-  /// `random_seed` serves the keys that are set to "random", and is the same on all ranks.
-  static Shuffle of(const Workload& workload, uint64_t epoch, uint64_t random_seed);
 };
 
 /// One rank's part of an epoch: the order is cut into equal runs by global rank, so no sample is read twice.

@@ -2,7 +2,6 @@
 
 #include <random>
 
-#include "config/workload.hpp"
 #include "dataset/layout.hpp"
 #include "formats/format.hpp"
 
@@ -34,12 +33,11 @@ struct DatasetSpec {
   std::array<uint64_t, 2> files{};       ///< By Split.
   std::array<uint64_t, 2> subfolders{};  ///< By Split; 0 or at least 2.
 
-  static DatasetSpec of(const Workload& workload);
-  [[nodiscard]] FileSet file_set(const std::string& data_folder, Split split) const;
+  [[nodiscard]] FileSet file_set(const Formats& formats, const std::string& data_folder, Split split) const;
   [[nodiscard]] FileContent content(Split split, uint64_t index, Shape shape) const;
-  [[nodiscard]] FileImage image(Split split, uint64_t index, Shape shape) const;
+  [[nodiscard]] FileImage image(const Formats& formats, Split split, uint64_t index, Shape shape) const;
   /// The size of a file of mean shape; an estimate where its content decides.
-  [[nodiscard]] double mean_file_size() const;
+  [[nodiscard]] double mean_file_size(const Formats& formats) const;
   [[nodiscard]] uint64_t all_files() const { return files[kTrain] + files[kValid]; }
   [[nodiscard]] std::string describe() const;
 
@@ -66,7 +64,7 @@ class ShapeDraws {
 
 /// The file at `path` of a dataset that is never stored. Shapes follow the same distribution as in a
 /// generated one, but are drawn file by file, so that none depends on the draws before it.
-std::optional<FileImage> simulated_file(const DatasetSpec& spec, const std::string& data_folder,
-                                        const std::string& path);
+std::optional<FileImage> simulated_file(const Formats& formats, const DatasetSpec& spec,
+                                        const std::string& data_folder, const std::string& path);
 
 }  // namespace feedbench

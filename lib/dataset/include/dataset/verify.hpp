@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "cluster/cluster.hpp"
-#include "config/workload.hpp"
+#include "dataset/dataset.hpp"
 #include "storage/storage.hpp"
 
 namespace feedbench {
@@ -17,9 +17,10 @@ struct Verified {
   bool repairable = false;  ///< The bad files are on record for datagen.
 };
 
-/// Checks every file in the workload's folder, on all ranks, past this host's cache. Rank 0 gets the totals,
+/// Checks every file in the dataset's folder, on all ranks, past this host's cache. Rank 0 gets the totals,
 /// and `report` is called there now and then with the share that is done and one line for each new bad file.
-Verified verify(Cluster& cluster, Storage& storage, const Workload& workload,
+/// `one_pass` says how to read files whose bytes are not known.
+Verified verify(Cluster& cluster, Storage& storage, const Dataset& dataset, bool one_pass,
                 const std::function<void(double, const Strings&)>& report);
 
 }  // namespace feedbench

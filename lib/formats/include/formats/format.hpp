@@ -5,30 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "config/values.hpp"
+#include "formats/encoding.hpp"
 #include "storage/storage.hpp"
 
 namespace feedbench {
-
-using Dims = std::vector<uint64_t>;
-
-/// The choices within a format. Each format ignores those that are not its own.
-struct Encoding {
-  std::string compression = "none";
-  uint64_t level = 0;
-  Dims dims;  ///< A sample's shape in elements. Empty for rows × columns.
-  std::string element_type = "uint8";
-  uint64_t chunk_side = 0;
-  Dims chunk_dims;
-  Dims max_shape;
-  uint64_t datasets = 1;
-  bool raw_images = false;
-
-  [[nodiscard]] bool compressed() const { return compression != "none"; }
-  bool operator==(const Encoding&) const = default;
-  void serialize(auto& archive) {
-    archive(compression, level, dims, element_type, chunk_side, chunk_dims, max_shape, datasets, raw_images);
-  }
-};
 
 /// What one generated file holds: `samples` arrays of `rows` × `columns` bytes, cut from one payload stream.
 struct FileContent {
@@ -53,8 +34,8 @@ struct ReadRequest {
   bool checksums = true;
   /// Above 0: a format that always costs its whole file reads it from start to end, in pieces of this size.
   uint64_t whole_piece = 0;
-  bool known_real = false;     ///< An image that is known not to be of the raw kind.
-  Storage* storage = nullptr;  ///< For the files that accompany this one.
+  const Encoding* encoding = nullptr;  ///< That of the file, where a manifest says. It outlives the reader.
+  Storage* storage = nullptr;          ///< For the files that accompany this one.
 };
 
 /// Reads samples without keeping them. Damage is an Error that names the file and the fault.
@@ -74,30 +55,67 @@ struct Companion {
   FileImage (*encode)(const FileContent& content);
 };
 
-/// One file format. It never knows where its bytes live.
+/// What a format makes of its own keys.
+struct FormatChoices {
+  FormatOptions options;
+  Strings idle_keys;  ///< Those that have no effect, given the others.
+};
+
+/// One file format: an entry of the table of formats. It never knows where its bytes live.
 struct Format {
+  enum class Source : uint8_t {
+    kGenerated,  ///< By datagen or DLIO, under numbered names that end with the format's.
+    kOwnFiles,   ///< The user's own, under any names.
+    kNone,       ///< There are no files, and a sample costs no I/O.
+  };
   enum class Cost : uint8_t {
     kWholeFile,  ///< Any sample costs the whole file.
-    kStream,     ///< Samples follow one another from the first byte.
+    kStream,     ///< Samples follow one another from the first byte, and are read by `transfer_size`.
     kRanges,     ///< The reader seeks to its samples.
   };
 
-  std::string_view name;
-  /// The bytes of a file, on demand and at any offset. One thread uses the result at a time.
-  FileImage (*encode)(const FileContent& content);
-  /// The input must outlive the reader.
-  std::unique_ptr<SampleReader> (*read)(Input& input, const ReadRequest& request);
+  std::string name;
+  Keys keys;  ///< Its own. With another format they are named in a note.
+  Source source = Source::kGenerated;
   Cost cost = Cost::kWholeFile;
+  Strings compressions;           ///< The values of `dataset.compression` that it takes, besides "none".
+  std::string compressed_ending;  ///< What compression adds to a file's name, such as ".gz".
+  bool one_sample_a_file = false;
+  bool may_refuse_shape = false;  ///< `encode` can throw, so datagen tries it before it writes anything.
+  std::vector<Companion> companions;
+
+  /// The bytes of a file, on demand and at any offset. One thread uses the result at a time.
+  FileImage (*encode)(const FileContent& content) = nullptr;
+  /// The input must outlive the reader.
+  std::unique_ptr<SampleReader> (*read)(Input& input, const ReadRequest& request) = nullptr;
+
+  /// Null without keys. `encoding` has all but its options. Throws a usage error.
+  FormatChoices (*choose)(const Values& values, const Encoding& encoding, double record_length) = nullptr;
   /// Null when a file is its samples and a fixed overhead. Otherwise about its size for each byte of them.
   double (*expansion)(const Encoding& encoding) = nullptr;
-  std::vector<Companion> companions;
+  /// For a format with an `expansion`: whether this encoding stores samples as they are after all.
+  bool (*is_verbatim)(const Encoding& encoding) = nullptr;
+  /// The libraries that decide a file's exact bytes. Null or empty where feedbench alone does.
+  std::string (*encoder_version)(const Encoding& encoding) = nullptr;
 };
+using Formats = std::vector<Format>;
 
-/// By name, or by a file's ending such as "csv.gz".
-const Format& find_format(std::string_view name);
+/// The formats that come with feedbench.
+Formats builtin_formats();
+/// By name, or by a file's ending such as "csv.gz". Throws a usage error when there is none.
+const Format& find_format(const Formats& formats, std::string_view name);
+/// The same for a name that was found on storage, which must be that of a format with files.
+const Format& find_stored_format(const Formats& formats, std::string_view name);
+/// The first that has this source. Throws a usage error when there is none.
+const Format& format_of_source(const Formats& formats, Format::Source source);
 
-/// The version of the library that decides a file's exact bytes. Empty where feedbench alone does.
-std::string encoder_version(std::string_view format, const Encoding& encoding);
+/// `Format::encoder_version`, or the empty string.
+std::string encoder_version(const Format& format, const Encoding& encoding);
+/// Whether the size of a file follows from the shape of its samples alone.
+bool has_fixed_size(const Format& format, const Encoding& encoding);
+
+/// `header`, then all samples as they are.
+FileImage payload_image(const FileContent& content, std::string header = {});
 
 /// Throws, as for any damage, when a file does not have the size that it was generated with.
 void check_size(const std::string& path, uint64_t size, uint64_t generated);

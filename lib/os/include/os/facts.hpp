@@ -62,6 +62,7 @@ Properties memory_info();
 std::vector<Link> network_links();
 /// The mount that holds `path`, or would hold it once created.
 Mount mount_of(const std::string& path);
-HostFacts host_facts(const std::string& data_folder);
+/// This host, with the mount of the folder that a job measures.
+HostFacts host_facts(Mount data_mount);
 
 }  // namespace feedbench

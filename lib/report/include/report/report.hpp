@@ -2,7 +2,6 @@
 
 // What is made of finished results: feedbench's, DLIO's or MLPerf Storage's. An empty `edition` takes each
 // result's own. Nothing here writes into the results that it reads.
-#pragma once
 
 #include <optional>
 
@@ -10,6 +9,8 @@
 #include "base/text.hpp"
 
 namespace feedbench {
+
+class Registry;
 
 /// What a command shows, for people and for scripts.
 struct Printed {
@@ -20,17 +21,10 @@ struct Printed {
 };
 
 /// Writes mlperf_storage_report.json, .csv and .html.
-Printed write_report(const std::string& results, const std::string& edition,
+Printed write_report(const Registry& registry, const std::string& results, const std::string& edition,
                      const std::string& output_folder);
 
 /// Writes comparison.html for the leading result of each folder.
-Printed write_comparison(const Strings& folders, const std::string& output_folder);
-
-/// Writes a submission tree and its archive.
-Printed write_bundle(const std::string& results, const std::string& system_file, const std::string& edition,
-                     const std::string& output_folder);
-
-/// Checks a bundle's folder or archive against its checksums, and its figures against its per-step records.
-Printed check_bundle(const std::string& path);
+Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder);
 
 }  // namespace feedbench

@@ -1,0 +1,11 @@
+#pragma once
+
+// The name of the JSON type, for headers. Its definition, in base/json.hpp, is slow to compile.
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace feedbench {
+
+using Json = nlohmann::ordered_json;
+
+}  // namespace feedbench

@@ -1,0 +1,22 @@
+#pragma once
+
+// The phases that checkpoints post, and what summaries say of them.
+
+#include "checkpoint/settings.hpp"
+#include "mlperf/dlio_summary.hpp"
+
+namespace feedbench {
+
+/// The subject of each is the checkpoint's name.
+constexpr const char* kSavePhase = "save";
+constexpr const char* kLoadPhase = "load";
+constexpr const char* kDeletePhase = "delete";
+/// Of a save or a load: the size of the checkpoint.
+constexpr const char* kCheckpointBytesCounter = "checkpoint_bytes";
+
+/// A run's saves and loads.
+CheckpointHistory checkpoint_history(const CheckpointSettings& settings, const Run& run);
+/// "Saved NAME: …", for a save or a load that has just ended.
+std::string transfer_line(const Phase& phase, const BackendTraits& traits, const Joined& world);
+
+}  // namespace feedbench

@@ -1,0 +1,42 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats.hpp"
+
+namespace feedbench {
+
+Formats builtin_formats() {
+  return {tfrecord_format(),
+          npz_format(),
+          npy_format(),
+          hdf5_format(),
+          jpeg_format(),
+          png_format(),
+          csv_format(),
+          indexed_binary_format("indexed_binary"),
+          indexed_binary_format("mmap_indexed_binary"),
+          {.name = "synthetic", .source = Format::Source::kNone},
+          raw_format()};
+}
+
+const Format& find_format(const Formats& formats, std::string_view name) {
+  const auto found = std::ranges::find(formats, name.substr(0, name.find('.')), &Format::name);
+  if (found == formats.end()) throw usage_error(fmt::format("the format {} is not supported", name));
+  return *found;
+}
+
+const Format& find_stored_format(const Formats& formats, std::string_view name) {
+  const Format& format = find_format(formats, name);
+  if (format.source == Format::Source::kNone)
+    throw usage_error(fmt::format("the format {} has no files", name));
+  return format;
+}
+
+const Format& format_of_source(const Formats& formats, Format::Source source) {
+  const auto found = std::ranges::find(formats, source, &Format::source);
+  if (found == formats.end()) throw usage_error("this program has no format for that purpose");
+  return *found;
+}
+
+}  // namespace feedbench

@@ -1,0 +1,120 @@
+// mlperf_storage_report.json: the keys of MLPerf Storage v1.0's report, and feedbench's own part.
+
+#include <set>
+
+#include "base/json.hpp"
+#include "base/version.hpp"
+#include "report/result.hpp"
+#include "results/summary_json.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr int kSchemaVersion = 1;
+
+/// MLPerf reports saves and loads only for a run that does not train.
+void add_transfers(Json& json, const Figures& figures) {
+  if (find_figure(figures, kSampleRateFigure) != nullptr) return;
+  const auto add = [&](const char* rate_key, const char* time_key, const char* count_key) {
+    const Figure* rate = find_figure(figures, rate_key);
+    if (rate == nullptr) return;
+    json[rate_key] = rate->value;
+    json[time_key] = value_of(figures, time_key).value_or(0);
+    json[count_key] = rate->measurements;
+  };
+  add(kSaveRateFigure, kSaveTimeFigure, "save_checkpoint_count");
+  add(kLoadRateFigure, kLoadTimeFigure, "load_checkpoint_count");
+}
+
+double deviation_of(const Result& result, const std::string& key) {
+  return result.deviations.contains(key) ? result.deviations.at(key) : 0;
+}
+
+Json identity_of(const StoredRun& run) {
+  return {{"model", run.model()},
+          {"accelerator", run.accelerator()},
+          {"train_num_accelerators", std::to_string(run.summary.ranks)},
+          {"num_files_train", run.dataset.files},
+          {"num_samples_per_file", run.dataset.samples_per_file}};
+}
+
+Json overall_object(const Result& result) {
+  Json json = identity_of(result.first());
+  json["num_benchmark_runs"] = result.runs.size();
+  if (const auto samples = value_of(result.figures, kSampleRateFigure)) {
+    json.update(
+        {{"train_throughput_mean_samples_per_second", *samples},
+         {"train_throughput_stdev_samples_per_second", deviation_of(result, kSampleRateFigure)},
+         {"train_throughput_mean_MB_per_second", value_of(result.figures, kDerivedRateFigure).value_or(0)},
+         {"train_throughput_stdev_MB_per_second", deviation_of(result, kDerivedRateFigure)}});
+  }
+  add_transfers(json, result.figures);
+  return json;
+}
+
+Json run_object(const StoredRun& run) {
+  const Figures& figures = run.summary.figures;
+  Json json = identity_of(run);
+  if (const auto samples = value_of(figures, kSampleRateFigure)) {
+    json.update({{"train_throughput_samples_per_second", *samples},
+                 {"train_throughput_MB_per_second", value_of(figures, kDerivedRateFigure).value_or(0)}});
+  }
+  add_transfers(json, figures);
+  return json;
+}
+
+Json published_object(const Result& result) {
+  // Appended, since looking each name up would take longer with every run.
+  Json::object_t runs;
+  std::set<std::string> names;
+  for (const StoredRun& run : result.runs) {
+    const bool name_is_new = names.insert(run.name).second;
+    runs.emplace_back(name_is_new ? run.name : run.folder, run_object(run));
+  }
+  return {{"overall", overall_object(result)}, {"runs", std::move(runs)}};
+}
+
+Json figures_object(const Result& result) {
+  Json json = Json::object();
+  for (const Figure& figure : result.figures) {
+    json[figure.key] = figure_to_json(figure);
+    if (result.deviations.contains(figure.key)) json[figure.key]["stdev"] = result.deviations.at(figure.key);
+  }
+  return json;
+}
+
+}  // namespace
+
+Json result_json(const Result& result) {
+  Json json{{"title", result.title()},
+            {"kind", result.first().summary.kind},
+            {"met_au_target", result.met_goal()},
+            {"runs_needed", result.runs_needed.value_or(1)},
+            {"edition", result.rules.edition},
+            {"division", result.rules.division},
+            {"counts", result.counts()},
+            {"checks", checks_to_json(result.rules.checks)},
+            {"warnings", result.warnings()},
+            {"figures", figures_object(result)}};
+  if (const auto au = value_of(result.figures, kAuFigure)) json[kAuFigure] = *au;
+  json.update(published_object(result));
+  return json;
+}
+
+Json report_json(const std::vector<Result>& results, const StoredTree& tree) {
+  // Scripts read these keys as a result that passed.
+  Json json = results.front().met_goal()
+                  ? published_object(results.front())
+                  : Json{{"overall", {{"num_benchmark_runs", 0}}}, {"runs", Json::object()}};
+  Json own{{"schema_version", kSchemaVersion},
+           {"version", version()},
+           {"results", Json::array()},
+           {"left_out", Json::array()}};
+  for (const Result& result : results) own["results"].push_back(result_json(result));
+  for (const auto& [name, reason] : tree.left_out)
+    own["left_out"].push_back({{"run", name}, {"reason", reason}});
+  json["feedbench"] = own;
+  return json;
+}
+
+}  // namespace feedbench

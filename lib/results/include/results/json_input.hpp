@@ -1,0 +1,24 @@
+#pragma once
+
+// JSON files that any program may have written.
+
+#include <string>
+
+#include "base/json_fwd.hpp"
+
+namespace feedbench {
+
+/// Reads a JSON file, taking a bare NaN or Infinity for null. Throws an Error that names it.
+Json read_json(const std::string& path);
+
+// A member of any JSON value, by a path such as "metric/epochs". These are for the code that translates or
+// audits a stored format. Everything else reads a `Summary`.
+
+/// A string as it is, another value as JSON, and the empty string for one that is missing.
+std::string member_text(const Json& object, const std::string& path);
+/// The fallback where it is missing or no number.
+double member_number(const Json& object, const std::string& path, double fallback = 0);
+/// An empty list where it is missing or no list.
+const Json& member_list(const Json& object, const std::string& path);
+
+}  // namespace feedbench

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "bench/registry.hpp"
+#include "results/console.hpp"
+
+namespace feedbench {
+
+class ResultsFolder;
+
+struct WriterOptions {
+  /// Nothing keeps no files. The empty string makes results/WORKLOAD/DATE-TIME.
+  std::optional<std::string> folder;
+  std::string config_folder = "configs";
+  bool live = false;               ///< Progress is redrawn in place.
+  bool require_goal = false;       ///< A missed goal has an exit status of its own.
+  bool json = false;               ///< Standard output gets one JSON document, at the end.
+  bool quiet = false;              ///< The terminal gets only progress and errors.
+  bool results_to_errors = false;  ///< Standard output is kept for the result of several jobs.
+  bool warm_up = false;
+};
+
+/// How a job has ended.
+struct Outcome {
+  int status = 0;
+  Summary summary;  ///< Empty for a job that did not get past its checks.
+};
+
+/// results/WORKLOAD/DATE-TIME, created, and with a suffix if another run has that name.
+std::string new_results_folder(const Settings& settings);
+
+/// The one owner of a job's result files, the terminal and the exit status. It learns all from events.
+class ResultWriter final : public EventSink {
+ public:
+  /// Takes the results folder, and writes the settings to it. The registry must outlive the writer.
+  ResultWriter(const Registry& registry, Job job, const Settings& settings, WriterOptions options);
+  ~ResultWriter() override;
+
+  /// Throws when a result file cannot be written. `Ended` writes the summary, and later events are dropped.
+  void post(const Event& event) override;
+  /// Adds to the log alone.
+  void log(std::string_view text);
+  /// After `Ended`.
+  [[nodiscard]] int exit_status() const { return status_; }
+  [[nodiscard]] Outcome outcome() const { return {status_, summary_}; }
+
+ private:
+  void handle(const Note& note);
+  void handle(const Joined& joined) { run_.world = joined; }
+  void handle(const Started& started);
+  void handle(const DatasetFacts& facts) { run_.dataset = facts; }
+  void handle(const StepRecords& steps);
+  void handle(const Phase& phase);
+  void handle(const RequestTotals& totals);
+  void handle(const Assessment& rules) { rules_ = rules; }
+  void handle(const Ended& ended);
+  void handle(const Alive& /*alive*/) {}
+  [[nodiscard]] bool measures() const;
+  void summarize();
+  void write_files();
+  void show_closing_lines();
+  [[nodiscard]] std::string json_document() const;
+  void show_result(const std::string& lines);
+  void tell(const std::string& text);
+  void add_to_log(std::string_view text);
+
+  const Registry& registry_;
+  Job job_;
+  WriterOptions options_;
+  std::unique_ptr<Benchmark> benchmark_;  ///< Null for a job with no kind.
+  std::mutex mutex_;
+  Console console_;
+  std::unique_ptr<ResultsFolder> folder_;
+  Run run_;
+  std::optional<Started> started_;
+  std::optional<Assessment> rules_;
+  std::optional<RequestSummary> requests_;
+  Strings warnings_;
+  Strings result_lines_;  ///< Kept for --json.
+  ResultFiles written_;
+  Summary summary_;
+  bool ended_ = false;
+  std::atomic<int> status_{kExitFailed};
+};
+
+}  // namespace feedbench

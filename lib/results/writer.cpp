@@ -1,0 +1,217 @@
+#include "results/writer.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+#include "base/json.hpp"
+#include "base/version.hpp"
+#include "folder.hpp"
+#include "lines.hpp"
+#include "results/summary_json.hpp"
+
+namespace feedbench {
+namespace {
+
+Machines machines_of(const Joined& world) {
+  const HostFacts& first = world.hosts.at(0).facts;
+  Machines machines{.hostname = first.hostname,
+                    .processor = first.processor,
+                    .cpuinfo = first.cpuinfo,
+                    .meminfo = first.meminfo};
+  for (const HostRanks& host : world.hosts) {
+    machines.cpus.push_back(host.facts.cpus);
+    machines.memory_gib.push_back(static_cast<double>(host.facts.memory_bytes) / kGiB);
+  }
+  return machines;
+}
+
+bool meets_goal(const Summary& summary) {
+  if (!summary.goal) return true;
+  const auto value = value_of(summary.figures, summary.goal->figure);
+  return summary.status == Status::kComplete && value && summary.goal->margin(*value) >= 0;
+}
+
+}  // namespace
+
+ResultWriter::ResultWriter(const Registry& registry, Job job, const Settings& settings, WriterOptions options)
+    : registry_(registry),
+      job_(std::move(job)),
+      options_(std::move(options)),
+      benchmark_(job_.kind.empty() ? nullptr : registry.kind(job_.kind).make(job_, registry)),
+      console_(options_.live),
+      run_{.traits = registry.measured_backend(job_).traits} {
+  if (options_.folder) {
+    const std::string path = options_.folder->empty() ? new_results_folder(settings) : *options_.folder;
+    folder_ = std::make_unique<ResultsFolder>(path, job_.values.get<OutputSettings>().log_file,
+                                              options_.config_folder);
+    folder_->publish(options_.config_folder + "/config.yaml", settings.to_yaml());
+    folder_->publish(options_.config_folder + "/overrides.yaml", settings.overrides_to_yaml());
+    add_to_log("feedbench " + version());
+    if (!folder_->moved_to().empty())
+      tell("note: the earlier result in this folder is now in " + folder_->moved_to());
+  }
+  for (const auto& note : job_.notes) tell("note: " + note);
+}
+
+ResultWriter::~ResultWriter() = default;
+
+void ResultWriter::post(const Event& event) {
+  const std::lock_guard lock(mutex_);
+  if (!ended_) std::visit([this](const auto& one) { handle(one); }, event);
+}
+
+void ResultWriter::log(std::string_view text) {
+  const std::lock_guard lock(mutex_);
+  add_to_log(text);
+}
+
+bool ResultWriter::measures() const { return registry_.kind(job_.kind).role == Kind::Role::kMeasures; }
+
+void ResultWriter::add_to_log(std::string_view text) {
+  if (!folder_) return;
+  for (const auto& line : split(text, "\n"))
+    folder_->log(fmt::format("{} {}\n", timestamp(unix_time()), line));
+}
+
+void ResultWriter::show_result(const std::string& lines) {
+  if (options_.quiet) return;
+  if (options_.json || options_.results_to_errors) return console_.message(lines);
+  console_.result(lines);
+}
+
+void ResultWriter::tell(const std::string& text) {
+  if (!options_.quiet || run_.error) console_.message(text + "\n");
+  add_to_log(text);
+}
+
+void ResultWriter::handle(const Note& note) {
+  switch (note.kind) {
+    case Note::Kind::kInfo:
+      return tell(note.text);
+    case Note::Kind::kWarning:
+      warnings_.push_back(note.text);
+      return tell("warning: " + note.text);
+    case Note::Kind::kProgress:
+      if (console_.progress(note.text)) add_to_log(note.text);
+      return;
+    case Note::Kind::kResult:
+      show_result(note.text + "\n");
+      if (options_.json) result_lines_.push_back(note.text);
+      return add_to_log(note.text);
+  }
+}
+
+void ResultWriter::handle(const Started& started) {
+  started_ = started;
+  run_.start = unix_time();
+}
+
+void ResultWriter::handle(const StepRecords& steps) {
+  if (!folder_) return;
+  if (const auto entry = benchmark_->file_entry(run_, steps)) folder_->add_entry(*entry);
+}
+
+void ResultWriter::handle(const Phase& phase) {
+  constexpr size_t kAlwaysWritten = 64;
+  run_.phases.push_back(phase);
+  // The files are written whole, so with very many phases they are brought up to date less and less often.
+  if (run_.phases.size() <= kAlwaysWritten || std::has_single_bit(run_.phases.size())) write_files();
+}
+
+void ResultWriter::handle(const RequestTotals& totals) {
+  const Requests& requests = totals.requests;
+  requests_ = {.made = requests.made,
+               .retries = requests.retries,
+               .errors = requests.errors,
+               .first_byte = Latency::of(requests.first_byte)};
+  tell(requests_line(totals));
+}
+
+void ResultWriter::write_files() {
+  if (!folder_) return;
+  for (auto& [name, text] : benchmark_->files(run_)) {
+    if (written_.contains(name) && written_[name] == text) continue;
+    if (!written_.contains(name)) folder_->retire(name);
+    folder_->publish(name, text);
+    written_[name] = std::move(text);
+  }
+}
+
+void ResultWriter::summarize() {
+  const Backend& backend = registry_.measured_backend(job_);
+  const auto storage = job_.values.get<StorageSettings>();
+  Summary summary = benchmark_->summarize(run_);
+  if (backend.traits.simulated)
+    handle(Note{Note::Kind::kWarning, "the storage is simulated, so these figures describe no real system"});
+  for (const auto& warning : summary.warnings) handle(Note{Note::Kind::kWarning, warning});
+
+  summary.warnings = warnings_;
+  summary.kind = job_.kind;
+  summary.status = status_of(run_.error ? run_.error->status : 0);
+  if (run_.error) summary.error = run_.error->text();
+  summary.start = timestamp(run_.start);
+  summary.end = timestamp(run_.end.value_or(run_.start));
+  summary.ranks = run_.world.ranks();
+  summary.host_count = run_.world.hosts.size();
+  summary.goal = benchmark_->plan({summary.ranks, summary.host_count}).goal;
+  summary.met_goal = meets_goal(summary);
+  summary.machines = machines_of(run_.world);
+  summary.version = version();
+  summary.mpi = run_.world.mpi;
+  summary.run_seed = fmt::format("{:016x}", started_.value_or(Started()).run_seed);
+  summary.warm_up = options_.warm_up;
+  summary.simulated = backend.traits.simulated;
+  summary.rules = rules_;
+  // A URL chooses its back end whatever the key says.
+  summary.storage.type = backend.scheme.empty() ? storage.type : backend.scheme;
+  summary.storage.direct = storage.direct();
+  summary.storage.requests = requests_;
+  summary_ = std::move(summary);
+}
+
+void ResultWriter::show_closing_lines() {
+  std::string lines = storage_lines(summary_.storage, measures());
+  lines += summary_.closing_lines.empty() && measures() ? headline_lines(summary_) : summary_.closing_lines;
+  show_result(lines);
+  if (folder_) folder_->log(lines);
+}
+
+std::string ResultWriter::json_document() const {
+  if (started_ && measures()) return text_of(summary_to_json(summary_));
+  const Status status = status_of(run_.error ? run_.error->status : 0);
+  Json json{{"status", name_of(status)}, {"results", result_lines_}, {"warnings", warnings_}};
+  if (requests_) json.update(requests_to_json(*requests_));
+  if (run_.error) json["error"] = run_.error->text();
+  if (!started_) return text_of(json);
+  if (!summary_.details.empty()) json.update(Json::parse(summary_.details));
+  json["feedbench"] = summary_to_json(summary_)["feedbench"];
+  return text_of(json);
+}
+
+void ResultWriter::handle(const Ended& ended) {
+  ended_ = true;
+  run_.error = ended.error;
+  run_.end = unix_time();
+  try {
+    if (run_.error) tell(run_.error->text());
+    if (started_) summarize();
+    if (started_ && folder_) {
+      write_files();
+      folder_->publish("summary.json", text_of(summary_to_json(summary_)));
+      if (measures() && run_.error)
+        tell(fmt::format("Kept {} in {}, marked {}", summary_.kept, folder_->path(),
+                         name_of(summary_.status)));
+      if (measures() && !run_.error) tell("Results are in " + folder_->path());
+    }
+    if (started_ && !run_.error) show_closing_lines();
+    if (options_.json) console_.result(json_document());
+    const int complete = options_.require_goal && !summary_.met_goal ? kExitMissedTarget : 0;
+    status_ = run_.error ? run_.error->status : complete;
+  } catch (...) {
+    console_.message(current_error().text() + "\n");
+  }
+  folder_.reset();
+}
+
+}  // namespace feedbench

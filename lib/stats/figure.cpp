@@ -1,0 +1,49 @@
+#include "stats/figure.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace feedbench {
+namespace {
+
+std::string with_unit(const std::string& number, const std::string& unit) {
+  return unit == "%" || unit.empty() ? number + unit : number + " " + unit;
+}
+
+}  // namespace
+
+const Figure* find_figure(const Figures& figures, std::string_view key) {
+  const auto found = std::ranges::find(figures, key, &Figure::key);
+  return found == figures.end() ? nullptr : &*found;
+}
+
+std::optional<double> value_of(const Figures& figures, std::string_view key) {
+  const Figure* figure = find_figure(figures, key);
+  return figure == nullptr ? std::nullopt : std::optional(figure->value);
+}
+
+void set_figure(Figures& figures, Figure figure) {
+  const auto found = std::ranges::find(figures, figure.key, &Figure::key);
+  if (found == figures.end()) {
+    figures.push_back(std::move(figure));
+  } else {
+    *found = std::move(figure);
+  }
+}
+
+double Goal::margin(double value) const {
+  return direction == Direction::kAtLeast ? value - threshold : threshold - value;
+}
+
+std::string Goal::show(double value) const {
+  if (unit == "%") return fmt::format("{:.2f}%", value);
+  constexpr double kThreeDigits = 100;
+  return with_unit(
+      std::abs(value) < kThreeDigits ? fmt::format("{:.3g}", value) : fmt::format("{:.0f}", value), unit);
+}
+
+std::string Goal::show_threshold() const { return with_unit(fmt::format("{:g}", threshold), unit); }
+
+}  // namespace feedbench

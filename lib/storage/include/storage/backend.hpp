@@ -1,0 +1,92 @@
+#pragma once
+
+#include "config/values.hpp"
+#include "storage/storage.hpp"
+
+namespace feedbench {
+
+/// The keys that choose a back end and say how files are accessed on it, whichever it is.
+struct StorageSettings {
+  std::string type;
+  std::string root;
+  std::string library;
+  bool odirect = false;
+  uint64_t io_depth = 0;
+  bool checksums = false;
+
+  Keys keys();
+  /// Whether reads go past the page cache, which three of the keys can ask for.
+  [[nodiscard]] bool direct() const;
+};
+
+/// All that the rest of feedbench may know about a back end.
+struct BackendTraits {
+  /// Its paths lie in the client's file system, so they have a mount, free space, locks and a page cache.
+  bool mounted = false;
+  /// Its figures describe no real system.
+  bool simulated = false;
+  /// All ranks, and later jobs, see what is written. Otherwise only the rank that wrote it does, and a
+  /// dataset is there from the start.
+  bool persistent = true;
+  /// A committed file is durable whether or not that was asked for.
+  bool always_durable = false;
+  /// Each range costs a request to a server, whose answer arrives in pieces of the back end's own size. So
+  /// files are best read in one pass, and several at a time.
+  bool request_per_range = false;
+  /// It accepts `StorageSettings::direct`.
+  bool direct_reads = false;
+  uint64_t descriptors_per_file = 1;
+};
+
+/// The rank that opens a back end.
+struct StorageClient {
+  uint64_t rank = 0;
+  uint64_t ranks = 1;
+  /// For a back end that is not persistent: the file at a path that is there from the start, or nothing. May
+  /// be empty, and is called from many threads.
+  std::function<std::optional<FileImage>(const std::string& path)> initial_files;
+};
+
+/// One kind of storage: an entry of the table of back ends.
+struct Backend {
+  std::string name;      ///< As messages call it. It is unique in the table.
+  Strings types;         ///< The values of `storage.storage_type` that choose it.
+  std::string scheme;    ///< Of the URLs that choose it. Empty when its locations are paths.
+  std::string url_form;  ///< What follows the scheme in such a URL, as help shows it: "BUCKET/PREFIX".
+  Keys keys;             ///< Its own.
+  BackendTraits traits;
+  /// Makes one rank's storage. Failures are left to the first call on it.
+  std::function<std::unique_ptr<Storage>(const Values&, const StorageClient&)> open;
+  /// Optional. Adds to the values what this user's environment says, once, before they travel to the ranks.
+  std::function<void(Values&)> complete;
+  /// Optional. For a job that does not use it: throws a usage error if its keys say that the user meant to.
+  std::function<void(const Values&)> check_unused;
+};
+
+/// The first serves plain paths, unless `storage.storage_type` chooses another that can.
+using Backends = std::vector<Backend>;
+
+/// The back end of that name, which must be in the table.
+const Backend& find_backend(const Backends& backends, const std::string& name);
+/// The one that a value of `storage.storage_type` chooses. The key table refuses any value that has none.
+const Backend& backend_of_type(const Backends& backends, const std::string& type);
+/// SCHEME://FORM, for each back end that has URLs.
+Strings url_forms(const Backends& backends);
+
+/// A folder that a job uses.
+struct Location {
+  std::string key;   ///< The workload key that names it.
+  std::string path;  ///< Absolute, or a URL.
+  std::string backend;
+
+  void serialize(auto& archive) { archive(key, path, backend); }
+};
+
+/// Whether a relative folder lies under `storage.storage_root`, or under the current folder.
+enum class Rooting : uint8_t { kUnderRoot, kUnderRootIfUrl };
+
+/// Finds the folder that `key` names, and its back end. Throws a usage error when none can serve it.
+Location locate(const Backends& backends, const Values& values, const std::string& key, Rooting rooting,
+                const std::string& base_folder);
+
+}  // namespace feedbench

@@ -1,0 +1,68 @@
+#include "storage/local_backends.hpp"
+
+#include "base/error.hpp"
+#include "config/value_types.hpp"
+#include "storage/posix.hpp"
+
+namespace feedbench {
+namespace {
+
+struct SimulatedSettings {
+  double bandwidth = 0;
+  double read_latency = 0;
+  double open_latency = 0;
+
+  // clang-format off
+  Keys keys() {
+    return {
+      {"storage.simulated.bandwidth", "0", "Bytes a second, for the whole job; 0 is no limit", number(bandwidth, 0, 1e15, Unit::kBytes)},
+      {"storage.simulated.read_latency", "0", "Seconds added to each read", number(read_latency, 0, 86400, Unit::kSeconds)},
+      {"storage.simulated.open_latency", "0", "Seconds added to each open", number(open_latency, 0, 86400, Unit::kSeconds)},
+    };
+  }
+  // clang-format on
+};
+
+std::unique_ptr<Storage> open_posix(const Values& values, const StorageClient& /*client*/) {
+  const auto settings = values.get<StorageSettings>();
+  const bool deep_queue = settings.io_depth > 1 && io_uring_allowed();
+  return posix_storage({.direct = settings.direct(), .io_depth = deep_queue ? settings.io_depth : 1});
+}
+
+void refuse_simulated_keys(const Values& values) {
+  const auto settings = values.get<SimulatedSettings>();
+  if (settings.bandwidth + settings.read_latency + settings.open_latency == 0) return;
+  throw usage_error("the storage.simulated keys are set, but the storage is real",
+                    "add --param storage.storage_type=simulated, or remove them");
+}
+
+}  // namespace
+
+Backend posix_backend() {
+  return {.name = "POSIX",
+          .types = {"local_fs", "parallel_fs", "direct_fs"},
+          .traits = {.mounted = true, .direct_reads = true},
+          .open = open_posix};
+}
+
+Backend simulated_backend(const std::shared_ptr<SimulatedFiles>& files) {
+  const auto open = [files](const Values& values, const StorageClient& client) {
+    const auto settings = values.get<SimulatedSettings>();
+    SimulatedOptions options;
+    // Ranks move in lock-step, so an equal share each is what one link would give them.
+    options.bytes_per_second = settings.bandwidth / static_cast<double>(client.ranks);
+    options.read_latency = settings.read_latency;
+    options.open_latency = settings.open_latency;
+    options.written = files;
+    if (!files) options.files = client.initial_files;
+    return simulated_storage(std::move(options));
+  };
+  return {.name = "simulated",
+          .types = {"simulated"},
+          .keys = keys_of<SimulatedSettings>(),
+          .traits = {.simulated = true, .persistent = files != nullptr, .direct_reads = true},
+          .open = open,
+          .check_unused = refuse_simulated_keys};
+}
+
+}  // namespace feedbench
