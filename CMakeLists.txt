@@ -10,6 +10,11 @@ option(FEEDBENCH_WERROR "Treat compiler warnings as errors" OFF)
 set(FEEDBENCH_MPI "openmpi" CACHE STRING "The MPI to prefer where several are installed: openmpi or mpich")
 set(FEEDBENCH_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
 
+# Compiling a module's sources as one unit instantiates the JSON and serialization templates once and not in every
+# file, which halves the time of a build. A name in an unnamed namespace must then be unique in its module.
+option(CMAKE_UNITY_BUILD "Compile each module's sources together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -30,7 +30,10 @@ def findings(entry: dict[str, str], version: bytes) -> str:
     stamp = PASSED / fingerprint(entry, version)
     if stamp.exists():
         return ""
-    command = [TIDY, "--quiet", "-p", str(ROOT / "build"), entry["file"]]
+    # The file that gathers a module's sources lies in build/, where the tests' own configuration would not be found.
+    of_tests = Path(entry["directory"]) == ROOT / "build" / "test"
+    config = (ROOT / "test" if of_tests else ROOT) / ".clang-tidy"
+    command = [TIDY, "--quiet", f"--config-file={config}", "-p", str(ROOT / "build"), entry["file"]]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         return f"{entry['file']}:\n{done.stdout}{done.stderr}"

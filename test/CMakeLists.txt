@@ -5,6 +5,8 @@ if(FEEDBENCH_TESTS)
   target_link_libraries(unit_tests PRIVATE feedbench_builtin feedbench_campaign feedbench_launch Catch2::Catch2)
   # The tests' own code gains nothing from optimization, and Catch2 takes minutes to compile with it.
   target_compile_options(unit_tests PRIVATE -O0)
+  set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
+  set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   add_test(NAME unit_tests COMMAND unit_tests)
 
   add_custom_target(tests)
