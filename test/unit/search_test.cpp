@@ -1,0 +1,144 @@
+// find-max and --runs, over storage that is a formula.
+
+#include <cmath>
+
+#include "campaign/campaign.hpp"
+#include "config/parse.hpp"
+#include "job_support.hpp"
+#include "mlperf/dlio_summary.hpp"
+
+using namespace feedbench;
+
+namespace {
+
+/// What a job was launched with.
+struct Launched {
+  double ranks = 0;
+  double threads = 0;
+  double steps = 0;  ///< -1 for a full run.
+};
+
+struct Formula {
+  std::function<double(const Launched&)> au;
+  std::function<bool(const Launched&)> steady = [](const Launched&) { return true; };
+  std::vector<Launched> launches;
+
+  Search search(const std::string& overrides = "", SearchOptions options = {}) {
+    const Launch launch = [&](const JobRequest& request, const WriterOptions&) {
+      const Values values = request.settings.values("/");
+      const auto number = [&](const char* key) {
+        return parse_number(values.text(key), Unit::kNone, -1, 1e12);
+      };
+      const Launched job{.ranks = static_cast<double>(request.options.ranks),
+                         .threads = number("reader.read_threads"),
+                         .steps = number("train.total_training_steps")};
+      launches.push_back(job);
+      const double value = std::min(au(job), 100.0);
+      if (value < 0) return Outcome{.status = kExitFailed};
+      return Outcome{.summary = {.figures = {{.key = kAuFigure, .value = value}},
+                                 .verdict = {.bottleneck = "storage"},
+                                 .steady = steady(job),
+                                 .met_goal = value >= 90,
+                                 .ranks = request.options.ranks}};
+    };
+    if (options.hosts.empty()) options.hosts = {"a"};
+    const JobRequest request{.kind = kTrainKind,
+                             .settings = settings_of("unet3d", "dataset.num_files_train=1e6 " + overrides)};
+    return find_max(builtin_registry(), request, options, launch, [](const std::string&) {});
+  }
+};
+
+/// Storage that can feed so many accelerators at 100% AU.
+Formula feeding(double accelerators) {
+  return {.au = [accelerators](const Launched& job) { return 100 * accelerators / job.ranks; }};
+}
+
+Maximum maximum_of(const Search& found) {
+  REQUIRE(found.record.maximum);
+  return found.record.maximum.value_or(Maximum());
+}
+
+}  // namespace
+
+TEST_CASE("the search lands on the arithmetic, in few probes, and a full run confirms it") {
+  for (const double capacity : {0.5, 1.0, 3.3, 9.5, 64.0, 700.7}) {
+    Formula storage = feeding(capacity);
+    const Search found = storage.search();
+    const auto most = static_cast<uint64_t>(capacity / 0.9);
+    INFO(capacity);
+    CHECK(maximum_of(found).ranks == most);
+    CHECK(maximum_of(found).limited_by == "storage");
+    // Growth by four to the first probe that shows the limit, and then one on each side of it.
+    CHECK(found.record.probes.size() <= 3 + std::ceil(std::log(capacity + 1) / std::log(4)));
+    CHECK(found.record.confirmations.size() == (most > 0 ? 1 : 0));
+    CHECK((storage.launches.back().steps == -1) == (most > 0));
+  }
+}
+
+TEST_CASE("the search goes in steps of one accelerator a host") {
+  Formula storage = feeding(18);
+  CHECK(maximum_of(storage.search("", {.hosts = {"a", "b", "c"}})).ranks == 18);
+  for (const Launched& job : storage.launches) CHECK(std::fmod(job.ranks, 3) == 0);
+  check_error([&] { storage.search("", {.hosts = {"a", "b", "c"}, .most = 2}); },
+              "below the number of hosts");
+}
+
+TEST_CASE("the search ends soon where AU does not fall in proportion") {
+  for (const double above : {0.0, 89.9}) {
+    Formula cliff{.au = [above](const Launched& job) { return job.ranks <= 333 ? 100 : above; }};
+    const Search found = cliff.search();
+    CHECK(maximum_of(found).ranks == 333);
+    CHECK(found.record.probes.size() <= 30);
+  }
+}
+
+TEST_CASE("the search says when the user's cap or the dataset was the limit") {
+  Formula storage = feeding(1e6);
+  const Maximum capped = maximum_of(storage.search("", {.most = 10}));
+  CHECK((capped.ranks == 10 && capped.limited_by == "max_accelerators"));
+  // Four read threads and two batches of prefetch need 24 steps of 7 samples.
+  const Maximum small = maximum_of(storage.search("dataset.num_files_train=1000"));
+  CHECK((small.ranks == 5 && small.limited_by == "dataset_size"));
+  check_error([&] { storage.search("dataset.num_files_train=100"); }, "each accelerator needs 24 steps");
+  check_error([&] { storage.search("train.computation_time=0"); }, "no AU to meet");
+  check_error([&] { storage.search("dataset.keep_files=false"); }, "reads the dataset many times");
+}
+
+TEST_CASE("a full run that fails lowers the answer") {
+  Formula storage{.au = [](const Launched& job) { return 100 * (job.steps == -1 ? 9 : 18) / job.ranks; }};
+  const Search found = storage.search();
+  CHECK(maximum_of(found).ranks == 10);
+  REQUIRE(found.record.confirmations.size() == 2);
+  CHECK(found.record.confirmations[0].ranks == 20);
+}
+
+TEST_CASE("a probe that is not steady is doubled, three times at most") {
+  Formula storage = feeding(1e6);
+  storage.steady = [](const Launched& job) { return job.steps >= 96; };
+  CHECK(storage.search("", {.most = 1}).record.probes.at(0).steady);
+  CHECK(storage.launches.size() == 3 + 1);
+  CHECK(storage.launches[2].steps == 96);
+  storage.launches.clear();
+  storage.steady = [](const Launched&) { return false; };
+  CHECK(!storage.search("", {.most = 1}).record.probes.at(0).steady);
+  CHECK(storage.launches.size() == 4 + 1);
+}
+
+TEST_CASE("the search doubles the read threads only while that helps") {
+  Formula latency{
+      .au = [](const Launched& job) { return std::min(job.threads * 6.25, 100 * 9.5 / job.ranks); }};
+  CHECK(maximum_of(latency.search()).ranks == 0);
+  const Maximum tuned = maximum_of(latency.search("", {.tune = true}));
+  CHECK(tuned.ranks == 10);
+  CHECK(tuned.tuned_value == 16);
+  CHECK(latency.launches.back().threads == 16);
+}
+
+TEST_CASE("a job that fails ends the search with no answer") {
+  Formula storage{.au = [](const Launched& job) { return job.ranks < 16 ? 100 : -1; }};
+  const Search found = storage.search();
+  CHECK(found.status == kExitFailed);
+  CHECK(found.record.status == Status::kFailed);
+  CHECK(!found.record.maximum);
+  CHECK(found.record.probes.size() == 2);
+}
