@@ -9,8 +9,13 @@ if(FEEDBENCH_TESTS)
   set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   add_test(NAME unit_tests COMMAND unit_tests)
 
+  file(GLOB sources CONFIGURE_DEPENDS toy/*.cpp)
+  add_executable(toy_feedbench EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(toy_feedbench PRIVATE feedbench_builtin feedbench_commands)
+  target_compile_options(toy_feedbench PRIVATE -O0)
+
   add_custom_target(tests)
-  add_dependencies(tests unit_tests)
+  add_dependencies(tests unit_tests toy_feedbench)
 endif()
 
 # Only clang can link them, but every build lists them for clang-tidy.
