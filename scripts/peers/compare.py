@@ -4,6 +4,7 @@ import argparse
 import math
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -110,8 +111,49 @@ class Comparison:
     def footprint(self) -> None:
         data = self.datasets.linked(RESNET50, RESNET50.files_for(4))
         runs = {tool.name: [tool.footprint(data, 4) for _ in range(self.repeats)] for tool in (self.ours, self.dlio)}
-        for index, label in enumerate(["Command to first read, 4 ranks, s", "Memory an accelerator (PSS), MiB"]):
-            print_row(label, {name: [run[index] for run in results] for name, results in runs.items()}, "DLIO")
+        print_footprints(runs, "DLIO")
+
+
+class BaselineComparison(Comparison):
+    """The rows that show a loss of speed or memory, with another build of feedbench as the only peer."""
+
+    def __init__(self, feedbench: str, baseline: str, folder: Path, repeats: int, searches: int) -> None:
+        super().__init__(feedbench, folder, repeats, searches)
+        self.builds = {"feedbench": self.ours, "baseline": Trainer(folder, baseline)}
+
+    def row(self, label: str, measure: Callable[[Trainer], float], repeats: int) -> None:
+        measures: dict[str, Measure] = {name: partial(measure, tool) for name, tool in self.builds.items()}
+        print_row(label, in_turn(measures, repeats), "baseline")
+
+    def rate_row(self, label: str, workload: Workload, files: int, *keys: str) -> None:
+        def rate(tool: Trainer) -> float:
+            data = self.datasets.linked(workload, files)
+            return tool.train(data, CPUS, "train.computation_time=0", *keys).gib_per_second
+
+        self.row(f"{label}, GiB/s", rate, self.repeats)
+
+    def accelerators(self) -> None:
+        label = f"resnet50 accelerators held at {RESNET50.target:.0f}% AU"
+        self.row(label, lambda tool: self.most_held(tool, RESNET50, 40 * CPUS), self.searches)
+
+    def reads(self) -> None:
+        self.rate_row("Buffered reads without checksums", RESNET50, 128 * CPUS, "reader.checksums=false")
+        self.rate_row("Buffered reads with checksums", RESNET50, 128 * CPUS)
+        self.rate_row("Direct reads without checksums", RESNET50, 64, "reader.checksums=false", "reader.odirect=true")
+
+    def formats(self) -> None:
+        self.rate_row("retinanet reads", RETINANET, 48000)
+        self.rate_row("hdf5 reads", UNET3D_HDF5, 224)
+
+    def footprint(self) -> None:
+        data = self.datasets.linked(RESNET50, RESNET50.files_for(4))
+        runs = {name: [tool.footprint(data, 4) for _ in range(self.repeats)] for name, tool in self.builds.items()}
+        print_footprints(runs, "baseline")
+
+
+def print_footprints(runs: dict[str, list[tuple[float, float]]], peer: str) -> None:
+    for index, label in enumerate(["Command to first read, 4 ranks, s", "Memory an accelerator (PSS), MiB"]):
+        print_row(label, {name: [run[index] for run in results] for name, results in runs.items()}, peer)
 
 
 def main() -> None:
@@ -119,14 +161,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="compare-peers", description=__doc__)
     parser.add_argument("--feedbench", required=True, help=argparse.SUPPRESS)
     parser.add_argument("--folder", default="/var/tmp", help="on the file system to use; needs 25 GiB")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--only", nargs="+", choices=parts)
+    parser.add_argument("--baseline", metavar="PROGRAM", help="another feedbench, to run in place of the peers")
     parser.add_argument("--repeats", type=int, default=3, help="runs of each measurement")
     parser.add_argument("--searches", type=int, default=1, help="searches for the most accelerators, which are slow")
     options = parser.parse_args()
+    offered = ["accelerators", "reads", "formats", "footprint"] if options.baseline else parts
+    if not set(options.only or []) <= set(offered):
+        parser.error(f"--baseline has only the parts {', '.join(offered)}")
     print(HEADING, flush=True)
     with tempfile.TemporaryDirectory(prefix="feedbench-peers-", dir=options.folder) as folder:
-        comparison = Comparison(options.feedbench, Path(folder).resolve(), options.repeats, options.searches)
-        for part in options.only:
+        place = Path(folder).resolve()
+        comparison = (
+            BaselineComparison(
+                options.feedbench, str(Path(options.baseline).resolve()), place, options.repeats, options.searches
+            )
+            if options.baseline
+            else Comparison(options.feedbench, place, options.repeats, options.searches)
+        )
+        for part in options.only or offered:
             getattr(comparison, part)()
 
 
