@@ -32,7 +32,11 @@ class Searcher {
     tuning_ = guide->tuning();
     own_ceiling_ = guide->ceiling();
     if (own_ceiling_ && own_ceiling_->load == 0) throw Error(own_ceiling_->too_low);
-    const Plan plan = plan_repeated(registry, request_, {.ranks = hosts, .hosts = hosts}, "find-max");
+    // A full run may need more ranks than the first trial has, as for the checkpoints of a parallel model.
+    JobRequest first_trial = request_;
+    for (const auto& assignment : guide->trial(hosts, options.probe_seconds, 0).overrides)
+      first_trial.settings.apply(assignment);
+    const Plan plan = plan_repeated(registry, first_trial, {.ranks = hosts, .hosts = hosts}, "find-max");
     if (!plan.goal)
       throw usage_error(fmt::format("a benchmark of the kind {} has no goal to search for", request_.kind),
                         "use `feedbench run`");
@@ -41,9 +45,10 @@ class Searcher {
     const uint64_t allowed = (options.most > 0 ? options.most : kMostLoad) / step_;
     if (allowed == 0)
       throw usage_error("--max-accelerators is below the number of hosts", "raise it, or name fewer hosts");
-    if (own_ceiling_ && own_ceiling_->load < step_) throw Error(own_ceiling_->too_low);
-    if (own_ceiling_ && own_ceiling_->load / step_ > allowed) own_ceiling_.reset();
-    ceiling_ = own_ceiling_ ? own_ceiling_->load / step_ : allowed;
+    const uint64_t fitting = own_ceiling_ ? own_ceiling_->load / step_ : kNone;
+    if (own_ceiling_ && fitting == 0) throw Error(own_ceiling_->too_low);
+    ceiling_ = std::min(fitting, allowed);
+    ceiling_name_ = own_ceiling_ && fitting <= allowed ? own_ceiling_->name : "max_accelerators";
     record_ = {.kind = request_.kind,
                .workload = request_.settings.name(),
                .hosts = hosts,
@@ -204,11 +209,10 @@ class Searcher {
       learn(level, result);
       passed_ = std::min(level - 1, std::max<uint64_t>(estimate_.value_or(level), 1));
     }
-    const std::string ceiling_name = own_ceiling_ ? own_ceiling_->name : "max_accelerators";
     record_.maximum = {.load = passed_ * step_,
                        .ranks = passed_ == 0 ? 0 : ranks_at(passed_),
                        .tuned_value = tuned_value(),
-                       .limited_by = failed_ <= ceiling_ ? last_failure_.bottleneck : ceiling_name};
+                       .limited_by = failed_ <= ceiling_ ? last_failure_.bottleneck : ceiling_name_};
   }
 
   [[nodiscard]] Answer about_end() const {
@@ -254,7 +258,8 @@ class Searcher {
   const std::function<void(const std::string&)>& tell_;
   Goal goal_;
   std::optional<Tuning> tuning_;
-  std::optional<Ceiling> own_ceiling_;  ///< The kind's, unless the user's is lower.
+  std::optional<Ceiling> own_ceiling_;  ///< The kind's.
+  std::string ceiling_name_;            ///< Of that or the user's, whichever is lower.
   uint64_t step_ = 1;
   uint64_t ceiling_ = 0;
   uint64_t passed_ = 0;      ///< The highest level that has passed,

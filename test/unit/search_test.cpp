@@ -104,6 +104,10 @@ TEST_CASE("the search says when the user's cap or the dataset was the limit") {
   check_error([&] { storage.search("dataset.keep_files=false"); }, "reads the dataset many times");
 }
 
+TEST_CASE("the search begins below the ranks that the workload's checkpoints need") {
+  CHECK(maximum_of(feeding(1e6).search("model.parallelism.tensor=2", {.most = 8})).ranks == 8);
+}
+
 TEST_CASE("a full run that fails lowers the answer") {
   Formula storage{.au = [](const Launched& job) { return 100 * (job.steps == -1 ? 9 : 18) / job.ranks; }};
   const Search found = storage.search();
