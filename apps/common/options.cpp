@@ -27,15 +27,21 @@ const Kind& kind_meant(const Registry& registry, const Settings& settings) {
                     "leave the workflow keys to the command");
 }
 
-JobRequest request_of(const Registry& registry, const Kind& kind, const WorkloadOptions& workload,
-                      uint64_t ranks) {
+JobRequest request_of_exactly(const Registry& registry, const Kind& kind, const WorkloadOptions& workload,
+                              uint64_t ranks) {
   const Strings overrides =
       kind.overrides == nullptr ? Strings() : kind.overrides(load_settings(registry, workload), ranks);
-  const Settings settings = load_settings(registry, workload, overrides);
-  const bool workflow_decides = kind.claims != nullptr && registry.named_kind(settings) == nullptr;
-  return {.kind = workflow_decides ? kind_meant(registry, settings).name : kind.name,
-          .settings = settings,
+  return {.kind = kind.name,
+          .settings = load_settings(registry, workload, overrides),
           .options = {.base_folder = absolute_path(".")}};
+}
+
+JobRequest request_of(const Registry& registry, const Kind& kind, const WorkloadOptions& workload,
+                      uint64_t ranks) {
+  JobRequest request = request_of_exactly(registry, kind, workload, ranks);
+  const bool workflow_decides = kind.claims != nullptr && registry.named_kind(request.settings) == nullptr;
+  if (workflow_decides) request.kind = kind_meant(registry, request.settings).name;
+  return request;
 }
 
 void apply_rules(const Registry& registry, const RuleOptions& rules, JobRequest& request) {

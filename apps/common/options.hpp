@@ -49,8 +49,11 @@ Settings load_settings(const Registry& registry, const WorkloadOptions& workload
 /// none.
 const Kind& kind_meant(const Registry& registry, const Settings& settings);
 
-/// The job of a command that runs this kind on so many ranks, in the current folder. Where the workload names
-/// no kind, the user's overrides of the workflow keys can still make it another.
+/// The job of a command that runs this kind on so many ranks, in the current folder.
+JobRequest request_of_exactly(const Registry& registry, const Kind& kind, const WorkloadOptions& workload,
+                              uint64_t ranks);
+/// The same, but where the workload names no kind, the user's overrides of the workflow keys can make it
+/// another.
 JobRequest request_of(const Registry& registry, const Kind& kind, const WorkloadOptions& workload,
                       uint64_t ranks);
 

@@ -51,10 +51,8 @@ Answer plan_as_size(const Benchmark& benchmark, const Scale& scale) {
 
 int datasize(const Registry& registry, const DatasizeOptions& options) {
   const Kind& kind = kind_to_measure(registry, options.workload);
-  JobRequest request = request_of(registry, kind, options.workload, options.ranks);
   // One set of overrides serves datasize, datagen and run, so its workflow keys say nothing here.
-  request.kind = kind.name;
-  const Job job = resolve_job(registry, request);
+  const Job job = resolve_job(registry, request_of_exactly(registry, kind, options.workload, options.ranks));
   const Hosts hosts = options.hosts.hosts();
   const Scale scale{.ranks = options.ranks,
                     .hosts = options.client_hosts > 0 ? options.client_hosts : hosts.size()};

@@ -105,3 +105,8 @@ def test_progress_is_one_live_line_on_a_terminal_and_absent_from_a_pipe():
     os.close(ours)
     os.close(theirs)
     assert "\x1b" not in feedbench(*flags).err + Path("out/dlio.log").read_text()
+
+
+def test_datasize_takes_the_overrides_of_any_workflow():
+    flags = ["-w", "resnet50", "-g", "h100", "-n", 32, "-m", 64, "-p", "workflow.train=False"]
+    feedbench("datasize", *flags).says("num_files_train=5115")
