@@ -116,7 +116,9 @@ void ResultWriter::handle(const Phase& phase) {
   constexpr size_t kAlwaysWritten = 64;
   run_.phases.push_back(phase);
   // The files are written whole, so with very many phases they are brought up to date less and less often.
-  if (run_.phases.size() <= kAlwaysWritten || std::has_single_bit(run_.phases.size())) write_files();
+  // Each sort is counted apart, so that many saves do not hold back the news of an epoch.
+  const size_t count = ++phases_seen_[phase.name];
+  if (count <= kAlwaysWritten || std::has_single_bit(count)) write_files();
 }
 
 void ResultWriter::handle(const RequestTotals& totals) {

@@ -142,3 +142,10 @@ def test_dlio_benchmark_gives_the_summary_keys_of_dlio(theirs):
     assert summary()["metric"].keys() == metric.keys()
     assert summary()["metric"]["checkpoint_size_GB"] == metric["checkpoint_size_GB"]
     assert read_json("out/0_per_epoch_stats.json")["1"].keys() >= epochs["1"].keys()
+
+
+def test_many_saves_do_not_hold_back_the_times_of_an_epoch():
+    flags = simulated(epochs=4, checkpoint=True, model_size=100, steps_between_checkpoints=1, computation_time=0.001)
+    # An epoch has 32 saves. The hook waits for the third epoch's times, and gives up after a minute.
+    wait = """timeout 60 sh -c 'until grep -q "^    .3.: " out/per_epoch_stats.json; do sleep 0.05; done'"""
+    run(*flags, "--before-epoch", f"[ $FEEDBENCH_EPOCH != 4 ] || {wait}")

@@ -79,7 +79,8 @@ class ResultWriter final : public EventSink {
   std::optional<Assessment> rules_;
   std::optional<RequestSummary> requests_;
   Strings warnings_;
-  Strings result_lines_;  ///< Kept for --json.
+  Strings result_lines_;                       ///< Kept for --json.
+  std::map<std::string, size_t> phases_seen_;  ///< By name.
   ResultFiles written_;
   Summary summary_;
   bool ended_ = false;
