@@ -91,6 +91,7 @@ void check_and_run(const Registry& registry, RankContext& context) {
   context.passed("thread, file and memory limits");
   benchmark->check(context);
   if (job.options.checks_only) return;
+  benchmark->prepare(context);
   context.post(Started{context.surroundings().run_seed});
   benchmark->run(context);
 }

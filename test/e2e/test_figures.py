@@ -86,6 +86,12 @@ def test_run_takes_a_workload_that_names_its_kind():
     feedbench("datagen", *model(), "kind=checkpoint", status=2).says("needs no datagen")
 
 
+def test_a_run_that_generates_first_starts_after_that():
+    result = run(*tiny(generate_data=True))
+    generated = next(line for line in Path("out/dlio.log").read_text().splitlines() if " Generated " in line)
+    assert generated.split()[0] <= result["start"] and "bytes_written" not in values_of(result, "train")
+
+
 def test_verify_has_a_plan():
     feedbench("verify", "-w", "unet3d", "-n", 25, "--dry-run").says("every file in", "25 ranks")
 

@@ -48,11 +48,13 @@ class Train final : public Benchmark {
     check_reads_and_saves(context);
   }
 
+  void prepare(RankContext& context) override {
+    if (!training_.workflow.generate_data) return;
+    generation_.run(context);
+    check_reads_and_saves(context);
+  }
+
   void run(RankContext& context) override {
-    if (training_.workflow.generate_data) {
-      generation_.run(context);
-      check_reads_and_saves(context);
-    }
     context.say(opening_line(context));
     minimize_timer_slack();
     std::optional<Checkpoints> checkpoints;

@@ -54,7 +54,9 @@ class Benchmark {
   /// Collective. Throws if `run` could not work, or would do harm. `doctor` is this without `run`, and must
   /// leave nothing behind.
   virtual void check(RankContext& context) = 0;
-  /// Collective, after `check`. Does the work, and posts its phases.
+  /// Collective, after `check`. Work that must come first, and is no part of the result or of its time.
+  virtual void prepare(RankContext& /*context*/) {}
+  /// Collective, after that. Does the work, and posts its phases.
   virtual void run(RankContext& context) = 0;
   /// Pure. Also called for a run that has failed, which may have no phase.
   [[nodiscard]] virtual Summary summarize(const Run& run) const = 0;
