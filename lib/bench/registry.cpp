@@ -45,6 +45,9 @@ void add_choices(KeyTable& keys, const Tables& tables) {
   keys.set_choices("reader.data_loader", loaders);
   keys.explain_refusal("dataset.format", "parquet", "Parquet is outside what feedbench emulates");
   keys.explain_refusal("storage.storage_type", "aistore", "AIStore is outside what feedbench emulates");
+  Strings schemes;
+  for (const Backend& backend : tables.backends) schemes.push_back(backend.scheme);
+  keys.set_url_schemes(schemes, "give a folder, or " + listed(url_forms(tables.backends), "or"));
   for (const char* folder : {kDataFolderKey, "storage.storage_root"})
     keys.complete_help(folder, listed(url_forms(tables.backends), "or"));
 }

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "config/value_types.hpp"
 #include "config/values.hpp"
 
@@ -68,6 +69,17 @@ void KeyTable::explain_refusal(const std::string& name, const std::string& word,
       throw;
     }
   };
+}
+
+void KeyTable::set_url_schemes(const Strings& schemes, const std::string& fix) {
+  for (Key& key : keys_) {
+    if (!key.value.takes_urls) continue;
+    key.value.spell = [spell = key.value.spell, schemes, fix](std::string_view text) {
+      if (is_url(text) && !has(schemes, lower(url_scheme(text))))
+        throw usage_error("is an address of a kind that feedbench cannot read", fix);
+      return spell(text);
+    };
+  }
 }
 
 void KeyTable::complete_help(const std::string& name, const std::string& text) {

@@ -133,6 +133,10 @@ ValueType local_file(std::string& field) {
 
 ValueType local_folder(std::string& field) { return path(field, parse_path); }
 
-ValueType location(std::string& field) { return path(field, parse_location); }
+ValueType location(std::string& field) {
+  ValueType type = path(field, parse_location);
+  type.takes_urls = true;
+  return type;
+}
 
 }  // namespace feedbench

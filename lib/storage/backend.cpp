@@ -11,14 +11,12 @@
 namespace feedbench {
 namespace {
 
-/// Null when no back end has the path's scheme.
-const Backend* backend_for(const Backends& backends, const Backend& chosen, const std::string& path) {
+/// The key table has refused a URL whose scheme no back end has.
+const Backend& backend_for(const Backends& backends, const Backend& chosen, const std::string& path) {
   const std::string_view scheme = url_scheme(path);
   const bool takes_any_path = chosen.scheme.empty() && !chosen.traits.mounted;
-  if (takes_any_path || chosen.scheme == scheme) return &chosen;
-  if (scheme.empty()) return &backends.front();
-  const auto found = std::ranges::find(backends, scheme, &Backend::scheme);
-  return found == backends.end() ? nullptr : &*found;
+  if (takes_any_path || chosen.scheme == scheme) return chosen;
+  return scheme.empty() ? backends.front() : *std::ranges::find(backends, scheme, &Backend::scheme);
 }
 
 /// Whether a URL ends after its scheme, and so lacks its first part, such as a bucket.
@@ -73,21 +71,17 @@ Location locate(const Backends& backends, const Values& values, const std::strin
   const std::string path =
       join_path(rooting == Rooting::kUnderRoot || is_url(root) ? root : base_folder, folder);
 
-  const Backend* backend = backend_for(backends, chosen, path);
-  if (backend == nullptr) {
-    throw usage_error(fmt::format("{}={} is an address of a kind that feedbench cannot read", key, path),
-                      "give a folder, or " + listed(url_forms(backends), "or"));
-  }
-  const std::string first_part = lower(backend->url_form.substr(0, backend->url_form.find('/')));
-  const std::string whole_form = backend->scheme + "://" + backend->url_form;
-  if (!backend->scheme.empty() && is_relative && is_bare_url(root)) {
-    throw usage_error(fmt::format("the {} storage has no {}", backend->name, first_part),
+  const Backend& backend = backend_for(backends, chosen, path);
+  const std::string first_part = lower(backend.url_form.substr(0, backend.url_form.find('/')));
+  const std::string whole_form = backend.scheme + "://" + backend.url_form;
+  if (!backend.scheme.empty() && is_relative && is_bare_url(root)) {
+    throw usage_error(fmt::format("the {} storage has no {}", backend.name, first_part),
                       fmt::format("pass --param storage.storage_root={}, or give the folder as {}",
-                                  backend->url_form, whole_form));
+                                  backend.url_form, whole_form));
   }
-  if (!backend->scheme.empty() && is_bare_url(path))
+  if (!backend.scheme.empty() && is_bare_url(path))
     throw usage_error(fmt::format("{} names no {}", path, first_part), "write " + whole_form);
-  return {.key = key, .path = path, .backend = backend->name};
+  return {.key = key, .path = path, .backend = backend.name};
 }
 
 }  // namespace feedbench

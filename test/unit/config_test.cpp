@@ -58,6 +58,8 @@ TEST_CASE("numbers may be typed in the usual ways, and ambiguous ones are refuse
         {"metric.au=90", "is out of range"},
         {"dataset.format=parquet", "is not supported: Parquet"},
         {"dataset.file_prefix=a/b", "has a slash"},
+        {"storage.storage_root=gs://b", "is an address of a kind"},
+        {"checkpoint.checkpoint_folder=https://b", "is an address of a kind"},
         {"dataset.data_folder=gs://b", "is an address of a kind"}}) {
     check_error([&bad = bad] { job_of("resnet50", bad); }, join({bad, reason}, " "));
   }

@@ -18,6 +18,7 @@ struct ValueType {
   std::function<void(std::string_view text)> store;
   /// For paths: text that means the same on every host and in any current folder. Otherwise empty.
   std::function<std::string(std::string_view text, const std::string& base_folder)> resolve;
+  bool takes_urls = false;
 };
 
 /// One workload key. Parsing, overrides, suggestions and `configview --keys` all read this declaration.
@@ -60,6 +61,8 @@ class KeyTable {
   void set_choices(const std::string& name, const Strings& choices);
   /// Says why a word is not among a key's choices, in the error that refuses it.
   void explain_refusal(const std::string& name, const std::string& word, const std::string& reason);
+  /// Lets every key that takes URLs take only those with these schemes. `fix` is for any other.
+  void set_url_schemes(const Strings& schemes, const std::string& fix);
   /// Replaces a "{}" in the help of a key.
   void complete_help(const std::string& name, const std::string& text);
   /// Accepts `older`.KEY for every `section`.KEY.

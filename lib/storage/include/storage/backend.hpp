@@ -85,7 +85,7 @@ struct Location {
 /// Whether a relative folder lies under `storage.storage_root`, or under the current folder.
 enum class Rooting : uint8_t { kUnderRoot, kUnderRootIfUrl };
 
-/// Finds the folder that `key` names, and its back end. Throws a usage error when none can serve it.
+/// Finds the folder that `key` names, and its back end. Throws a usage error for a URL that is only a scheme.
 Location locate(const Backends& backends, const Values& values, const std::string& key, Rooting rooting,
                 const std::string& base_folder);
 
