@@ -114,10 +114,9 @@ Strings keys_of_own_files(const Registry& registry, const OwnFiles& files) {
 int describe(const Registry& registry, const DescribeOptions& options) {
   const WorkloadOptions workload{.params = options.params,
                                  .flag_params = {fmt::format("{}={}", kDataFolderKey, options.folder)}};
-  Job job = resolve_job(registry, request_of(registry, registry.kind(kVerifyKind), workload, 1));
-  const Backend& backend = registry.measured_backend(job);
-  if (backend.complete) backend.complete(job.values);
-  const auto storage = backend.open(job.values, {});
+  const Job job =
+      resolve_and_complete(registry, request_of(registry, registry.kind(kVerifyKind), workload, 1));
+  const auto storage = registry.measured_backend(job).open(job.values, {});
   const Dataset dataset = Dataset::of(job.values, registry.formats);
   const auto manifest = dataset.file_list.empty() ? read_manifest(*storage, dataset.folder) : std::nullopt;
   const Strings measured =

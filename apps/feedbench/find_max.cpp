@@ -32,7 +32,7 @@ int search(const Registry& registry, const FindMaxOptions& options) {
   request.options.hook = options.before_epoch;
   apply_rules(registry, options.rules, request);
   // A workload that cannot be right must not leave a folder behind.
-  resolve_job(registry, request);
+  resolve_and_complete(registry, request);
   search.folder = results_folder_for(options.results_dir, request.settings);
   make_folders(search.folder);
 

@@ -10,6 +10,10 @@
 namespace feedbench {
 namespace {
 
+bool uses(const Job& job, const Backend& backend) {
+  return std::ranges::find(job.folders, backend.name, &Location::backend) != job.folders.end();
+}
+
 void check_direct_reads(const Registry& registry, const Job& job) {
   const auto storage = job.values.get<StorageSettings>();
   if (storage.io_depth > 1 && !storage.direct())
@@ -21,7 +25,7 @@ void check_direct_reads(const Registry& registry, const Job& job) {
 
 void ignore_unused_backends(const Job& job, Resolver& resolver) {
   for (const Backend& backend : resolver.registry().backends) {
-    if (std::ranges::find(job.folders, backend.name, &Location::backend) != job.folders.end()) continue;
+    if (uses(job, backend)) continue;
     if (backend.check_unused) backend.check_unused(job.values);
     resolver.ignore(names_of(backend.keys));
   }
@@ -74,6 +78,14 @@ Job resolve_job(const Registry& registry, const JobRequest& request) {
     kind.make(job, registry);
   }
   resolver.note(request.settings.notes(resolver.ignored()));
+  return job;
+}
+
+Job resolve_and_complete(const Registry& registry, const JobRequest& request) {
+  Job job = resolve_job(registry, request);
+  for (const Backend& backend : registry.backends) {
+    if (uses(job, backend) && backend.complete) backend.complete(job.values);
+  }
   return job;
 }
 

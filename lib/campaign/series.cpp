@@ -9,7 +9,7 @@ namespace feedbench {
 
 Plan plan_repeated(const Registry& registry, const JobRequest& request, const Scale& scale,
                    std::string_view command) {
-  const Job job = resolve_job(registry, request);
+  const Job job = resolve_and_complete(registry, request);
   const Kind& kind = registry.kind(job.kind);
   if (kind.role != Kind::Role::kMeasures) {
     throw usage_error(

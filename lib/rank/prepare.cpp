@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "mlperf/division.hpp"
 #include "rank/execute.hpp"
 
@@ -13,12 +11,8 @@ Job prepare_job(const Registry& registry, const JobRequest& request, const Scale
                                   counted(asked, "rank"), scale.ranks),
                       "make the two counts agree, or type the feedbench command with no launcher in front");
   }
-  Job job = resolve_job(registry, request);
+  Job job = resolve_and_complete(registry, request);
   if (job.kind.empty()) return job;
-  for (const Backend& backend : registry.backends) {
-    const bool used = std::ranges::find(job.folders, backend.name, &Location::backend) != job.folders.end();
-    if (used && backend.complete) backend.complete(job.values);
-  }
   const Kind& kind = registry.kind(job.kind);
   static_cast<void>(kind.make(job, registry)->plan(scale));
   if (kind.role == Kind::Role::kMeasures) {

@@ -110,3 +110,10 @@ def test_progress_is_one_live_line_on_a_terminal_and_absent_from_a_pipe():
 def test_datasize_takes_the_overrides_of_any_workflow():
     flags = ["-w", "resnet50", "-g", "h100", "-n", 32, "-m", 64, "-p", "workflow.train=False"]
     feedbench("datasize", *flags).says("num_files_train=5115")
+
+
+@pytest.mark.parametrize("command", [["find-max"], ["run", "--runs", 2]])
+def test_a_store_without_an_endpoint_is_refused_before_a_results_folder_is_made(command):
+    flags = tiny(data_folder="s3://bucket/data", num_files_train=800)
+    feedbench(*command, *flags, "-r", "out", status=2).says("no S3 endpoint is named")
+    assert not Path("out").exists()

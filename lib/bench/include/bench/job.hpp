@@ -89,5 +89,7 @@ class Resolver {
 /// Checks the settings against each other and makes folders absolute. It looks at no storage, and leaves
 /// `Backend::complete` and the division to the launch. Throws a usage error.
 Job resolve_job(const Registry& registry, const JobRequest& request);
+/// The same, with what this user's environment adds to the settings of the back ends that it uses.
+Job resolve_and_complete(const Registry& registry, const JobRequest& request);
 
 }  // namespace feedbench
