@@ -37,7 +37,9 @@ HostSummary summarize_host(const Run& run, const Phases& phases, size_t index) {
                    .mount = facts.data_mount,
                    .links = facts.links};
   if (host.use.cache_clearing.empty()) host.use.cache_clearing = "none";
-  if (!phases.empty()) host.served_from_cache = served_from_cache(run.traits, host.mount, host.use);
+  const bool only_wrote = host.use.bytes_read == 0 && !that_wrote(phases).empty();
+  if (!phases.empty() && !only_wrote)
+    host.served_from_cache = served_from_cache(run.traits, host.mount, host.use);
   const HostUsage& usage = host.use.usage;
   if (usage.busy_ticks && usage.all_ticks && *usage.all_ticks > 0)
     host.cpu_busy_percentage =

@@ -57,6 +57,8 @@ def test_checkpoints_have_write_and_sync_latencies():
     assert {key: figures[key] for key in result["metric"] if "stdev" not in key}.items() <= result["metric"].items()
     without_sync = checkpoint(*model("other"), "checkpoint.fsync=false", "-n", 2)
     assert without_sync["feedbench"]["storage"]["syncs"] == 0
+    only_saves = checkpoint(*model("third"), "checkpoint.num_checkpoints_read=0", "-n", 2)
+    assert only_saves["feedbench"]["hosts"][0]["served_from_cache"] == "unknown"
     assert "sync_latency_p50_seconds" not in without_sync["feedbench"]["figures"]
 
 
