@@ -74,20 +74,21 @@ void RankContext::passed(const std::string& check) const {
   if (options().checks_only) say("ok: " + check, Note::Kind::kResult);
 }
 
-Phase RankContext::measure(const std::string& name, MeteredStorage& storage, const Work& work) const {
+Phase RankContext::measure(const std::string& name, MeteredStorage& storage, const Work& work) {
   return measure_phase(name, storage, work, false);
 }
 
-Phase RankContext::measure_collective(const std::string& name, MeteredStorage& storage,
-                                      const Work& work) const {
+Phase RankContext::measure_collective(const std::string& name, MeteredStorage& storage, const Work& work) {
   return measure_phase(name, storage, work, true);
 }
 
 Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storage, const Work& work,
-                                 bool collective) const {
+                                 bool collective) {
   RankPart own{.speaks_for_host = placement_.speaks_for_host()};
+  // Asking the kernel takes a while, which inside another phase would count as part of that one.
+  const bool outermost = !measuring_;
   const auto host_counters = [&] {
-    return own.speaks_for_host ? host_usage(surroundings_.mount) : HostUsage();
+    return outermost && own.speaks_for_host ? host_usage(surroundings_.mount) : HostUsage();
   };
 
   // The host's counters are read while all its ranks are idle, so that they cover this phase and no more.
@@ -97,7 +98,9 @@ Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storag
   Measurement measurement{.start = start_together(cluster())};
   storage.restart(measurement.start);
   const auto timed_work = [&] {
+    measuring_ = true;
     work(measurement);
+    measuring_ = !outermost;
     own.seconds = to_seconds(Clock::now() - measurement.start);
   };
   if (collective) {
@@ -110,7 +113,7 @@ Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storag
   own.use = std::move(measurement.use);
   own.use.usage = host_counters() - counters_before;
   own.use.cpu_seconds = process_cpu_seconds() - cpu_before;
-  own.use.memory_bytes = process_memory_bytes();
+  own.use.memory_bytes = outermost ? process_memory_bytes() : std::nullopt;
   own.io = storage.take();
   own.use.bytes_read = own.io[Operation::kRead].bytes;
   for (const Operation operation : kOperations) own.use.storage_seconds += own.io[operation].latency.total();

@@ -51,10 +51,12 @@ class Epoch {
     run_hook(context_, {{"FEEDBENCH_EPOCH", std::to_string(number_)}});
     const std::string cache_clearing = clear_caches();
     steps_.meminfo = memory_info();
+    auto loader = std::make_unique<LazyLoader>([&] { return start_reading(pass_); });
     Phase epoch = context_.measure_collective(kEpochPhase, storage_, [&](Measurement& measurement) {
       measurement.use.cache_clearing = cache_clearing;
-      train(measurement);
+      train(*loader, measurement);
     });
+    loader.reset();
     // No read overlaps a save after the last step, so it is no part of the time of reading.
     if (next_save(pass_.steps - 1)) save(pass_.steps);
     std::optional<Phase> evaluation;
@@ -107,8 +109,7 @@ class Epoch {
   }
 
   /// All steps, in blocks with a save between each two.
-  void train(Measurement& measurement) {
-    LazyLoader loader([&] { return start_reading(pass_); });
+  void train(Loader& loader, Measurement& measurement) {
     Accelerator accelerator(cluster_, training_.train.computation_time, seed_for(kTrain));
     for (uint64_t done = 0; done < pass_.steps;) {
       if (done > 0) save(done);

@@ -68,19 +68,20 @@ class RankContext {
   /// Collective. Starts `work` on all ranks at one moment, and measures it and its calls on `storage`, on
   /// which no other call may be under way. The work makes no call on the cluster; if it throws on any rank,
   /// all throw. Rank 0 gets the phase, to add to and post. The others get only its name and start.
-  Phase measure(const std::string& name, MeteredStorage& storage, const Work& work) const;
-  /// The same for work that is collective itself, and so must agree on its own failures.
-  Phase measure_collective(const std::string& name, MeteredStorage& storage, const Work& work) const;
+  Phase measure(const std::string& name, MeteredStorage& storage, const Work& work);
+  /// The same for work that is collective itself, and so must agree on its own failures. It may measure
+  /// phases inside this one, on another storage; those lack the hosts' counters and memory.
+  Phase measure_collective(const std::string& name, MeteredStorage& storage, const Work& work);
 
  private:
-  Phase measure_phase(const std::string& name, MeteredStorage& storage, const Work& work,
-                      bool collective) const;
+  Phase measure_phase(const std::string& name, MeteredStorage& storage, const Work& work, bool collective);
 
   const Job& job_;
   const Registry& registry_;
   Rank rank_;
   Surroundings surroundings_;
   Placement placement_;
+  bool measuring_ = false;
   std::map<std::string, std::unique_ptr<MeteredStorage>> storages_;
 };
 
