@@ -14,15 +14,15 @@ constexpr uint64_t kOwnThreads = 4;
 constexpr uint64_t kOwnFiles = 32;
 constexpr uint64_t kOwnMemory = 4 * kMiB;
 
-void require(uint64_t needed, std::optional<uint64_t> limit, std::string_view what, std::string_view how,
-             bool bytes = false) {
+void require(const Needs& needs, uint64_t needed, std::optional<uint64_t> limit, std::string_view what,
+             std::string_view how, bool bytes = false) {
   if (!limit || needed <= *limit) return;
   const auto shown = [&](uint64_t value) {
     return bytes ? format_bytes(static_cast<double>(value)) : std::to_string(value);
   };
   throw failure(
       fmt::format("the limit on {} is {}, and this job needs {}", what, shown(*limit), shown(needed)),
-      fmt::format("raise it ({}), or lower reader.read_threads", how));
+      fmt::format("raise it ({}), or {}", how, needs.how_to_lower));
 }
 
 void warn_of_binding(const RankContext& context, const Limits& limits, uint64_t wanted_cpus) {
@@ -51,13 +51,13 @@ void check_limits(const RankContext& context, const Needs& needs) {
   together(cluster, [&] {
     // Rank 0 has a socket to every rank on another host.
     const uint64_t sockets = cluster.rank() == 0 ? cluster.size() - local_ranks : 0;
-    require(needs.open_files + sockets + kOwnFiles, limits.open_files, "open files", "ulimit -n");
-    require(local_ranks * (needs.threads + kOwnThreads), limits.threads, "threads",
+    require(needs, needs.open_files + sockets + kOwnFiles, limits.open_files, "open files", "ulimit -n");
+    require(needs, local_ranks * (needs.threads + kOwnThreads), limits.threads, "threads",
             "ulimit -u, or the cgroup's pids.max");
-    require((needs.threads * limits.thread_stack_bytes) + needs.buffer_bytes, limits.address_space,
+    require(needs, (needs.threads * limits.thread_stack_bytes) + needs.buffer_bytes, limits.address_space,
             "address space", "ulimit -v", true);
-    require(local_ranks * (needs.buffer_bytes + kOwnMemory), usable_memory(), "memory",
-            "the cgroup's memory.max; or lower reader.transfer_size", true);
+    require(needs, local_ranks * (needs.buffer_bytes + kOwnMemory), usable_memory(), "memory",
+            "the cgroup's memory.max", true);
   });
   warn_of_binding(context, limits, needs.cpus);
 }

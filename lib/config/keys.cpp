@@ -39,7 +39,11 @@ Strings names_of(const Keys& keys) {
 
 void KeyTable::add(const Keys& keys) {
   for (const Key& key : keys) {
-    if (declared(key.name) != nullptr) continue;
+    if (const Key* earlier = declared(key.name)) {
+      if (earlier->fallback != key.fallback || earlier->help != key.help)
+        throw std::logic_error("two different keys have the name " + key.name);
+      continue;
+    }
     const auto last_of_section = std::find_if(keys_.rbegin(), keys_.rend(), [&](const Key& other) {
       return section_of(other.name) == section_of(key.name);
     });

@@ -25,9 +25,8 @@ std::string objection(const Edition& edition, const Registry& registry, const Se
   allow(registry.kind(job.kind).rules.free_keys);
   Strings beyond;
   for (const Setting& changed : settings.differences_from(Settings::load(registry.keys(), name, "", false))) {
-    const bool reaches_store = changed.key.starts_with("storage.storage_options.") &&
-                               !changed.key.ends_with("prefetch_window") &&
-                               !changed.key.ends_with("storage_library");
+    const bool reaches_store = std::ranges::any_of(
+        registry.backends, [&](const Backend& backend) { return has(names_of(backend.keys), changed.key); });
     const bool free =
         changed.key == "train.seed" ? edition.seed_changes : is_incidental(changed.key) || reaches_store;
     if (!free && !has(allowed, changed.key)) beyond.push_back(changed.key);

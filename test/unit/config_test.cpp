@@ -112,6 +112,12 @@ TEST_CASE("a key that is not honoured is listed or refused") {
   CHECK(contains(job_of(settings).notes.at(1), "dataset.hdf5.chunk_dims"));
 }
 
+TEST_CASE("a descriptor cannot take another's key for its own") {
+  Tables tables = builtin_tables();
+  tables.kinds.push_back({.name = "other", .keys = {{.name = "train.epochs", .fallback = "7"}}});
+  CHECK_THROWS_WITH(Registry(tables), "two different keys have the name train.epochs");
+}
+
 TEST_CASE("a merged workload loads again as the same workload") {
   for (const auto& name : builtin_workloads()) {
     Settings settings = Settings::load(builtin_registry().keys(), name, "", true);

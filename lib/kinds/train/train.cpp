@@ -31,7 +31,8 @@ class Train final : public Benchmark {
     return {.needs = {.threads = loader.threads,
                       .open_files = loader.open_files,
                       .buffer_bytes = loader.buffer_bytes,
-                      .cpus = std::max<uint64_t>(training_.reader.read_threads, 2)},
+                      .cpus = std::max<uint64_t>(training_.reader.read_threads, 2),
+                      .how_to_lower = "lower reader.read_threads, or for memory reader.transfer_size"},
             .goal = au_goal(100 * training_.train.au_target),
             .fix_to_repeat = training_.dataset.keep_files ? "" : "set dataset.keep_files=true"};
   }

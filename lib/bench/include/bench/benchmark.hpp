@@ -17,7 +17,8 @@ struct Needs {
   uint64_t threads = 0;
   uint64_t open_files = 0;
   uint64_t buffer_bytes = 0;
-  uint64_t cpus = 0;  ///< A rank that is bound to fewer is warned of.
+  uint64_t cpus = 0;                                          ///< A rank that is bound to fewer is warned of.
+  std::string how_to_lower = "run fewer ranks on each host";  ///< For the error when a host allows less.
 };
 
 /// What can be said of a job before any rank has started.

@@ -55,7 +55,8 @@ Keys keys_of() {
 /// Every key that a program accepts. It is filled at start-up, and only read afterwards.
 class KeyTable {
  public:
-  /// Adds the keys whose names are new. Keys are kept by section, in the order in which they came.
+  /// Descriptors may share a key, but a different one with the same name is a std::logic_error. Keys are kept
+  /// by section, in the order in which they came.
   void add(const Keys& keys);
   /// Lets a key take only these words, in any letter case. A "{}" in its help becomes their list.
   void set_choices(const std::string& name, const Strings& choices);

@@ -53,7 +53,7 @@ struct Backend {
   Strings types;         ///< The values of `storage.storage_type` that choose it.
   std::string scheme;    ///< Of the URLs that choose it. Empty when its locations are paths.
   std::string url_form;  ///< What follows the scheme in such a URL, as help shows it: "BUCKET/PREFIX".
-  Keys keys;             ///< Its own.
+  Keys keys;             ///< Its own. They say how it is reached, so the rules let any run set them.
   BackendTraits traits;
   /// Makes one rank's storage. Failures are left to the first call on it.
   std::function<std::unique_ptr<Storage>(const Values&, const StorageClient&)> open;
