@@ -43,13 +43,12 @@ RankContext::RankContext(const Job& job, const Registry& registry, const Rank& r
       surroundings_(std::move(surroundings)),
       placement_(rank.census.placement(rank.cluster.rank())) {}
 
-MeteredStorage& RankContext::storage(const std::string& key,
-                                     const decltype(StorageClient::initial_files)& initial_files) {
+MeteredStorage& RankContext::storage(const std::string& key, const StorageUse& use) {
   std::unique_ptr<MeteredStorage>& opened = storages_[key];
   if (!opened) {
     const StorageClient client{.rank = static_cast<uint64_t>(cluster().rank()),
                                .ranks = static_cast<uint64_t>(cluster().size()),
-                               .initial_files = initial_files};
+                               .use = use};
     opened = std::make_unique<MeteredStorage>(registry_.backend(job_, key).open(job_.values, client),
                                               activities());
   }

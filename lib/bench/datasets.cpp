@@ -19,9 +19,10 @@ void resolve_dataset(Resolver& resolver) {
 }
 
 MeteredStorage& dataset_storage(RankContext& context, const Dataset& dataset) {
-  return context.storage(kDataFolderKey, [dataset](const std::string& path) {
+  const auto generated_file = [dataset](const std::string& path) {
     return simulated_file(*dataset.formats, dataset.spec, dataset.folder, path);
-  });
+  };
+  return context.storage(kDataFolderKey, {.initial_files = generated_file});
 }
 
 void show_share_done(const RankContext& context, std::string_view action, double share, Instant start) {

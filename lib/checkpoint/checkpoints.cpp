@@ -20,7 +20,9 @@ Checkpoints::Checkpoints(const CheckpointSettings& settings, RankContext& contex
       folder_(settings.folder),
       seed_(fmt::format("{:016x}", context.surroundings().run_seed)),
       cluster_(context.cluster()),
-      storage_(context.storage(kCheckpointFolderKey)),
+      storage_(
+          context.storage(kCheckpointFolderKey,
+                          {.direct_writes = context.job().values.get<StorageSettings>().direct_saves()})),
       layout_(settings, cluster_.size()),
       own_files_(layout_.files_of(cluster_.rank())),
       all_files_(cluster_.rank() == 0 ? layout_.all_files() : CheckpointFiles()) {}

@@ -23,10 +23,12 @@ struct SimulatedSettings {
   // clang-format on
 };
 
-std::unique_ptr<Storage> open_posix(const Values& values, const StorageClient& /*client*/) {
+std::unique_ptr<Storage> open_posix(const Values& values, const StorageClient& client) {
   const auto settings = values.get<StorageSettings>();
   const bool deep_queue = settings.io_depth > 1 && io_uring_allowed();
-  return posix_storage({.direct = settings.direct(), .io_depth = deep_queue ? settings.io_depth : 1});
+  return posix_storage({.direct = settings.direct(),
+                        .io_depth = deep_queue ? settings.io_depth : 1,
+                        .direct_writes = client.use.direct_writes});
 }
 
 void refuse_simulated_keys(const Values& values) {
@@ -54,7 +56,7 @@ Backend simulated_backend(const std::shared_ptr<SimulatedFiles>& files) {
     options.read_latency = settings.read_latency;
     options.open_latency = settings.open_latency;
     options.written = files;
-    if (!files) options.files = client.initial_files;
+    if (!files) options.files = client.use.initial_files;
     return simulated_storage(std::move(options));
   };
   return {.name = "simulated",

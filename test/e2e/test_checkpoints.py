@@ -149,3 +149,11 @@ def test_many_saves_do_not_hold_back_the_times_of_an_epoch():
     # An epoch has 32 saves. The hook waits for the third epoch's times, and gives up after a minute.
     wait = """timeout 60 sh -c 'until grep -q "^    .3.: " out/per_epoch_stats.json; do sleep 0.05; done'"""
     run(*flags, "--before-epoch", f"[ $FEEDBENCH_EPOCH != 4 ] || {wait}")
+
+
+@pytest.mark.parametrize(("key", "direct"), [("storage.storage_type=direct_fs", True), ("reader.odirect=true", False)])
+def test_saves_go_past_the_page_cache_on_direct_fs(key, direct):
+    checkpoint(*model(), key, "-n", 2, via=strace("openat"))
+    lines = [line for path in Path().glob("trace.*") for line in path.read_text().splitlines()]
+    creations = [line for line in lines if '.pt"' in line and "O_CREAT" in line]
+    assert creations and all(("O_DIRECT" in line) == direct for line in creations)

@@ -51,10 +51,8 @@ class RankContext {
   /// For rank 0, where the others do not wait. `post` and `say` are the collective way.
   [[nodiscard]] EventSink& events() const { return rank_.events; }
 
-  /// The storage of the folder that `key` names, opened at the first call. `initial_files` are as in
-  /// `StorageClient`.
-  MeteredStorage& storage(const std::string& key,
-                          const decltype(StorageClient::initial_files)& initial_files = {});
+  /// The storage of the folder that `key` names. It is opened at the first call, for that call's use.
+  MeteredStorage& storage(const std::string& key, const StorageUse& use = {});
   [[nodiscard]] const BackendTraits& traits(const std::string& key) const;
   /// The requests that this rank's storages have made since the last call.
   Requests take_requests();

@@ -17,6 +17,8 @@ struct StorageSettings {
   Keys keys();
   /// Whether reads go past the page cache, which three of the keys can ask for.
   [[nodiscard]] bool direct() const;
+  /// Whether saves do too, which only the storage type asks for.
+  [[nodiscard]] bool direct_saves() const { return type == "direct_fs"; }
 };
 
 /// All that the rest of feedbench may know about a back end.
@@ -38,13 +40,20 @@ struct BackendTraits {
   uint64_t descriptors_per_file = 1;
 };
 
+/// What a benchmark wants of the storage of one folder.
+struct StorageUse {
+  /// Where there is a page cache, writes go past it.
+  bool direct_writes = false;
+  /// For a back end that is not persistent: the file at a path that is there from the start, or nothing. May
+  /// be empty, and is called from many threads.
+  std::function<std::optional<FileImage>(const std::string& path)> initial_files;
+};
+
 /// The rank that opens a back end.
 struct StorageClient {
   uint64_t rank = 0;
   uint64_t ranks = 1;
-  /// For a back end that is not persistent: the file at a path that is there from the start, or nothing. May
-  /// be empty, and is called from many threads.
-  std::function<std::optional<FileImage>(const std::string& path)> initial_files;
+  StorageUse use;
 };
 
 /// One kind of storage: an entry of the table of back ends.
