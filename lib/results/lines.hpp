@@ -11,7 +11,7 @@ namespace feedbench {
 std::string storage_lines(const StorageSummary& storage, bool with_rates);
 /// The headline figures and the goal, for a kind that has no closing lines of its own.
 std::string headline_lines(const Summary& summary);
-/// "S3: 12 requests, …", with no line end.
+/// "BACK END: 12 requests, …", with no line end.
 std::string requests_line(const RequestTotals& totals);
 
 }  // namespace feedbench

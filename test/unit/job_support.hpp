@@ -2,6 +2,10 @@
 
 // Jobs as a command would make them, and whole jobs inside this process, with threads for ranks.
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/files.hpp"
 #include "builtin/tables.hpp"
 #include "rank/execute.hpp"
 #include "results/writer.hpp"
@@ -53,6 +57,14 @@ inline Tables shared_simulation(const Wrapper& wrap = nullptr) {
   return tables;
 }
 
+/// The writer prints a job's error, which among the output of tests that pass would look like a failure.
+inline void end_silently(ResultWriter& writer, const Ended& ended) {
+  const Descriptor terminal(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+  if (ended.error) dup2(open_file("/dev/null", O_WRONLY).get(), STDERR_FILENO);
+  writer.post(ended);
+  dup2(terminal.get(), STDERR_FILENO);
+}
+
 /// From the checks to the summary, which is also written to `folder` if there is one.
 inline Outcome run_in_process(const Registry& registry, const JobRequest& request, int ranks,
                               const std::optional<std::string>& folder = std::nullopt) {
@@ -69,7 +81,7 @@ inline Outcome run_in_process(const Registry& registry, const JobRequest& reques
   } catch (const AgreedError& error) {
     ended.error = error;
   }
-  writer.post(ended);
+  end_silently(writer, ended);
   return writer.outcome();
 }
 
