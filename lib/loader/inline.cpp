@@ -12,7 +12,7 @@ class InlineLoader final : public Loader {
   Instant next() override {
     wanted_ += setup_.shard.pass().batch_size;
     while (read_ < wanted_) {
-      if (!file_) open_next();
+      if (!file_) file_.emplace(setup_, pattern_, next_extent(), &kept_);
       const uint64_t before = file_->done();
       file_->advance();
       read_ += file_->done() - before;
@@ -27,11 +27,9 @@ class InlineLoader final : public Loader {
   }
 
  private:
-  void open_next() {
-    const Extent extent =
-        pattern_.streams_files ? setup_.shard.extent(opened_) : setup_.shard.sample(opened_);
-    ++opened_;
-    file_.emplace(setup_, pattern_, extent, &kept_);
+  Extent next_extent() {
+    const uint64_t index = opened_++;
+    return pattern_.streams_files ? setup_.shard.extent(index) : setup_.shard.sample(index);
   }
 
   LoaderSetup setup_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "mlperf/division.hpp"
 
@@ -33,9 +34,9 @@ Figures all_figures(const std::vector<StoredRun>& runs) {
   Figures all;
   for (const StoredRun& run : runs) {
     auto next = all.end();
-    for (auto figure = run.summary.figures.rbegin(); figure != run.summary.figures.rend(); ++figure) {
-      const auto known = std::ranges::find(all, figure->key, &Figure::key);
-      next = known == all.end() ? all.insert(next, *figure) : known;
+    for (const Figure& figure : std::views::reverse(run.summary.figures)) {
+      const auto known = std::ranges::find(all, figure.key, &Figure::key);
+      next = known == all.end() ? all.insert(next, figure) : known;
     }
   }
   return all;

@@ -12,7 +12,8 @@ namespace feedbench {
 namespace {
 
 /// The key table has refused a URL whose scheme no back end has.
-const Backend& backend_for(const Backends& backends, const Backend& chosen, const std::string& path) {
+const Backend& backend_for(const Backends& backends, const std::string& type, const std::string& path) {
+  const Backend& chosen = backend_of_type(backends, type);
   const std::string_view scheme = url_scheme(path);
   const bool takes_any_path = chosen.scheme.empty() && !chosen.traits.mounted;
   if (takes_any_path || chosen.scheme == scheme) return chosen;
@@ -71,7 +72,7 @@ Location locate(const Backends& backends, const Values& values, const std::strin
   const std::string path =
       join_path(rooting == Rooting::kUnderRoot || is_url(root) ? root : base_folder, folder);
 
-  const Backend& backend = backend_for(backends, chosen, path);
+  const Backend& backend = backend_for(backends, settings.type, path);
   const std::string first_part = lower(backend.url_form.substr(0, backend.url_form.find('/')));
   const std::string whole_form = backend.scheme + "://" + backend.url_form;
   if (!backend.scheme.empty() && is_relative && is_bare_url(root)) {

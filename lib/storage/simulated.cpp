@@ -156,8 +156,8 @@ class SimulatedStorage final : public Storage {
   void publish(const std::string& path, Bytes text) override {
     const auto kept = std::make_shared<const std::string>(text);
     const Filler fill = [kept](uint64_t offset, Buffer out) { kept->copy(out.data(), out.size(), offset); };
-    const FileImage image{.size = kept->size(), .fill = fill};
-    tree_.put(path, make_file(image.size, [image] { return image; }));
+    const Recipe recipe = [size = kept->size(), fill] { return FileImage{.size = size, .fill = fill}; };
+    tree_.put(path, make_file(kept->size(), recipe));
   }
 
   void rename(const std::string& from, const std::string& to) override {

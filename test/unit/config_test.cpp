@@ -96,7 +96,7 @@ TEST_CASE("a key of another format, loader or back end is named in a note") {
   for (const auto& assignment : idle) CHECK(contains(notes.at(0), split(assignment, "=").at(0)));
   CHECK(job_of("unet3d", "reader.odirect=true storage.storage_options.prefetch_window=2").notes.empty());
   for (const auto& name : builtin_workloads())
-    CHECK(job_of(Settings::load(builtin_registry().keys(), name, "", true)).notes == Strings());
+    CHECK(job_of(Settings::load(builtin_registry().keys(), name, "", true)).notes.empty());
 }
 
 TEST_CASE("a key that is not honoured is listed or refused") {

@@ -46,7 +46,11 @@ std::optional<int> open_flags(const std::string& target) {
   return std::nullopt;
 }
 
-bool is_open_direct(const std::string& name) { return (open_flags(name).value() & O_DIRECT) != 0; }
+bool is_open_direct(const std::string& name) {
+  const auto flags = open_flags(name);
+  REQUIRE(flags);
+  return (flags.value_or(0) & O_DIRECT) != 0;
+}
 
 void check_any_range(const std::string& folder, const PosixOptions& options) {
   const std::string path = folder + "/new/ranges";

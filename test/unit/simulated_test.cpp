@@ -10,6 +10,7 @@ TEST_CASE("simulated storages see each other's writes only if they share their f
   const auto shared = std::make_shared<SimulatedFiles>();
   {
     std::vector<std::jthread> ranks;
+    ranks.reserve(4);
     for (int rank = 0; rank < 4; ++rank) {
       ranks.emplace_back([shared, rank] {
         const auto storage = simulated_storage({.written = shared});

@@ -26,7 +26,7 @@ struct Encoding {
   [[nodiscard]] bool compressed() const { return compression != "none"; }
   /// One of the format's own choices, or `fallback` when it is not set with that type.
   template <class T>
-  [[nodiscard]] T option(const std::string& name, T fallback) const {
+  [[nodiscard]] T option(const std::string& name, const T& fallback) const {
     const auto found = options.find(name);
     const T* value = found == options.end() ? nullptr : std::get_if<T>(&found->second);
     return value == nullptr ? fallback : *value;
