@@ -93,6 +93,16 @@ Audit audit_run(const Registry& registry, const StoredRun& run, const std::strin
   return audit;
 }
 
+std::string passing_line(uint64_t runs, uint64_t recomputed, uint64_t steps) {
+  std::string line = "ok: the checksums match";
+  if (recomputed > 0)
+    line += fmt::format(", and the figures of {} follow from {}", counted(recomputed, "run"),
+                        counted(steps, "recorded step"));
+  if (recomputed < runs)
+    line += fmt::format("; the figures of {} were not recomputed", counted(runs - recomputed, "run"));
+  return line + "\n";
+}
+
 }  // namespace
 
 Printed check_bundle(const Registry& registry, const std::string& path) {
@@ -109,6 +119,7 @@ Printed check_bundle(const Registry& registry, const std::string& path) {
   Printed printed;
   Strings faults = compare_checksums(root);
   uint64_t runs = 0;
+  uint64_t recomputed = 0;
   uint64_t steps = 0;
   for (const Json& entry : member_list(record, "results")) {
     const std::string name = member_text(entry, "folder");
@@ -120,6 +131,7 @@ Printed check_bundle(const Registry& registry, const std::string& path) {
         faults.push_back(fmt::format("{}/{}: {}", name, run, reason));
       for (const StoredRun& run : tree.runs) {
         ++runs;
+        if (run.kind->audit != nullptr) ++recomputed;
         const std::string run_name = name + "/" + run.name;
         const Audit audit = audit_run(registry, run, run_name, printed.warnings);
         steps += audit.steps;
@@ -135,9 +147,7 @@ Printed check_bundle(const Registry& registry, const std::string& path) {
   }
   if (runs == 0) faults.emplace_back("the bundle holds no run");
   for (const auto& fault : faults) printed.text += fault + "\n";
-  if (faults.empty())
-    printed.text = fmt::format("ok: the checksums match, and the figures of {} follow from {}\n",
-                               counted(runs, "run"), counted(steps, "recorded step"));
+  if (faults.empty()) printed.text = passing_line(runs, recomputed, steps);
   if (!faults.empty())
     printed.error = failure(fmt::format("{} fails its check, with {}", path, counted(faults.size(), "fault")),
                             "ask for the bundle as it was written");

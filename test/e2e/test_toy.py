@@ -90,7 +90,7 @@ def test_the_kind_gets_runs_a_report_a_comparison_and_a_bundle(dataset):
 
     shutil.copy(ROOT / "configs" / "system.yaml", "system.yaml")
     archive = toy_json("bundle", "-r", "a", "--system", "system.yaml")["archive"]
-    toy("bundle", "--check", archive).says("ok:", "cannot recompute")
+    toy("bundle", "--check", archive).says("ok: the checksums match; the figures of 3 runs were not recomputed")
 
 
 @pytest.mark.parametrize(("load", "noun", "ranks"), [("ranks", "browsers", 5), ("passes", "rounds", 1)])
