@@ -26,7 +26,9 @@ Phases Run::named_any(const Strings& names) const {
 std::optional<bool> served_from_cache(const BackendTraits& traits, const Mount& mount, const HostUse& use) {
   constexpr double kLeastArrived = 0.9;
   if (traits.simulated) return std::nullopt;
-  if (!traits.mounted || use.bytes_read == 0) return false;
+  if (traits.request_per_range || use.bytes_read == 0) return false;
+  // The host's counters say nothing of storage that it has not mounted.
+  if (!traits.mounted) return std::nullopt;
   if (has({"tmpfs", "ramfs"}, mount.type)) return true;
   // The larger counts, not the sum: a network block device shows the same bytes in both. A local file system
   // gets nothing over the network that its device does not show.

@@ -45,15 +45,15 @@ std::string objection(const Edition& edition, const Registry& registry, const Se
   return real ? "" : "a run that reads no real storage has no category";
 }
 
-RuleCheck balance_check(const std::vector<uint64_t>& counts) {
-  RuleCheck check{"equal hosts", std::nullopt, "the result does not say how many accelerators each host ran"};
+RuleCheck balance_check(const std::vector<uint64_t>& counts, const std::string& noun) {
+  RuleCheck check{.name = "equal hosts",
+                  .detail = fmt::format("the result does not say how many {}s each host ran", noun)};
   if (counts.empty()) return check;
   const auto [fewest, most] = std::ranges::minmax(counts);
   check.passed = fewest == most;
-  check.detail =
-      fewest == most
-          ? counted(most, "accelerator") + " on each host"
-          : fmt::format("the hosts run different numbers of accelerators, from {} to {}", fewest, most);
+  check.detail = fewest == most ? counted(most, noun) + " on each host"
+                                : fmt::format("the hosts run different numbers of {}s, from {} to {}", noun,
+                                              fewest, most);
   return check;
 }
 
@@ -109,7 +109,7 @@ Assessment assess(const Division& division, const Registry& registry, const Job&
   if (const auto check_run = registry.kind(job.kind).rules.check_run) {
     for (RuleCheck& check : check_run(job, registry, clients)) assessment.checks.push_back(std::move(check));
   }
-  assessment.checks.push_back(balance_check(clients.accelerators_by_host));
+  assessment.checks.push_back(balance_check(clients.accelerators_by_host, registry.kind(job.kind).rank_noun));
   return assessment;
 }
 

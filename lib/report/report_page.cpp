@@ -151,7 +151,7 @@ std::string hosts(const Summary& summary) {
     return host.use.batch_wait_seconds / static_cast<double>(host.ranks);
   };
   double most_read = 1;
-  double most_wait = 1;
+  double most_wait = 0;
   for (const HostSummary& host : summary.hosts) {
     most_read = std::max(most_read, static_cast<double>(host.use.bytes_read));
     most_wait = std::max(most_wait, wait_of(host));
@@ -163,9 +163,14 @@ std::string hosts(const Summary& summary) {
     const auto& busy = host.cpu_busy_percentage;
     rows.push_back({escape(host.hostname), std::to_string(host.ranks),
                     bar(format_bytes(read), read / most_read),
-                    bar(format_duration(wait_of(host)), wait_of(host) / most_wait),
+                    bar(format_duration(wait_of(host)), wait_of(host) / std::max(most_wait, 1.0)),
                     busy ? bar(fmt::format("{:.0f}%", *busy), *busy / 100) : "unknown",
                     cache_cell(host.served_from_cache), escape(host.mount.type), escape(host.kernel)});
+  }
+  // Only a kind that has batches measures that wait.
+  constexpr ptrdiff_t kWaitColumn = 3;
+  for (Strings& row : rows) {
+    if (most_wait == 0) row.erase(row.begin() + kWaitColumn);
   }
   return table(rows);
 }

@@ -60,7 +60,7 @@ def test_the_kind_is_planned_checked_and_run(dataset):
     toy("doctor", *WORKLOAD).says("ok: there is a dataset to browse")
     toy("run", *WORKLOAD, "-n", 2, "-r", "out", "--require-au").says("Files browsed: 16", "traffic meets the target")
     own = summary()["feedbench"]
-    assert own["kind"] == "browse"
+    assert (own["kind"], own["hosts"][0]["served_from_cache"]) == ("browse", "unknown")
     assert own["figures"]["bytes_read"] == {"value": 2 * DATASET_BYTES, "unit": "bytes", "origin": "measured"}
     assert own["figures"]["file_latency_max_seconds"]["value"] >= own["storage"]["read_latency_seconds"]["max"] > 0
     toy("run", *WORKLOAD, "-n", 2, "-p", "browse.passes=3", "--require-au", status=3).says("traffic misses")
@@ -80,7 +80,8 @@ def test_the_kind_gets_runs_a_report_a_comparison_and_a_bundle(dataset):
     with open("a/mlperf_storage_report.csv", newline="") as rows:
         assert [float(row["files_per_second"]) for row in csv.DictReader(rows)] == rates
     page = Path("a/mlperf_storage_report.html").read_text()
-    assert all(words in page for words in ("Files/s", "Time of each pass", ">File<")) and "AU" not in page
+    assert all(words in page for words in ("Files/s", "Time of each pass", ">File<"))
+    assert not any(words in page for words in ("AU", "accelerator", "Wait for data"))
 
     toy("run", *WORKLOAD, "-n", 1, "-r", "b")
     rate = read_json("b/summary.json")["feedbench"]["figures"]["files_per_second"]["value"]
