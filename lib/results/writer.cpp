@@ -175,7 +175,9 @@ void ResultWriter::summarize() {
 void ResultWriter::show_closing_lines() {
   std::string lines = storage_lines(summary_.storage, measures());
   lines += summary_.closing_lines.empty() && measures() ? headline_lines(summary_) : summary_.closing_lines;
-  show_result(lines);
+  // The result of a job that prepares is a line of its own, which stays the last on standard output.
+  if (measures()) show_result(lines);
+  if (!measures() && !options_.quiet) console_.message(lines);
   if (folder_) folder_->log(lines);
 }
 

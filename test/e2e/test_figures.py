@@ -41,6 +41,12 @@ def test_datagen_and_verify_have_figures():
     assert verified["bytes_read"] >= sum(path.stat().st_size for path in data_files())
 
 
+def test_the_latencies_of_datagen_stay_out_of_its_standard_output():
+    done = feedbench("datagen", *tiny())
+    assert done.out.startswith("Generated 8 files") and done.out.count("\n") == 1
+    assert "8 writes: median" in done.err
+
+
 def test_a_report_passes_over_the_summary_of_datagen():
     feedbench("datagen", *tiny(), "-r", "all/generated")
     feedbench("run", *tiny(), "-r", "all/trained")
