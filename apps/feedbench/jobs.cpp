@@ -76,6 +76,10 @@ struct CheckpointOptions {
 int checkpoint(const Registry& registry, const CheckpointOptions& options) {
   return start(registry, options.launch, options.json, [&](uint64_t ranks) {
     JobRequest request = request_of(registry, registry.kind(kCheckpointKind), options.workload, ranks);
+    if (const Kind* named = registry.named_kind(request.settings);
+        named != nullptr && named->name != request.kind)
+      throw usage_error("this workload is of the kind " + named->name,
+                        "use `feedbench run`, or pass --param kind=checkpoint");
     request.options.clear_caches = clearing(options.drop_caches);
     request.options.hook = options.between_phases;
     apply_rules(registry, options.rules, request);

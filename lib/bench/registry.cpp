@@ -16,7 +16,8 @@ struct KindSetting {
   std::string name;
 
   Keys keys() {
-    return {{kKindKey, kNoKind, "The kind of benchmark: {}. With auto, the workflow keys decide",
+    return {{kKindKey, kNoKind,
+             "The kind of benchmark that `run` makes of the workload: {}. With auto it trains",
              table_entry(name)}};
   }
 };

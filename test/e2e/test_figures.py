@@ -92,6 +92,7 @@ def test_run_takes_a_workload_that_names_its_kind():
     assert report["overall"]["save_checkpoint_count"] == 2
     feedbench("find-max", *model(), "kind=checkpoint", "model.parallelism.tensor=1", status=2).says("no goal")
     feedbench("datagen", *model(), "kind=checkpoint", status=2).says("needs no datagen")
+    feedbench("checkpoint", *model(), "kind=train", status=2).says("is of the kind train")
 
 
 def test_a_run_that_generates_first_starts_after_that():
