@@ -3,11 +3,14 @@ add_custom_target(check_modules ALL)
 # feedbench_module(FOLDER [USES MODULE...] [LIBRARIES TARGET...])
 #
 # A module is a folder of lib/ with its sources and its own include/ tree, and becomes the library
-# feedbench_FOLDER. It can use only modules that are declared before it, so there is no cycle. Its public headers
+# feedbench_FOLDER. It uses base, and can use only modules that are declared before it, so there is no cycle. Its public headers
 # bring the include paths of what they use along, so the compiler alone would let it reach further than it says:
 # the target check_modules fails the build when it does.
 function(feedbench_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LIBRARIES")
+  if(NOT name STREQUAL "base")
+    list(APPEND arg_USES base)
+  endif()
   set(used_targets "")
   foreach(used ${arg_USES})
     string(MAKE_C_IDENTIFIER feedbench_${used} used_target)

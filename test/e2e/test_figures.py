@@ -142,7 +142,7 @@ def test_the_manual_has_the_table_of_modules_that_the_build_enforces():
     page = (ROOT / "docs/architecture.md").read_text().split("## Modules")[1].split("\n## ")[0]
     rows = re.findall(r"^\| `([a-z0-9/]+)` \|.*\|(.*)\|$", page, re.MULTILINE)
     in_manual = {name: set(uses.replace(",", " ").split()) for name, uses in rows}
-    assert in_manual == {name: set(uses.split()) - {"base"} for name, uses in declared} != {}
+    assert in_manual == {name: set(uses.split()) for name, uses in declared} != {}
 
 
 def test_only_the_s3_module_and_the_table_of_back_ends_name_s3():
