@@ -3,6 +3,7 @@
 // Stored types as JSON objects. A type lists its members once, in an overload of `members(io, value)`, and
 // that list both writes and reads it.
 
+#include <cmath>
 #include <map>
 #include <vector>
 
@@ -115,7 +116,11 @@ class MemberReader {
   static bool from_json(const Json& json, bool& value) { return take(json.is_boolean(), json, value); }
   static bool from_json(const Json& json, double& value) { return take(json.is_number(), json, value); }
   static bool from_json(const Json& json, uint64_t& value) {
-    return take(json.is_number_unsigned(), json, value);
+    // Some tools write every number with a point.
+    const double number = json.is_number() ? json.get<double>() : -1;
+    const bool is_count =
+        json.is_number_unsigned() || (number >= 0 && number < 0x1p63 && number == std::floor(number));
+    return take(is_count, json, value);
   }
   static bool from_json(const Json& json, std::string& value) { return take(json.is_string(), json, value); }
   static bool from_json(const Json& json, Properties& properties) {

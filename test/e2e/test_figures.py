@@ -54,6 +54,13 @@ def test_a_report_passes_over_the_summary_of_datagen():
     assert ([result["kind"] for result in own["results"]], own["left_out"]) == (["train"], [])
 
 
+def test_a_summary_whose_counts_have_a_point_gives_the_same_report():
+    checkpoint(*model(), "-n", 2)
+    before = feedbench("reportgen", "-r", "out").out
+    Path("out/summary.json").write_text(json.dumps(json.loads(Path("out/summary.json").read_text(), parse_int=float)))
+    assert feedbench("reportgen", "-r", "out").out == before
+
+
 def test_checkpoints_have_write_and_sync_latencies():
     result = checkpoint(*model(), "checkpoint.num_checkpoints_write=2", "-n", 2)
     files = list(Path("data").rglob("*.pt"))
