@@ -152,7 +152,6 @@ def test_many_saves_do_not_hold_back_the_times_of_an_epoch():
 
 
 @needs_disk
-@needs_plain_build
 @pytest.mark.parametrize(("key", "direct"), [("storage.storage_type=direct_fs", True), ("reader.odirect=true", False)])
 def test_saves_go_past_the_page_cache_on_direct_fs(key, direct):
     checkpoint(*model(), key, "-n", 2, via=strace("openat"))
