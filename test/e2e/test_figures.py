@@ -145,7 +145,9 @@ def test_the_build_refuses_an_include_against_the_table_of_modules(line, refused
 
 
 def test_the_manual_has_the_table_of_modules_that_the_build_enforces():
-    declared = re.findall(r"feedbench_module\((\S+)(?:\s+USES\s([^)A-Z]*))?", (ROOT / "lib/CMakeLists.txt").read_text())
+    declared = re.findall(
+        r"feedbench_module\(([\w/]+)(?:\s+USES\s([^)A-Z]*))?", (ROOT / "lib/CMakeLists.txt").read_text()
+    )
     page = (ROOT / "docs/architecture.md").read_text().split("## Modules")[1].split("\n## ")[0]
     rows = re.findall(r"^\| `([a-z0-9/]+)` \|.*\|(.*)\|$", page, re.MULTILINE)
     in_manual = {name: set(uses.replace(",", " ").split()) for name, uses in rows}
