@@ -13,6 +13,11 @@ namespace {
 
 constexpr double kRepeatWithin = 0.05;
 
+bool is_of_one_stage(const Kind& kind, const std::string& key) {
+  return std::ranges::any_of(kind.rules.stage_keys,
+                             [&](const std::string& start) { return key.starts_with(start); });
+}
+
 /// Equal for the runs of one result.
 std::string sameness(const StoredRun& run) {
   const Summary& summary = run.summary;
@@ -21,10 +26,7 @@ std::string sameness(const StoredRun& run) {
                                 run.dataset.samples_per_file, run.settings ? "" : run.dataset.mib_per_sample,
                                 value_of(summary.figures, kCheckpointSizeFigure).value_or(0));
   for (const auto& [name, value] : run.keys) {
-    const bool of_one_stage =
-        std::ranges::any_of(run.kind->rules.stage_keys,
-                            [&name = name](const std::string& start) { return name.starts_with(start); });
-    if (!is_incidental(name) && !of_one_stage) key += fmt::format("\n{}={}", name, value);
+    if (!is_incidental(name) && !is_of_one_stage(*run.kind, name)) key += fmt::format("\n{}={}", name, value);
   }
   return key;
 }

@@ -61,7 +61,7 @@ TEST_CASE("numbers may be typed in the usual ways, and ambiguous ones are refuse
         {"storage.storage_root=gs://b", "is an address of a kind"},
         {"checkpoint.checkpoint_folder=https://b", "is an address of a kind"},
         {"dataset.data_folder=gs://b", "is an address of a kind"}}) {
-    check_error([&bad = bad] { job_of("resnet50", bad); }, join({bad, reason}, " "));
+    check_error([&typed = bad] { job_of("resnet50", typed); }, join({bad, reason}, " "));
   }
 }
 
