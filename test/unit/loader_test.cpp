@@ -23,7 +23,9 @@ std::optional<std::string> waiting_threads() {
     const auto call = parse_digits(split(file("syscall") + " gone").at(0));
     if (call && *call != SYS_futex && trim(file("comm")) != "reader") continue;
     if (call != SYS_futex) return std::nullopt;
+    // A woken thread still names its call until it gets a core, but its state has changed.
     const std::string status = file("status");
+    if (!contains(status, "State:\tS")) return std::nullopt;
     switches += status.substr(std::min(status.find("voluntary_ctxt_switches"), status.size()));
   }
   return switches;
