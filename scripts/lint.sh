@@ -5,7 +5,11 @@ set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/common.sh"
 cd "$root"
 
-install_packages "${build_packages[@]}" git catch2 python3-venv clang-format-19 clang-tidy-19 shellcheck
+# Version 22 passes over system headers, and so takes under a third of the time. Debian has it.
+tidy=clang-tidy-19
+if grep -qsx ID=debian /etc/os-release; then tidy=clang-tidy-22; fi
+
+install_packages "${build_packages[@]}" git catch2 python3-venv clang-format-19 "$tidy" shellcheck
 python_tools
 configure build -DFEEDBENCH_TESTS=ON
 cmake --build build --target feedbench_version >/dev/null
@@ -21,4 +25,4 @@ build/venv/bin/ruff check --quiet
 build/venv/bin/ruff format --quiet --check
 build/venv/bin/mypy --no-error-summary
 say "clang-tidy"
-build/venv/bin/python scripts/tidy.py
+build/venv/bin/python scripts/tidy.py "$tidy"

@@ -1,4 +1,7 @@
-"""Runs clang-tidy on every source of the build, skipping those that have passed with the same inputs."""
+"""Runs clang-tidy on every source of the build, skipping those that have passed with the same inputs.
+
+Usage: tidy.py CLANG-TIDY
+"""
 
 import hashlib
 import json
@@ -10,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TIDY = "clang-tidy-19"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "feedbench" / "tidy"
 
 
@@ -26,14 +28,14 @@ def fingerprint(entry: dict[str, str], version: bytes) -> str:
     return digest.hexdigest()
 
 
-def findings(entry: dict[str, str], version: bytes) -> str:
+def findings(entry: dict[str, str], tidy: str, version: bytes) -> str:
     stamp = PASSED / fingerprint(entry, version)
     if stamp.exists():
         return ""
     # The file that gathers a module's sources lies in build/, where the tests' own configuration would not be found.
     of_tests = Path(entry["directory"]) == ROOT / "build" / "test"
     config = (ROOT / "test" if of_tests else ROOT) / ".clang-tidy"
-    command = [TIDY, "--quiet", f"--config-file={config}", "-p", str(ROOT / "build"), entry["file"]]
+    command = [tidy, "--quiet", f"--config-file={config}", "-p", str(ROOT / "build"), entry["file"]]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         return f"{entry['file']}:\n{done.stdout}{done.stderr}"
@@ -41,17 +43,17 @@ def findings(entry: dict[str, str], version: bytes) -> str:
     return ""
 
 
-def main() -> int:
+def main(tidy: str) -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
-    version = subprocess.check_output([TIDY, "--version"])
+    version = subprocess.check_output([tidy, "--version"])
     entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
     failed = False
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for text in pool.map(lambda entry: findings(entry, version), entries):
+        for text in pool.map(lambda entry: findings(entry, tidy, version), entries):
             print(text, end="", flush=True)
             failed = failed or bool(text)
     return int(failed)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1]))

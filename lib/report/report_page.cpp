@@ -110,6 +110,7 @@ std::string latencies(const Result& result) {
     const StorageSummary& storage = run.summary.storage;
     for (const auto& [name, latency] : run.summary.latencies) add(name, latency);
     for (const Operation operation : kOperations) add(name_of(operation), storage[operation].latency);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the same line checks it.
     if (storage.requests) add("first byte", storage.requests->first_byte);
   }
   std::vector<Strings> rows{{"Worst run", "p50", "p99", "p99.9", "max"}};
