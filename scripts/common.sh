@@ -74,6 +74,12 @@ configure_fuzz_build() {
     -DFEEDBENCH_SANITIZE=fuzzer-no-link,address,undefined
 }
 
+# The build of the unit tests under ThreadSanitizer.
+configure_tsan_build() {
+  install_packages "${build_packages[@]}" catch2
+  configure build-tsan -DFEEDBENCH_TESTS=ON -DFEEDBENCH_SANITIZE=thread
+}
+
 # run_unit_tests FOLDER: a test that cannot run here warns "skipped: REASON", which under CI=true is a failure.
 run_unit_tests() {
   local log=$root/$1/unit_tests.log

@@ -19,8 +19,7 @@ case ${1:-} in
     exit
     ;;
   --tsan)
-    install_packages "${build_packages[@]}" catch2
-    configure build-tsan -DFEEDBENCH_TESTS=ON -DFEEDBENCH_SANITIZE=thread
+    configure_tsan_build
     compile_strictly build-tsan unit_tests
     run_unit_tests build-tsan
     exit
