@@ -39,4 +39,30 @@ std::string timestamp(double unix_seconds) {
                      static_cast<int>((unix_seconds - static_cast<double>(whole)) * 1e6));
 }
 
+std::string zoned_timestamp(double unix_seconds) {
+  const auto whole = static_cast<std::time_t>(unix_seconds);
+  std::tm local{};
+  localtime_r(&whole, &local);
+  const long minutes = std::abs(local.tm_gmtoff) / 60;
+  return fmt::format("{}{}{:02}:{:02}", timestamp(unix_seconds), local.tm_gmtoff < 0 ? '-' : '+',
+                     minutes / 60, minutes % 60);
+}
+
+std::optional<double> parse_timestamp(const std::string& text) {
+  std::tm fields{};
+  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
+  if (rest == nullptr) return std::nullopt;
+  double fraction = 0;
+  if (*rest == '.') {
+    char* after = nullptr;
+    fraction = std::strtod(rest, &after);
+    rest = after;
+  }
+  if (*rest != '\0') rest = strptime(rest, "%z", &fields);
+  if (rest == nullptr || *rest != '\0' || fraction >= 1) return std::nullopt;
+  // timegm resets the offset.
+  const long offset = fields.tm_gmtoff;
+  return static_cast<double>(timegm(&fields) - offset) + fraction;
+}
+
 }  // namespace feedbench

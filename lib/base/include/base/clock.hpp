@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 namespace feedbench {
@@ -26,5 +27,11 @@ double thread_cpu_wait();
 double unix_time(Instant instant = Clock::now());
 /// Local time as the result files write it: 2024-08-18T10:45:21.410265.
 std::string timestamp(double unix_seconds);
+
+/// The same with this machine's offset from UTC, as RFC 3339 has it: 2024-08-18T10:45:21.410265+09:00.
+std::string zoned_timestamp(double unix_seconds);
+
+/// The Unix time of either form. One without an offset is taken for UTC. Nothing for any other text.
+std::optional<double> parse_timestamp(const std::string& text);
 
 }  // namespace feedbench
