@@ -47,6 +47,7 @@ JobRequest request_of(const Registry& registry, const Kind& kind, const Workload
 void apply_rules(const Registry& registry, const RuleOptions& rules, JobRequest& request) {
   const Edition edition = find_edition(rules.edition, request.settings.name());
   request.options.edition = rules.edition;
+  request.options.category = rules.category;
   request.options.stated_memory_gib = rules.client_memory_gib;
   if (!rules.category.empty())
     check_category(edition, registry, request.settings, resolve_job(registry, request), rules.category);

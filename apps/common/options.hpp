@@ -32,6 +32,7 @@ struct LaunchOptions {
   uint64_t ranks = 0;  ///< 0 is not given.
   double stall_timeout = 120;
   std::optional<double> start_timeout;
+  Strings expected_mounts;
   bool dry_run = false;
 };
 

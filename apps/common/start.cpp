@@ -36,6 +36,7 @@ int start_under_launcher(const Registry& registry, const LaunchOptions& options,
     Submission job = submit(ranks);
     job.request.options.ranks = options.ranks;
     job.request.options.stall_timeout = options.stall_timeout;
+    job.request.options.expected_mounts = options.expected_mounts;
     job.results.json = json;
     return job;
   };
@@ -63,6 +64,7 @@ Launch launch_on(const Registry& registry, const LaunchOptions& options, const H
     const Hosts placed = place_ranks(hosts, ranks);
     Job job = prepare_job(registry, request, {.ranks = ranks, .hosts = placed.size()});
     job.options.stall_timeout = options.stall_timeout;
+    job.options.expected_mounts = options.expected_mounts;
     if (placed.size() < hosts.size())
       fmt::print(stderr, "note: only {} of the {} hosts get a rank\n", placed.size(), hosts.size());
     results.live = terminal_is_live();

@@ -38,6 +38,7 @@ struct ReportOptions {
   std::string results_dir;
   std::string output_dir = ".";
   std::string edition;
+  std::string series;  ///< The id of a series whose result is to lead, or empty.
   bool json = false;
 };
 /// What `reportgen` does, and `run --runs` ends with.

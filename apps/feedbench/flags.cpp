@@ -99,8 +99,13 @@ Flags host_flags(HostOptions& hosts) {
 }
 
 Flags launch_flags(LaunchOptions& launch) {
+  Flag expect_mount = list_flag("--expect-mount", "WHAT",
+                                "Refuse any storage but this: a mount point, type, source or endpoint",
+                                launch.expected_mounts);
+  expect_mount.takes = Flag::Takes::kOneEachTime;
   return host_flags(launch.hosts) +
-         Flags{seconds_flag("--stall-timeout",
+         Flags{expect_mount,
+               seconds_flag("--stall-timeout",
                             "End the job when one I/O call takes this long; 0 never. Default: 120",
                             launch.stall_timeout),
                {"--start-timeout", "SECONDS",

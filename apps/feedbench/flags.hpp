@@ -32,7 +32,7 @@ enum class Presence : uint8_t { kOptional, kRequired };
 Flags workload_flags(WorkloadOptions& workload, Presence name);
 /// The hosts and the launcher.
 Flags host_flags(HostOptions& hosts);
-/// Those, and the timeouts.
+/// Those, --expect-mount and the timeouts.
 Flags launch_flags(LaunchOptions& launch);
 /// Those, and --dry-run.
 Flags job_flags(LaunchOptions& launch);

@@ -87,7 +87,7 @@ Division judge_division(const Edition& edition, const Registry& registry, const 
       .edition = edition.name,
       .name = "none",
       .detail = not_open,
-      .claimed = !job.options.edition.empty() || has(edition.workloads, builtin_spelling(settings.name()))};
+      .claimed = not_open.empty() || !job.options.edition.empty() || !job.options.category.empty()};
   if (not_closed.empty()) {
     division.name = "closed";
     division.detail = "closed";
@@ -105,7 +105,8 @@ Assessment assess(const Division& division, const Registry& registry, const Job&
       .division = division.name,
       .checks = {{.name = "division", .passed = division.name != "none", .detail = division.detail}},
       .memory_gib = clients.memory_gib,
-      .memory_source = clients.memory_source};
+      .memory_source = clients.memory_source,
+      .claimed = division.claimed};
   if (const auto check_run = registry.kind(job.kind).rules.check_run) {
     for (RuleCheck& check : check_run(job, registry, clients)) assessment.checks.push_back(std::move(check));
   }

@@ -8,23 +8,19 @@
 #include "cluster/mpi.hpp"
 #include "cluster/values.hpp"
 #include "mlperf/division.hpp"
+#include "mounts.hpp"
 
 namespace feedbench {
 namespace {
-
-Mount measured_mount(const Registry& registry, const Job& job, Activities& activities) {
-  const Backend& backend = registry.measured_backend(job);
-  const std::string& folder = job.folders.empty() ? job.options.base_folder : job.folders.front().path;
-  if (!backend.traits.mounted) return {.point = folder, .type = lower(backend.name)};
-  return Activities::Watch(activities, folder).during("looking at", [&] { return mount_of(folder); });
-}
 
 Surroundings look_around(const Registry& registry, const Job& job, const Rank& rank) {
   Surroundings found{.world = {.pids = rank.census.pids, .mpi = mpi_build().name}};
   std::optional<HostFacts> own;
   together(rank.cluster, [&] {
     if (!rank.census.placement(rank.cluster.rank()).speaks_for_host()) return;
-    found.mount = measured_mount(registry, job, rank.activities);
+    found.world.folders = find_mounts(registry, job, rank.activities);
+    check_mounts(found.world.folders, job.options.expected_mounts);
+    found.mount = found.world.folders.front().mount;
     own = host_facts(found.mount);
   });
   gather_each(rank.cluster, own, [&](int from, const std::optional<HostFacts>& facts) {
@@ -70,6 +66,9 @@ void introduce_hosts(const Registry& registry, const RankContext& context) {
   const Joined& world = context.surroundings().world;
   on_rank_zero(context.cluster(), [&] {
     context.events().post(world);
+    for (const auto& line : describe_mounts(world)) context.events().say(line);
+    if (const auto unlike = warning_of_unlike_mounts(world))
+      context.events().say(*unlike, Note::Kind::kWarning);
     if (const auto& division = context.job().division) check_rules(registry, context, *division);
     if (!context.options().checks_only) return;
     for (const HostRanks& host : world.hosts) context.events().say(host_line(host), Note::Kind::kResult);

@@ -44,6 +44,17 @@ void members(auto& io, Mount& mount) {
   io("read_ahead_kib", mount.read_ahead_kib);
 }
 
+void members(auto& io, MountedFolder& folder) {
+  io("key", folder.key);
+  io("path", folder.path);
+  io("file_system", folder.mount);
+}
+
+void members(auto& io, Campaign& campaign) {
+  io.choice("type", campaign.type, {"series", "search"});
+  io("id", campaign.id);
+}
+
 void members(auto& io, Link& link) {
   io("name", link.name);
   io("network", link.network);
@@ -81,6 +92,7 @@ void members(auto& io, Assessment& rules) {
   io("division", rules.division);
   io("client_memory_GB", rules.memory_gib);
   io("client_memory_source", rules.memory_source);
+  io("claimed", rules.claimed);
   io("checks", rules.checks);
 }
 
@@ -138,6 +150,10 @@ void own_members(auto io, Summary& summary) {
   verdict("finding", summary.verdict.finding);
   verdict("evidence", summary.verdict.evidence);
   verdict("advice", summary.verdict.advice);
+  io("start", summary.zoned_start);
+  io("end", summary.zoned_end);
+  io.if_set("campaign", summary.campaign);
+  io("folders", summary.folders);
   io("warm_up", summary.warm_up);
   io("simulated", summary.simulated);
   io("run_seed", summary.run_seed);

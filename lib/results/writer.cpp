@@ -154,6 +154,10 @@ void ResultWriter::summarize() {
   if (run_.error) summary.error = run_.error->text();
   summary.start = timestamp(run_.start);
   summary.end = timestamp(run_.end.value_or(run_.start));
+  summary.zoned_start = zoned_timestamp(run_.start);
+  summary.zoned_end = zoned_timestamp(run_.end.value_or(run_.start));
+  summary.campaign = options_.campaign;
+  summary.folders = run_.world.folders;
   summary.ranks = run_.world.ranks();
   summary.host_count = run_.world.hosts.size();
   summary.goal = benchmark_->plan({summary.ranks, summary.host_count}).goal;

@@ -68,7 +68,8 @@ Backend s3_backend() {
           // A connection has a socket, and a pair of descriptors that wakes it.
           .traits = {.always_durable = true, .request_per_range = true, .descriptors_per_file = 3},
           .open = open,
-          .complete = complete};
+          .complete = complete,
+          .endpoint = [](const Values& completed) { return completed.text(kEndpointKey); }};
 }
 
 }  // namespace feedbench

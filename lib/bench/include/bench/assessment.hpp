@@ -31,8 +31,8 @@ struct Division {
   std::string edition;
   std::string name;    ///< "closed", "open" or "none"
   std::string detail;  ///< The name, with why it is not a stricter one.
-  /// The workload is one of the edition's, or the user has named the edition. Nobody expects any other to
-  /// count.
+  /// The workload is the edition's, changed only as a division allows, or the user has asked for the rules.
+  /// Nobody expects any other run to count, so none is told that it does not.
   bool claimed = false;
 
   void serialize(auto& archive) { archive(edition, name, detail, claimed); }
@@ -45,8 +45,8 @@ struct Assessment {
   RuleChecks checks;
   double memory_gib = 0;
   std::string memory_source;
-
-  void serialize(auto& archive) { archive(edition, division, checks, memory_gib, memory_source); }
+  bool claimed = false;  ///< As in `Division`. False where a summary lacks it.
+  void serialize(auto& archive) { archive(edition, division, checks, memory_gib, memory_source, claimed); }
 };
 
 }  // namespace feedbench

@@ -33,16 +33,25 @@ struct HostRanks {
   void serialize(auto& archive) { archive(facts, ranks); }
 };
 
+/// One of a job's folders, and the storage under it as the first host sees that.
+struct MountedFolder {
+  std::string key;  ///< The workload key that names it.
+  std::string path;
+  Mount mount;  ///< Of storage that is not mounted: the back end as its type, and the endpoint as its source.
+  void serialize(auto& archive) { archive(key, path, mount); }
+};
+
 /// All ranks have met.
 struct Joined {
   std::vector<HostRanks> hosts;
   std::vector<int> pids;  ///< By rank.
   std::string mpi;
+  std::vector<MountedFolder> folders;
 
   [[nodiscard]] uint64_t ranks() const { return pids.size(); }
   /// Throws when there is no such rank.
   [[nodiscard]] const HostRanks& host_of(int rank) const;
-  void serialize(auto& archive) { archive(hosts, pids, mpi); }
+  void serialize(auto& archive) { archive(hosts, pids, mpi, folders); }
 };
 
 /// The checks have passed, and the work begins. From here on the job leaves a summary, however it ends.

@@ -19,14 +19,18 @@ struct JobOptions {
   CacheClearing clear_caches = CacheClearing::kNever;
   std::string hook;          ///< A shell command, for where the kind has a place for one.
   double stall_timeout = 0;  ///< Seconds; 0 waits for ever.
+  /// Each folder of the job must lie on one of these: a mount point, a type of file system or its source.
+  Strings expected_mounts;
+  bool explain = false;  ///< After the timed part, the job may probe the storage for what held it back.
 
   std::string edition;           ///< Of the rules; empty takes the oldest that has the workload.
+  std::string category;          ///< "closed" or "open", where the user has named one.
   double stated_memory_gib = 0;  ///< Of each host; 0 has it measured.
   bool must_count = false;       ///< A run that the rules would not count is refused.
 
   void serialize(auto& archive) {
-    archive(base_folder, ranks, checks_only, replace, clear_caches, hook, stall_timeout, edition,
-            stated_memory_gib, must_count);
+    archive(base_folder, ranks, checks_only, replace, clear_caches, hook, stall_timeout, expected_mounts,
+            explain, edition, category, stated_memory_gib, must_count);
   }
 };
 

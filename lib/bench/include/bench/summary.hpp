@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "bench/events.hpp"
 #include "bench/run.hpp"
 #include "stats/figure.hpp"
 
@@ -98,6 +99,16 @@ struct Series {
   bool percent = false;
 };
 
+/// The command that made a run as one of several.
+struct Campaign {
+  enum class Type : uint8_t {
+    kSeries,  ///< `run --runs`
+    kSearch,  ///< `find-max`
+  };
+  Type type = Type::kSeries;
+  std::string id;  ///< The same in all its runs, and in no other.
+};
+
 struct Summary {
   // What `Benchmark::summarize` fills, with the help of `summarize_phases`.
   Figures figures;
@@ -121,8 +132,13 @@ struct Summary {
   std::string error;
   std::optional<Goal> goal;
   bool met_goal = true;  ///< Also without a goal. A run that has one and is not complete has missed it.
-  std::string start;     ///< Local time, as is `end`.
+  std::string start;     ///< Local time without a zone, as DLIO writes it. So is `end`.
   std::string end;
+  std::string zoned_start;  ///< The same two with their offset from UTC. Empty where a summary lacks them.
+  std::string zoned_end;
+  std::optional<Campaign> campaign;
+  /// Every folder that the job used, the measured one first. Empty where a summary lacks them.
+  std::vector<MountedFolder> folders;
   uint64_t ranks = 0;
   uint64_t host_count = 0;
   Machines machines;

@@ -21,6 +21,7 @@ struct WriterOptions {
   bool quiet = false;              ///< The terminal gets only progress and errors.
   bool results_to_errors = false;  ///< Standard output is kept for the result of several jobs.
   bool warm_up = false;
+  std::optional<Campaign> campaign;
 };
 
 /// How a job has ended.

@@ -68,6 +68,8 @@ struct Backend {
   std::function<std::unique_ptr<Storage>(const Values&, const StorageClient&)> open;
   /// Optional. Adds to the values what this user's environment says, once, before they travel to the ranks.
   std::function<void(Values&)> complete;
+  /// Optional, for storage that is not mounted. The servers that completed values name, without any secret.
+  std::function<std::string(const Values&)> endpoint;
   /// Optional. For a job that does not use it: throws a usage error if its keys say that the user meant to.
   std::function<void(const Values&)> check_unused;
 };

@@ -1,0 +1,101 @@
+#include "mounts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "bench/registry.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr const char* kNoStorage = "none";
+
+/// "nfs4 from server:/data, mounted at /mnt/data", or "s3 at https://server".
+std::string storage_name(const Mount& mount) {
+  if (mount.type == kNoStorage) return "no storage";
+  if (mount.device.empty())
+    return mount.source.empty() ? mount.type + " storage" : mount.type + " at " + mount.source;
+  return fmt::format("{} from {}, mounted at {}", mount.type, mount.source, mount.point);
+}
+
+bool is_named_by(const Mount& mount, const std::string& name) {
+  // The type of a FUSE mount is "fuse.NAME".
+  if (lower(name) == lower(mount.type) || "fuse." + lower(name) == lower(mount.type)) return true;
+  if (mount.device.empty()) {
+    const Strings endpoints = split(mount.source);
+    return has(endpoints, name) || (name.ends_with('/') && has(endpoints, name.substr(0, name.size() - 1)));
+  }
+  std::error_code missing;
+  return name == mount.source ||
+         (name.starts_with('/') && std::filesystem::canonical(name, missing) == mount.point);
+}
+
+}  // namespace
+
+std::vector<MountedFolder> find_mounts(const Registry& registry, const Job& job, Activities& activities) {
+  const auto look_at = [&](const std::string& path) {
+    return Activities::Watch(activities, path).during("looking at", [&] { return mount_of(path); });
+  };
+  if (job.folders.empty())
+    return {{.path = job.options.base_folder, .mount = look_at(job.options.base_folder)}};
+
+  std::vector<MountedFolder> found;
+  for (const Location& folder : job.folders) {
+    const Backend& backend = find_backend(registry.backends, folder.backend);
+    Mount mount{.point = folder.path, .type = lower(backend.name)};
+    if (job.imaginary && found.empty() && backend.traits.mounted) {
+      mount.type = kNoStorage;
+    } else if (backend.traits.mounted) {
+      mount = look_at(folder.path);
+    } else if (backend.endpoint) {
+      mount.source = backend.endpoint(job.values);
+    }
+    found.push_back({.key = folder.key, .path = folder.path, .mount = mount});
+  }
+  return found;
+}
+
+void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expected) {
+  if (expected.empty()) return;
+  for (const MountedFolder& folder : folders) {
+    const auto names_it = [&](const std::string& name) { return is_named_by(folder.mount, name); };
+    if (std::ranges::any_of(expected, names_it)) continue;
+    throw failure(ErrorCode::kNotFound,
+                  fmt::format("{} is on {}, and --expect-mount asks for {}", folder.path,
+                              storage_name(folder.mount), listed(expected, "or")),
+                  fmt::format("mount that storage on this host, or point {} at it",
+                              folder.key.empty() ? "the command" : folder.key));
+  }
+}
+
+Strings describe_mounts(const Joined& world) {
+  Strings lines;
+  for (const MountedFolder& folder : world.folders) {
+    if (folder.mount.type == kNoStorage) {
+      lines.emplace_back("Storage: none, since the data is synthetic");
+    } else {
+      lines.push_back(fmt::format("Storage: {} is on {}", folder.path, storage_name(folder.mount)));
+    }
+  }
+  return lines;
+}
+
+std::optional<std::string> warning_of_unlike_mounts(const Joined& world) {
+  const HostFacts& first = world.hosts.at(0).facts;
+  const auto is_unlike = [&](const HostRanks& host) {
+    return host.facts.data_mount.type != first.data_mount.type;
+  };
+  const auto other = std::ranges::find_if(world.hosts, is_unlike);
+  if (other == world.hosts.end()) return std::nullopt;
+  return fmt::format(
+      "{} has {} on {}, but {} has it on {}; {} in all differ from the first. If a mount is "
+      "missing, --expect-mount refuses the job",
+      first.hostname, world.folders.at(0).path, storage_name(first.data_mount), other->facts.hostname,
+      storage_name(other->facts.data_mount), counted(std::ranges::count_if(world.hosts, is_unlike), "host"));
+}
+
+}  // namespace feedbench

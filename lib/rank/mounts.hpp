@@ -1,0 +1,25 @@
+#pragma once
+
+// Which storage a job's folders really lie on. A mount that is absent leaves a folder of the same name on the
+// disk below it, which would be measured in its place.
+
+#include "base/activity.hpp"
+#include "bench/events.hpp"
+#include "bench/job.hpp"
+
+namespace feedbench {
+
+/// What this host has under each of the job's folders, or would have once they are made. For a job with no
+/// kind, that is the folder in which the command was typed.
+std::vector<MountedFolder> find_mounts(const Registry& registry, const Job& job, Activities& activities);
+
+/// Throws unless each folder lies on storage that one of `expected` names. With none, any will do.
+void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expected);
+
+/// Lines that name the storage under each folder.
+Strings describe_mounts(const Joined& world);
+
+/// A warning if the hosts do not all have the same type of file system under the measured folder.
+std::optional<std::string> warning_of_unlike_mounts(const Joined& world);
+
+}  // namespace feedbench
