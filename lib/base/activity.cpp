@@ -28,4 +28,27 @@ std::optional<Activities::Call> Activities::oldest() {
   return found;
 }
 
+void Activities::note_running() {
+  constexpr std::chrono::milliseconds kLeastPause(1500);
+  constexpr size_t kMostPauses = 64;
+  const std::lock_guard lock(mutex_);
+  const Instant now = Clock::now();
+  if (last_running_ && now - *last_running_ >= kLeastPause)
+    pauses_.push_back({.start = *last_running_, .length = now - *last_running_});
+  if (pauses_.size() > kMostPauses) pauses_.erase(pauses_.begin());
+  last_running_ = now;
+}
+
+std::vector<Activities::Pause> Activities::pauses(Instant since) {
+  std::unique_lock lock(mutex_);
+  if (!last_running_) return {};
+  // After a pause this thread may run before the watchdog does.
+  lock.unlock();
+  note_running();
+  lock.lock();
+  std::vector<Pause> found = pauses_;
+  std::erase_if(found, [&](const Pause& pause) { return pause.start + pause.length <= since; });
+  return found;
+}
+
 }  // namespace feedbench

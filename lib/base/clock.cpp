@@ -16,6 +16,12 @@ double thread_cpu_wait() {
   return fields.size() < 2 ? 0 : static_cast<double>(parse_digits(fields[1]).value_or(0)) * 1e-9;
 }
 
+Duration thread_cpu_time() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
 void sleep_until(Instant deadline) {
   if (deadline <= Clock::now()) return;
   const auto nanoseconds = deadline.time_since_epoch().count();

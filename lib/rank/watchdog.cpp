@@ -51,6 +51,7 @@ void Watchdog::watch() {
   pthread_setname_np(pthread_self(), "watchdog");
   Instant awake_since = Clock::now();
   for (;;) {
+    activities_.note_running();
     const Instant before = Clock::now();
     std::array<pollfd, 2> fds{{{signals_.get(), POLLIN, 0}, {stop_.get(), POLLIN, 0}}};
     poll(fds.data(), fds.size(), kTick.count());

@@ -24,7 +24,15 @@ uint64_t middle_of(uint32_t bucket) {
   return (uint64_t{bucket - (shift * kPerDoubling)} << shift) + ((uint64_t{1} << shift) / 2);
 }
 
+double seconds_of(uint32_t bucket) { return to_seconds(Duration(middle_of(bucket))); }
+
 }  // namespace
+
+void Histogram::add(Duration latency) {
+  const auto value = static_cast<uint64_t>(std::max<int64_t>(latency.count(), 0));
+  ++counts_[bucket_of(value)];
+  max_ = std::max(max_, value);
+}
 
 void Histogram::merge(const Histogram& other) {
   for (const auto& [bucket, count] : other.counts_) counts_[bucket] += count;
@@ -37,11 +45,30 @@ uint64_t Histogram::count() const {
   return total;
 }
 
-double Histogram::total() const {
-  double seconds = 0;
+double Histogram::total() const { return total_capped_at(INFINITY); }
+
+double Histogram::total_capped_at(double seconds) const {
+  double total = 0;
   for (const auto& [bucket, count] : counts_)
-    seconds += to_seconds(Duration(middle_of(bucket))) * static_cast<double>(count);
-  return seconds;
+    total += std::min(seconds_of(bucket), seconds) * static_cast<double>(count);
+  return total;
+}
+
+uint64_t Histogram::count_above(double seconds) const {
+  uint64_t above = 0;
+  for (const auto& [bucket, count] : counts_) {
+    if (seconds_of(bucket) > seconds) above += count;
+  }
+  return above;
+}
+
+double Histogram::typical_wait() const {
+  double left = total() / 2;
+  for (const auto& [bucket, count] : counts_) {
+    left -= seconds_of(bucket) * static_cast<double>(count);
+    if (left <= 0) return seconds_of(bucket);
+  }
+  return 0;
 }
 
 double Histogram::percentile(double share) const {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "load_meter.hpp"
+
 namespace feedbench {
 namespace {
 
@@ -16,23 +18,16 @@ class MeteredStorage::Counter {
   explicit Counter(Instant origin) : second_ends_(origin + kSecond) {}
 
   /// Counts a call that moves no bytes, and has just ended.
-  void add_call(Instant began) {
-    const Duration latency = Clock::now() - began;
-    latency_.add(latency);
-    Duration none = Duration::zero();
-    if (first_.load(std::memory_order_relaxed) == none) first_.compare_exchange_strong(none, latency);
-  }
+  void add_call(Instant began, Instant now = Clock::now()) { latency_.add(now - began); }
 
   /// Counts a read or a write of at least one byte, which has just ended.
-  void add_transfer(Instant began, uint64_t bytes) {
-    const Instant now = Clock::now();
+  void add_transfer(Instant began, Instant now, uint64_t bytes) {
     latency_.add(now - began);
     if (now >= second_ends_.load(std::memory_order_relaxed)) {
       const std::lock_guard lock(mutex_);
       while (now >= second_ends_.load()) close_second();
     }
-    const uint64_t bytes_before = bytes_.fetch_add(bytes, std::memory_order_relaxed);
-    if (bytes_before == 0) first_ = now - began;
+    bytes_.fetch_add(bytes, std::memory_order_relaxed);
   }
 
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
@@ -40,12 +35,8 @@ class MeteredStorage::Counter {
   /// Returns what was added, and starts again with seconds that count from `origin`.
   OperationStats take(Instant origin) {
     if (bytes_ > 0) close_second();
-    OperationStats stats{.latency = latency_.take(),
-                         .bytes = bytes_,
-                         .bytes_by_second = bytes_by_second_,
-                         .first_seconds = to_seconds(first_)};
+    OperationStats stats{.latency = latency_.take(), .bytes = bytes_, .bytes_by_second = bytes_by_second_};
     bytes_ = 0;
-    first_ = Duration::zero();
     second_ends_ = origin + kSecond;
     bytes_by_second_.clear();
     bytes_in_closed_seconds_ = 0;
@@ -62,7 +53,6 @@ class MeteredStorage::Counter {
 
   LiveHistogram latency_;
   std::atomic<uint64_t> bytes_{0};
-  std::atomic<Duration> first_{Duration::zero()};
   std::atomic<Instant> second_ends_;
   std::mutex mutex_;
   std::vector<uint64_t> bytes_by_second_;
@@ -96,7 +86,8 @@ class MeteredStorage::MeteredOutput final : public Output {
 
   void append(Bytes bytes) override {
     watch_.during("writing", [&] { inner_->append(bytes); });
-    if (!bytes.empty()) meter_.counter(Operation::kWrite).add_transfer(watch_.began(), bytes.size());
+    if (!bytes.empty())
+      meter_.counter(Operation::kWrite).add_transfer(watch_.began(), Clock::now(), bytes.size());
   }
 
   bool commit() override {
@@ -116,8 +107,11 @@ class MeteredStorage::MeteredInput final : public Input {
   MeteredInput(MeteredStorage& meter, const std::string& path, Access access)
       : meter_(meter),
         watch_(meter.activities_, path),
+        load_(*meter.load_),
         inner_(watch_.during("opening", [&] { return meter.inner_->open(path, access); })) {
-    meter_.counter(Operation::kOpen).add_call(watch_.began());
+    const Instant now = Clock::now();
+    meter_.counter(Operation::kOpen).add_call(watch_.began(), now);
+    load_.add_open(watch_.began(), now);
   }
   MeteredInput(const MeteredInput&) = delete;
   MeteredInput& operator=(const MeteredInput&) = delete;
@@ -132,19 +126,25 @@ class MeteredStorage::MeteredInput final : public Input {
 
   Piece next() override {
     const Piece piece = watch_.during("reading", [&] { return inner_->next(); });
-    if (piece.transferred > 0)
-      meter_.counter(Operation::kRead).add_transfer(watch_.began(), piece.transferred);
+    if (piece.transferred == 0) return piece;
+    const Instant now = Clock::now();
+    meter_.counter(Operation::kRead).add_transfer(watch_.began(), now, piece.transferred);
+    load_.add_read(watch_.began(), now, piece.transferred);
     return piece;
   }
 
  private:
   MeteredStorage& meter_;
   Watch watch_;
+  LoadMeter::File load_;
   std::unique_ptr<Input> inner_;
 };
 
 MeteredStorage::MeteredStorage(std::unique_ptr<Storage> inner, Activities& activities)
-    : inner_(std::move(inner)), activities_(activities), origin_(Clock::now()) {}
+    : inner_(std::move(inner)),
+      activities_(activities),
+      load_(std::make_unique<LoadMeter>()),
+      origin_(Clock::now()) {}
 
 MeteredStorage::~MeteredStorage() = default;
 
@@ -152,12 +152,14 @@ void MeteredStorage::restart(Instant origin) {
   const std::lock_guard lock(mutex_);
   origin_ = origin;
   for (const auto& owned : owned_counters_) owned->take(origin_);
+  load_->take(origin_);
 }
 
 IoStats MeteredStorage::take() {
   const std::lock_guard lock(mutex_);
   origin_ = Clock::now();
   IoStats stats;
+  stats.load = load_->take(origin_);
   for (const Operation operation : kOperations) {
     Counter* existing = counters_[static_cast<size_t>(operation)];
     if (existing != nullptr) stats[operation] = existing->take(origin_);
@@ -216,6 +218,13 @@ void MeteredStorage::remove(const std::string& path) {
 bool MeteredStorage::sync_names(const std::string& folder) {
   Watch watch(activities_, folder);
   const bool synced = watch.during("syncing", [&] { return inner_->sync_names(folder); });
+  if (synced) counter(Operation::kSync).add_call(watch.began());
+  return synced;
+}
+
+bool MeteredStorage::sync_file(const std::string& path) {
+  Watch watch(activities_, path);
+  const bool synced = watch.during("syncing", [&] { return inner_->sync_file(path); });
   if (synced) counter(Operation::kSync).add_call(watch.began());
   return synced;
 }

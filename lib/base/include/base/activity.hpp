@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/clock.hpp"
 
@@ -62,9 +63,21 @@ class Activities {
   /// The call that has been running longest, if any is.
   std::optional<Call> oldest();
 
+  /// A time in which this process did not run, as after SIGSTOP or in a paused virtual machine.
+  struct Pause {
+    Instant start;
+    Duration length;
+  };
+  /// The watchdog calls it several times a second. A longer gap between two calls is a pause.
+  void note_running();
+  /// Those that have ended after `since`, up to the latest 64. None without a watchdog.
+  std::vector<Pause> pauses(Instant since);
+
  private:
   std::mutex mutex_;
   std::list<Entry> entries_;
+  std::optional<Instant> last_running_;
+  std::vector<Pause> pauses_;
 };
 
 }  // namespace feedbench

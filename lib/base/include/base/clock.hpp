@@ -23,6 +23,9 @@ void minimize_timer_slack();
 /// The seconds for which this thread has been ready to run but had no CPU; 0 where the kernel does not say.
 double thread_cpu_wait();
 
+/// The CPU time that this thread has used.
+Duration thread_cpu_time();
+
 /// Seconds since 1970 at an instant of the steady clock.
 double unix_time(Instant instant = Clock::now());
 /// Local time as the result files write it: 2024-08-18T10:45:21.410265.

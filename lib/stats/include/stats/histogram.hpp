@@ -23,6 +23,8 @@ class Histogram {
   /// wide, and its middle stands for them. The maximum is exact.
   static constexpr double kRelativeError = 0.5 / kBucketsPerDoubling;
 
+  /// For one thread at a time. A negative latency counts as 0.
+  void add(Duration latency);
   /// Adds all of the other's latencies.
   void merge(const Histogram& other);
   /// The number of latencies.
@@ -33,6 +35,13 @@ class Histogram {
   [[nodiscard]] double max() const { return to_seconds(Duration(max_)); }
   /// The sum of all latencies in seconds, within the same error.
   [[nodiscard]] double total() const;
+  /// The same, had no latency been longer than `seconds`.
+  [[nodiscard]] double total_capped_at(double seconds) const;
+  /// The number of latencies that are longer than `seconds`.
+  [[nodiscard]] uint64_t count_above(double seconds) const;
+  /// The latency in seconds up to which half of the total time was spent; 0 when empty. Unlike the median, it
+  /// is not drawn down by the many calls that a buffer answers at once.
+  [[nodiscard]] double typical_wait() const;
 
   void serialize(auto& archive) { archive(counts_, max_); }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "stats/histogram.hpp"
+#include "stats/read_load.hpp"
 
 namespace feedbench {
 
@@ -24,16 +25,16 @@ struct OperationStats {
   /// The bytes of the calls that ended in each second of the period, up to the last second that had any.
   /// Empty for an operation that moved no bytes.
   std::vector<uint64_t> bytes_by_second;
-  /// How long the first call took, or 0 without one. It met the storage before the period's own load did.
-  double first_seconds = 0;
 
-  /// Adds another rank's calls of the same period. Of the two first calls, it keeps the quicker.
+  /// Adds another rank's calls of the same period.
   void merge(const OperationStats& other);
-  void serialize(auto& archive) { archive(latency, bytes, bytes_by_second, first_seconds); }
+  void serialize(auto& archive) { archive(latency, bytes, bytes_by_second); }
 };
 
 /// What storage did during some period, by operation.
 struct IoStats {
+  ReadLoad load;
+
   /// The statistics of one operation, which are empty if it never happened.
   OperationStats& operator[](Operation operation) { return operations_[static_cast<size_t>(operation)]; }
   const OperationStats& operator[](Operation operation) const {
@@ -44,6 +45,7 @@ struct IoStats {
   void merge(const IoStats& other);
   void serialize(auto& archive) {
     for (OperationStats& operation : operations_) archive(operation);
+    archive(load);
   }
 
  private:

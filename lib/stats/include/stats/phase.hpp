@@ -6,6 +6,7 @@
 
 #include "os/usage.hpp"
 #include "stats/io_stats.hpp"
+#include "stats/ledger_entry.hpp"
 
 namespace feedbench {
 
@@ -51,12 +52,15 @@ struct Phase {
   std::map<std::string, Histogram> latencies;  ///< Of the kind's own operations, such as a query.
   std::map<std::string, double> counters;
   std::vector<Period> parts;
+  std::vector<LedgerEntry> ledger;
+  Standstills pauses;          ///< In which ranks did not run at all.
   std::vector<HostUse> hosts;  ///< In the order of the job's hosts.
 
   /// 0 for a counter that no rank has set.
   [[nodiscard]] double counter(const std::string& key) const;
   void serialize(auto& archive) {
-    archive(name, subject, start, seconds, slowest_rank, io, latencies, counters, parts, hosts);
+    archive(name, subject, start, seconds, slowest_rank, io, latencies, counters, parts, ledger, pauses,
+            hosts);
   }
 };
 

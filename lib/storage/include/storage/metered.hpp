@@ -10,12 +10,14 @@
 
 namespace feedbench {
 
+class LoadMeter;
+
 /// Wraps a back end: counts and times its calls by operation, and shows them to the watchdog while they run.
 ///
 /// `open` and `create` are opens, `Input::next` is a read, `Output::append` a write and `remove` a delete.
-/// `Output::commit` and `sync_names` are syncs if they made something durable. A call that fails is not
-/// counted, nor is a read or a write of no bytes. `publish`, `size`, `list`, `walk` and `rename` are only
-/// watched, and `evict` is not even that.
+/// `Output::commit`, `sync_file` and `sync_names` are syncs if they made something durable. A call that fails
+/// is not counted, nor is a read or a write of no bytes. `publish`, `size`, `list`, `walk` and `rename` are
+/// only watched, and `evict` is not even that.
 class MeteredStorage final : public Storage {
  public:
   /// `activities` must outlive this object. Seconds count from now until the first restart.
@@ -40,6 +42,7 @@ class MeteredStorage final : public Storage {
   void rename(const std::string& from, const std::string& to) override;
   void remove(const std::string& path) override;
   bool sync_names(const std::string& folder) override;
+  bool sync_file(const std::string& path) override;
   void evict(const std::string& path) override;
   Requests take_requests() override { return inner_->take_requests(); }
 
@@ -52,6 +55,7 @@ class MeteredStorage final : public Storage {
 
   std::unique_ptr<Storage> inner_;
   Activities& activities_;
+  std::unique_ptr<LoadMeter> load_;
   /// By operation. A counter takes 30 KB, so each is null until its operation first happens.
   std::array<std::atomic<Counter*>, kOperations.size()> counters_{};
   std::mutex mutex_;  ///< Guards the two members below, and the making of a counter.
