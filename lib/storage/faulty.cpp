@@ -245,6 +245,11 @@ class FaultyStorage final : public ForwardingStorage {
     return ForwardingStorage::sync_names(folder);
   }
 
+  bool sync_file(const std::string& path) override {
+    injector_.begin(CallKind::kSyncFile, path);
+    return ForwardingStorage::sync_file(path);
+  }
+
   void evict(const std::string& path) override {
     injector_.begin(CallKind::kEvict, path);
     ForwardingStorage::evict(path);

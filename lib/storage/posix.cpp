@@ -79,6 +79,11 @@ class PosixStorage final : public Storage {
 
   bool sync_names(const std::string& folder) override { return sync_folder(folder); }
 
+  bool sync_file(const std::string& path) override {
+    if (fsync(open_file(path, O_RDONLY).get()) != 0) throw system_failure("sync", path);
+    return true;
+  }
+
   void evict(const std::string& path) override {
     // Pages that are still dirty would stay.
     const Descriptor file = open_file(path, O_RDONLY);

@@ -1,11 +1,22 @@
 #include "storage/storage.hpp"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <array>
 
+#include "base/error.hpp"
 #include "scratch.hpp"
 
 namespace feedbench {
+namespace {
+
+Error not_kept(std::string cause) {
+  return failure(ErrorCode::kDamaged, std::move(cause),
+                 "unless something else is changing that folder, the storage loses writes: check it, then "
+                 "repeat the command");
+}
+
+}  // namespace
 
 std::string read_range(Input& input, uint64_t offset, uint64_t length) {
   std::string bytes;
@@ -42,7 +53,38 @@ void write_file(Storage& storage, const std::string& path, const FileImage& imag
     image.fill(offset, piece);
     output->append({piece.data(), piece.size()});
   }
-  output->commit();
+  try {
+    output->commit();
+  } catch (const Error& error) {
+    try {
+      storage.remove(path);
+    } catch (const Error&) {
+      throw failure(error.code, error.cause,
+                    fmt::format("check the storage, and remove {} before you repeat the command", path));
+    }
+    throw;
+  }
+}
+
+void check_stored(Storage& storage, const std::string& path, uint64_t size) {
+  const auto stored = storage.size(path);
+  if (stored == size) return;
+  throw not_kept(fmt::format("storage acknowledged {} bytes of {}, but has {}", size, path,
+                             stored ? std::to_string(*stored) : "no such file"));
+}
+
+void publish_and_check(Storage& storage, const std::string& path, Bytes text) {
+  storage.publish(path, text);
+  check_stored(storage, path, text.size());
+  const auto input = storage.open(path, Access::kWhole);
+  if (read_range(*input, 0, input->size()) != text)
+    throw not_kept(fmt::format("storage acknowledged {}, but gives other bytes back", path));
+}
+
+void remove_and_check(Storage& storage, const std::string& path) {
+  storage.remove(path);
+  if (storage.size(path))
+    throw not_kept(fmt::format("storage acknowledged the removal of {}, but still has it", path));
 }
 
 }  // namespace feedbench

@@ -19,6 +19,7 @@ enum class CallKind : uint8_t {
   kRename,
   kRemove,
   kSyncNames,
+  kSyncFile,
   kEvict,
   kTakeRequests,
   kInputSize,

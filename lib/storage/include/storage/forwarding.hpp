@@ -37,7 +37,10 @@ class ForwardingOutput : public Output {
 /// Behaves as `inner` does, which must not be null. The Inputs and Outputs that it returns are `inner`'s own.
 class ForwardingStorage : public Storage {
  public:
-  explicit ForwardingStorage(std::unique_ptr<Storage> inner) : inner_(std::move(inner)) {}
+  explicit ForwardingStorage(std::unique_ptr<Storage> inner)
+      : owned_(std::move(inner)), inner_(owned_.get()) {}
+  /// Borrows `inner` instead, which must outlive it.
+  explicit ForwardingStorage(Storage* inner) : inner_(inner) {}
 
   std::unique_ptr<Input> open(const std::string& path, Access access) override {
     return inner_->open(path, access);
@@ -52,11 +55,13 @@ class ForwardingStorage : public Storage {
   void rename(const std::string& from, const std::string& to) override { inner_->rename(from, to); }
   void remove(const std::string& path) override { inner_->remove(path); }
   bool sync_names(const std::string& folder) override { return inner_->sync_names(folder); }
+  bool sync_file(const std::string& path) override { return inner_->sync_file(path); }
   void evict(const std::string& path) override { inner_->evict(path); }
   Requests take_requests() override { return inner_->take_requests(); }
 
  private:
-  std::unique_ptr<Storage> inner_;
+  std::unique_ptr<Storage> owned_;
+  Storage* inner_;
 };
 
 }  // namespace feedbench

@@ -100,6 +100,9 @@ class Storage {
   /// Returns whether it made anything durable: false where names need no such step, as on S3 and simulated
   /// storage.
   virtual bool sync_names(const std::string& folder) = 0;
+  /// Makes the bytes of an existing file durable, as a commit would have. Returns false where they are so
+  /// already, or cannot be.
+  virtual bool sync_file(const std::string& /*path*/) { return false; }
   /// Asks this host to write out and forget what it has cached of a file, which must exist. A server's caches
   /// stay as they are. A back end without a cache does nothing.
   virtual void evict(const std::string& path) = 0;
@@ -116,7 +119,17 @@ std::optional<std::string> read_small_file(Storage& storage, const std::string& 
 std::optional<uint64_t> first_difference(Bytes bytes, uint64_t offset, const Filler& expected);
 
 /// Writes a whole file through one small buffer, and commits it. `recipe` makes the same image again.
+/// A file whose commit fails is removed, since it has its whole size and would pass for a sound one.
 void write_file(Storage& storage, const std::string& path, const FileImage& image, bool durable,
                 Recipe recipe = {});
+
+/// Throws `kDamaged` unless storage has a file of that size at the path, as it has acknowledged.
+void check_stored(Storage& storage, const std::string& path, uint64_t size);
+
+/// Publishes a small file and reads it back. Throws `kDamaged` when storage has not kept it.
+void publish_and_check(Storage& storage, const std::string& path, Bytes text);
+
+/// Removes a file and looks for it. Throws `kDamaged` when storage still has it.
+void remove_and_check(Storage& storage, const std::string& path);
 
 }  // namespace feedbench
