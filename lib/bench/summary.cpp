@@ -1,4 +1,5 @@
 #include "bench/summary.hpp"
+#include "bench/caching.hpp"
 
 #include <fmt/core.h>
 
@@ -38,8 +39,7 @@ HostSummary summarize_host(const Run& run, const Phases& phases, size_t index) {
                    .links = facts.links};
   if (host.use.cache_clearing.empty()) host.use.cache_clearing = "none";
   const bool only_wrote = host.use.bytes_read == 0 && !that_wrote(phases).empty();
-  if (!phases.empty() && !only_wrote)
-    host.served_from_cache = served_from_cache(run.traits, host.mount, host.use);
+  if (!phases.empty() && !only_wrote) host.served_from_cache = served_from_cache(run, host.mount, host.use);
   const HostUsage& usage = host.use.usage;
   if (usage.busy_ticks && usage.all_ticks && *usage.all_ticks > 0)
     host.cpu_busy_percentage =
@@ -118,6 +118,14 @@ void warn_of_caches(Summary& summary, std::string_view advice) {
     if (host.served_from_cache == true) cached.push_back(host.hostname);
   }
   if (cached.empty()) return;
+  if (const std::string& type = summary.hosts.front().mount.type; has({"tmpfs", "ramfs"}, type)) {
+    summary.warnings.push_back(
+        fmt::format("the folder is on {}, so the figures measure a client cache in memory and no storage. "
+                    "Choose a folder on the "
+                    "storage under test",
+                    type));
+    return;
+  }
   summary.warnings.push_back(
       fmt::format("{} read more than came over the network or from disks, so the figures measure a "
                   "client cache and not only storage. Use {}, or reader.odirect=true",

@@ -71,6 +71,8 @@ std::vector<Link> network_links() {
 }
 
 Mount mount_of(const std::string& path) {
+  // A folder that is mounted on demand is so only once something inside it is looked at.
+  path_exists(path + "/.");
   std::error_code ignored;
   const std::string real = std::filesystem::canonical(nearest_existing(path), ignored).string() + "/";
   Mount best;

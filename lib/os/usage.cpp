@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <ctime>
 #include <functional>
 
@@ -22,36 +23,63 @@ Counter field(const std::string& line, size_t index) {
   return index < fields.size() ? parse_digits(fields[index]) : std::nullopt;
 }
 
-Counter received_bytes() {
+/// RDMA passes the network stack by. Nothing when the port has no counter that is known here.
+Counter received_by_rdma_port(const std::string& port) {
+  // InfiniBand counts in units of four bytes.
+  if (const Counter words = number_in(port + "/counters/port_rcv_data")) return *words * 4;
+  // Amazon's EFA has only these.
   Counter total;
-  for (const auto& line : lines_of("/proc/net/dev")) {
-    const std::string name(trim(line.substr(0, line.find(':'))));
-    // Bonds, bridges and VLANs count again what their lower interfaces received.
-    bool stacked = false;
-    for (const auto& entry : names_in("/sys/class/net/" + name))
-      stacked = stacked || entry.starts_with("lower_");
-    if (!stacked) add(total, name == "lo" ? Counter(0) : field(line, 1));
-  }
-  // RDMA passes the network stack by. Its counter is in units of four bytes.
-  for (const auto& device : names_in("/sys/class/infiniband")) {
-    const std::string ports = fmt::format("/sys/class/infiniband/{}/ports", device);
-    for (const auto& port : names_in(ports))
-      add(total, number_in(fmt::format("{}/{}/counters/port_rcv_data", ports, port)), 4);
-  }
+  add(total, number_in(port + "/hw_counters/rx_bytes"));
+  if (total) total = std::max(*total, number_in(port + "/hw_counters/rdma_read_bytes").value_or(0));
   return total;
 }
 
-Counter read_block_bytes(const Mount& mount) {
-  const auto sectors = [](const std::string& device) {
-    return field(read_file(device + "/stat").value_or(""), 2);
+/// Whether another counter has the same bytes: for a bond, a bridge or a VLAN that of the interfaces below
+/// it, and for IP over InfiniBand that of its port.
+bool is_counted_elsewhere(const std::string& interface, bool has_rdma) {
+  constexpr uint64_t kInfinibandType = 32;
+  if (has_rdma && number_in(interface + "/type") == kInfinibandType) return true;
+  return std::ranges::any_of(names_in(interface),
+                             [](const std::string& entry) { return entry.starts_with("lower_"); });
+}
+
+void read_network_bytes(const std::string& root, HostUsage& usage) {
+  const std::string rdma = root + "/sys/class/infiniband";
+  const Strings devices = names_in(rdma);
+  for (const auto& line : lines_of(root + "/proc/net/dev")) {
+    const std::string name(trim(line.substr(0, line.find(':'))));
+    if (name == "lo") {
+      usage.loopback_bytes = field(line, 1);
+      add(usage.network_bytes, 0);
+    } else if (!is_counted_elsewhere(fmt::format("{}/sys/class/net/{}", root, name), !devices.empty())) {
+      add(usage.network_bytes, field(line, 1));
+    }
+  }
+  bool all_counted = true;
+  for (const auto& device : devices) {
+    const std::string ports = fmt::format("{}/{}/ports", rdma, device);
+    for (const auto& port : names_in(ports)) {
+      const Counter received = received_by_rdma_port(join_path(ports, port));
+      add(usage.network_bytes, received);
+      all_counted = all_counted && received;
+    }
+  }
+  if (!all_counted) usage.network_bytes.reset();
+}
+
+Counter read_block_bytes(const std::string& root, const Mount& mount) {
+  const auto sectors = [&](const std::string& device) {
+    return field(read_file(root + device + "/stat").value_or(""), 2);
   };
   constexpr uint64_t kSector = 512;
   Counter total;
   add(total, sectors("/sys/dev/block/" + mount.device), kSector);
+  // Mounting reads a device, so one that has never counted a sector does not count at all.
+  if (total == 0) return std::nullopt;
   if (total) return total;
   // The file system names no one device (btrfs, ZFS, overlays, SAN file systems), so every disk counts.
-  for (const auto& name : names_in("/sys/block")) {
-    if (path_exists(fmt::format("/sys/block/{}/device", name)))
+  for (const auto& name : names_in(root + "/sys/block")) {
+    if (path_exists(fmt::format("{}/sys/block/{}/device", root, name)))
       add(total, sectors("/sys/block/" + name), kSector);
   }
   return total;
@@ -65,7 +93,7 @@ HostUsage combine(const HostUsage& a, const HostUsage& b,
     return left && right ? operation(*left, *right) : std::nullopt;
   };
   return {one(&HostUsage::busy_ticks), one(&HostUsage::all_ticks), one(&HostUsage::network_bytes),
-          one(&HostUsage::block_bytes)};
+          one(&HostUsage::block_bytes), one(&HostUsage::loopback_bytes)};
 }
 
 }  // namespace
@@ -78,9 +106,10 @@ HostUsage HostUsage::operator-(const HostUsage& earlier) const {
 
 HostUsage HostUsage::operator+(const HostUsage& other) const { return combine(*this, other, std::plus<>()); }
 
-HostUsage host_usage(const Mount& data_mount) {
-  HostUsage usage{.network_bytes = received_bytes(), .block_bytes = read_block_bytes(data_mount)};
-  const std::string cpu = read_file("/proc/stat", 256).value_or("");
+HostUsage host_usage(const Mount& data_mount, const std::string& root) {
+  HostUsage usage{.block_bytes = read_block_bytes(root, data_mount)};
+  read_network_bytes(root, usage);
+  const std::string cpu = read_file(root + "/proc/stat", 256).value_or("");
   constexpr size_t kIdle = 4;
   constexpr size_t kWaitingForIo = 5;
   for (size_t column = 1; column <= 8; ++column) {

@@ -16,7 +16,7 @@ constexpr const char* kCheckpointBytesCounter = "checkpoint_bytes";
 
 /// A run's saves and loads.
 CheckpointHistory checkpoint_history(const CheckpointSettings& settings, const Run& run);
-/// "Saved NAME: …", for a save or a load that has just ended.
-std::string transfer_line(const Phase& phase, const BackendTraits& traits, const Joined& world);
+/// "Saved NAME: …", for a save or a load that has just ended. The run needs no phases.
+std::string transfer_line(const Phase& phase, const Run& run);
 
 }  // namespace feedbench

@@ -11,15 +11,20 @@ namespace feedbench {
 struct HostUsage {
   std::optional<uint64_t> busy_ticks;
   std::optional<uint64_t> all_ticks;
-  std::optional<uint64_t> network_bytes;  ///< Received, over Ethernet and InfiniBand.
+  std::optional<uint64_t> network_bytes;  ///< Received, over Ethernet and RDMA.
   std::optional<uint64_t> block_bytes;    ///< Read from the device under the data folder.
+
+  std::optional<uint64_t> loopback_bytes;  ///< Received from this host itself.
 
   HostUsage operator-(const HostUsage& earlier) const;
   HostUsage operator+(const HostUsage& other) const;
-  void serialize(auto& archive) { archive(busy_ticks, all_ticks, network_bytes, block_bytes); }
+  void serialize(auto& archive) {
+    archive(busy_ticks, all_ticks, network_bytes, block_bytes, loopback_bytes);
+  }
 };
 
-HostUsage host_usage(const Mount& data_mount);
+/// `root` stands in front of /proc and /sys.
+HostUsage host_usage(const Mount& data_mount, const std::string& root = "");
 
 /// The CPU time of all threads of this process.
 double process_cpu_seconds();
