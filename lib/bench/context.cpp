@@ -1,5 +1,6 @@
 #include "bench/context.hpp"
 
+#include "bench/ledger.hpp"
 #include "bench/registry.hpp"
 #include "cluster/values.hpp"
 
@@ -14,9 +15,21 @@ struct RankPart {
   HostUse use;
   std::map<std::string, Histogram> latencies;
   std::map<std::string, double> counters;
+  Standstills pauses;
 
-  void serialize(auto& archive) { archive(seconds, speaks_for_host, io, use, latencies, counters); }
+  void serialize(auto& archive) { archive(seconds, speaks_for_host, io, use, latencies, counters, pauses); }
 };
+
+Standstills pauses_since(Activities& activities, Instant start, uint64_t host) {
+  Standstills found;
+  for (const Activities::Pause& pause : activities.pauses(start)) {
+    const Instant began = std::max(pause.start, start);
+    const double seconds = to_seconds(pause.start + pause.length - began);
+    if (seconds >= 1)
+      found.push_back({.start = to_seconds(began - start), .seconds = seconds, .hosts = {host}});
+  }
+  return found;
+}
 
 void add_rank(Phase& phase, int rank, uint64_t host, const RankPart& part) {
   if (part.seconds > phase.seconds) {
@@ -24,6 +37,7 @@ void add_rank(Phase& phase, int rank, uint64_t host, const RankPart& part) {
     phase.slowest_rank = rank;
   }
   phase.io.merge(part.io);
+  for (const Standstill& pause : part.pauses) add_standstill(phase.pauses, pause);
   phase.hosts.at(host).add_rank(part.use, part.speaks_for_host);
   for (const auto& [name, histogram] : part.latencies) phase.latencies[name].merge(histogram);
   for (const auto& [name, count] : part.counters) phase.counters[name] += count;
@@ -73,6 +87,13 @@ void RankContext::passed(const std::string& check) const {
   if (options().checks_only) say("ok: " + check, Note::Kind::kResult);
 }
 
+void RankContext::settle(Phase& phase, const std::function<std::vector<LedgerEntry>()>& entries) const {
+  on_rank_zero(cluster(), [&] {
+    phase.ledger = entries();
+    check_entries(phase);
+  });
+}
+
 Phase RankContext::measure(const std::string& name, MeteredStorage& storage, const Work& work) {
   return measure_phase(name, storage, work, false);
 }
@@ -114,6 +135,8 @@ Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storag
   own.use.cpu_seconds = process_cpu_seconds() - cpu_before;
   own.use.memory_bytes = outermost ? process_memory_bytes() : std::nullopt;
   own.io = storage.take();
+  for (Standstill& silence : own.io.load.silences) silence.hosts = {placement_.host};
+  if (outermost) own.pauses = pauses_since(activities(), measurement.start, placement_.host);
   own.use.bytes_read = own.io[Operation::kRead].bytes;
   for (const Operation operation : kOperations) own.use.storage_seconds += own.io[operation].latency.total();
   own.latencies = std::move(measurement.latencies);

@@ -33,6 +33,11 @@ void ignore_unused_backends(const Job& job, Resolver& resolver) {
 
 }  // namespace
 
+bool Job::user_chose(const Strings& keys) const {
+  return !overridden ||
+         std::ranges::any_of(keys, [&](const std::string& key) { return has(*overridden, key); });
+}
+
 const Location& Job::folder(const std::string& key) const {
   const auto found = std::ranges::find(folders, key, &Location::key);
   if (found == folders.end()) throw std::logic_error("the kind " + kind + " has not declared " + key);
@@ -68,6 +73,7 @@ Job resolve_job(const Registry& registry, const JobRequest& request) {
   Job job{.kind = request.kind,
           .values = request.settings.values(request.options.base_folder),
           .options = request.options};
+  if (request.settings.is_builtin()) job.overridden = request.settings.overridden_keys();
   Resolver resolver(registry, job);
   if (!job.kind.empty()) {
     const Kind& kind = registry.kind(job.kind);

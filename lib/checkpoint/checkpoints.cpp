@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "bench/checks.hpp"
+#include "bench/ledger.hpp"
 #include "checkpoint/history.hpp"
 #include "cluster/values.hpp"
 #include "content.hpp"
@@ -99,13 +100,14 @@ double Checkpoints::check_names(const Strings& names) {
   });
 }
 
-void Checkpoints::post_transfer(Phase phase, const std::string& name) const {
+void Checkpoints::post_transfer(Phase phase) const {
   on_rank_zero(cluster_, [&] {
-    phase.subject = name;
     phase.counters[kCheckpointBytesCounter] = static_cast<double>(total_bytes(all_files_));
     context_.events().post(phase);
-    context_.events().say(
-        transfer_line(phase, context_.traits(kCheckpointFolderKey), context_.surroundings().world));
+    const Run setting{.world = context_.surroundings().world,
+                      .traits = context_.traits(kCheckpointFolderKey),
+                      .direct = context_.job().values.get<StorageSettings>().direct()};
+    context_.events().say(transfer_line(phase, setting));
   });
 }
 
@@ -133,6 +135,20 @@ void Checkpoints::discard(const std::string& name) {
   });
 }
 
+void Checkpoints::settle_save(Phase& phase) {
+  together(cluster_, [&] {
+    for (const auto& [file, size] : own_files_) check_stored(storage_, path_of(phase.subject, file), size);
+  });
+  double stored = 0;
+  gather_each(cluster_, total_bytes(own_files_),
+              [&](int, uint64_t part) { stored += static_cast<double>(part); });
+  context_.settle(phase, [&] {
+    const auto asked = static_cast<double>(total_bytes(all_files_));
+    return std::vector<LedgerEntry>{bytes_written_entry(phase, asked),
+                                    {.what = "bytes stored", .asked = asked, .delivered = stored}};
+  });
+}
+
 Period Checkpoints::save(const std::string& name) {
   const auto record = [&](bool complete) {
     on_rank_zero(cluster_,
@@ -141,19 +157,21 @@ Period Checkpoints::save(const std::string& name) {
   discard(name);
   record(false);
   const bool durable = settings_.fsync;
-  const Phase phase = context_.measure(kSavePhase, storage_, [&](Measurement&) {
+  Phase phase = context_.measure(kSavePhase, storage_, [&](Measurement&) {
     for (const auto& [file, size] : own_files_)
       Content{seed_, name, file, size}.write(storage_, path_of(name, file), durable);
     if (durable && !own_files_.empty()) storage_.sync_names(path_of(name));
     if (durable && cluster_.rank() == 0) storage_.sync_names(folder_);
   });
+  phase.subject = name;
+  settle_save(phase);
   record(true);
   kept_.push_back(name);
   if (settings_.keep_last > 0 && kept_.size() > settings_.keep_last) {
     discard(kept_.front());
     kept_.erase(kept_.begin());
   }
-  post_transfer(phase, name);
+  post_transfer(phase);
   return {.name = name, .start = phase.start, .seconds = phase.seconds};
 }
 
@@ -200,12 +218,17 @@ void Checkpoints::load(const std::string& name, uint64_t saver) {
                      context_.placement().speaks_for_host() && context_.traits(kCheckpointFolderKey).mounted;
   const char* cache_clearing = drops && drop_kernel_caches() ? "kernel" : "file_by_file";
   const bool verifies = context_.job().values.get<StorageSettings>().checksums;
-  const Phase phase = context_.measure(kLoadPhase, storage_, [&](Measurement& measurement) {
+  Phase phase = context_.measure(kLoadPhase, storage_, [&](Measurement& measurement) {
     measurement.use.cache_clearing = cache_clearing;
     for (const auto& [file, size] : files)
       Content{seed, name, file, size}.read(storage_, path_of(name, file), verifies);
   });
-  post_transfer(phase, name);
+  phase.subject = name;
+  context_.settle(phase, [&] {
+    return std::vector{
+        bytes_read_entry(phase, static_cast<double>(total_bytes(all_files_)), LedgerEntry::Rule::kAtLeast)};
+  });
+  post_transfer(phase);
 }
 
 }  // namespace feedbench

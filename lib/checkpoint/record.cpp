@@ -53,7 +53,7 @@ void write_record(Storage& storage, const std::string& path, const Record& recor
                             {"complete", record.complete},
                             {"seed", record.seed},
                             {"files", record.files}};
-  storage.publish(path, json.dump(2) + "\n");
+  publish_and_check(storage, path, json.dump(2) + "\n");
 }
 
 }  // namespace feedbench

@@ -49,6 +49,14 @@ Keys CheckpointCounts::keys() {
     {"checkpoint.num_checkpoints_read", "0", "Loads after them", whole(loads, -1, 1e5)},
   };
 }
+
+Keys CheckpointPacing::keys() {
+  return {
+    {"checkpoint.time_between_checkpoints", "0", "Seconds between the saves of a run without training, and between its loads",
+     number(seconds_between, 0, 86400, Unit::kSeconds)},
+    {"checkpoint.recovery_rank_shift", "false", "Each rank loads what the next host saved", flag(rank_shift)},
+  };
+}
 // clang-format on
 
 CheckpointSettings CheckpointSettings::of(const Values& values) {

@@ -180,6 +180,12 @@ std::vector<Setting> Settings::differences_from(const Settings& base) const {
   return differences;
 }
 
+Strings Settings::overridden_keys() const {
+  Strings keys;
+  for (const Setting& setting : overrides_) keys.push_back(setting.key);
+  return keys;
+}
+
 Strings Settings::notes(const Strings& idle_keys) const {
   Strings without_effect;
   Strings idle;

@@ -61,6 +61,7 @@ Claim claim_folder(Storage& storage, const Dataset& dataset, bool replace) {
   const auto old = read_manifest(storage, data_folder);
   Claim claim{next_manifest(old, dataset, replace), spec.all_files(),
               static_cast<double>(spec.all_files()) * spec.mean_file_size(formats)};
+  claim.resumes = old && !old->complete;
   if (old && !replace) claim.damaged = read_damage(storage, data_folder, old->id);
   std::vector<DatasetSpec> ours = old ? old->earlier : std::vector<DatasetSpec>();
   if (old) ours.push_back(old->spec);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <mutex>
 
 #include "cluster/values.hpp"
@@ -55,14 +56,17 @@ class Folder {
     }
   }
 
-  Generated write(const DatasetSpec& spec, const SweptFile& file, bool damaged) const {
+  Generated write(const DatasetSpec& spec, const SweptFile& file, const Claim& claim) const {
+    const bool damaged = claim.damaged.contains({file.split, file.index});
     const FileContent content = spec.content(file.split, file.index, file.shape);
     Generated done;
     for (const Part& part : parts_of(formats_, spec.file_set(formats_, path_, file.split), file.index)) {
       const Recipe recipe = [encode = part.encode, content] { return encode(content); };
       const FileImage image = recipe();
       // Files are written from start to end, so one of the right size is whole.
-      const bool kept = !damaged && storage_.size(part.path) == image.size;
+      if (damaged) remove_and_check(storage_, part.path);
+      const bool kept = storage_.size(part.path) == image.size;
+      if (kept && claim.resumes) sync_or_remove(part.path);
       if (!kept) write_file(storage_, part.path, image, true, recipe);
       (kept ? done.bytes_kept : done.bytes_written) += image.size;
     }
@@ -70,13 +74,38 @@ class Folder {
     return done;
   }
 
+  /// Of a file and its companions.
+  [[nodiscard]] uint64_t stored_bytes(const DatasetSpec& spec, const SweptFile& file) const {
+    uint64_t bytes = 0;
+    for (const Part& part : parts_of(formats_, spec.file_set(formats_, path_, file.split), file.index))
+      bytes += storage_.size(part.path).value_or(0);
+    return bytes;
+  }
+
+  void check_sizes(const DatasetSpec& spec, const SweptFile& file) const {
+    const FileContent content = spec.content(file.split, file.index, file.shape);
+    for (const Part& part : parts_of(formats_, spec.file_set(formats_, path_, file.split), file.index))
+      check_stored(storage_, part.path, part.encode(content).size);
+  }
+
  private:
+  /// The kernel reports a failed sync only once, so the next datagen would take the file for a sound one.
+  void sync_or_remove(const std::string& path) const {
+    try {
+      storage_.sync_file(path);
+    } catch (const Error&) {
+      storage_.remove(path);
+      throw;
+    }
+  }
+
   void move_files(const FileSet& from, const std::optional<FileSet>& to) const {
     for (uint64_t index = cluster_.rank(); index < from.count && from != to; index += cluster_.size()) {
       const std::vector<Part> parts = parts_of(formats_, from, index);
       for (size_t i = 0; i < parts.size(); ++i) {
         if (!to) {
-          storage_.remove(parts[i].path);
+          // One that stayed could have the name and size of a new file, and be kept as that.
+          remove_and_check(storage_, parts[i].path);
         } else if (storage_.size(parts[i].path)) {
           storage_.rename(parts[i].path, parts_of(formats_, *to, index)[i].path);
         }
@@ -100,12 +129,14 @@ class Folder {
   std::string path_;
 };
 
-void add(Generated& total, const Generated& part) {
-  total = {total.files_written + part.files_written, total.bytes_written + part.bytes_written,
-           total.files_kept + part.files_kept, total.bytes_kept + part.bytes_kept};
-}
-
 }  // namespace
+
+void Generated::add(const Generated& other) {
+  files_written += other.files_written;
+  bytes_written += other.bytes_written;
+  files_kept += other.files_kept;
+  bytes_kept += other.bytes_kept;
+}
 
 void begin_generation(Cluster& cluster, Storage& storage, const Dataset& dataset, Claim& claim) {
   const Folder folder(cluster, storage, dataset);
@@ -128,25 +159,37 @@ Generated generate_files(Cluster& cluster, Storage& storage, const Dataset& data
   Generated own;
   std::mutex mutex;
   const auto write = [&](const SweptFile& file) {
-    const Generated done =
-        folder.write(manifest.spec, file, claim.damaged.contains({file.split, file.index}));
+    const Generated done = folder.write(manifest.spec, file, claim);
     const std::lock_guard lock(mutex);
-    add(own, done);
+    own.add(done);
   };
   sweep(cluster, manifest.spec, write, [&](double share) {
     if (cluster.rank() == 0) progress(share);
   });
   together(cluster, [&] { folder.sync_names(manifest.spec); });
 
-  Generated all;
-  gather_each(cluster, own, [&](int, const Generated& part) { add(all, part); });
+  return own;
+}
+
+uint64_t measure_stored(Cluster& cluster, Storage& storage, const Dataset& dataset, uint64_t own_bytes) {
+  const Folder folder(cluster, storage, dataset);
+  const DatasetSpec& spec = dataset.spec;
+  std::atomic<uint64_t> stored{0};
+  sweep(
+      cluster, spec, [&](const SweptFile& file) { stored += folder.stored_bytes(spec, file); },
+      [](double) {});
+  // The right size of a compressed file costs as much as making it, so it is worked out only for the message.
+  if (cluster.any(stored != own_bytes))
+    sweep(cluster, spec, [&](const SweptFile& file) { folder.check_sizes(spec, file); }, [](double) {});
+  uint64_t all = 0;
+  gather_each(cluster, stored.load(), [&](int, uint64_t part) { all += part; });
   return all;
 }
 
 void finish_generation(Cluster& cluster, Storage& storage, const Dataset& dataset, const Claim& claim,
                        const Generated& totals) {
   Manifest manifest = claim.manifest;
-  manifest.bytes = totals.bytes_written + totals.bytes_kept;
+  manifest.bytes = totals.bytes();
   manifest.complete = true;
   on_rank_zero(cluster, [&] { write_damage(storage, dataset.folder, manifest.id, {}); });
   Folder(cluster, storage, dataset).record(manifest);

@@ -165,8 +165,8 @@ void write_manifest(Storage& storage, const std::string& data_folder, const Mani
   for (const DatasetSpec& earlier : manifest.earlier) json["earlier"].push_back(to_json(earlier));
   if (!manifest.encoder.empty()) json["encoder"] = manifest.encoder;
   if (!manifest.earlier.empty()) json["discard_earlier"] = manifest.discard_earlier;
-  storage.publish(record_path(data_folder, manifest.complete), json.dump(2) + "\n");
-  storage.remove(record_path(data_folder, !manifest.complete));
+  publish_and_check(storage, record_path(data_folder, manifest.complete), json.dump(2) + "\n");
+  remove_and_check(storage, record_path(data_folder, !manifest.complete));
   storage.sync_names(data_folder);
 }
 
@@ -194,13 +194,13 @@ void write_damage(Storage& storage, const std::string& data_folder, const std::s
                   const FileNumbers& files) {
   const std::string path = damage_path(data_folder);
   if (files.empty()) {
-    if (storage.size(path)) storage.remove(path);
+    if (storage.size(path)) remove_and_check(storage, path);
     return;
   }
   Json json{
       {"format_version", kFormatVersion}, {"id", id}, {"train", Json::array()}, {"valid", Json::array()}};
   for (const auto& [split, index] : files) json[split == kTrain ? "train" : "valid"].push_back(index);
-  storage.publish(path, json.dump() + "\n");
+  publish_and_check(storage, path, json.dump() + "\n");
 }
 
 void remove_records(Storage& storage, const std::string& data_folder) {

@@ -49,7 +49,11 @@ OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::
 
 FileSet own_file_set(const std::string& folder, const std::string& format, std::span<const OwnFile> files) {
   const auto names = std::make_shared<NameList>();
-  for (const OwnFile& file : files) names->ends.push_back(names->text.append(file.name).size());
+  for (const OwnFile& file : files) {
+    names->text += file.name;
+    names->ends.push_back(names->text.size());
+    names->sizes.push_back(file.size);
+  }
   return {.folder = folder, .format = format, .count = files.size(), .names = names};
 }
 

@@ -1,10 +1,23 @@
 #include "models.hpp"
+#include "base/error.hpp"
 
+#include <fmt/core.h>
 #include <pthread.h>
 
 #include <utility>
 
 namespace feedbench {
+namespace {
+
+void check_listed_size(const std::string& path, uint64_t size, uint64_t listed) {
+  if (size == listed) return;
+  throw failure(ErrorCode::kDamaged,
+                fmt::format("{} has changed: it has {} bytes, and had {} when the files were listed", path,
+                            size, listed),
+                "stop whatever is changing the files, then repeat the command");
+}
+
+}  // namespace
 
 OpenExtent::OpenExtent(const LoaderSetup& setup, const ReadPattern& pattern, const Extent& extent,
                        KeptFiles* kept)
@@ -30,6 +43,7 @@ OpenExtent::OpenExtent(const LoaderSetup& setup, const ReadPattern& pattern, con
     kept->emplace(extent.file, format.cost == Format::Cost::kWholeFile ? nullptr : input_);
   if (!input_) return;
   if (files.file_size > 0) check_size(request.path, input_->size(), files.file_size);
+  if (files.names) check_listed_size(request.path, input_->size(), files.names->sizes[extent.file]);
   reader_ = format.read(*input_, request);
 }
 

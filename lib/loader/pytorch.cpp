@@ -141,8 +141,12 @@ class PytorchModel final : public LoaderModel {
   }
   [[nodiscard]] Strings idle_keys() const override { return has_window() ? Strings() : Strings{kWindowKey}; }
 
+  [[nodiscard]] uint64_t most_in_flight(const Pass& pass) const override {
+    return std::max<uint64_t>(readers(pass), 1);
+  }
+
   [[nodiscard]] LoaderNeeds needs(const Dataset& dataset, const Pass& pass) const override {
-    const uint64_t threads = std::min(std::min(context_.reader.read_threads, pass.steps) * window_, pass.run);
+    const uint64_t threads = readers(pass);
     const bool keeps_open = pattern_.keeps_files && dataset.format().cost != Format::Cost::kWholeFile;
     return needs_of_readers(context_, pattern_, dataset, threads,
                             keeps_open ? std::min(pass.run, threads * pass.files) : 0);
@@ -154,6 +158,10 @@ class PytorchModel final : public LoaderModel {
   }
 
  private:
+  [[nodiscard]] uint64_t readers(const Pass& pass) const {
+    return std::min(std::min(context_.reader.read_threads, pass.steps) * window_, pass.run);
+  }
+
   /// Through the page cache, the kernel's read-ahead does a window's work.
   [[nodiscard]] bool has_window() const {
     return context_.traits.request_per_range || context_.storage.direct();

@@ -212,6 +212,17 @@ class TensorflowModel final : public LoaderModel {
   }
   [[nodiscard]] uint64_t files_a_round() const override { return context_.reader.read_threads; }
 
+  [[nodiscard]] uint64_t most_in_flight(const Pass& pass) const override {
+    const ReaderSettings& reader = context_.reader;
+    const uint64_t extents = divide_up(pass.run, pass.samples_per_file);
+    if (pass.samples_per_file <= kRecordsReadEarly)
+      return std::max<uint64_t>(std::min(reader.read_threads * kOpenFilesPerLane, extents), 1);
+    const uint64_t shuffle_buffer = reader.sample_shuffle == "off" ? 0 : settings_.shuffle_size;
+    const uint64_t records_ahead =
+        (std::max<uint64_t>(batches_ahead(), 1) * pass.batch_size) + shuffle_buffer;
+    return std::max<uint64_t>(std::min({reader.read_threads, extents, records_ahead}), 1);
+  }
+
   [[nodiscard]] LoaderNeeds needs(const Dataset& dataset, const Pass& pass) const override {
     // A shard may begin and end with a part of a file.
     const uint64_t extents = (pass.files / pass.ranks) + 2;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "bench/summary.hpp"
 #include "os/facts.hpp"
 #include "stats/figure.hpp"
 
@@ -164,6 +165,16 @@ class MemberReader {
 
   const Json& object_;
 };
+
+/// Without the bottleneck, which stands beside it.
+void members(auto& io, Verdict& verdict) {
+  io("cause", verdict.cause);
+  io("host", verdict.host);
+  io("more_in_flight_helps", verdict.more_in_flight_helps);
+  io("finding", verdict.finding);
+  io("evidence", verdict.evidence);
+  io("advice", verdict.advice);
+}
 
 void members(auto& io, Goal& goal) {
   io("figure", goal.figure);

@@ -55,6 +55,13 @@ void members(auto& io, Campaign& campaign) {
   io("id", campaign.id);
 }
 
+void members(auto& io, LedgerLine& line) {
+  io("phase", line.phase);
+  io("what", line.total.what);
+  io("asked", line.total.asked);
+  io("delivered", line.total.delivered);
+}
+
 void members(auto& io, Link& link) {
   io("name", link.name);
   io("network", link.network);
@@ -144,12 +151,7 @@ void own_members(auto io, Summary& summary) {
   io("kind", summary.kind);
   io.choice("status", summary.status, {"complete", "interrupted", "failed"});
   io("bottleneck", summary.verdict.bottleneck);
-  auto verdict = io.within("verdict");
-  verdict("cause", summary.verdict.cause);
-  verdict("host", summary.verdict.host);
-  verdict("finding", summary.verdict.finding);
-  verdict("evidence", summary.verdict.evidence);
-  verdict("advice", summary.verdict.advice);
+  io("verdict", summary.verdict);
   io("start", summary.zoned_start);
   io("end", summary.zoned_end);
   io.if_set("campaign", summary.campaign);
@@ -158,6 +160,7 @@ void own_members(auto io, Summary& summary) {
   io("simulated", summary.simulated);
   io("run_seed", summary.run_seed);
   io("warnings", summary.warnings);
+  io("ledger", summary.ledger);
   io("bytes_read", summary.storage[Operation::kRead].bytes);
   io("bytes_written", summary.storage[Operation::kWrite].bytes);
   io(kReadRateFigure, summary.storage[Operation::kRead].mib_per_second);

@@ -6,6 +6,7 @@
 
 #include "base/json.hpp"
 #include "base/version.hpp"
+#include "bench/ledger.hpp"
 #include "folder.hpp"
 #include "lines.hpp"
 #include "results/summary_json.hpp"
@@ -26,10 +27,10 @@ Machines machines_of(const Joined& world) {
   return machines;
 }
 
-bool meets_goal(const Summary& summary) {
+bool meets_goal(const Summary& summary, const Run& run) {
   if (!summary.goal) return true;
   const auto value = value_of(summary.figures, summary.goal->figure);
-  return summary.status == Status::kComplete && value && summary.goal->margin(*value) >= 0;
+  return run.may_pass() && summary.goal_earned && value && summary.goal->margin(*value) >= 0;
 }
 
 }  // namespace
@@ -40,7 +41,8 @@ ResultWriter::ResultWriter(const Registry& registry, Job job, const Settings& se
       options_(std::move(options)),
       benchmark_(job_.kind.empty() ? nullptr : registry.kind(job_.kind).make(job_, registry)),
       console_(options_.live),
-      run_{.traits = registry.measured_backend(job_).traits} {
+      run_{.traits = registry.measured_backend(job_).traits,
+           .direct = job_.values.get<StorageSettings>().direct()} {
   if (options_.folder) {
     const std::string path = options_.folder->empty() ? new_results_folder(settings) : *options_.folder;
     folder_ = std::make_unique<ResultsFolder>(path, job_.values.get<OutputSettings>().log_file,
@@ -52,6 +54,13 @@ ResultWriter::ResultWriter(const Registry& registry, Job job, const Settings& se
       tell("note: the earlier result in this folder is now in " + folder_->moved_to());
   }
   for (const auto& note : job_.notes) tell("note: " + note);
+}
+
+std::string error_document(const Error& error) {
+  return text_of({{"status", name_of(status_of(error.status))},
+                  {"results", Json::array()},
+                  {"warnings", Json::array()},
+                  {"error", error.text()}});
 }
 
 ResultWriter::~ResultWriter() = default;
@@ -143,7 +152,9 @@ void ResultWriter::write_files() {
 void ResultWriter::summarize() {
   const Backend& backend = registry_.measured_backend(job_);
   const auto storage = job_.values.get<StorageSettings>();
+  run_.ledger = reconcile(run_);
   Summary summary = benchmark_->summarize(run_);
+  for (const auto& warning : run_.ledger.warnings) handle(Note{Note::Kind::kWarning, warning});
   if (backend.traits.simulated)
     handle(Note{Note::Kind::kWarning, "the storage is simulated, so these figures describe no real system"});
   for (const auto& warning : summary.warnings) handle(Note{Note::Kind::kWarning, warning});
@@ -161,7 +172,8 @@ void ResultWriter::summarize() {
   summary.ranks = run_.world.ranks();
   summary.host_count = run_.world.hosts.size();
   summary.goal = benchmark_->plan({summary.ranks, summary.host_count}).goal;
-  summary.met_goal = meets_goal(summary);
+  summary.met_goal = meets_goal(summary, run_);
+  summary.ledger = run_.ledger.lines;
   summary.machines = machines_of(run_.world);
   summary.version = version();
   summary.mpi = run_.world.mpi;
@@ -214,10 +226,14 @@ void ResultWriter::handle(const Ended& ended) {
     }
     if (started_ && !run_.error) show_closing_lines();
     if (options_.json) console_.result(json_document());
-    const int complete = options_.require_goal && !summary_.met_goal ? kExitMissedTarget : 0;
+    const bool met = summary_.goal && summary_.met_goal;
+    const int complete = options_.require_goal && !met ? kExitMissedTarget : 0;
     status_ = run_.error ? run_.error->status : complete;
   } catch (...) {
-    console_.message(current_error().text() + "\n");
+    const Error unwritten = current_error();
+    console_.message(unwritten.text() + "\n");
+    if (!run_.error) run_.error = unwritten;
+    if (options_.json) console_.result(error_document(unwritten));
   }
   folder_.reset();
 }

@@ -3,6 +3,7 @@
 
 #include "bench/checks.hpp"
 #include "bench/datasets.hpp"
+#include "bench/ledger.hpp"
 #include "cluster/values.hpp"
 #include "kinds/datagen.hpp"
 #include "phases.hpp"
@@ -17,6 +18,17 @@ std::string result_line(const Generated& done, double seconds) {
                   format_bytes(bytes), format_duration(seconds), format_bytes(bytes / seconds));
   if (done.files_kept > 0) line += fmt::format("; kept {} from before", counted(done.files_kept, "file"));
   return line;
+}
+
+std::vector<LedgerEntry> ledger_of(const Phase& writing, const DatasetSpec& spec, const Generated& done,
+                                   uint64_t stored) {
+  return {{.what = "files",
+           .asked = static_cast<double>(spec.all_files()),
+           .delivered = static_cast<double>(done.files_written + done.files_kept)},
+          bytes_written_entry(writing, static_cast<double>(done.bytes_written)),
+          {.what = "bytes stored",
+           .asked = static_cast<double>(done.bytes()),
+           .delivered = static_cast<double>(stored)}};
 }
 
 }  // namespace
@@ -79,12 +91,17 @@ void Generation::run(RankContext& context) {
       kPreparePhase, storage, [&](Measurement&) { begin_generation(cluster, storage, dataset_, claim_); });
   if (takes_over) context.post(preparation);
 
-  Generated done;
+  Generated own;
   Phase writing = context.measure_collective(kGeneratePhase, storage, [&](Measurement& measurement) {
-    done = generate_files(cluster, storage, dataset_, claim_, [&](double share) {
+    own = generate_files(cluster, storage, dataset_, claim_, [&](double share) {
       show_share_done(context, "Generating", share, measurement.start);
     });
   });
+
+  Generated done;
+  gather_each(cluster, own, [&](int, const Generated& part) { done.add(part); });
+  const uint64_t stored = measure_stored(cluster, storage, dataset_, own.bytes());
+  context.settle(writing, [&] { return ledger_of(writing, dataset_.spec, done, stored); });
   finish_generation(cluster, storage, dataset_, claim_, done);
   lock_ = Descriptor();
   writing.counters[kFilesWritten] = static_cast<double>(done.files_written);

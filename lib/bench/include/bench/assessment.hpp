@@ -29,13 +29,15 @@ struct Clients {
 /// The part of an assessment that follows from the settings alone.
 struct Division {
   std::string edition;
-  std::string name;    ///< "closed", "open" or "none"
-  std::string detail;  ///< The name, with why it is not a stricter one.
+  std::string name;        ///< "closed", "open" or "none"
+  std::string detail;      ///< The name, with why it is not a stricter one.
+  std::string workload;    ///< As the built-in ones are spelled.
+  bool asked_for = false;  ///< The user has named an edition or a category.
   /// The workload is the edition's, changed only as a division allows, or the user has asked for the rules.
   /// Nobody expects any other run to count, so none is told that it does not.
   bool claimed = false;
 
-  void serialize(auto& archive) { archive(edition, name, detail, claimed); }
+  void serialize(auto& archive) { archive(edition, name, detail, workload, asked_for, claimed); }
 };
 
 /// What the rules say of a run before it starts.

@@ -27,6 +27,7 @@ struct Plan {
   std::optional<Goal> goal;
   /// For a job that leaves nothing for a second one to run on: how to change that.
   std::string fix_to_repeat;
+  Strings warnings;  ///< Of settings that ask for something which this job will not do.
 };
 
 /// Files of a result besides the summary: their text, by name.

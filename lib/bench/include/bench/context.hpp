@@ -18,8 +18,8 @@ struct Rank {
 
 /// What the ranks have found out or agreed on, before a benchmark's checks.
 struct Surroundings {
-  Joined world;           ///< On rank 0 only.
-  Mount mount;            ///< Of the measured folder, on each rank that speaks for its host.
+  Joined world;  ///< On rank 0 only, but for the folders, which each rank that speaks for its host has.
+  Mount mount;   ///< Of the measured folder, on each rank that speaks for its host.
   uint64_t run_seed = 0;  ///< The same on all ranks, and different in every job.
 };
 
@@ -70,6 +70,9 @@ class RankContext {
   /// The same for work that is collective itself, and so must agree on its own failures. It may measure
   /// phases inside this one, on another storage; those lack the hosts' counters and memory.
   Phase measure_collective(const std::string& name, MeteredStorage& storage, const Work& work);
+  /// Collective. Gives a measured phase the ledger entries that rank 0 makes, and throws on all ranks if they
+  /// do not add up. Call it before the phase is posted, and before any record says that its work is complete.
+  void settle(Phase& phase, const std::function<std::vector<LedgerEntry>()>& entries) const;
 
  private:
   Phase measure_phase(const std::string& name, MeteredStorage& storage, const Work& work, bool collective);

@@ -50,11 +50,17 @@ struct Job {
   std::vector<Location> folders;
   bool imaginary = false;  ///< What it measures lies on no storage at all.
   Strings notes;           ///< On settings that are accepted, but not followed to the letter.
+  /// For a built-in workload, the keys that the user has changed. Nothing for any other.
+  std::optional<Strings> overridden;
   std::optional<Division> division;
 
+  /// Whether the user has chosen the value of any of these keys, and not left it to a built-in workload.
+  [[nodiscard]] bool user_chose(const Strings& keys) const;
   /// The folder that a key names. Throws std::logic_error when the kind has not declared it.
   [[nodiscard]] const Location& folder(const std::string& key) const;
-  void serialize(auto& archive) { archive(kind, values, options, folders, imaginary, notes, division); }
+  void serialize(auto& archive) {
+    archive(kind, values, options, folders, imaginary, notes, overridden, division);
+  }
 };
 
 /// The keys of every job that say where its results go.

@@ -36,7 +36,10 @@ struct Audit {
 
 /// What MLPerf's rules ask of one kind, besides what they ask of all.
 struct KindRules {
-  Strings free_keys;  ///< A run may change them in any division.
+  Strings free_keys;  ///< `objection` judges their values, in place of the edition's lists of keys.
+  /// Why a job of one of the rules' workloads, on so many ranks, is outside "closed" or "open". Empty if not.
+  std::string (*objection)(const Job&, const std::string& workload, uint64_t ranks,
+                           std::string_view category) = nullptr;
   /// Runs that differ only in keys that begin so are parts of one result.
   Strings stage_keys;
   /// Changes from run to run of a series, where the edition asks for that.

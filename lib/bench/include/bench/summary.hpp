@@ -79,10 +79,12 @@ struct Machines {
 
 /// What held a run back.
 struct Verdict {
-  std::string bottleneck = "unclear";  ///< none, storage, client_cpu, client_network, straggler or unclear
-  std::string cause;                   ///< For storage: bandwidth, read_latency, open_latency or unsettled.
-  std::string host;                    ///< Where one is to blame.
-  std::string finding;                 ///< These three are sentences.
+  std::string bottleneck = "unclear";  ///< docs/verdict.md lists the values of this and of the next.
+  std::string cause;
+  std::string host;  ///< Where one is to blame.
+  /// Whether twice the requests in flight would raise the rate. Nothing unless the evidence shows it.
+  std::optional<bool> more_in_flight_helps;
+  std::string finding;  ///< These three are sentences.
   std::string evidence;
   std::string advice;
 };
@@ -116,6 +118,8 @@ struct Summary {
   std::vector<Series> series;
   Verdict verdict;
   bool steady = true;  ///< False when a longer run would give the goal's figure another value.
+  /// A kind clears it when the goal's figure reaches its threshold without having earned that.
+  bool goal_earned = true;
   StorageSummary storage;
   std::map<std::string, Latency> latencies;  ///< Those of `Phase::latencies`.
   std::vector<HostSummary> hosts;
@@ -148,6 +152,7 @@ struct Summary {
   bool warm_up = false;
   bool simulated = false;
   std::optional<Assessment> rules;
+  std::vector<LedgerLine> ledger;
 };
 
 /// The keys of the rates that `summarize_phases` gives, where the phases read or wrote.

@@ -34,7 +34,9 @@ class Checkpoints {
   double check_names(const Strings& names);
   void check_room(double checkpoints) const;
   void discard(const std::string& name);
-  void post_transfer(Phase phase, const std::string& name) const;
+  /// Untimed: checks that storage has every file at its size, and enters that in the ledger.
+  void settle_save(Phase& phase);
+  void post_transfer(Phase phase) const;
 
   const CheckpointSettings& settings_;
   RankContext& context_;

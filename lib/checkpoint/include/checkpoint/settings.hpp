@@ -53,4 +53,12 @@ struct CheckpointCounts {
   void check_none() const;
 };
 
+/// How such a job spaces and loads them.
+struct CheckpointPacing {
+  double seconds_between = 0;
+  bool rank_shift = false;
+
+  Keys keys();
+};
+
 }  // namespace feedbench

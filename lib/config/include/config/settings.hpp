@@ -38,6 +38,8 @@ class Settings {
 
   /// The keys whose value, set or by default, is another in `base`. Secrets have no value there.
   [[nodiscard]] std::vector<Setting> differences_from(const Settings& base) const;
+  /// The keys that overrides have set.
+  [[nodiscard]] Strings overridden_keys() const;
   [[nodiscard]] bool is_builtin() const { return builtin_; }
   /// "resnet50_h100", or a file's name without its ending.
   [[nodiscard]] const std::string& name() const { return name_; }

@@ -21,8 +21,9 @@ std::string split_folder(const std::string& data_folder, Split split);
 struct NameList {
   std::string text;
   std::vector<uint64_t> ends;
+  std::vector<uint64_t> sizes;  ///< Of the files, when they were listed.
 
-  void serialize(auto& archive) { archive(text, ends); }
+  void serialize(auto& archive) { archive(text, ends, sizes); }
 };
 
 /// The names of one split's files, FOLDER/[I mod S/]PREFIX_I_of_N.FORMAT, computed rather than kept.

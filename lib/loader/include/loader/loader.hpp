@@ -70,6 +70,8 @@ class LoaderModel {
   [[nodiscard]] virtual uint64_t batches_ahead() const = 0;
   /// How many files it streams side by side. A last round with fewer is slower than the others.
   [[nodiscard]] virtual uint64_t files_a_round() const { return 1; }
+  /// The most opens and reads that it can keep in flight on one rank, for as long as the pass lasts.
+  [[nodiscard]] virtual uint64_t most_in_flight(const Pass& pass) const = 0;
   /// Those of its own keys that have no effect on this storage.
   [[nodiscard]] virtual Strings idle_keys() const { return {}; }
   [[nodiscard]] virtual LoaderNeeds needs(const Dataset& dataset, const Pass& pass) const = 0;

@@ -27,8 +27,12 @@ struct WriterOptions {
 /// How a job has ended.
 struct Outcome {
   int status = 0;
-  Summary summary;  ///< Empty for a job that did not get past its checks.
+  Summary summary;             ///< Empty for a job that did not get past its checks.
+  std::optional<Error> error;  ///< It has been printed.
 };
+
+/// What --json prints for a command that ends with this error, and has no result to print.
+std::string error_document(const Error& error);
 
 /// results/WORKLOAD/DATE-TIME, created, and with a suffix if another run has that name.
 std::string new_results_folder(const Settings& settings);
@@ -46,7 +50,7 @@ class ResultWriter final : public EventSink {
   void log(std::string_view text);
   /// After `Ended`.
   [[nodiscard]] int exit_status() const { return status_; }
-  [[nodiscard]] Outcome outcome() const { return {status_, summary_}; }
+  [[nodiscard]] Outcome outcome() const { return {status_, summary_, run_.error}; }
 
  private:
   void handle(const Note& note);
