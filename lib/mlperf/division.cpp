@@ -16,6 +16,12 @@ std::string objection(const Edition& edition, const Registry& registry, const Se
   const std::string name = builtin_spelling(settings.name());
   if (!has(edition.workloads, name))
     return fmt::format("{} is no workload of the {} rules", settings.name(), edition.name);
+  const Settings stock = Settings::load(registry.keys(), name, "", false);
+  const Kind* meant = registry.kind_of(stock);
+  if (registry.kind(job.kind).role == Kind::Role::kMeasures && meant != nullptr && meant->name != job.kind)
+    return fmt::format("the {} rules have {} as a workload of the kind {}, not {}", edition.name, name,
+                       meant->name, job.kind);
+
   Strings allowed = edition.closed;
   const auto allow = [&](const Strings& keys) { allowed.insert(allowed.end(), keys.begin(), keys.end()); };
   for (const auto& [model, keys] : edition.closed_for) {
@@ -24,7 +30,7 @@ std::string objection(const Edition& edition, const Registry& registry, const Se
   if (category == "open") allow(edition.open);
   allow(registry.kind(job.kind).rules.free_keys);
   Strings beyond;
-  for (const Setting& changed : settings.differences_from(Settings::load(registry.keys(), name, "", false))) {
+  for (const Setting& changed : settings.differences_from(stock)) {
     const bool reaches_store = std::ranges::any_of(
         registry.backends, [&](const Backend& backend) { return has(names_of(backend.keys), changed.key); });
     const bool free =
@@ -43,6 +49,28 @@ std::string objection(const Edition& edition, const Registry& registry, const Se
   }
   const bool real = !job.imaginary && !registry.measured_backend(job).traits.simulated;
   return real ? "" : "a run that reads no real storage has no category";
+}
+
+std::string objection_at_scale(const Registry& registry, const Job& job, const std::string& workload,
+                               uint64_t ranks, std::string_view category) {
+  const auto objection = registry.kind(job.kind).rules.objection;
+  return objection == nullptr ? "" : objection(job, workload, ranks, category);
+}
+
+/// The division that is left once the number of ranks is known.
+Division at_scale(Division division, const Registry& registry, const Job& job, uint64_t ranks) {
+  if (division.name == "none") return division;
+  const std::string not_closed = objection_at_scale(registry, job, division.workload, ranks, "closed");
+  const std::string not_open = objection_at_scale(registry, job, division.workload, ranks, "open");
+  if (!not_open.empty()) {
+    division.name = "none";
+    division.detail = not_open;
+    division.claimed = division.asked_for;
+  } else if (!not_closed.empty() && division.name == "closed") {
+    division.name = "open";
+    division.detail = "open, since " + not_closed;
+  }
+  return division;
 }
 
 RuleCheck balance_check(const std::vector<uint64_t>& counts, const std::string& noun) {
@@ -83,11 +111,13 @@ Division judge_division(const Edition& edition, const Registry& registry, const 
                         const Job& job) {
   const std::string not_closed = objection(edition, registry, settings, job, "closed");
   const std::string not_open = objection(edition, registry, settings, job, "open");
-  Division division{
-      .edition = edition.name,
-      .name = "none",
-      .detail = not_open,
-      .claimed = not_open.empty() || !job.options.edition.empty() || !job.options.category.empty()};
+  const bool asked_for = !job.options.edition.empty() || !job.options.category.empty();
+  Division division{.edition = edition.name,
+                    .name = "none",
+                    .detail = not_open,
+                    .workload = builtin_spelling(settings.name()),
+                    .asked_for = asked_for,
+                    .claimed = asked_for || not_open.empty()};
   if (not_closed.empty()) {
     division.name = "closed";
     division.detail = "closed";
@@ -98,8 +128,9 @@ Division judge_division(const Edition& edition, const Registry& registry, const 
   return division;
 }
 
-Assessment assess(const Division& division, const Registry& registry, const Job& job,
+Assessment assess(const Division& by_settings, const Registry& registry, const Job& job,
                   const Clients& clients) {
+  const Division division = at_scale(by_settings, registry, job, clients.accelerators);
   Assessment assessment{
       .edition = division.edition,
       .division = division.name,
@@ -120,6 +151,13 @@ void check_category(const Edition& edition, const Registry& registry, const Sett
   if (cause.empty()) return;
   throw usage_error(cause, "leave out --category, or keep to a workload of the rules and to: " +
                                join(edition.closed, ", "));
+}
+
+void check_ranks_of_category(const Division& division, const Registry& registry, const Job& job,
+                             uint64_t ranks) {
+  if (job.options.category.empty()) return;
+  const std::string cause = objection_at_scale(registry, job, division.workload, ranks, job.options.category);
+  if (!cause.empty()) throw usage_error(cause, "use those ranks, or leave out --category");
 }
 
 }  // namespace feedbench

@@ -18,6 +18,7 @@ Job prepare_job(const Registry& registry, const JobRequest& request, const Scale
   if (kind.role == Kind::Role::kMeasures) {
     const Edition edition = find_edition(job.options.edition, request.settings.name());
     job.division = judge_division(edition, registry, request.settings, job);
+    check_ranks_of_category(*job.division, registry, job, scale.ranks);
   }
   return job;
 }

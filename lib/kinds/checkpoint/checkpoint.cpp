@@ -21,21 +21,6 @@ namespace {
 /// The time of the hook, between the saves and the loads.
 constexpr const char* kHookPhase = "hook";
 
-struct Pacing {
-  double seconds_between = 0;
-  bool rank_shift = false;
-
-  // clang-format off
-  Keys keys() {
-    return {
-      {"checkpoint.time_between_checkpoints", "0", "Seconds between the saves of a run without training, and between its loads",
-       number(seconds_between, 0, 86400, Unit::kSeconds)},
-      {"checkpoint.recovery_rank_shift", "false", "Each rank loads what the next host saved", flag(rank_shift)},
-    };
-  }
-  // clang-format on
-};
-
 /// Whose files a rank loads under a rank shift: with ranks in order of hosts, the one that is a host further
 /// on.
 uint64_t rank_on_next_host(const Census& census, int rank) {
@@ -53,9 +38,12 @@ class Checkpointing final : public Benchmark {
   Checkpointing(const Job& job, const Registry& registry)
       : settings_(CheckpointSettings::of(job.values)),
         counts_(job.values.get<CheckpointCounts>()),
-        pacing_(job.values.get<Pacing>()),
+        pacing_(job.values.get<CheckpointPacing>()),
         stated_(job.values.get<StatedWorkload>()),
-        traits_(registry.measured_backend(job).traits) {}
+        traits_(registry.measured_backend(job).traits),
+        has_training_schedule_(job.overridden && job.user_chose({"checkpoint.steps_between_checkpoints",
+                                                                 "checkpoint.epochs_between_checkpoints",
+                                                                 "checkpoint.checkpoint_after_epoch"})) {}
 
   [[nodiscard]] Plan plan(const Scale& scale) const override {
     if (counts_.saves + counts_.loads == 0) {
@@ -67,7 +55,10 @@ class Checkpointing final : public Benchmark {
                         "save at least one, and leave out checkpoint.recovery_rank_shift");
     }
     CheckpointLayout(settings_, scale.ranks).check_not_empty();
-    return {};
+    if (!has_training_schedule_) return {};
+    return {.warnings = {
+                "the keys that save after so many steps or epochs have no effect without training, where "
+                "checkpoint.time_between_checkpoints spaces the saves"}};
   }
 
   [[nodiscard]] std::string describe(const Scale& scale) const override {
@@ -155,9 +146,10 @@ class Checkpointing final : public Benchmark {
 
   CheckpointSettings settings_;
   CheckpointCounts counts_;
-  Pacing pacing_;
+  CheckpointPacing pacing_;
   StatedWorkload stated_;
   BackendTraits traits_;
+  bool has_training_schedule_;
 };
 
 bool claims(const Values& values) {
@@ -182,6 +174,17 @@ Answer size(const Job& job, const Registry& /*registry*/, const SizeQuestion& qu
                            {"mode", settings.mode}})};
 }
 
+std::string objection(const Job& job, const std::string& workload, uint64_t ranks,
+                      std::string_view category) {
+  const auto settings = CheckpointSettings::of(job.values);
+  const ModelSettings& model = settings.model;
+  return objection_to_ranks({.group = model.tensor * model.pipeline,
+                             .copies = model.data,
+                             .subset = settings.mode == "subset",
+                             .ranks = ranks},
+                            workload, category);
+}
+
 RuleChecks check_result(const Figures& figures) {
   constexpr uint64_t kNeeded = 10;
   const auto count = [&](const char* key) {
@@ -202,7 +205,7 @@ Kind checkpoint_kind() {
   return {
       .name = kCheckpointKind,
       .keys = keys_of<Workflow>() + keys_of<CheckpointSettings>() + keys_of<CheckpointCounts>() +
-              keys_of<Pacing>(),
+              keys_of<CheckpointPacing>(),
       .resolve =
           [](Resolver& resolver) { resolver.use_folder(kCheckpointFolderKey, Rooting::kUnderRootIfUrl); },
       .make = make_benchmark<Checkpointing>,
@@ -214,6 +217,7 @@ Kind checkpoint_kind() {
                   const std::string& folder) { return audit_checkpoints(folder); },
       .rules =
           {.free_keys = {"checkpoint.mode", "model.parallelism.data"},
+           .objection = objection,
            // A command that only saves has no reason to carry the settings of loads, nor the other way round.
            .stage_keys = {"reader.", "checkpoint.recovery_rank_shift", "checkpoint.keep_last"},
            .check_result = check_result}};

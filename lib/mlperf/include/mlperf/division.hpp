@@ -14,8 +14,13 @@ Division judge_division(const Edition& edition, const Registry& registry, const 
 void check_category(const Edition& edition, const Registry& registry, const Settings& settings,
                     const Job& job, std::string_view category);
 
+/// The same for the number of ranks, where the job names a category.
+void check_ranks_of_category(const Division& division, const Registry& registry, const Job& job,
+                             uint64_t ranks);
+
 /// The division, with the checks of the job's kind and of its clients.
-Assessment assess(const Division& division, const Registry& registry, const Job& job, const Clients& clients);
+Assessment assess(const Division& by_settings, const Registry& registry, const Job& job,
+                  const Clients& clients);
 
 /// The checks that fail, in one sentence. Empty when none does.
 std::string objections(const Assessment& assessment);
