@@ -1,0 +1,213 @@
+#include "storage_verdict.hpp"
+
+#include <fmt/core.h>
+#include <algorithm>
+
+#include "bench/disturbance.hpp"
+#include "probe.hpp"
+#include "queue_evidence.hpp"
+
+namespace feedbench {
+namespace {
+
+/// Twice the requests in flight help from this gain in the rate, and do not up to the other.
+constexpr double kClearGain = 1.3;
+constexpr double kNoGain = 1.1;
+/// Opens are the cause when they take this share of the readers' time in storage.
+constexpr double kMostlyOpens = 0.6;
+
+enum class Cause : uint8_t { kBandwidth, kReadLatency, kOpenLatency, kUnsettled };
+
+struct Diagnosis {
+  Cause cause = Cause::kUnsettled;
+  /// Whether storage would deliver more with twice the requests in flight.
+  std::optional<bool> has_room;
+  std::string evidence;
+};
+
+class StorageJudge {
+ public:
+  explicit StorageJudge(const TrainingEvidence& evidence)
+      : evidence_(evidence),
+        training_(evidence.training),
+        level_(steady_level(evidence.epochs)),
+        pass_(training_.pass(kTrain, evidence.run.world.ranks())),
+        probes_(evidence.run.named(kProbePhase)) {}
+
+  [[nodiscard]] Verdict judge() const {
+    Diagnosis found = from_own_reads();
+    if (probes_.size() == 2) found = from_probes(found);
+    const std::string delivered = fmt::format("It delivered {}/s with {:.1f} requests in flight.",
+                                              format_bytes(level_.bytes_per_second()), level_.in_flight());
+    Verdict verdict = named(found.cause);
+    verdict.evidence = found.evidence.empty() ? delivered : delivered + " " + found.evidence;
+    verdict.more_in_flight_helps = found.has_room;
+    verdict.advice = advice(found);
+    return verdict;
+  }
+
+ private:
+  static Verdict named(Cause cause) {
+    switch (cause) {
+      case Cause::kBandwidth:
+        return {.bottleneck = "storage", .cause = "bandwidth", .finding = "the storage's bandwidth."};
+      case Cause::kReadLatency:
+        return {
+            .bottleneck = "storage", .cause = "read_latency", .finding = "the storage's latency in reads."};
+      case Cause::kOpenLatency:
+        return {.bottleneck = "storage",
+                .cause = "open_latency",
+                .finding = "the storage's latency in opening files."};
+      case Cause::kUnsettled:
+        break;
+    }
+    return {.bottleneck = "storage",
+            .cause = "unsettled",
+            .finding = "the storage; this run does not tell its bandwidth from its latency."};
+  }
+
+  static Cause latency_of(const Level& level) {
+    return level.open_share() > 0.5 ? Cause::kOpenLatency : Cause::kReadLatency;
+  }
+
+  [[nodiscard]] Diagnosis from_own_reads() const {
+    const Phases& epochs = evidence_.epochs;
+    // An object's first bytes come with the answer to its open, so its first read tells nothing.
+    const bool overlapping = level_.reads_in_flight() >= 1.5 && !training_.traits.request_per_range;
+    const auto first_reads = overlapping ? evidence_of_first_reads(epochs) : std::nullopt;
+    const auto depth = evidence_of_depth(epochs);
+    if (depth && first_reads && depth->queued != first_reads->queued) return {};
+    const auto reads = depth ? depth : first_reads;
+
+    if (reads && !reads->queued)
+      return {.cause = latency_of(level_), .has_room = true, .evidence = reads->sentence};
+    // Reads that queue only in bursts leave the storage idle in between.
+    if (reads && level_.busy_share() >= 0.92 && level_.open_share() < kMostlyOpens)
+      return {.cause = Cause::kBandwidth, .has_room = false, .evidence = reads->sentence};
+    if (level_.open_share() >= kMostlyOpens) return from_opens();
+    return {};
+  }
+
+  [[nodiscard]] Diagnosis from_opens() const {
+    // Where a read is waiting most of the time, reads may be using up the bandwidth behind the slow opens.
+    if (level_.busy_share() > 0.65 && !training_.traits.request_per_range) return {};
+    Diagnosis found{.cause = Cause::kOpenLatency,
+                    .evidence = fmt::format("Opens took {:.0f}% of the readers' time in storage.",
+                                            100 * level_.open_share())};
+    const auto opens = level_.in_flight() >= 1.5 ? evidence_of_opens(evidence_.epochs) : std::nullopt;
+    if (!opens) return found;
+    found.evidence += " " + opens->sentence;
+    if (opens->queued || level_.busy_share() <= 0.65) found.has_room = !opens->queued;
+    return found;
+  }
+
+  [[nodiscard]] Diagnosis from_probes(Diagnosis own) const {
+    const auto level_of = [](const Phase* probe) {
+      return steady_level({probe}, probe->counter(kProbeSecondsCounter));
+    };
+    const Level same = level_of(probes_[0]);
+    const Level deeper = level_of(probes_[1]);
+    const std::string rates =
+        fmt::format("Flat out it gave {}/s with {:.1f} in flight, and {}/s with {:.1f}.",
+                    format_bytes(same.bytes_per_second()), same.in_flight(),
+                    format_bytes(deeper.bytes_per_second()), deeper.in_flight());
+    const auto inconclusive = [&](std::string_view why) {
+      own.evidence = trim(fmt::format("{} {} {}", own.evidence, rates, why));
+      return own;
+    };
+    if (same.work.bytes == 0 || deeper.in_flight() < 1.4 * same.in_flight())
+      return inconclusive("Twice the threads kept too few more in flight to tell by.");
+    if (std::ranges::any_of(probes_, [](const Phase* probe) { return !disturbances_of(*probe).empty(); }))
+      return inconclusive("The probes met an outage or a pause.");
+    // At equal depth the probe must repeat the run, or else a cache or another user has had a part in one.
+    const double against_run = same.bytes_per_second() / level_.bytes_per_second();
+    if (against_run < 0.7 || against_run > 1.4 * std::max(1.0, same.in_flight() / level_.in_flight()))
+      return inconclusive("That is too unlike the run to tell by.");
+
+    const double gain = deeper.bytes_per_second() / same.bytes_per_second();
+    if (gain >= kClearGain) return {.cause = latency_of(same), .has_room = true, .evidence = rates};
+    if (is_short_of_cpu(*probes_[1])) return inconclusive("The clients' CPUs held the second probe back.");
+    // The added requests wait wherever the limit is.
+    const double added_in_reads = deeper.reads_in_flight() - same.reads_in_flight();
+    const bool opens_queue = added_in_reads < 0.25 * (deeper.in_flight() - same.in_flight());
+    Diagnosis found{.cause = opens_queue ? Cause::kOpenLatency : Cause::kBandwidth, .evidence = rates};
+    const double gain_on_run = deeper.bytes_per_second() / level_.bytes_per_second();
+    if (gain_on_run >= kClearGain) return {.cause = latency_of(level_), .evidence = rates};
+    if (std::max(gain, gain_on_run) <= kNoGain) found.has_room = false;
+    return found;
+  }
+
+  [[nodiscard]] bool is_short_of_cpu(const Phase& probe) const {
+    for (size_t host = 0; host < probe.hosts.size(); ++host) {
+      const HostUsage& usage = probe.hosts[host].usage;
+      const bool host_is_full = usage.busy_ticks.value_or(0) * 10 > usage.all_ticks.value_or(0) * 9;
+      const auto cpus = static_cast<double>(evidence_.run.world.hosts[host].facts.cpus);
+      if (host_is_full && probe.hosts[host].cpu_seconds > 0.3 * cpus * probe.seconds) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool threads_add_depth() const {
+    return 2 * evidence_.with_more_threads.loader->most_in_flight(pass_) >=
+           3 * training_.loader->most_in_flight(pass_);
+  }
+
+  /// The settings that put more in flight with this format, loader and storage.
+  [[nodiscard]] Strings keys_that_act(Cause cause) const {
+    Strings keys;
+    if (threads_add_depth()) {
+      keys.emplace_back("reader.read_threads");
+    } else {
+      keys.emplace_back(pass_.steps > training_.reader.read_threads &&
+                                pass_.files > training_.reader.read_threads * pass_.ranks
+                            ? "reader.prefetch_size"
+                            : "dataset.num_files_train");
+    }
+    if (cause != Cause::kReadLatency || training_.traits.request_per_range) return keys;
+
+    const double file_bytes =
+        training_.stated(evidence_.run.dataset).record_length * static_cast<double>(pass_.samples_per_file);
+    const auto transfer_size = static_cast<double>(training_.reader.transfer_size);
+    if (training_.traits.mounted && !training_.storage.direct()) {
+      // Through the page cache, the kernel decides the size of the requests.
+      const auto read_ahead_kib = evidence_.run.world.hosts.at(0).facts.data_mount.read_ahead_kib;
+      if (read_ahead_kib && file_bytes > static_cast<double>(4 * *read_ahead_kib * kKiB))
+        keys.emplace_back("the mount's read-ahead");
+    } else if (training_.dataset.format().cost == Format::Cost::kStream && file_bytes > 2 * transfer_size) {
+      keys.emplace_back("reader.transfer_size");
+    }
+    return keys;
+  }
+
+  [[nodiscard]] std::string advice(const Diagnosis& found) const {
+    const std::string keys = listed(keys_that_act(found.cause), "or");
+    if (found.has_room == false) {
+      return found.cause == Cause::kOpenLatency ? "More threads will not help: opens queue at the storage. "
+                                                  "Speed up its metadata, or use fewer and larger files."
+                                                : "More threads will not help. `feedbench find-max` finds "
+                                                  "how many accelerators it can feed.";
+    }
+    if (found.has_room == true) {
+      const char* what = threads_add_depth() ? "More threads will help, by keeping more in flight"
+                                             : "More in flight will help";
+      return fmt::format("{}: raise {}.", what, keys);
+    }
+    if (probes_.size() < 2)
+      return "Run again with --explain, which tries twice the requests in flight for a few seconds.";
+    if (found.cause == Cause::kBandwidth)
+      return "It is close to its limit. `feedbench find-max` finds how many accelerators it can feed.";
+    return fmt::format("Run again with a higher {}: if AU rises, it is latency.", keys);
+  }
+
+  const TrainingEvidence& evidence_;
+  const Training& training_;
+  Level level_;
+  Pass pass_;
+  Phases probes_;
+};
+
+}  // namespace
+
+Verdict storage_verdict(const TrainingEvidence& evidence) { return StorageJudge(evidence).judge(); }
+
+}  // namespace feedbench
