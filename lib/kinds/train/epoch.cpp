@@ -7,9 +7,12 @@
 #include "accelerator.hpp"
 #include "bench/checks.hpp"
 #include "bench/datasets.hpp"
+#include "bench/ledger.hpp"
 #include "cluster/values.hpp"
 #include "kinds/train.hpp"
 #include "os/limits.hpp"
+#include "queue_evidence.hpp"
+#include "step_time.hpp"
 #include "summary.hpp"
 
 namespace feedbench {
@@ -47,7 +50,7 @@ class Epoch {
         pass_(training.pass(kTrain, cluster_.size())),
         steps_{.rank = cluster_.rank(), .epoch = number} {}
 
-  void run() {
+  EpochPace run() {
     run_hook(context_, {{"FEEDBENCH_EPOCH", std::to_string(number_)}});
     const std::string cache_clearing = clear_caches();
     steps_.meminfo = memory_info();
@@ -61,7 +64,7 @@ class Epoch {
     if (next_save(pass_.steps - 1)) save(pass_.steps);
     std::optional<Phase> evaluation;
     if (training_.evaluates_after(number_)) evaluation = evaluate();
-    post(std::move(epoch), std::move(evaluation));
+    return post(std::move(epoch), std::move(evaluation));
   }
 
  private:
@@ -129,7 +132,7 @@ class Epoch {
 
   void save(uint64_t step) {
     Period saved = checkpoints_->save(checkpoint_name(number_, step));
-    saved.name = fmt::format("ckpt{}", steps_.blocks.size());
+    saved.name = fmt::format("{}{}", kSavePart, steps_.blocks.size());
     parts_.push_back(std::move(saved));
   }
 
@@ -148,15 +151,17 @@ class Epoch {
   }
 
   /// Rank 0 takes each rank's steps in turn, passes them on, and keeps only their sums.
-  void post(Phase epoch, std::optional<Phase> evaluation) {
+  EpochPace post(Phase epoch, std::optional<Phase> evaluation) {
     const StepCounting counting = training_.counting();
     const uint64_t ranks = cluster_.size();
     StepFigures trained;
     StepFigures evaluated;
+    StepTimer timer(counting.excluded);
     uint64_t train_steps = 0;
     uint64_t eval_steps = 0;
     gather_each(cluster_, steps_, [&](int, StepRecords rank) {
       trained.add_rank(figures_of(rank.blocks, counting.batch_size, counting.excluded), ranks);
+      timer.add_rank(rank.blocks);
       for (const Block& block : rank.blocks) train_steps += block.compute.size();
       if (const auto& block = rank.evaluation) {
         evaluated.add_rank(figures_of({&*block, 1}, counting.eval_batch_size, counting.excluded), ranks);
@@ -164,22 +169,53 @@ class Epoch {
       }
       context_.events().post(std::move(rank));
     });
+    epoch.subject = std::to_string(number_);
+    context_.settle(epoch, [&] { return ledger_of(epoch, pass_, train_steps); });
+    if (evaluation) {
+      evaluation->subject = epoch.subject;
+      context_.settle(*evaluation,
+                      [&] { return ledger_of(*evaluation, training_.pass(kValid, ranks), eval_steps); });
+    }
+
     on_rank_zero(cluster_, [&] {
-      epoch.subject = std::to_string(number_);
+      set_step_time(epoch, timer.total());
       epoch.parts = std::move(parts_);
       set_step_figures(epoch, trained, train_steps * counting.batch_size);
       context_.events().post(epoch);
       if (evaluation) {
-        evaluation->subject = epoch.subject;
         set_step_figures(*evaluation, evaluated, eval_steps * counting.eval_batch_size);
         context_.events().post(*evaluation);
       }
       context_.events().say(
-          fmt::format("Epoch {}/{}: AU {:.2f}%, {:.1f} samples/s, {}/s read, {}", number_,
-                      training_.train.epochs, trained.au, trained.samples_per_second,
+          fmt::format("Epoch {}/{}: {}{:.1f} samples/s, {}/s read, {}", number_, training_.train.epochs,
+                      training_.is_throughput_test() ? "" : fmt::format("AU {:.2f}%, ", trained.au),
+                      trained.samples_per_second,
                       format_bytes(static_cast<double>(epoch.io[Operation::kRead].bytes) / epoch.seconds),
                       format_duration(seconds_with_saves(epoch))));
     });
+    return {.au = trained.au,
+            .data_wait = timer.total().data_wait,
+            .seconds = epoch.seconds,
+            .typical_wait = typical_wait_of({&epoch})};
+  }
+
+  /// `steps` are those that all ranks have recorded.
+  [[nodiscard]] std::vector<LedgerEntry> ledger_of(const Phase& phase, const Pass& pass,
+                                                   uint64_t steps) const {
+    const auto samples = static_cast<double>(pass.samples_used());
+    std::vector<LedgerEntry> entries{
+        {.what = "samples", .asked = samples, .delivered = static_cast<double>(steps * pass.batch_size)}};
+    const Dataset& dataset = training_.dataset;
+    if (!dataset.has_files()) return entries;
+
+    const double record_length = training_.stated({.record_length = catalog_.record_length}).record_length;
+    const Encoding encoding = catalog_.train.encoding.value_or(dataset.spec.kind.encoding);
+    // A user's own files may differ so much in size that a part of them is far from their mean.
+    const bool verbatim =
+        has_fixed_size(dataset.format(), encoding) && !encoding.compressed() && !dataset.is_own_files();
+    entries.push_back(bytes_read_entry(phase, samples * record_length,
+                                       verbatim ? LedgerEntry::Rule::kMean : LedgerEntry::Rule::kRough));
+    return entries;
   }
 
   /// Rank 0's view, which in lock-step is close to everyone's.
@@ -215,9 +251,9 @@ class Epoch {
 
 }  // namespace
 
-void run_epoch(RankContext& context, const Training& training, const Catalog& catalog,
-               Checkpoints* checkpoints, uint64_t number) {
-  Epoch(context, training, catalog, checkpoints, number).run();
+EpochPace run_epoch(RankContext& context, const Training& training, const Catalog& catalog,
+                    Checkpoints* checkpoints, uint64_t number) {
+  return Epoch(context, training, catalog, checkpoints, number).run();
 }
 
 }  // namespace feedbench

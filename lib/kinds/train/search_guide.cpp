@@ -14,7 +14,7 @@ constexpr const char* kThreadsKey = "reader.read_threads";
 class TrainingGuide final : public SearchGuide {
  public:
   explicit TrainingGuide(Training training) : training_(std::move(training)) {
-    if (training_.train.computation_time.expected() == 0)
+    if (training_.is_throughput_test())
       throw usage_error("with no compute time there is no AU to meet", "set train.computation_time");
   }
 
@@ -125,9 +125,11 @@ class TrainingGuide final : public SearchGuide {
                    fmt::format("{}={}", kThreadsKey, training_.reader.read_threads)};
     for (const Setting& changed :
          settings.differences_from(Settings::load(settings.table(), settings.name(), "", true))) {
-      const bool given = has({"dataset.num_files_train", kDataFolderKey, kThreadsKey}, changed.key);
-      if (!given && !changed.value.empty() && has(edition.closed, changed.key))
-        params.push_back(changed.key + "=" + changed.value);
+      const bool given = has({"dataset.num_files_train", kDataFolderKey, kThreadsKey, "kind",
+                              "workflow.generate_data", "workflow.train", "output.folder"},
+                             changed.key);
+      // Secrets have no value here.
+      if (!given && !changed.value.empty()) params.push_back(changed.key + "=" + changed.value);
     }
     for (const auto& param : params) words.insert(words.end(), {"--param", param});
     return shell_line(words);

@@ -22,7 +22,7 @@ constexpr const char* kSamples = "samples";
 constexpr double kSteadyWithin = 3;
 constexpr double kTrustedWithin = 5;
 
-StepMetrics metrics_of(const Phases& phases, const StatedWorkload& workload, bool complete) {
+StepMetrics metrics_of(const Phases& phases, const StatedWorkload& workload, bool may_pass) {
   StepMetrics metrics;
   for (const Phase* phase : phases) {
     metrics.au.push_back(phase->counter(kAu));
@@ -34,7 +34,7 @@ StepMetrics metrics_of(const Phases& phases, const StatedWorkload& workload, boo
   metrics.rate = spread_of(metrics.samples_per_second);
   metrics.derived_mib_per_second = {.mean = metrics.rate.mean * workload.record_length / kMiB,
                                     .stdev = metrics.rate.stdev * workload.record_length / kMiB};
-  metrics.meets_target = complete && !phases.empty() && metrics.au_spread.mean >= 100 * workload.au_target;
+  metrics.meets_target = may_pass && !phases.empty() && metrics.au_spread.mean >= 100 * workload.au_target;
   return metrics;
 }
 
@@ -47,15 +47,20 @@ void add_warnings(Summary& summary, const Training& training, const TrainingEvid
                     "whole epochs. Use more files; `feedbench datasize` says how many",
                     evidence.metrics.au_spread.mean, evidence.metrics.whole_au));
   }
-  warn_of_caches(summary, "the dataset size that `feedbench datasize` gives, --drop-caches");
+  const bool cleared = !summary.hosts.empty() && summary.hosts.front().use.cache_clearing != "none";
+  warn_of_caches(summary, cleared ? "the dataset size that `feedbench datasize` gives"
+                                  : "the dataset size that `feedbench datasize` gives, --drop-caches");
   if (evidence.run.dataset.shared == false)
     summary.warnings.emplace_back("storage was not shared: the hosts read separate copies of the dataset");
 }
 
 std::string closing_lines(const TrainingEvidence& evidence, const Verdict& verdict) {
-  std::string lines = fmt::format(
-      "AU {:.2f}% against a target of {:g}%; {:.2f}% over whole epochs\nBottleneck: {}\n",
-      evidence.metrics.au_spread.mean, evidence.au_target, evidence.metrics.whole_au, verdict.finding);
+  const StepMetrics& metrics = evidence.metrics;
+  std::string lines = evidence.training.is_throughput_test()
+                          ? fmt::format("Throughput test: {:.1f} samples/s\n", metrics.rate.mean)
+                          : fmt::format("AU {:.2f}% against a target of {:g}%; {:.2f}% over whole epochs\n",
+                                        metrics.au_spread.mean, evidence.au_target, metrics.whole_au);
+  lines += "Bottleneck: " + verdict.finding + "\n";
   for (const std::string& line : {verdict.evidence, verdict.advice}) {
     if (!line.empty()) lines += "  " + line + "\n";
   }
@@ -80,22 +85,30 @@ double seconds_with_saves(const Phase& epoch) {
   return seconds;
 }
 
-Summary summarize_training(const Training& training, const Run& run) {
+Summary summarize_training(const Training& training, const Training& with_more_threads, const Run& run) {
   const Phases epochs = run.named(kEpochPhase);
   const StatedWorkload workload = training.stated(run.dataset);
-  const StepMetrics metrics = metrics_of(epochs, workload, !run.error);
+  StepMetrics metrics = metrics_of(epochs, workload, run.may_pass());
   const double hidden_by_exclusion = std::abs(metrics.au_spread.mean - metrics.whole_au);
+  const bool too_short = hidden_by_exclusion > kTrustedWithin;
+  // Data that was read before the first step ended has then carried the run, and not the storage.
+  const bool earned = !too_short || metrics.whole_au >= 100 * workload.au_target;
+  if (!earned) metrics.meets_target = false;
   const double samples = total_counter(epochs, kSamples);
   const TrainingEvidence evidence{.run = run,
+                                  .training = training,
+                                  .with_more_threads = with_more_threads,
                                   .epochs = epochs,
                                   .metrics = metrics,
                                   .au_target = 100 * workload.au_target,
-                                  .too_short = hidden_by_exclusion > kTrustedWithin,
+                                  .too_short = too_short,
                                   .preprocess_seconds = training.reader.preprocess_time.expected() * samples};
 
   Summary summary = summarize_phases(run, epochs, run.named_any({kSavePhase, kDeletePhase}));
   summary.verdict = verdict_of(evidence);
-  summary.steady = hidden_by_exclusion <= kSteadyWithin;
+  summary.goal_earned = earned;
+  const bool disturbed = summary.verdict.bottleneck == "pause" || summary.verdict.cause == "outage";
+  summary.steady = hidden_by_exclusion <= kSteadyWithin && !disturbed;
   summary.kept = counted(epochs.size(), "finished epoch");
   summary.closing_lines = closing_lines(evidence, summary.verdict);
   add_warnings(summary, training, evidence);
@@ -108,7 +121,7 @@ Summary summarize_training(const Training& training, const Run& run) {
                    .samples_read = static_cast<uint64_t>(samples),
                    .too_short = evidence.too_short};
   if (const Phases evaluations = run.named(kEvaluationPhase); !evaluations.empty())
-    dlio.evaluation = metrics_of(evaluations, workload, !run.error);
+    dlio.evaluation = metrics_of(evaluations, workload, run.may_pass());
   if (training.workflow.checkpoint) dlio.checkpoints = checkpoint_history(training.checkpoint, run);
   add_dlio_summary(summary, dlio, run);
   return summary;

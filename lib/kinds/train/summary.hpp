@@ -8,11 +8,14 @@ namespace feedbench {
 
 /// The name of an evaluation among an epoch's parts, and among a rank's blocks.
 constexpr const char* kEvaluationPart = "eval";
+/// How the name of a save among an epoch's parts begins.
+constexpr const char* kSavePart = "ckpt";
 
 /// From an epoch's start until its last read or its last save, whichever is later.
 double seconds_with_saves(const Phase& epoch);
 
-Summary summarize_training(const Training& training, const Run& run);
+/// `with_more_threads` tells the verdict what more threads could do.
+Summary summarize_training(const Training& training, const Training& with_more_threads, const Run& run);
 /// per_epoch_stats.json.
 ResultFiles training_files(const Run& run);
 

@@ -5,8 +5,10 @@
 #include "bench/datasets.hpp"
 #include "dataset_checks.hpp"
 #include "epoch.hpp"
+#include "idle_settings.hpp"
 #include "kinds/datagen.hpp"
 #include "mlperf/audit.hpp"
+#include "probe.hpp"
 #include "search_guide.hpp"
 #include "sizing.hpp"
 #include "summary.hpp"
@@ -17,7 +19,9 @@ namespace {
 class Train final : public Benchmark {
  public:
   Train(const Job& job, const Registry& registry)
-      : training_(Training::of(job, registry)),
+      : job_(job),
+        training_(Training::of(job, registry)),
+        with_more_threads_(Training::with_more_threads(job, registry)),
         lone_checkpoints_(job.values.get<CheckpointCounts>()),
         generation_(training_.dataset) {}
 
@@ -28,13 +32,16 @@ class Train final : public Benchmark {
     check_steps(training_, scale.ranks);
     const LoaderNeeds loader =
         training_.loader->needs(training_.dataset, training_.pass(kTrain, scale.ranks));
+    std::optional<Goal> goal;
+    if (!training_.is_throughput_test()) goal = au_goal(100 * training_.train.au_target);
     return {.needs = {.threads = loader.threads,
                       .open_files = loader.open_files,
                       .buffer_bytes = loader.buffer_bytes,
                       .cpus = std::max<uint64_t>(training_.reader.read_threads, 2),
                       .how_to_lower = "lower reader.read_threads, or for memory reader.transfer_size"},
-            .goal = au_goal(100 * training_.train.au_target),
-            .fix_to_repeat = training_.dataset.keep_files ? "" : "set dataset.keep_files=true"};
+            .goal = goal,
+            .fix_to_repeat = training_.dataset.keep_files ? "" : "set dataset.keep_files=true",
+            .warnings = warnings_of_idle_settings(job_, training_, scale.ranks)};
   }
 
   [[nodiscard]] std::string describe(const Scale& scale) const override {
@@ -60,13 +67,18 @@ class Train final : public Benchmark {
     minimize_timer_slack();
     std::optional<Checkpoints> checkpoints;
     if (training_.workflow.checkpoint) checkpoints.emplace(training_.checkpoint, context);
-    for (uint64_t epoch = 1; epoch <= training_.train.epochs; ++epoch)
-      run_epoch(context, training_, catalog_, checkpoints ? &*checkpoints : nullptr, epoch);
+    std::vector<EpochPace> paces;
+    for (uint64_t epoch = 1; epoch <= training_.train.epochs; ++epoch) {
+      const EpochPace pace =
+          run_epoch(context, training_, catalog_, checkpoints ? &*checkpoints : nullptr, epoch);
+      if (context.options().explain) paces.push_back(pace);
+    }
+    if (context.options().explain) probe_storage(context, training_, with_more_threads_, catalog_, paces);
     if (!training_.dataset.keep_files && training_.has_files()) remove_files(context);
   }
 
   [[nodiscard]] Summary summarize(const Run& run) const override {
-    return summarize_training(training_, run);
+    return summarize_training(training_, with_more_threads_, run);
   }
   [[nodiscard]] ResultFiles files(const Run& run) const override { return training_files(run); }
   [[nodiscard]] std::optional<FileEntry> file_entry(const Run& run, const StepRecords& steps) const override {
@@ -110,7 +122,9 @@ class Train final : public Benchmark {
                         : "note: the dataset is kept, since feedbench did not write it");
   }
 
+  const Job& job_;
   Training training_;
+  Training with_more_threads_;
   CheckpointCounts lone_checkpoints_;
   Generation generation_;
   Catalog catalog_;
@@ -140,7 +154,7 @@ Kind train_kind() {
       .name = kTrainKind,
       .keys = keys_of<ModelSettings>() + keys_of<Workflow>() + dataset_keys() + keys_of<TrainSettings>() +
               keys_of<CheckpointSettings>() + keys_of<SaveSchedule>() + keys_of<CheckpointCounts>() +
-              other_dlio_keys(),
+              keys_of<CheckpointPacing>() + other_dlio_keys(),
       .resolve = resolve,
       .make = make_benchmark<Train>,
       .rank_noun = "accelerator",

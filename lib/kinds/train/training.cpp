@@ -42,6 +42,14 @@ Training Training::of(const Job& job, const Registry& registry) {
   return training;
 }
 
+Training Training::with_more_threads(const Job& job, const Registry& registry) {
+  const uint64_t threads = job.values.get<ReaderSettings>().read_threads;
+  Job changed = job;
+  changed.values.set("reader.read_threads",
+                     std::to_string(std::clamp<uint64_t>(2 * threads, 2, kMostReadThreads)));
+  return of(changed, registry);
+}
+
 Pass Training::pass(Split split, uint64_t ranks) const {
   const Pass all{.split = split,
                  .files = dataset.spec.files[split],

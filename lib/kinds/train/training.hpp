@@ -41,6 +41,11 @@ struct Training {
   /// Throws a usage error for settings that cannot be right. The registry must outlive the result.
   static Training of(const Job& job, const Registry& registry);
 
+  /// The same job with twice the reader threads, as far as the limit on those allows.
+  static Training with_more_threads(const Job& job, const Registry& registry);
+
+  /// Whether nothing but the readers sets the pace, so that there is no AU.
+  [[nodiscard]] bool is_throughput_test() const { return train.computation_time.expected() == 0; }
   /// Whether the dataset's files lie on storage before the job begins.
   [[nodiscard]] bool has_files() const { return dataset.has_files() && traits.persistent; }
   [[nodiscard]] Pass pass(Split split, uint64_t ranks) const;

@@ -1,4 +1,9 @@
 #include "verdict.hpp"
+#include "bench/disturbance.hpp"
+#include "checkpoint/history.hpp"
+#include "step_time.hpp"
+#include "storage_verdict.hpp"
+#include "summary.hpp"
 
 #include <fmt/core.h>
 
@@ -10,9 +15,9 @@ namespace {
 /// A host whose accelerators wait, and whose bytes take, this many times as long as on the median other host.
 constexpr double kStragglerWait = 3;
 constexpr double kStragglerService = 1.5;
-/// Reads that take this many times as long under load as without have queued for something.
-constexpr double kQueued = 3;
 constexpr double kFullLink = 0.85;
+/// Saves that take this share of the time are the finding, even where AU meets its target.
+constexpr double kCostlySaves = 0.1;
 
 double median(std::vector<double> values) {
   std::ranges::sort(values);
@@ -31,37 +36,114 @@ class Judge {
       : evidence_(evidence),
         run_(evidence.run),
         train_(evidence.metrics),
-        opens_(total_of(evidence.epochs, Operation::kOpen)),
-        reads_(total_of(evidence.epochs, Operation::kRead)),
+        steps_(total_step_time(evidence.epochs)),
+        saving_(total_seconds(run_.named(kSavePhase))),
         seconds_(total_seconds(evidence.epochs)) {
     for (size_t host = 0; host < run_.world.hosts.size(); ++host) {
       hosts_.push_back(total_use(evidence.epochs, host));
       all_.add_sums(hosts_.back());
     }
+    disturbances_ = disturbances_of(run_);
+    std::erase_if(disturbances_, [](const Disturbance& one) { return one.phase->name != kEpochPhase; });
   }
 
   [[nodiscard]] Verdict judge() const {
     if (run_.error || evidence_.epochs.empty()) return unclear("the run did not train to its end.", "", "");
-    const std::string au =
-        fmt::format("AU was {:.1f}% against a target of {:g}%.", train_.au_spread.mean, evidence_.au_target);
-    if (train_.meets_target && evidence_.too_short)
-      return unclear("the epochs are too short to tell.", au,
+    if (!run_.ledger.adds_up)
+      return unclear("storage delivered far less than the figures assume.", "",
+                     "Check the dataset with `feedbench verify`.");
+    if (evidence_.training.is_throughput_test()) return throughput_test();
+
+    Verdict verdict = train_.meets_target ? for_met_target() : for_missed_target();
+    if (saving_ > 0 && verdict.cause != kSavesCause)
+      verdict.evidence = trim(verdict.evidence + " " + saves_sentence());
+    return verdict;
+  }
+
+ private:
+  static constexpr const char* kSavesCause = "checkpoint_saves";
+
+  [[nodiscard]] std::string au_sentence() const {
+    return fmt::format("AU was {:.1f}% against a target of {:g}%.", train_.au_spread.mean,
+                       evidence_.au_target);
+  }
+
+  /// The seconds of the epochs' steps, without saves, and those of them in which the accelerators did not
+  /// compute.
+  [[nodiscard]] double stepping_seconds() const {
+    double seconds = 0;
+    for (const Phase* epoch : evidence_.epochs) seconds += epoch->seconds - seconds_of_saves_inside(*epoch);
+    return seconds;
+  }
+  [[nodiscard]] double lost_seconds() const { return (1 - (train_.whole_au / 100)) * stepping_seconds(); }
+
+  static double seconds_of_saves_inside(const Phase& epoch) {
+    double seconds = 0;
+    for (const Period& part : epoch.parts) {
+      if (part.name.starts_with(kSavePart) && part.start < epoch.start + epoch.seconds)
+        seconds += part.seconds;
+    }
+    return seconds;
+  }
+
+  [[nodiscard]] double disturbed_seconds() const {
+    double seconds = 0;
+    for (const Disturbance& one : disturbances_) seconds += one.standstill.seconds;
+    return seconds;
+  }
+
+  [[nodiscard]] Verdict for_met_target() const {
+    // Batches that were read ahead can bridge an outage.
+    if (!disturbances_.empty() && lost_seconds() > 0.25 * disturbances_.front().standstill.seconds)
+      return disturbed();
+    const double saved_share = saving_ / (stepping_seconds() + saving_);
+    const bool saves_miss_target = train_.au_spread.mean * (1 - saved_share) < evidence_.au_target;
+    if (saved_share >= kCostlySaves || saves_miss_target) {
+      return {.bottleneck = "storage",
+              .cause = kSavesCause,
+              .finding = fmt::format("the saving of checkpoints, which took {:.0f}% of the time.",
+                                     100 * saved_share),
+              .evidence = au_sentence() + " " + saves_sentence(),
+              .advice = "Save less often, or to storage that writes faster."};
+    }
+    return {.bottleneck = "none",
+            .finding = "none: the accelerators were kept fed.",
+            .evidence = disturbances_.empty()
+                            ? au_sentence()
+                            : au_sentence() + " Batches that were read ahead bridged an outage or a pause.",
+            .advice = "`feedbench find-max` finds how many more this storage can feed."};
+  }
+
+  [[nodiscard]] Verdict for_missed_target() const {
+    if (!disturbances_.empty() && disturbed_seconds() >= 0.5 * lost_seconds()) return disturbed();
+    if (const auto host = busy_with_connections()) return *host;
+    if (train_.au_spread.mean >= evidence_.au_target) {
+      return unclear("the epochs are too short to tell.",
+                     fmt::format("AU was {:.1f}% over whole epochs, against a target of {:g}%.",
+                                 train_.whole_au, evidence_.au_target),
                      "Use the dataset size that `feedbench datasize` gives.");
-    if (train_.meets_target)
-      return {"none", "",
-              "",     "none: the accelerators were kept fed.",
-              au,     "`feedbench find-max` finds how many more this storage can feed."};
-    const double lost = (1 - (train_.whole_au / 100)) * seconds_;
-    if (all_.batch_wait_seconds < 0.5 * lost) return without_waits();
+    }
+
+    const double lost = train_.au_spread.mean > 0 ? steps_.compute * ((100 / train_.au_spread.mean) - 1) : 0;
+    if (steps_.uneven + steps_.data_wait < 0.5 * lost) return without_waits(lost);
+    if (steps_.uneven > steps_.data_wait) return uneven_steps();
+    Verdict verdict = for_slow_readers();
+    if (best_au() < evidence_.au_target)
+      verdict.evidence += fmt::format(
+          " Compute times that differ between ranks allow no more than {:.1f}% on any storage.", best_au());
+    return verdict;
+  }
+
+  [[nodiscard]] Verdict for_slow_readers() const {
     if (const auto host = straggler()) return slow_host(*host);
     for (size_t host = 0; host < hosts_.size(); ++host) {
-      if (const auto link = full_link(host))
-        return {"client_network",
-                "",
-                name(host),
-                "the network link of " + name(host) + ".",
-                *link,
-                "Add client hosts or links."};
+      if (const auto link = full_link(host)) {
+        return {.bottleneck = "client_network",
+                .host = name(host),
+                .finding = "the network link of " + name(host) + ".",
+                .evidence = *link,
+                .advice = "Add client hosts or links."};
+      }
     }
     const double preprocessing = evidence_.preprocess_seconds;
     if (preprocessing > std::max(all_.storage_seconds, all_.cpu_seconds + all_.cpu_wait_seconds)) {
@@ -70,21 +152,92 @@ class Judge {
                                  format_duration(preprocessing), format_duration(all_.storage_seconds)),
                      "Raise reader.read_threads.");
     }
-    if (is_cpu_bound(all_))
-      return {"client_cpu",
-              "",
-              "",
-              "the clients' CPUs, not the storage.",
-              cpu_evidence(all_),
-              "Use more client hosts or cores, and stop other work on them."};
-    return storage();
+    if (is_cpu_bound(all_)) {
+      return {.bottleneck = "client_cpu",
+              .finding = "the clients' CPUs, not the storage.",
+              .evidence = cpu_evidence(all_),
+              .advice = "Use more client hosts or cores, and stop other work on them."};
+    }
+    return storage_verdict(evidence_);
   }
 
- private:
+  [[nodiscard]] Verdict throughput_test() const {
+    Verdict verdict{.bottleneck = "throughput_test",
+                    .finding = "not judged: with no compute time this is a throughput test, which has no AU.",
+                    .advice = "Set train.computation_time to emulate training."};
+    if (run_.named(kProbePhase).empty()) return verdict;
+    const Verdict readers = for_slow_readers();
+    verdict.evidence = fmt::format("The rate was set by {} {}", readers.finding, readers.evidence);
+    verdict.more_in_flight_helps = readers.more_in_flight_helps;
+    return verdict;
+  }
+
+  [[nodiscard]] std::string saves_sentence() const {
+    return fmt::format("The accelerators stood still for {} in {}, which AU leaves out, beside {} of steps.",
+                       format_duration(saving_), counted(run_.named(kSavePhase).size(), "checkpoint save"),
+                       format_duration(stepping_seconds()));
+  }
+
+  [[nodiscard]] Verdict disturbed() const {
+    const Disturbance& longest = disturbances_.front();
+    std::string evidence =
+        fmt::format("{} The accelerators lost {} in all.", au_sentence(), format_duration(lost_seconds()));
+    if (disturbances_.size() > 1)
+      evidence += fmt::format(" There were {} outages or pauses, of {} together.", disturbances_.size(),
+                              format_duration(disturbed_seconds()));
+    if (longest.type == Disturbance::Type::kPause) {
+      return {.bottleneck = "pause",
+              .host = lone_host_of(longest, run_),
+              .finding = "a pause, not the storage or the CPUs: " + describe(longest, run_) + ".",
+              .evidence = evidence,
+              .advice =
+                  "Find what stopped the ranks, such as a signal, a scheduler or a paused virtual machine, "
+                  "and run again."};
+    }
+    return {.bottleneck = "storage",
+            .cause = "outage",
+            .host = lone_host_of(longest, run_),
+            .finding = "an outage: " + describe(longest, run_) + ".",
+            .evidence = evidence,
+            .advice = "Look in the logs of the storage and the network for that time, and run again."};
+  }
+
+  /// Threads that set up TLS wait for each other inside an open, where that looks like slow storage.
+  [[nodiscard]] std::optional<Verdict> busy_with_connections() const {
+    double cpu = 0;
+    for (const Phase* epoch : evidence_.epochs) cpu += epoch->io.load.setup_cpu_seconds;
+    const bool is_cause =
+        cpu / static_cast<double>(hosts_.size()) >= 0.3 * lost_seconds() && cpu > 0.5 * all_.cpu_seconds;
+    if (!is_cause || !run_.traits.request_per_range) return std::nullopt;
+    return Verdict{
+        .bottleneck = "client_cpu",
+        .cause = "connections",
+        .finding = "the clients, which spent their CPUs on setting up connections; not the storage.",
+        .evidence = fmt::format("That took {} of CPU time, and the accelerators lost {}.",
+                                format_duration(cpu), format_duration(lost_seconds())),
+        .advice =
+            "Name the endpoint's one authority with storage.storage_options.ca_file, so that the system's "
+            "are not read for each connection, or use longer epochs."};
+  }
+
+  /// What AU would be if no batch were ever late.
+  [[nodiscard]] double best_au() const { return 100 * steps_.compute / (steps_.compute + steps_.uneven); }
+
+  [[nodiscard]] Verdict uneven_steps() const {
+    return {
+        .bottleneck = "uneven_compute",
+        .finding =
+            "ranks wait for the slowest step, since their compute times differ; storage is not the cause.",
+        .evidence =
+            fmt::format("That cost {}, and late batches {}. On any storage AU would be at most {:.1f}%.",
+                        format_duration(steps_.uneven), format_duration(steps_.data_wait), best_au()),
+        .advice = "To judge the storage, give train.computation_time one fixed value."};
+  }
+
   [[nodiscard]] const std::string& name(size_t host) const { return run_.world.hosts[host].facts.hostname; }
 
   static Verdict unclear(const std::string& finding, const std::string& evidence, const std::string& advice) {
-    return {"unclear", "", "", "unclear: " + finding, evidence, advice};
+    return {.finding = "unclear: " + finding, .evidence = evidence, .advice = advice};
   }
 
   static std::string cpu_evidence(const HostUse& use) {
@@ -93,12 +246,11 @@ class Judge {
                        format_duration(use.storage_seconds));
   }
 
-  [[nodiscard]] Verdict without_waits() const {
-    return unclear(
-        "the time was not lost waiting for data.",
-        fmt::format("All accelerators together waited {} for batches, in {}.",
-                    format_duration(all_.batch_wait_seconds), format_duration(seconds_)),
-        "Look at compute times that differ between ranks, busy CPUs, and the network between the hosts.");
+  [[nodiscard]] Verdict without_waits(double lost) const {
+    return unclear("the time was not lost waiting for data.",
+                   fmt::format("Late batches cost {} of the {} that were lost.",
+                               format_duration(steps_.data_wait), format_duration(lost)),
+                   "Look at busy CPUs, and at the network between the hosts.");
   }
 
   [[nodiscard]] double wait_of(size_t host) const {
@@ -133,16 +285,15 @@ class Judge {
     const char* part = full_link(host)              ? "network link, which is full"
                        : is_cpu_bound(hosts_[host]) ? "CPUs, which its readers lack"
                                                     : "mount, link and path to the storage";
-    return {
-        "straggler",
-        "",
-        name(host),
-        fmt::format("one host, {}, held back the others.", name(host)),
-        fmt::format("Its accelerators waited {} for data, against {} elsewhere, and its reads took {:.1f} "
-                    "times as long.",
-                    format_duration(wait_of(host)), format_duration(median_without(host, &Judge::wait_of)),
-                    service_of(host) / median_without(host, &Judge::service_of)),
-        fmt::format("Check its {}, or run without it.", part)};
+    return {.bottleneck = "straggler",
+            .host = name(host),
+            .finding = fmt::format("one host, {}, held back the others.", name(host)),
+            .evidence = fmt::format("Its accelerators waited {} for data, against {} elsewhere, and its "
+                                    "reads took {:.1f} times as long.",
+                                    format_duration(wait_of(host)),
+                                    format_duration(median_without(host, &Judge::wait_of)),
+                                    service_of(host) / median_without(host, &Judge::service_of)),
+            .advice = fmt::format("Check its {}, or run without it.", part)};
   }
 
   /// The evidence, when a host has received at about the speed of one of its links or of all together.
@@ -160,56 +311,13 @@ class Judge {
     return std::nullopt;
   }
 
-  [[nodiscard]] Verdict storage() const {
-    const double in_opens = opens_.latency.total();
-    const double in_reads = reads_.latency.total();
-    if (in_opens > in_reads) {
-      return {"storage",
-              "open_latency",
-              "",
-              "the storage's latency in opening files.",
-              fmt::format("Opens took {:.0f}% of the readers' time in storage, {} at the median.",
-                          100 * in_opens / (in_opens + in_reads),
-                          format_duration(opens_.latency.percentile(0.5))),
-              "Raise reader.read_threads to overlap more of them, or speed up the storage's metadata."};
-    }
-    std::vector<double> firsts;
-    firsts.reserve(evidence_.epochs.size());
-    for (const Phase* epoch : evidence_.epochs) firsts.push_back(epoch->io[Operation::kRead].first_seconds);
-    const double unloaded = std::max(median(firsts), 1e-6);
-    const double loaded = in_reads / static_cast<double>(reads_.latency.count());
-    const double in_flight = in_reads / seconds_;
-    const std::string evidence =
-        fmt::format("It delivered {}/s. With {:.1f} in flight a read took {}; an epoch's first took {}.",
-                    format_bytes(static_cast<double>(reads_.bytes) / seconds_), in_flight,
-                    format_duration(loaded), format_duration(unloaded));
-    if (loaded > kQueued * unloaded && in_flight >= 2) {
-      return {"storage",
-              "bandwidth",
-              "",
-              "the storage's bandwidth.",
-              evidence,
-              "More threads will not help. `feedbench find-max` finds how many accelerators it can feed."};
-    }
-    if (in_flight >= 2 * std::max(loaded / unloaded, 0.9)) {
-      return {"storage",
-              "read_latency",
-              "",
-              "the storage's latency in reads.",
-              evidence,
-              "Raise reader.read_threads, reader.transfer_size or the read-ahead, to have more in flight."};
-    }
-    return {"storage", "unsettled",
-            "",        "the storage's reads; too few were in flight to tell bandwidth from latency.",
-            evidence,  "Run again with more reader.read_threads: if AU rises, it is latency."};
-  }
-
   const TrainingEvidence& evidence_;
   const Run& run_;
   const StepMetrics& train_;
-  OperationStats opens_;
-  OperationStats reads_;
-  double seconds_;
+  StepTime steps_;
+  double saving_;                          ///< Seconds of all saves,
+  double seconds_;                         ///< and of all epochs.
+  std::vector<Disturbance> disturbances_;  ///< Of the epochs, the longest first.
   std::vector<HostUse> hosts_;
   HostUse all_;
 };

@@ -1,12 +1,15 @@
 #pragma once
 
 #include "mlperf/dlio_summary.hpp"
+#include "training.hpp"
 
 namespace feedbench {
 
 /// All that a verdict rests on.
 struct TrainingEvidence {
   const Run& run;
+  const Training& training;
+  const Training& with_more_threads;
   Phases epochs;
   StepMetrics metrics;
   double au_target = 0;  ///< In percent.

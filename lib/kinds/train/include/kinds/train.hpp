@@ -14,6 +14,19 @@ Kind train_kind();
 constexpr const char* kEpochPhase = "epoch";
 constexpr const char* kEvaluationPhase = "evaluation";
 
+/// The probes of --explain, which follow the last epoch: with the job's reader threads, and with twice as
+/// many.
+constexpr const char* kProbePhase = "probe";
+
+/// Where the time of an epoch's steps went, in seconds of wall time and without the steps that AU leaves out.
+struct StepTime {
+  double compute = 0;    ///< The mean over ranks.
+  double uneven = 0;     ///< Waiting for the rank with the longest compute time.
+  double data_wait = 0;  ///< Waiting, beyond that, for a rank whose batch was late.
+};
+/// Keeps it in the counters of an epoch.
+void set_step_time(Phase& epoch, const StepTime& time);
+
 /// Keeps the figures of all ranks' steps in the counters of either phase, with the samples that they took.
 void set_step_figures(Phase& phase, const StepFigures& figures, uint64_t samples);
 

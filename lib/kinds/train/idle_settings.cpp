@@ -1,0 +1,54 @@
+#include "idle_settings.hpp"
+
+#include <fmt/core.h>
+
+namespace feedbench {
+namespace {
+
+void warn_of_saves(const Job& job, const Training& training, uint64_t ranks, Strings& warnings) {
+  const SaveSchedule& schedule = training.schedule;
+  const uint64_t steps = training.pass(kTrain, ranks).steps;
+  if (!training.workflow.checkpoint) {
+    if (schedule.steps_between > 0 && job.overridden &&
+        job.user_chose({"checkpoint.steps_between_checkpoints"}))
+      warnings.emplace_back(
+          "nothing will be saved: checkpoint.steps_between_checkpoints needs workflow.checkpoint=true");
+    return;
+  }
+  if (schedule.steps_between > steps) {
+    warnings.push_back(fmt::format(
+        "nothing will be saved: checkpoint.steps_between_checkpoints is {}, and an epoch has only {}",
+        schedule.steps_between, counted(steps, "step")));
+  }
+  // A built-in workload that is cut to fewer epochs is meant to leave out what comes later.
+  const bool asked = job.user_chose({"workflow.checkpoint", "checkpoint.checkpoint_after_epoch"});
+  if (schedule.steps_between == 0 && schedule.after_epoch > training.train.epochs && asked) {
+    warnings.push_back(
+        fmt::format("nothing will be saved: checkpoint.checkpoint_after_epoch is {}, and the run has only {}",
+                    schedule.after_epoch, counted(training.train.epochs, "epoch")));
+  }
+}
+
+}  // namespace
+
+Strings warnings_of_idle_settings(const Job& job, const Training& training, uint64_t ranks) {
+  Strings warnings;
+  warn_of_saves(job, training, ranks, warnings);
+  const auto pacing = job.values.get<CheckpointPacing>();
+  if (pacing.seconds_between > 0) {
+    warnings.emplace_back(
+        "checkpoint.time_between_checkpoints has no effect in training, which saves by "
+        "checkpoint.steps_between_checkpoints or checkpoint.epochs_between_checkpoints");
+  }
+  if (pacing.rank_shift)
+    warnings.emplace_back(
+        "checkpoint.recovery_rank_shift has no effect in training, which loads no checkpoint");
+  if (training.workflow.evaluation && training.train.evaluate_after_epoch > training.train.epochs) {
+    warnings.push_back(
+        fmt::format("nothing will be evaluated: evaluation.eval_after_epoch is {}, and the run has only {}",
+                    training.train.evaluate_after_epoch, counted(training.train.epochs, "epoch")));
+  }
+  return warnings;
+}
+
+}  // namespace feedbench
