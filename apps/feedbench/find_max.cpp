@@ -45,7 +45,7 @@ int search(const Registry& registry, const FindMaxOptions& options) {
   if (options.json) {
     fmt::print("{}", json);
   } else if (found.status == 0) {
-    fmt::print("{}The probes are in {}\n", found.conclusion, path);
+    fmt::print("The probes are in {}\n{}", path, found.conclusion);
   }
   return found.status;
 }

@@ -1,6 +1,8 @@
 // The commands that measure, and the one that checks that they could.
 
 #include "cluster/mpi.hpp"
+
+#include <fmt/core.h>
 #include "commands.hpp"
 #include "flags.hpp"
 #include "mlperf/dlio_summary.hpp"
@@ -20,6 +22,7 @@ struct RunOptions {
   std::string results_dir;
   uint64_t runs = 0;
   bool require_au = false;
+  bool explain = false;
   bool drop_caches = false;
   std::string before_epoch;
   bool json = false;
@@ -29,6 +32,7 @@ Submission submit_run(const Registry& registry, const RunOptions& options, uint6
   JobRequest request = request_of(registry, kind_to_run(registry, options.workload), options.workload, ranks);
   request.options.clear_caches = clearing(options.drop_caches);
   request.options.hook = options.before_epoch;
+  request.options.explain = options.explain;
   apply_rules(registry, options.rules, request);
   return {.request = request,
           .results = {.folder = named_results_folder(options.results_dir, request.settings),
@@ -47,14 +51,18 @@ int run_several(const Registry& registry, const RunOptions& options) {
   const std::string folder = results_folder_for(options.results_dir, request.settings);
   results.folder = folder;
   results.results_to_errors = options.json;
-  const int status =
+  const SeriesEnd end =
       run_series(registry, request, results, options.runs, launch_on(registry, options.launch, hosts));
-  if (status_of(status) == Status::kComplete)
-    report(registry, {.results_dir = folder,
-                      .output_dir = folder,
-                      .edition = options.rules.edition,
-                      .json = options.json});
-  return status;
+  if (end.error) {
+    if (options.json) fmt::print("{}", error_document(*end.error));
+    return end.status;
+  }
+  report(registry, {.results_dir = folder,
+                    .output_dir = folder,
+                    .edition = options.rules.edition,
+                    .series = end.id,
+                    .json = options.json});
+  return end.status;
 }
 
 int run(const Registry& registry, const RunOptions& options) {
@@ -140,6 +148,7 @@ Subcommand run_workload_command(const Registry& registry) {
       results_flag(options->results_dir),
       count_flag("--runs", "Make a whole result of N runs, as the rules ask, and report it", options->runs),
       switch_flag("--require-au", "Exit with 3 when AU misses its target", options->require_au),
+      switch_flag("--explain", "If AU misses, probe the storage afterwards to settle why", options->explain),
       switch_flag("--drop-caches", "Clear every host's page cache before each epoch, untimed",
                   options->drop_caches),
       before_epoch_flag(options->before_epoch),

@@ -17,6 +17,7 @@ constexpr uint64_t kNone = UINT64_MAX;
 /// A job has failed, which ends the search.
 struct Stopped {
   int status;
+  std::optional<Error> error;
 };
 
 /// The search counts in levels. Level N is a load of N × `step_`: N ranks on each host, or N in the load's
@@ -25,9 +26,14 @@ class Searcher {
  public:
   Searcher(const Registry& registry, JobRequest request, const SearchOptions& options, const Launch& launch,
            const std::function<void(const std::string&)>& tell)
-      : registry_(registry), request_(std::move(request)), options_(options), launch_(launch), tell_(tell) {
+      : registry_(registry),
+        request_(std::move(request)),
+        options_(options),
+        launch_(Campaign::Type::kSearch, launch),
+        tell_(tell) {
     const uint64_t hosts = options.hosts.size();
     request_.options.clear_caches = CacheClearing::kBeforeEpoch;
+    request_.options.explain = true;
     const auto guide = guide_for(request_);
     tuning_ = guide->tuning();
     own_ceiling_ = guide->ceiling();
@@ -65,11 +71,13 @@ class Searcher {
       confirm();
     } catch (const Stopped& stopped) {
       status = stopped.status;
+      if (stopped.error) record_.error = stopped.error->text();
     }
     record_.status = status_of(status);
     const Answer end = about_end();
     record_.details = end.json;
-    const std::string conclusion = record_.maximum ? describe(*record_.maximum) + end.text : "";
+    const std::string conclusion =
+        record_.maximum ? describe(*record_.maximum) + end.text + describe_cause() : "";
     return {.record = std::move(record_), .conclusion = conclusion, .status = status};
   }
 
@@ -101,9 +109,10 @@ class Searcher {
     request.options.ranks = ranks_at(level);
     if (!goal_.load.key.empty()) request.settings.apply(fmt::format("{}={}", goal_.load.key, level));
     for (const auto& assignment : overrides) request.settings.apply(assignment);
-    const auto [status, summary] =
+    const auto [status, summary, error] =
         launch_(request, {.folder = folder, .quiet = !folder, .results_to_errors = true});
-    if (status != 0) throw Stopped{status};
+    if (status != 0) throw Stopped{status, error};
+    latest_verdict_ = summary.verdict;
     measured_memory_gib_ = 0;
     for (const HostSummary& host : summary.hosts) measured_memory_gib_ += host.usable_memory_gib;
 
@@ -111,12 +120,16 @@ class Searcher {
     const Answer about = guide->about_probe(summary);
     const Figure* rate = find_figure(summary.figures, guide->rate_figure(summary));
     if (rate != nullptr) record_.rate_unit = rate->unit;
+    const double goal_value = value_of(summary.figures, goal_.figure).value_or(0);
+    // A trial leaves its start out on purpose, and is made longer where that hides too much.
+    const bool passed =
+        summary.met_goal || (!folder && !summary.goal_earned && goal_.margin(goal_value) >= 0);
     const Probe probe{.load = level * step_,
                       .ranks = request.options.ranks,
                       .tuned_value = tuned_value(),
-                      .goal_value = value_of(summary.figures, goal_.figure).value_or(0),
+                      .goal_value = goal_value,
                       .rate = rate == nullptr ? 0 : rate->value,
-                      .passed = summary.met_goal,
+                      .passed = passed,
                       .steady = summary.steady,
                       .bottleneck = summary.verdict.bottleneck,
                       .folder = folder,
@@ -146,6 +159,7 @@ class Searcher {
     } else {
       failed_ = level;
       last_failure_ = result;
+      failure_verdict_ = latest_verdict_;
     }
     if (result.passed && !guide_for(request_)->shows_limit(result.goal_value)) return;
     // At a limit, the goal's figure gets worse about in proportion to the load.
@@ -213,6 +227,7 @@ class Searcher {
                        .ranks = passed_ == 0 ? 0 : ranks_at(passed_),
                        .tuned_value = tuned_value(),
                        .limited_by = failed_ <= ceiling_ ? last_failure_.bottleneck : ceiling_name_};
+    if (failed_ <= ceiling_) record_.verdict = failure_verdict_;
   }
 
   [[nodiscard]] Answer about_end() const {
@@ -239,22 +254,37 @@ class Searcher {
     if (limit == "storage") return "The storage set the limit.";
     if (limit == "max_accelerators") return "--max-accelerators set the limit, not the storage.";
     if (limit == "unclear") return "The measurements do not settle what set the limit.";
+    if (limit == "uneven_compute" || limit == "pause")
+      return "The storage did not set the limit, and may feed more.";
     return "The clients set the limit (" + limit + "), not the storage, which may feed more.";
   }
 
   [[nodiscard]] std::string describe(const Maximum& maximum) const {
-    std::string line = fmt::format("At most {} meet {} {}", counted(maximum.load, goal_.load.noun),
-                                   goal_.show_threshold(), goal_.label);
+    // Where no load has failed, the search has not found the most.
+    std::string line =
+        fmt::format("At {} {} meet {} {}", record_.verdict ? "most" : "least",
+                    counted(maximum.load, goal_.load.noun), goal_.show_threshold(), goal_.label);
     if (maximum.tuned_value)
       line += fmt::format(", with {} each", counted(*maximum.tuned_value, record_.tuned_noun));
     if (maximum.load > 0) line += "; a full run confirms it";
     return fmt::format("{}.\n{}\n", line, explain(maximum.limited_by));
   }
 
+  [[nodiscard]] std::string describe_cause() const {
+    if (!record_.verdict || record_.verdict->finding.empty()) return {};
+    const Verdict& verdict = *record_.verdict;
+    std::string lines =
+        fmt::format("Cause, with {}: {}\n", counted(last_failure_.load, goal_.load.noun), verdict.finding);
+    if (!verdict.evidence.empty()) lines += "  " + verdict.evidence + "\n";
+    if (verdict.more_in_flight_helps == false) lines += "  More threads will not help.\n";
+    if (verdict.more_in_flight_helps == true) lines += "  " + verdict.advice + "\n";
+    return lines;
+  }
+
   const Registry& registry_;
   JobRequest request_;
   const SearchOptions& options_;
-  const Launch& launch_;
+  CampaignLaunch launch_;
   const std::function<void(const std::string&)>& tell_;
   Goal goal_;
   std::optional<Tuning> tuning_;
@@ -266,6 +296,8 @@ class Searcher {
   uint64_t failed_ = kNone;  ///< and the lowest that has failed.
   std::optional<uint64_t> estimate_;
   Probe last_failure_;
+  Verdict failure_verdict_;  ///< Of that run,
+  Verdict latest_verdict_;   ///< and of the one that ended last.
   double measured_memory_gib_ = 0;
   SearchRecord record_;
 };

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
+#include "base/random.hpp"
 #include "campaign/campaign.hpp"
 #include "config/parse.hpp"
 #include "mlperf/edition.hpp"
+#include "results/series_folder.hpp"
 
 namespace feedbench {
 
@@ -22,8 +24,25 @@ Plan plan_repeated(const Registry& registry, const JobRequest& request, const Sc
   return plan;
 }
 
-int run_series(const Registry& registry, JobRequest request, WriterOptions results, uint64_t runs,
-               const Launch& launch) {
+CampaignLaunch::CampaignLaunch(Campaign::Type type, const Launch& launch)
+    : campaign_{.type = type, .id = fmt::format("{:016x}", fresh_seed())}, launch_(launch) {}
+
+Outcome CampaignLaunch::operator()(const JobRequest& request, WriterOptions results) {
+  results.campaign = campaign_;
+  Outcome outcome = launch_(request, results);
+  if (one_has_run_ && outcome.status == kExitUsage) {
+    Console(false).message(
+        "note: the same command has just worked, so the storage has changed since: check that it is still "
+        "mounted\n");
+    outcome.status = kExitFailed;
+    if (outcome.error) outcome.error->status = kExitFailed;
+  }
+  one_has_run_ = true;
+  return outcome;
+}
+
+SeriesEnd run_series(const Registry& registry, JobRequest request, WriterOptions results, uint64_t runs,
+                     const Launch& launch) {
   const Edition edition = find_edition(request.options.edition, request.settings.name());
   const std::string folder = results.folder.value_or(".");
   const std::string& seed_key = registry.kind(request.kind).rules.seed_key;
@@ -31,18 +50,23 @@ int run_series(const Registry& registry, JobRequest request, WriterOptions resul
   const int64_t first_seed =
       seed_changes ? parse_whole(request.settings.values("/").text(seed_key), Unit::kNone, 0, 1e18) : 0;
   request.options.clear_caches = std::max(request.options.clear_caches, edition.clear_caches);
-  int status = 0;
+  const SeriesFolder held(folder);
+  if (!held.moved_to().empty())
+    Console(false).message("note: the earlier runs in this folder are now in " + held.moved_to() + "\n");
+  CampaignLaunch launch_next(Campaign::Type::kSeries, launch);
+  SeriesEnd end{.id = launch_next.id()};
   for (uint64_t index = 0; index < edition.warm_up_runs + runs; ++index) {
     results.warm_up = index < edition.warm_up_runs;
     const uint64_t number = results.warm_up ? index + 1 : index + 1 - edition.warm_up_runs;
-    results.folder = join_path(folder, fmt::format("{}{}", results.warm_up ? "warm-up" : "run", number));
+    results.folder = join_path(folder, series_run_name(results.warm_up, number));
     if (seed_changes) request.settings.apply(fmt::format("{}={}", seed_key, first_seed + index));
     Console(false).message(results.warm_up ? "Warm-up run\n" : fmt::format("Run {} of {}\n", number, runs));
-    const int ended = launch(request, results).status;
-    if (ended != 0 && ended != kExitMissedTarget) return ended;
-    if (!results.warm_up) status = std::max(status, ended);
+    const Outcome outcome = launch_next(request, results);
+    if (status_of(outcome.status) != Status::kComplete)
+      return {.id = end.id, .status = outcome.status, .error = outcome.error};
+    if (!results.warm_up) end.status = std::max(end.status, outcome.status);
   }
-  return status;
+  return end;
 }
 
 }  // namespace feedbench

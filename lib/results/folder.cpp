@@ -13,8 +13,6 @@
 namespace feedbench {
 namespace {
 
-constexpr std::string_view kLockName = ".feedbench-lock";
-
 bool is_rank_file(std::string_view name) {
   const size_t mark = name.find('_');
   return mark != std::string_view::npos && parse_digits(name.substr(0, mark)) &&
@@ -44,25 +42,10 @@ std::string new_results_folder(const Settings& settings) {
 }
 
 ResultsFolder::ResultsFolder(std::string path, const std::string& log_name, const std::string& config_folder)
-    : path_(std::move(path)), log_path_(join_path(path_, log_name)) {
-  make_folders(path_);
-  lock();
+    : path_(std::move(path)), lock_(path_), log_path_(join_path(path_, log_name)) {
   move_earlier_result({"summary.json", "per_epoch_stats.json", config_folder + "/config.yaml",
                        config_folder + "/overrides.yaml", log_name});
   log_ = open_file(log_path_, O_WRONLY | O_CREAT | O_APPEND);
-}
-
-ResultsFolder::~ResultsFolder() { unlink(join_path(path_, kLockName).c_str()); }
-
-void ResultsFolder::lock() {
-  // The holder removes the file as it leaves, so a lock counts only on a file that still has its name.
-  for (struct stat info{}; info.st_nlink == 0; fstat(lock_.get(), &info)) {
-    lock_ = open_file(join_path(path_, kLockName), O_RDWR | O_CREAT);
-    if (!try_lock(lock_)) {
-      throw usage_error(fmt::format("another run is writing its results to {}", path_),
-                        "wait for it, or choose another --results-dir");
-    }
-  }
 }
 
 void ResultsFolder::move_earlier_result(const Strings& names) {
@@ -73,14 +56,16 @@ void ResultsFolder::move_earlier_result(const Strings& names) {
   for (const auto& name : all) retire(name);
 }
 
-void ResultsFolder::retire(const std::string& name) {
-  const std::string from = join_path(path_, name);
+void move_to_earlier(const std::string& folder, const std::string& name, std::string& earlier) {
+  const std::string from = join_path(folder, name);
   if (!path_exists(from)) return;
-  if (moved_to_.empty()) moved_to_ = make_unused_folder(join_path(path_, "earlier") + "/", true);
-  const std::string to = join_path(moved_to_, name);
+  if (earlier.empty()) earlier = make_unused_folder(join_path(folder, "earlier") + "/", true);
+  const std::string to = join_path(earlier, name);
   make_folders(parent_path(to));
   if (std::rename(from.c_str(), to.c_str()) != 0) throw system_failure("move", from);
 }
+
+void ResultsFolder::retire(const std::string& name) { move_to_earlier(path_, name, moved_to_); }
 
 void ResultsFolder::add_entry(const FileEntry& entry) {
   constexpr std::string_view kClosing = "\n}\n";

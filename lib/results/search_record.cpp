@@ -38,6 +38,8 @@ void record_members(auto io, SearchRecord& record) {
   io("tuned", record.tuned_noun);
   io("rate_unit", record.rate_unit);
   io.inline_if_set("max_accelerators", record.maximum);
+  io.if_set("verdict", record.verdict);
+  io.if_set("error", record.error);
   io("probes", record.probes);
   io("confirmations", record.confirmations);
 }

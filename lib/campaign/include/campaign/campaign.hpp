@@ -15,10 +15,33 @@ using Launch = std::function<Outcome(const JobRequest& request, const WriterOpti
 Plan plan_repeated(const Registry& registry, const JobRequest& request, const Scale& scale,
                    std::string_view command);
 
+/// Launches jobs one after another on the same storage, as one series or search.
+class CampaignLaunch {
+ public:
+  /// `launch` must outlive it.
+  CampaignLaunch(Campaign::Type type, const Launch& launch);
+
+  /// Marks the job's result as part of the campaign. Once a job has run, the command is known to be right, so
+  /// what looks like a fault in it is a failure of the storage.
+  Outcome operator()(const JobRequest& request, WriterOptions results);
+  [[nodiscard]] const std::string& id() const { return campaign_.id; }
+
+ private:
+  Campaign campaign_;
+  const Launch& launch_;
+  bool one_has_run_ = false;
+};
+
+struct SeriesEnd {
+  std::string id;
+  int status = 0;
+  std::optional<Error> error;  ///< Of the run that failed, if one did. It has been printed.
+};
+
 /// Makes a whole result in `results.folder`: the warm-up, seeds and cache clearing that the job's edition
-/// asks for, and `runs` runs. Stops at the first that fails, and returns the exit status.
-int run_series(const Registry& registry, JobRequest request, WriterOptions results, uint64_t runs,
-               const Launch& launch);
+/// asks for, and `runs` runs. An earlier series there moves aside. Stops at the first run that fails.
+SeriesEnd run_series(const Registry& registry, JobRequest request, WriterOptions results, uint64_t runs,
+                     const Launch& launch);
 
 struct SearchOptions {
   Strings hosts;

@@ -40,6 +40,8 @@ struct SearchRecord {
   std::string tuned_noun;  ///< Empty for a kind with nothing to tune.
   std::string rate_unit;
   std::optional<Maximum> maximum;
+  std::optional<Verdict> verdict;    ///< Of the lowest load that failed, if one did.
+  std::optional<std::string> error;  ///< Of a search that is not complete.
   std::vector<Probe> probes;
   std::vector<Probe> confirmations;
   std::string details;  ///< A JSON object of the kind's own, which is not read back.
