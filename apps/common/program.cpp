@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -30,6 +31,8 @@ int run_program(int argc, char** argv, Tables tables, Program program) {
   // Both come back as errors of the write, which name the file.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  const bool json =
+      std::ranges::any_of(std::span(argv, argc), [](std::string_view word) { return word == "--json"; });
   try {
     const Registry registry(std::move(tables));
     const std::string_view only_word = argc == 2 ? argv[1] : "";
@@ -37,13 +40,18 @@ int run_program(int argc, char** argv, Tables tables, Program program) {
     if (only_word == "probe") return std::fputs(probe_answer().c_str(), stdout) < 0 ? kExitFailed : 0;
     const int status = program(registry, take_arguments(argc, argv));
     if (std::fflush(stdout) != 0) throw system_failure("write", "standard output");
-    return status;
+    if (std::ferror(stdout) == 0) return status;
+    const Error lost = failure("cannot write standard output, so what was printed there is incomplete",
+                               "check where it goes, and the space there");
+    std::fputs((lost.text() + "\n").c_str(), stderr);
+    return status_of(status) == Status::kComplete ? kExitFailed : status;
   } catch (...) {
     const Error error = current_error();
     // Under a launcher every rank has met the same fault. One says so, while the others keep the job alive
     // for it.
     if (launched_by().value_or(Launched()).rank == 0) {
       std::fputs((error.text() + "\n").c_str(), stderr);
+      if (json) std::fputs(error_document(error).c_str(), stdout);
     } else {
       sleep(1);
     }

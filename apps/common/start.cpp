@@ -17,13 +17,20 @@ double start_timeout(const LaunchOptions& options, uint64_t ranks) {
 /// `command` is empty under a user's own launcher.
 void print_plan(const Registry& registry, const Job& job, const Scale& scale, const std::string& command,
                 bool json) {
-  const std::string plan =
-      job.kind.empty() ? "" : registry.kind(job.kind).make(job, registry)->describe(scale);
+  std::string plan;
+  Strings warnings;
+  if (!job.kind.empty()) {
+    const auto benchmark = registry.kind(job.kind).make(job, registry);
+    plan = benchmark->describe(scale);
+    warnings = benchmark->plan(scale).warnings;
+  }
+  for (const auto& warning : warnings) fmt::print(stderr, "warning: {}\n", warning);
   if (json) {
     fmt::print("{}", text_of({{"command", command},
                               {"ranks", scale.ranks},
                               {"hosts", scale.hosts},
-                              {"plan", split(plan, "\n")}}));
+                              {"plan", split(plan, "\n")},
+                              {"warnings", warnings}}));
     return;
   }
   fmt::print("{}{}", command.empty() ? "" : "Command:   " + command + "\n", plan);
@@ -40,7 +47,7 @@ int start_under_launcher(const Registry& registry, const LaunchOptions& options,
     job.results.json = json;
     return job;
   };
-  if (!options.dry_run) return run_as_rank(registry, submission, start_timeout(options, ranks));
+  if (!options.dry_run) return run_as_rank(registry, submission, start_timeout(options, ranks), json);
   if (launched.rank != 0) return 0;
   const Scale scale{.ranks = ranks, .hosts = parse_digits(environment("SLURM_JOB_NUM_NODES")).value_or(1)};
   print_plan(registry, prepare_job(registry, submission().request, scale), scale, "", json);

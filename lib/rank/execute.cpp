@@ -42,15 +42,29 @@ Clients clients_of(const Joined& world, double stated_memory_gib) {
   return clients;
 }
 
+/// The rules size a dataset by the clients' memory, so that no cache can hold it.
+void warn_of_stated_memory(const RankContext& context) {
+  const Joined& world = context.surroundings().world;
+  const double stated = clients_of(world, context.options().stated_memory_gib).memory_gib;
+  const double measured = clients_of(world, 0).memory_gib;
+  if (stated >= 0.9 * measured) return;
+  context.events().say(fmt::format("--client-host-memory-in-gb states {:g} GiB of client memory in all, but "
+                                   "the hosts can use {:.1f} GiB, so a "
+                                   "dataset that is sized by it may fit in their caches",
+                                   stated, measured),
+                       Note::Kind::kWarning);
+}
+
 /// On rank 0: says whether the run would count under the rules, and refuses one that must and would not.
 void check_rules(const Registry& registry, const RankContext& context, const Division& division) {
+  warn_of_stated_memory(context);
   const Clients clients = clients_of(context.surroundings().world, context.options().stated_memory_gib);
   const Assessment rules = assess(division, registry, context.job(), clients);
   const std::string against = objections(rules);
   if (context.options().must_count && !against.empty())
     throw usage_error(against, "`feedbench datasize` gives the size; or leave out --category");
   context.events().post(rules);
-  if (!division.claimed) return;
+  if (!rules.claimed) return;
   context.events().say(against.empty() ? fmt::format("This run meets the {} rules so far, in the {} division",
                                                      rules.edition, rules.division)
                                        : "note: " + against);
@@ -62,19 +76,26 @@ std::string host_line(const HostRanks& host) {
                      format_bytes(static_cast<double>(host.facts.usable_memory_bytes)), host.facts.kernel);
 }
 
-void introduce_hosts(const Registry& registry, const RankContext& context) {
+void introduce_hosts(const RankContext& context) {
   const Joined& world = context.surroundings().world;
   on_rank_zero(context.cluster(), [&] {
     context.events().post(world);
     for (const auto& line : describe_mounts(world)) context.events().say(line);
     if (const auto unlike = warning_of_unlike_mounts(world))
       context.events().say(*unlike, Note::Kind::kWarning);
-    if (const auto& division = context.job().division) check_rules(registry, context, *division);
     if (!context.options().checks_only) return;
     for (const HostRanks& host : world.hosts) context.events().say(host_line(host), Note::Kind::kResult);
   });
   context.passed(fmt::format("{} in one world, all with the same feedbench and {}",
                              counted(world.ranks(), "rank"), world.mpi));
+}
+
+void check_mounts_stayed(const Registry& registry, const RankContext& context) {
+  together(context.cluster(), [&] {
+    if (!context.placement().speaks_for_host()) return;
+    check_same_mounts(context.surroundings().world.folders,
+                      find_mounts(registry, context.job(), context.activities()));
+  });
 }
 
 void check_and_run(const Registry& registry, RankContext& context) {
@@ -89,10 +110,22 @@ void check_and_run(const Registry& registry, RankContext& context) {
   check_limits(context, plan.needs);
   context.passed("thread, file and memory limits");
   benchmark->check(context);
+  // Last, since no job that cannot run meets any rules.
+  on_rank_zero(context.cluster(), [&] {
+    for (const auto& warning : plan.warnings) context.events().say(warning, Note::Kind::kWarning);
+    if (job.division) check_rules(registry, context, *job.division);
+  });
   if (job.options.checks_only) return;
   benchmark->prepare(context);
   context.post(Started{context.surroundings().run_seed});
-  benchmark->run(context);
+  try {
+    benchmark->run(context);
+  } catch (const AgreedError&) {
+    // A mount that has gone explains whatever else went wrong.
+    check_mounts_stayed(registry, context);
+    throw;
+  }
+  check_mounts_stayed(registry, context);
 }
 
 void report_requests(const Registry& registry, RankContext& context) {
@@ -112,7 +145,7 @@ void report_requests(const Registry& registry, RankContext& context) {
 void execute(const Registry& registry, const Job& job, const Rank& rank) {
   RankContext context(job, registry, rank, look_around(registry, job, rank));
   try {
-    introduce_hosts(registry, context);
+    introduce_hosts(context);
     if (!job.kind.empty()) check_and_run(registry, context);
   } catch (const AgreedError&) {
     report_requests(registry, context);

@@ -20,7 +20,8 @@ namespace {
 /// writer in rank 0.
 class RankEventSink final : public EventSink {
  public:
-  explicit RankEventSink(bool piped) : piped_(piped) {}
+  /// With `json`, an error that comes before there is a writer is printed as a document too.
+  explicit RankEventSink(bool piped, bool json = false) : piped_(piped), json_(json) {}
 
   void write_results_with(std::unique_ptr<ResultWriter> writer) {
     owned_ = std::move(writer);
@@ -56,6 +57,7 @@ class RankEventSink final : public EventSink {
       writer->post(event);
     } else if (ended != nullptr && ended->error && ended->error->status < kExitSignal) {
       write_all(STDERR_FILENO, render(*ended->error), "to the launcher");
+      if (json_) write_all(STDOUT_FILENO, error_document(*ended->error), "to the launcher");
     } else if (ended != nullptr && ended->error) {
       // Rank 0 has had the same signal, and is writing the summary. The first exit would make mpirun kill it.
       sleep(1);
@@ -63,6 +65,7 @@ class RankEventSink final : public EventSink {
   }
 
   bool piped_;
+  bool json_;
   std::unique_ptr<ResultWriter> owned_;
   std::atomic<ResultWriter*> writer_{nullptr};
 };
@@ -143,8 +146,9 @@ int serve_as_rank(const Registry& registry) {
   return rank_main(registry, events, [](const Scale&) { return receive_job(STDIN_FILENO); }, 0);
 }
 
-int run_as_rank(const Registry& registry, const std::function<Submission()>& submit, double start_timeout) {
-  RankEventSink events(false);
+int run_as_rank(const Registry& registry, const std::function<Submission()>& submit, double start_timeout,
+                bool json) {
+  RankEventSink events(false, json && launched_by().value_or(Launched()).rank == 0);
   const auto get_job = [&](const Scale& scale) {
     auto [request, results] = submit();
     Job job = prepare_job(registry, request, scale);

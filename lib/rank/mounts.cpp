@@ -72,6 +72,19 @@ void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expe
   }
 }
 
+void check_same_mounts(const std::vector<MountedFolder>& before, const std::vector<MountedFolder>& now) {
+  for (size_t i = 0; i < before.size(); ++i) {
+    const std::string was = storage_name(before[i].mount);
+    const std::string is = storage_name(now.at(i).mount);
+    if (was == is) continue;
+    throw failure(
+        ErrorCode::kIo,
+        fmt::format("the mount has changed during the job: {} was on {}, and is now on {}", before[i].path,
+                    was, is),
+        "mount it again and repeat the command; what was written meanwhile lies on the other file system");
+  }
+}
+
 Strings describe_mounts(const Joined& world) {
   Strings lines;
   for (const MountedFolder& folder : world.folders) {

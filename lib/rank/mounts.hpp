@@ -16,6 +16,9 @@ std::vector<MountedFolder> find_mounts(const Registry& registry, const Job& job,
 /// Throws unless each folder lies on storage that one of `expected` names. With none, any will do.
 void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expected);
 
+/// Throws if a folder now lies on other storage than it did.
+void check_same_mounts(const std::vector<MountedFolder>& before, const std::vector<MountedFolder>& now);
+
 /// Lines that name the storage under each folder.
 Strings describe_mounts(const Joined& world);
 

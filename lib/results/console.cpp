@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 
 #include "base/text.hpp"
@@ -16,6 +17,8 @@ constexpr std::chrono::seconds kPlainEvery(10);
 void put(std::FILE* stream, std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stream);
   std::fflush(stream);
+  // Any other error stays with the stream, and fails the command at its end.
+  if (std::ferror(stream) != 0 && errno == EPIPE) std::clearerr(stream);
 }
 
 }  // namespace

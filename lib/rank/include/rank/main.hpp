@@ -16,6 +16,7 @@ struct Submission {
 };
 
 /// A rank under the user's own launcher. Rank 0 alone calls `submit`, and writes the results.
-int run_as_rank(const Registry& registry, const std::function<Submission()>& submit, double start_timeout);
+int run_as_rank(const Registry& registry, const std::function<Submission()>& submit, double start_timeout,
+                bool json);
 
 }  // namespace feedbench
