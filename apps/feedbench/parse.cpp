@@ -45,6 +45,82 @@ std::vector<Subcommand> command_table(const Registry& registry) {
   return table;
 }
 
+/// The one of `names` that `typed` could be a slip for, or the empty string.
+std::string nearest_name(const std::string& typed, const Strings& names) {
+  const auto distance = [&](const std::string& name) { return edit_distance(lower(typed), name); };
+  const auto nearest = std::ranges::min_element(names, {}, distance);
+  if (nearest != names.end() && distance(*nearest) <= std::min<size_t>(2, typed.size() - 1)) return *nearest;
+  const auto longer =
+      std::ranges::find_if(names, [&](const std::string& name) { return name.starts_with(typed); });
+  return typed.size() > 2 && longer != names.end() ? *longer : "";
+}
+
+Strings flag_names(const Subcommand& command) {
+  Strings names;
+  for (const Flag& flag : command.flags) {
+    for (const auto& name : split(flag.names, ",")) names.push_back(name);
+  }
+  return names;
+}
+
+/// Without any value, which could be a secret.
+std::string name_in(const std::string& word) {
+  return word.substr(0, std::min<size_t>(word.find_first_of("=:"), 200));
+}
+
+Error unknown_command(const std::string& word, const std::vector<Subcommand>& table) {
+  Strings names;
+  for (const Subcommand& command : table) names.emplace_back(command.name);
+  const std::string nearest = nearest_name(word, names);
+  const std::string guess = nearest.empty() ? "" : fmt::format("did you mean {}? ", nearest);
+  return usage_error(
+      word + " is not a command",
+      fmt::format("{}`feedbench --help` describes the commands: {}", guess, join(names, ", ")));
+}
+
+/// For a word that the command has no use for.
+Error stray_word(const std::string& word, const Subcommand& command, const std::vector<Subcommand>& table) {
+  const std::string name = name_in(word);
+  const std::string help = fmt::format("see `feedbench {} --help`", command.name);
+  const Strings own = flag_names(command);
+  if (!name.starts_with('-')) {
+    const bool is_override = contains(word, "=") && has(own, "--param");
+    return usage_error(
+        fmt::format("{} was not expected by `feedbench {}`", name, command.name),
+        (is_override ? "put --param before KEY=VALUE; " : "put its flag before it, or leave it out; ") +
+            help);
+  }
+  const std::string cause = fmt::format("{} is not a flag of `feedbench {}`", name, command.name);
+  Strings owners;
+  for (const Subcommand& other : table) {
+    if (has(flag_names(other), name)) owners.emplace_back(other.name);
+  }
+  if (!owners.empty())
+    return usage_error(cause, fmt::format("it is for {}; {}", listed(owners, "and"), help));
+  const std::string nearest = name.starts_with("--") ? nearest_name(name, own) : "";
+  return usage_error(cause,
+                     nearest.empty() ? help : fmt::format("did you mean {}? If not, {}", nearest, help));
+}
+
+/// A word that is out of place comes first, since it is often why a required flag seems to be missing.
+Error explain(const CLI::ParseError& error, const CLI::App& app, const std::vector<Subcommand>& table,
+              const Strings& words) {
+  const auto given = app.get_subcommands();
+  const std::string name = given.empty() ? "" : given[0]->get_name();
+  if (!words.empty() && words[0] != name) {
+    if (!words[0].starts_with('-')) return unknown_command(name_in(words[0]), table);
+    return usage_error(name_in(words[0]) + " stands where a command is needed",
+                       "write the command first, and its flags after it; see `feedbench --help`");
+  }
+  const auto command = std::ranges::find_if(table, [&](const Subcommand& each) { return each.name == name; });
+  const Strings strays = app.remaining(true);
+  if (command != table.end() && !strays.empty()) return stray_word(strays[0], *command, table);
+  const std::string cause = error.what();
+  const size_t secret = lower(cause).find("access_key");
+  return usage_error(secret == std::string::npos ? cause : cause.substr(0, secret) + "…",
+                     fmt::format("see `feedbench {} --help`", name));
+}
+
 int run_command_line(const Registry& registry, const Strings& words) {
   const std::vector<Subcommand> table = command_table(registry);
   if (words == Strings{"--man-page"} || words == Strings{"--bash-completion"}) {
@@ -72,12 +148,7 @@ int run_command_line(const Registry& registry, const Strings& words) {
     app.parse(Strings(words.rbegin(), words.rend()));
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    const auto given = app.get_subcommands();
-    const std::string cause = error.what();
-    const size_t secret = lower(cause).find("access_key");
-    throw usage_error(
-        secret == std::string::npos ? cause : cause.substr(0, secret) + "…",
-        fmt::format("see `feedbench {}--help`", given.empty() ? "" : given[0]->get_name() + " "));
+    throw explain(error, app, table, words);
   }
   if (chosen != nullptr) return chosen->run();
   fmt::print(stderr, "{}", app.help());

@@ -39,23 +39,47 @@ ErrorCode code_of_errno(int number) {
 std::string usual_fix(int number) {
   switch (number) {
     case ENOENT:
-    case ENOTDIR:
       return "check the path, and that its file system is mounted on this host";
+    case ENOTDIR:
+    case EEXIST:
+      return "a file stands where a folder is needed: check the path, or move that file";
+    case EISDIR:
+      return "a folder stands where a file is needed: check the path, or move that folder";
+    case ENAMETOOLONG:
+      return "choose a shorter path, or shorter names within it";
+    case ELOOP:
+      return "check the symbolic links in that path";
     case EACCES:
     case EPERM:
+      return "give this user access to it and to the folders above it, or choose another path";
     case EROFS:
-      return "choose another folder, or give this user access to it";
+      return "mount the file system for writing, or choose a folder on another";
     case ENOSPC:
-    case EDQUOT:
       return "free some space or choose a larger file system, then repeat the command";
+    case EDQUOT:
+      return "free some space within this user's quota or have it raised, then repeat the command";
     case EFBIG:
-      return "raise the file size limit (ulimit -f), then repeat the command";
+      return "raise the file size limit (ulimit -f) or choose a file system that takes larger files, then "
+             "repeat the command";
     case EMFILE:
-    case ENFILE:
       return "raise the limit on open files (ulimit -n), or lower reader.read_threads";
+    case ENFILE:
+      return "raise this host's limit on open files (sysctl fs.file-max), or lower reader.read_threads";
+    case ENOMEM:
+      return "free some memory on this host, or run fewer ranks on it";
     case EIO:
-    case ESTALE:
+    case EREMOTEIO:
       return "check the storage system, and this host's kernel log (dmesg)";
+    case ESTALE:
+    case ENOTCONN:
+    case ETIMEDOUT:
+    case EHOSTDOWN:
+      return "check the storage system and this host's kernel log (dmesg), and mount the file system again";
+    case ENOTSUP:
+    case ENOSYS:
+      return "this file system or kernel lacks that operation: choose another";
+    case EPIPE:
+      return "check the program that reads this output, which has ended";
     default:
       return {};
   }
@@ -103,7 +127,8 @@ Error current_error() {
     return failure("out of memory",
                    "lower reader.read_threads or reader.transfer_size, or run fewer ranks a host");
   } catch (const std::filesystem::filesystem_error& error) {
-    return failure(code_of_errno(error.code().value()), error.what());
+    const int number = error.code().value();
+    return failure(code_of_errno(number), error.what(), usual_fix(number));
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::resource_unavailable_try_again) return failure(error.what());
     return failure(

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <map>
@@ -13,6 +14,40 @@
 namespace feedbench {
 namespace {
 
+constexpr const char* kOneValue = "give one value, and repeat the command for each of the others";
+
+/// A list, or one of Hydra's sweeps.
+bool is_several(std::string_view text) {
+  return contains(text, ",") || text.starts_with("range(") || text.starts_with("choice(");
+}
+
+Error several_values(std::string_view text) {
+  if (contains(text, "="))
+    return usage_error("has a comma before another key", "separate overrides with blanks: --param A=1 B=2");
+  return usage_error("is several values, where one is needed", kOneValue);
+}
+
+/// Whether the commas could stand between thousands, as in 1,000,000.
+bool has_thousands(const Strings& groups) {
+  const bool starts_well = groups[0].size() <= 3 && !groups[0].starts_with('0');
+  return starts_well && std::all_of(groups.begin() + 1, groups.end(),
+                                    [](const std::string& group) { return group.size() == 3; });
+}
+
+/// In a number a comma may stand between values, between thousands, or for the decimal point.
+Error comma_in_number(std::string_view text, bool takes_fraction) {
+  const Strings groups = split(text, ",");
+  const auto is_digits = [](const std::string& group) { return parse_digits(group).has_value(); };
+  if (groups.size() < 2 || !std::ranges::all_of(groups, is_digits)) return several_values(text);
+  Strings meanings;
+  if (groups.size() == 2 && takes_fraction) meanings.push_back(join(groups, "."));
+  if (has_thousands(groups)) meanings.push_back(join(groups, ""));
+  if (meanings.empty()) return several_values(text);
+  return usage_error(
+      "has a comma, which could mean two things",
+      fmt::format("write {}; if these are several values, {}", listed(meanings, "or"), kOneValue));
+}
+
 double scaled(double value, const std::string& suffix, Unit unit) {
   static const std::map<std::string, double> kSizes{
       {"b", 1}, {"kib", kKiB}, {"mib", kMiB}, {"gib", kGiB}, {"tib", kGiB * kKiB}};
@@ -20,8 +55,7 @@ double scaled(double value, const std::string& suffix, Unit unit) {
   if (suffix.empty()) return value;
   if (unit == Unit::kBytes && kSizes.contains(suffix)) return value * kSizes.at(suffix);
   if (unit == Unit::kSeconds && kPerSecond.contains(suffix)) return value / kPerSecond.at(suffix);
-  if (suffix.starts_with(','))
-    throw usage_error("has a comma, which could mean two things", "write 0.224 or 1000");
+  if (suffix == "%") throw usage_error("is a percentage", fmt::format("write {:.15g}", value / 100));
   throw usage_error("has a unit that is unknown here, or ambiguous",
                     unit == Unit::kBytes     ? "give bytes, or use KiB, MiB, GiB or TiB"
                     : unit == Unit::kSeconds ? "give seconds, or use s, ms or us"
@@ -35,16 +69,20 @@ double parse_number(std::string_view text, Unit unit, double lowest, double high
   std::erase(digits, '_');
   if (digits.size() > 1 && digits[0] == '0' && parse_digits(digits))
     throw usage_error("has a leading zero, which some YAML readers take for octal", "leave it out");
+  if (is_several(text)) throw comma_in_number(text, true);
   double value = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
   const std::string range = fmt::format("give a number from {:.15g} to {:.15g}", lowest, highest);
   if (error != std::errc() || !std::isfinite(value)) throw usage_error("is not a number", range);
-  value = scaled(value, lower(trim(end)), unit);
+  const std::string suffix = lower(trim(end));
+  if (suffix.find_first_of("0123456789") != std::string::npos) throw usage_error("is not a number", range);
+  value = scaled(value, suffix, unit);
   if (value < lowest || value > highest) throw usage_error("is out of range", range);
   return value;
 }
 
 int64_t parse_whole(std::string_view text, Unit unit, double lowest, double highest) {
+  if (is_several(text)) throw comma_in_number(text, false);
   const double value = parse_number(text, unit, lowest, highest);
   if (value != std::floor(value)) throw usage_error("is not a whole number", "leave out the fraction");
   return static_cast<int64_t>(value);
@@ -53,6 +91,7 @@ int64_t parse_whole(std::string_view text, Unit unit, double lowest, double high
 bool parse_flag(std::string_view text) {
   if (has({"true", "yes", "on", "1"}, lower(text))) return true;
   if (has({"false", "no", "off", "0"}, lower(text))) return false;
+  if (is_several(text)) throw several_values(text);
   throw usage_error("is neither true nor false", "write true or false");
 }
 
@@ -60,8 +99,9 @@ std::string parse_choice(std::string_view text, const Strings& choices) {
   std::string choice = lower(text);
   // YAML 1.1 tools rewrite a bare `off` as `false`.
   if (choice == "false" && has(choices, "off")) choice = "off";
-  if (!has(choices, choice)) throw usage_error("is not supported", "choose from: " + join(choices, ", "));
-  return choice;
+  if (has(choices, choice)) return choice;
+  if (is_several(text)) throw several_values(text);
+  throw usage_error("is not supported", "choose from: " + join(choices, ", "));
 }
 
 std::string parse_path(std::string_view text) {

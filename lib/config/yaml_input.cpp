@@ -138,7 +138,14 @@ std::vector<Setting> flatten_value(const std::string& spelling, std::string_view
   // Hydra writes {mean:1}, where YAML needs a blank after the colon.
   std::string spaced;
   for (const char c : value) spaced += c == ':' ? std::string(": ") : std::string(1, c);
-  auto leaves = Flattener(origin).walk(parse(spaced, origin + " " + spelling), spelling, origin, 0);
+  YAML::Node map;
+  try {
+    map = parse(spaced, origin + " " + spelling);
+  } catch (Error& error) {
+    error.fix = "write a map as {mean:0.1,stdev:0.01}, in quotes so that the shell leaves it whole";
+    throw;
+  }
+  auto leaves = Flattener(origin).walk(map, spelling, origin, 0);
   for (auto& leaf : leaves) leaf.origin = origin;
   return leaves;
 }

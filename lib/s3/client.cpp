@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/random.hpp"
@@ -52,22 +53,94 @@ ErrorCode error_code_for(const Connection& connection, const std::string& code) 
   return may_pass(connection, code) ? ErrorCode::kIo : ErrorCode::kOther;
 }
 
-std::string fix_for(const Connection& connection, const std::string& code, bool has_credentials) {
-  if (is_about_trust(connection.result()))
+/// For a request that got no whole answer. Empty where curl's code says nothing in particular.
+std::string fix_for_transport(CURLcode result) {
+  if (is_about_trust(result))
     return "name its authority's certificate, on every host, with storage.storage_options.ca_file or "
            "AWS_CA_BUNDLE";
-  if (code == "NoSuchBucket") return "check the bucket's name, or create it";
-  if (code == "NoSuchKey") return "restore it, or repeat the command that wrote it";
-  if (code == "RequestTimeTooSkewed") return "set this host's clock";
-  if (connection.status == 412) return "stop whatever is changing the object";
-  if (connection.status / 100 == 3 || code == "AuthorizationHeaderMalformed") {
-    return "name the bucket's own region or endpoint: feedbench contacts no other than those that it is "
-           "given";
-  }
-  if (connection.status == 401 || connection.status == 403) {
+  if (result == CURLE_COULDNT_RESOLVE_HOST) return "check the endpoint's host name, and this host's DNS";
+  if (result == CURLE_COULDNT_RESOLVE_PROXY)
+    return "check http_proxy and https_proxy, or add the endpoint to no_proxy";
+  if (result == CURLE_COULDNT_CONNECT)
+    return "check the endpoint's host and port, and that the server is running";
+  if (result == CURLE_SSL_CONNECT_ERROR)
+    return "check that the endpoint's port speaks HTTPS, or write it with http://";
+  return {};
+}
+
+/// By the server's name for the error. Empty for one that is not known here.
+std::string fix_for_code(const std::string& code) {
+  constexpr const char* kRenew =
+      "renew the temporary credentials, and set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and "
+      "AWS_SESSION_TOKEN or the profile again";
+  constexpr const char* kToken =
+      "set AWS_SESSION_TOKEN to the token that belongs to these credentials, or unset it";
+  constexpr const char* kRegion =
+      "name the bucket's own region or endpoint: feedbench contacts no other than those that it is given";
+  constexpr const char* kQuota =
+      "free some space in the bucket or have its quota raised, then repeat the command";
+  constexpr const char* kName = "choose a shorter and plainer folder or file prefix";
+  constexpr const char* kUpload =
+      "check that nothing else aborts this bucket's uploads, such as a lifecycle rule, then repeat the "
+      "command";
+  static const std::map<std::string, const char*> kFixes{
+      {"NoSuchBucket", "check the bucket's name, or create it"},
+      {"InvalidBucketName",
+       "correct the bucket's name, which follows s3:// and has 3 to 63 lower-case letters, digits, dots and "
+       "hyphens"},
+      {"NoSuchKey", "restore it, or repeat the command that wrote it"},
+      {"InvalidObjectState", "restore the object from its archive storage class"},
+      {"KeyTooLongError", kName},
+      {"XMinioInvalidObjectName", kName},
+      {"RequestTimeTooSkewed", "set this host's clock"},
+      {"ExpiredToken", kRenew},
+      {"TokenRefreshRequired", kRenew},
+      {"InvalidToken", kToken},
+      {"InvalidTokenId", kToken},
+      {"InvalidAccessKeyId", "check the credentials: this endpoint does not know that access key ID"},
+      {"SignatureDoesNotMatch",
+       "check the credentials: the secret access key is not the one of that access key ID"},
+      {"AuthorizationHeaderMalformed", kRegion},
+      {"IllegalLocationConstraintException", kRegion},
+      {"InvalidRegion", kRegion},
+      {"PermanentRedirect", kRegion},
+      {"QuotaExceeded", kQuota},
+      {"XMinioAdminBucketQuotaExceeded", kQuota},
+      {"EntityTooLarge", "make the files smaller, or have the server's limit on an object's size raised"},
+      {"NoSuchUpload", kUpload},
+      {"InvalidPart", kUpload}};
+  const auto found = kFixes.find(code);
+  return found == kFixes.end() ? "" : found->second;
+}
+
+/// For any other answer. Empty for one that another try might have cured.
+std::string fix_for_status(int status, bool has_credentials) {
+  if (status / 100 == 3) return fix_for_code("PermanentRedirect");
+  if (status == 401 || status == 403) {
     return has_credentials ? "check the credentials, and what they may do in this bucket"
                            : "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
   }
+  if (status == 404) return "check the bucket and the path, and that the endpoint is the server's S3 port";
+  if (status == 405 || status == 501)
+    return "check that the endpoint is an S3 server, and that it offers this operation";
+  if (status == 412) return "stop whatever is changing the object";
+  if (status == 413) return "have the limit on a request's size raised, on the server or the proxy before it";
+  if (status == 507) return "free some space on the server, then repeat the command";
+  if (status == 429 || status == 503)
+    return "the server is overloaded or not ready: use fewer ranks or threads, or raise "
+           "storage.storage_options.s3_max_attempts";
+  if (status / 100 == 4 && status != 408)
+    return "the server refuses this request as it is: check the bucket, the path, and the endpoint's scheme "
+           "and port";
+  return {};
+}
+
+std::string fix_for(const Connection& connection, const std::string& code, bool has_credentials) {
+  const bool answered = connection.result() == CURLE_OK;
+  std::string fix = answered ? fix_for_code(code) : fix_for_transport(connection.result());
+  if (fix.empty() && answered && code != "RequestTimeout")
+    fix = fix_for_status(connection.status, has_credentials);
+  if (!fix.empty()) return fix;
   return "check the endpoint, the server and the network between; storage.storage_options.s3_max_attempts "
          "sets the tries";
 }
