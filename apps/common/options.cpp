@@ -4,6 +4,19 @@
 #include "mlperf/division.hpp"
 
 namespace feedbench {
+namespace {
+
+/// Whether the user gives the time of a step, as seconds or as a distribution.
+bool overrides_compute_time(const Registry& registry, const WorkloadOptions& workload) {
+  Settings overrides(registry.keys());
+  for (const auto& assignment : workload.params) overrides.apply(assignment);
+  // Any distribution but the normal one has other parameters in place of a mean.
+  const bool has_other_type = overrides.sets("train.computation_time.type") &&
+                              lower(overrides.values("/").text("train.computation_time.type")) != "normal";
+  return overrides.sets("train.computation_time") || has_other_type;
+}
+
+}  // namespace
 
 Hosts HostOptions::hosts() const { return find_hosts(names, hostfile); }
 
@@ -11,10 +24,11 @@ Launcher HostOptions::launcher() const { return find_launcher(mpi_bin, shell_spl
 
 Settings load_settings(const Registry& registry, const WorkloadOptions& workload,
                        const Strings& set_by_command) {
-  Settings settings = workload.name.empty()
-                          ? Settings(registry.keys())
-                          : Settings::load(registry.keys(), workload.name, workload.accelerator,
-                                           workload.accelerator_matters);
+  Settings settings =
+      workload.name.empty()
+          ? Settings(registry.keys())
+          : Settings::load(registry.keys(), workload.name, workload.accelerator, workload.accelerator_matters,
+                           overrides_compute_time(registry, workload));
   for (const Strings* assignments : {&set_by_command, &workload.params, &workload.flag_params}) {
     for (const auto& assignment : *assignments) settings.apply(assignment);
   }

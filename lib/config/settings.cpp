@@ -28,6 +28,17 @@ bool is_section(const KeyTable& table, const std::string& spelling) {
                              [&](const Key& key) { return key.name.starts_with(spelling + "."); });
 }
 
+std::string fix_for_unknown_key(const KeyTable& table, const std::string& spelling) {
+  constexpr const char* kAll = "`feedbench configview --keys` lists them all";
+  if (is_section(table, spelling)) return fmt::format("it is a section, so set {}.KEY; {}", spelling, kAll);
+  const std::string nearest = table.nearest(spelling);
+  const std::string typed = spelling.substr(spelling.rfind('.') + 1, 200);
+  const std::string meant = nearest.substr(nearest.rfind('.') + 1);
+  const bool alike = 2 * edit_distance(typed, meant) <= std::max(typed.size(), meant.size());
+  return alike ? fmt::format("did you mean {}? {}", nearest, kAll)
+               : fmt::format("no key is like it; {}", kAll);
+}
+
 /// Finds the setting's key, and checks its value.
 void identify(const KeyTable& table, Setting& setting) {
   setting.spelling = lower(setting.spelling);
@@ -38,11 +49,8 @@ void identify(const KeyTable& table, Setting& setting) {
   const bool plain =
       setting.spelling.size() <= 200 && !contains(setting.spelling + ".", "..") &&
       setting.spelling.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
-  if (key == nullptr || !plain) {
-    throw usage_error(where + " is not a workload key",
-                      fmt::format("did you mean {}? `feedbench configview --keys` lists them all",
-                                  table.nearest(setting.spelling)));
-  }
+  if (key == nullptr || !plain)
+    throw usage_error(where + " is not a workload key", fix_for_unknown_key(table, setting.spelling));
   if (key->effect == Key::Effect::kRefused) throw usage_error(where + " " + key->help, "remove the key");
   setting.key = key->value.spell ? key->name : setting.spelling;
   if (!key->value.spell) return;
@@ -66,6 +74,49 @@ Settings load_file(const KeyTable& table, const std::string& path) {
   if (text->size() > kLargestFile)
     throw usage_error(path + " is larger than 1 MiB", "check that it is a workload file");
   return Settings::from_yaml(table, *text, path);
+}
+
+/// Those for which a built-in model has a compute time.
+Strings accelerators_of(const std::string& model) {
+  Strings accelerators;
+  for (const auto& name : builtin_workloads()) {
+    if (name.starts_with(model + "_")) accelerators.push_back(name.substr(model.size() + 1));
+  }
+  return accelerators;
+}
+
+/// The name becomes part of file names, and reports take what follows the last underscore for it.
+bool is_accelerator_name(std::string_view name) {
+  return name.size() <= 40 &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
+}
+
+/// Whether a workload is spelled MODEL_ACCELERATOR like a built-in one, but is neither that nor a file.
+bool names_other_accelerator(const std::string& workload) {
+  const std::string name = builtin_spelling(workload);
+  const size_t gap = name.find('_');
+  if (gap == std::string::npos || gap + 1 == name.size() || builtins().contains(name)) return false;
+  std::error_code ignored;
+  return !accelerators_of(name.substr(0, gap)).empty() && is_accelerator_name(name.substr(gap + 1)) &&
+         !std::filesystem::exists(workload, ignored);
+}
+
+Error no_compute_time(const std::string& model, const std::string& accelerator) {
+  return usage_error(accelerator.empty()
+                         ? model + " needs an accelerator, which sets its compute time"
+                         : fmt::format("{} has no compute time for the accelerator {}", model, accelerator),
+                     fmt::format("pass --accelerator-type {}, or give the seconds of a step with --param "
+                                 "train.computation_time=SECONDS",
+                                 join(accelerators_of(model), " or ")));
+}
+
+std::string name_with_own_time(const std::string& model, const std::string& accelerator) {
+  if (accelerator.empty()) return model;
+  if (!is_accelerator_name(accelerator)) {
+    throw usage_error(accelerator.substr(0, 200) + " cannot be the name of an accelerator",
+                      "use up to 40 letters, digits and hyphens, such as gb200");
+  }
+  return model + "_" + accelerator;
 }
 
 }  // namespace
@@ -100,22 +151,24 @@ Settings Settings::from_yaml(const KeyTable& table, std::string_view yaml, const
 }
 
 Settings Settings::load(const KeyTable& table, const std::string& workload, const std::string& accelerator,
-                        bool accelerator_matters) {
+                        bool accelerator_matters, bool has_own_time) {
   const std::string model = builtin_spelling(workload);
-  Strings accelerators;
-  for (const auto& name : builtin_workloads()) {
-    if (name.starts_with(model + "_")) accelerators.push_back(name.substr(model.size() + 1));
+  if (accelerator.empty() && names_other_accelerator(workload)) {
+    const size_t gap = model.find('_');
+    return load(table, model.substr(0, gap), model.substr(gap + 1), accelerator_matters, has_own_time);
   }
+  const Strings accelerators = accelerators_of(model);
   std::string name = model;
   if (!accelerators.empty()) {
     const std::string chosen = accelerator.empty() && (!accelerator_matters || accelerators.size() == 1)
                                    ? accelerators.back()
                                    : lower(accelerator);
     if (!has(accelerators, chosen)) {
-      throw usage_error(
-          chosen.empty() ? model + " needs an accelerator, which sets its compute time"
-                         : fmt::format("{} has no compute time for the accelerator {}", model, accelerator),
-          "pass --accelerator-type " + join(accelerators, " or "));
+      if (!has_own_time) throw no_compute_time(model, chosen);
+      const std::string& yaml = builtins().at(model + "_" + accelerators.back());
+      Settings settings = from_yaml(table, yaml, model);
+      settings.name_ = name_with_own_time(model, chosen);
+      return settings;
     }
     name += "_" + chosen;
   }
@@ -134,7 +187,7 @@ void Settings::apply(std::string_view assignment) {
   if (equals == std::string_view::npos) {
     throw usage_error(
         fmt::format("--param {} has no value", assignment.substr(0, assignment.find_first_of(": "))),
-        "write --param KEY=VALUE");
+        "write --param KEY=VALUE, with no blanks around the =");
   }
   std::string spelling(trim(assignment.substr(0, equals)));
   spelling.erase(0, spelling.find_first_not_of('+'));
@@ -162,6 +215,10 @@ Values Settings::values(const std::string& base_folder) const {
     all.set(key.name, key.value.resolve ? key.value.resolve(text, base_folder) : text);
   }
   return all;
+}
+
+bool Settings::sets(std::string_view key) const {
+  return std::ranges::find(values_, key, &Setting::key) != values_.end();
 }
 
 const std::string& Settings::typed_value(const Key& key) const {

@@ -26,9 +26,11 @@ class Settings {
   /// `name` stands for the text in messages and in the list of overrides.
   static Settings from_yaml(const KeyTable& table, std::string_view yaml, const std::string& name);
   /// A built-in workload by model and accelerator, or else a YAML file by its path. With no accelerator, any
-  /// is taken if `accelerator_matters` is false.
+  /// is taken if `accelerator_matters` is false. If the caller goes on to override the compute time, it says
+  /// so with `has_own_time`, and the accelerator may then be any other, or none. Such settings come from the
+  /// model's last built-in workload, but have their own name and are not `is_builtin`.
   static Settings load(const KeyTable& table, const std::string& workload, const std::string& accelerator,
-                       bool accelerator_matters);
+                       bool accelerator_matters, bool has_own_time = false);
 
   /// Applies "KEY=VALUE", where the key may have Hydra's "++workload." in front.
   void apply(std::string_view assignment);
@@ -40,6 +42,8 @@ class Settings {
   [[nodiscard]] std::vector<Setting> differences_from(const Settings& base) const;
   /// The keys that overrides have set.
   [[nodiscard]] Strings overridden_keys() const;
+  /// Whether the file or an override has set the key of that name, even to its default.
+  [[nodiscard]] bool sets(std::string_view key) const;
   [[nodiscard]] bool is_builtin() const { return builtin_; }
   /// "resnet50_h100", or a file's name without its ending.
   [[nodiscard]] const std::string& name() const { return name_; }
