@@ -15,6 +15,16 @@ namespace {
 /// Every rank holds the names, which travel in one message.
 constexpr uint64_t kMostNameBytes = kGiB;
 
+/// Blanks around a name in a list are part of it only if there is such a file.
+std::optional<OwnFile> find_listed_file(Storage& storage, const std::string& folder,
+                                        const std::string& line) {
+  const std::string without_trailing = line.substr(0, line.find_last_not_of(" \t") + 1);
+  for (const std::string& name : {line, without_trailing, std::string(trim(line))}) {
+    if (const auto size = storage.size(join_path(folder, name))) return OwnFile{name, *size};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::string& list) {
@@ -36,11 +46,11 @@ OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::
       throw usage_error(system_failure("read the file list", list).cause, "put it where rank 0 can read it");
     for (const auto& name : split(without_bom(*text), "\r\n")) {
       if (trim(name).empty()) continue;
-      const auto size = storage.size(join_path(folder, name));
-      if (!size)
+      const auto file = find_listed_file(storage, folder, name);
+      if (!file)
         throw usage_error(fmt::format("{} names {}, which is missing", list, join_path(folder, name)),
                           "write one file a line, absolute or below the data folder");
-      add(name, *size);
+      add(file->name, file->size);
     }
   }
   if (files.empty()) throw usage_error((list.empty() ? folder : list) + " holds no files", "check the path");
