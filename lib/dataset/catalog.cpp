@@ -122,7 +122,7 @@ void check_record_length(const Dataset& dataset, Storage& storage, const FileSet
     return static_cast<double>(reader->sample_bytes());
   };
   const auto record_of = [&](uint64_t index) {
-    if (format.expansion != nullptr) return read_first_sample(index);
+    if (format.estimate_size != nullptr) return read_first_sample(index);
     const Shape shape = nominal_shape(spec.kind);
     const double overhead = static_cast<double>(spec.image(*dataset.formats, kTrain, 0, shape).size) -
                             (static_cast<double>(shape.rows * shape.columns) * samples);
@@ -130,7 +130,7 @@ void check_record_length(const Dataset& dataset, Storage& storage, const FileSet
   };
   // A size costs a look, and a header a read.
   const uint64_t headers = spec.kind.record_length_stdev > 0 ? 8 : 2;
-  const auto indices = spread(spec.files[kTrain], format.expansion == nullptr ? 64 : headers);
+  const auto indices = spread(spec.files[kTrain], format.estimate_size == nullptr ? 64 : headers);
   const auto count = static_cast<double>(indices.size());
   double mean = 0;
   double mean_square = 0;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <numbers>
 
 #include "base/random.hpp"
 #include "base/text.hpp"
@@ -25,6 +24,18 @@ Shape shape_for(const DatasetKind& kind, double first, double second) {
     return static_cast<uint64_t>(std::clamp(side_of(kind) + (side_deviation(kind) * draw), 1.0, 1e9));
   };
   return {side(first), side(second)};
+}
+
+/// Of a file and its companions.
+double stored_size(const Format& format, const FileContent& content) {
+  const double payload = static_cast<double>(content.sample_bytes()) * static_cast<double>(content.samples);
+  // Beyond this, a size in whole numbers could overflow.
+  if (payload > 1e18) return payload;
+  double size = format.estimate_size == nullptr ? static_cast<double>(format.encode(content).size)
+                                                : format.estimate_size(content);
+  for (const Companion& companion : format.companions)
+    size += static_cast<double>(companion.encode(content).size);
+  return size;
 }
 
 }  // namespace
@@ -57,19 +68,17 @@ FileImage DatasetSpec::image(const Formats& formats, Split split, uint64_t index
 }
 
 double DatasetSpec::mean_file_size(const Formats& formats) const {
-  // A side that is drawn below 1 counts as 1, which raises the mean when the deviation is large.
-  double rise = 0;
-  if (const double deviation = side_deviation(kind); deviation > 0) {
-    const double z = side_of(kind) / deviation;
-    rise = (std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi)) -
-           (z * std::erfc(z / std::numbers::sqrt2) / 2);
-  }
-  const Shape shape = shape_for(kind, rise, rise);
-  const double payload =
-      static_cast<double>(shape.rows * shape.columns) * static_cast<double>(kind.samples_per_file);
-  if (const auto expansion = find_stored_format(formats, kind.format).expansion)
-    return payload * expansion(kind.encoding);
-  return payload > 1e18 ? payload : static_cast<double>(image(formats, kTrain, 0, shape).size);
+  // The mean of this many drawn shapes is within about 1% of that of any larger number.
+  constexpr uint64_t kMostShapes = 4096;
+  const Format& format = find_stored_format(formats, kind.format);
+  if (format.source == Format::Source::kOwnFiles) return kind.record_length;
+  const uint64_t shapes =
+      kind.record_length_stdev == 0 ? 1 : std::clamp<uint64_t>(all_files(), 1, kMostShapes);
+  ShapeDraws draws(kind);
+  double sum = 0;
+  for (uint64_t index = 0; index < shapes; ++index)
+    sum += stored_size(format, content(kTrain, index, draws.next()));
+  return sum / static_cast<double>(shapes);
 }
 
 std::string DatasetSpec::describe() const {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "compression.hpp"
@@ -71,6 +72,33 @@ FileImage encode(const FileContent& content) {
   });
 }
 
+/// The digits of all numbers below `count`.
+double digits_below(double count) {
+  double digits = count;
+  for (uint64_t power = 10; static_cast<double>(power) < count; power *= 10)
+    digits += count - static_cast<double>(power);
+  return digits;
+}
+
+/// The header row counts: with one sample a file, it is the larger part.
+double estimate_size(const FileContent& content) {
+  // What zlib makes of a random byte with its comma, and of a column's number, measured at each level.
+  constexpr std::array kPackedValue{0.0, 1.52, 1.48, 1.43, 1.43, 1.38, 1.33, 1.31, 1.30, 1.30};
+  constexpr std::array kPackedHeading{0.0, 2.0, 1.8, 1.72, 2.15, 2.13, 2.13, 2.13, 2.13, 2.13};
+  constexpr double kGzipFraming = 60;
+  const auto columns = static_cast<double>(content.sample_bytes());
+  const auto rows = static_cast<double>(content.samples);
+  const double row_numbers = digits_below(rows);
+  if (const uint64_t level = content.encoding.level; content.encoding.compressed() && level > 0) {
+    const size_t entry = std::min<size_t>(level, kPackedValue.size() - 1);
+    return kGzipFraming + (columns * kPackedHeading.at(entry)) + (rows * columns * kPackedValue.at(entry)) +
+           rows + row_numbers;
+  }
+  const double value = 1 + (digits_below(256) / 256);
+  const double header = columns + digits_below(columns) + 1;
+  return header + (rows * ((columns * value) + 1)) + row_numbers;
+}
+
 class Reader final : public WholeFileReader {
  public:
   using WholeFileReader::WholeFileReader;
@@ -116,7 +144,7 @@ Format csv_format() {
           .compressed_ending = ".gz",
           .encode = encode,
           .read = make_reader<Reader>,
-          .expansion = [](const Encoding& encoding) { return encoding.compressed() ? 1.5 : 3.6; },
+          .estimate_size = estimate_size,
           .encoder_version =
               [](const Encoding& encoding) { return encoding.compressed() ? deflater_version() : ""; }};
 }

@@ -13,7 +13,7 @@ std::string encoder_version(const Format& format, const Encoding& encoding) {
 }
 
 bool has_fixed_size(const Format& format, const Encoding& encoding) {
-  return format.expansion == nullptr || (format.is_verbatim != nullptr && format.is_verbatim(encoding));
+  return format.estimate_size == nullptr || (format.is_verbatim != nullptr && format.is_verbatim(encoding));
 }
 
 Access access_for(const Format& format, const ReadRequest& request) {

@@ -81,6 +81,8 @@ struct Hdf5Layout {
 /// "libhdf5 1.10.8"
 std::string hdf5_version();
 FileImage encode_hdf5(const FileContent& content);
+/// As `Format::estimate_size`.
+double estimate_hdf5_size(const FileContent& content);
 std::unique_ptr<SampleReader> read_hdf5(Input& input, const ReadRequest& request);
 
 }  // namespace feedbench

@@ -69,7 +69,7 @@ Format hdf5_format() {
           .encode = encode_hdf5,
           .read = read_hdf5,
           .choose = choose,
-          .expansion = [](const Encoding&) { return 1.0; },
+          .estimate_size = estimate_hdf5_size,
           .encoder_version = encoder_version};
 }
 

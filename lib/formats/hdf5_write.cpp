@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/elements.hpp"
@@ -35,6 +36,50 @@ hid_t make_type(ElementType element) {
   return type;
 }
 
+/// That of each dataset of records, with the axis of samples first.
+Sizes dataset_shape(const FileContent& content, const Hdf5Layout& layout) {
+  Sizes shape{content.samples};
+  for (const uint64_t length : content.dims()) shape.push_back(length);
+  shape[1] /= layout.datasets;
+  return shape;
+}
+
+bool is_chunked(const Encoding& encoding, const Hdf5Layout& layout) {
+  return !layout.chunk_dims.empty() || layout.chunk_side > 0 || encoding.compressed() ||
+         !layout.max_shape.empty();
+}
+
+/// A contiguous dataset is one chunk. Empty if `chunk_dims` does not have the dimensions of a sample.
+Sizes chunk_shape(const FileContent& content, const Hdf5Layout& layout) {
+  const Sizes shape = dataset_shape(content, layout);
+  Sizes chunk(layout.chunk_dims.begin(), layout.chunk_dims.end());
+  if (chunk.empty()) {
+    chunk = shape;
+    if (is_chunked(content.encoding, layout)) chunk[0] = 1;
+    for (size_t axis = 1; axis < chunk.size() && layout.chunk_side > 0; ++axis)
+      chunk[axis] = std::min(layout.chunk_side, content.nominal_side);
+  }
+  if (chunk.size() + 1 == shape.size()) chunk.insert(chunk.begin(), 1);
+  if (chunk.size() != shape.size()) return {};
+  for (size_t axis = 0; axis < chunk.size(); ++axis)
+    chunk[axis] = std::clamp<hsize_t>(chunk[axis], 1, shape[axis]);
+  return chunk;
+}
+
+/// The B-tree over a dataset's chunks. A node has room for 64, and libhdf5 leaves a tenth of that free.
+double index_size(double chunks, size_t axes) {
+  constexpr double kRoom = 64;
+  constexpr double kFilled = 57;
+  const double key = 8 + (8 * static_cast<double>(axes + 1));
+  const double node = 24 + (kRoom * 8) + ((kRoom + 1) * key);
+  double nodes = 1;
+  for (double entries = chunks; entries > kRoom;) {
+    entries = std::ceil(entries / kFilled);
+    nodes += entries;
+  }
+  return nodes * node;
+}
+
 /// The payload is cut into units, each a chunk or a whole contiguous dataset, in the order of their numbers.
 class Encoder {
  public:
@@ -43,10 +88,10 @@ class Encoder {
         layout_(Hdf5Layout::of(encoding_)),
         element_(element_type(encoding_.element_type)),
         payload_(content.payload_name),
-        shape_{content.samples} {
-    for (const uint64_t length : content.dims()) shape_.push_back(length);
-    shape_[1] /= layout_.datasets;
-    choose_chunks(content.nominal_side);
+        shape_(dataset_shape(content, layout_)),
+        chunk_(chunk_shape(content, layout_)),
+        chunked_(is_chunked(encoding_, layout_)) {
+    count_chunks();
     // Compressing takes long, so it is done before the library is locked.
     const std::vector<uint64_t> sizes = stored_sizes();
     try {
@@ -88,24 +133,12 @@ class Encoder {
     uint64_t size;
   };
 
-  void choose_chunks(uint64_t side) {
-    chunk_.assign(layout_.chunk_dims.begin(), layout_.chunk_dims.end());
-    chunked_ =
-        !chunk_.empty() || layout_.chunk_side > 0 || encoding_.compressed() || !layout_.max_shape.empty();
-    if (chunk_.empty()) {
-      chunk_ = shape_;
-      if (chunked_) chunk_[0] = 1;
-      for (size_t axis = 1; axis < chunk_.size() && layout_.chunk_side > 0; ++axis)
-        chunk_[axis] = std::min(layout_.chunk_side, side);
-    }
-    if (chunk_.size() + 1 == shape_.size()) chunk_.insert(chunk_.begin(), 1);
-    if (chunk_.size() != shape_.size())
+  void count_chunks() {
+    if (chunk_.empty())
       throw usage_error("dataset.hdf5.chunk_dims does not have the dimensions of a sample",
                         "give one length for each");
-    for (size_t axis = 0; axis < chunk_.size(); ++axis) {
-      chunk_[axis] = std::clamp<hsize_t>(chunk_[axis], 1, shape_[axis]);
+    for (size_t axis = 0; axis < chunk_.size(); ++axis)
       counts_.push_back(divide_up(shape_[axis], chunk_[axis]));
-    }
     if (chunked_ && (unit_bytes() > kGiB || product(counts_) * layout_.datasets > kMostChunks)) {
       throw usage_error(
           fmt::format("an hdf5 file would have chunks above 1 GiB, or more than {} of them", kMostChunks),
@@ -201,14 +234,40 @@ class Encoder {
   Payload payload_;
   Sizes shape_;
   Sizes chunk_;
+  bool chunked_;
   Sizes counts_;  ///< Of chunks, along each axis.
-  bool chunked_ = false;
   Hdf5Memory memory_;
   std::map<uint64_t, Unit> units_;  ///< By offset.
   std::pair<uint64_t, std::string> current_;
 };
 
 }  // namespace
+
+double estimate_hdf5_size(const FileContent& content) {
+  constexpr double kFileStructure = 1776;
+  constexpr double kDatasetStructure = 272;
+  constexpr double kZlibFraming = 11;
+  const Encoding& encoding = content.encoding;
+  const Hdf5Layout layout = Hdf5Layout::of(encoding);
+  const auto datasets = static_cast<double>(layout.datasets);
+  const auto samples = static_cast<double>(content.samples);
+  const double payload = samples * static_cast<double>(content.sample_bytes());
+  const double rest = kFileStructure + (datasets * kDatasetStructure) + (samples * sizeof(int64_t));
+  const Sizes shape = dataset_shape(content, layout);
+  const Sizes chunk = chunk_shape(content, layout);
+  if (!is_chunked(encoding, layout) || chunk.empty()) return payload + rest;
+  double chunks = 1;
+  double padded = datasets * static_cast<double>(element_type(encoding.element_type).bytes);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const auto count = static_cast<double>(divide_up(shape[axis], chunk[axis]));
+    chunks *= count;
+    padded *= count * static_cast<double>(chunk[axis]);
+  }
+  // A chunk that overhangs the dataset is stored whole, and only compression takes that back.
+  const double data = encoding.level > 0 ? payload : padded;
+  const double framing = encoding.compressed() ? chunks * kZlibFraming : 0;
+  return data + rest + (datasets * (framing + index_size(chunks, shape.size())));
+}
 
 FileImage encode_hdf5(const FileContent& content) {
   const auto encoder = std::make_shared<Encoder>(content);

@@ -55,6 +55,15 @@ FileImage encode(const FileContent& content) {
   return image_of({reinterpret_cast<const char*>(jpeg.out), jpeg.size});
 }
 
+/// Noise costs the same in each block of 8 × 8 pixels.
+double estimate_size(const FileContent& content) {
+  constexpr double kTables = 330;
+  constexpr double kBlock = 35.6;
+  if (is_raw_image(content.encoding)) return static_cast<double>(content.sample_bytes());
+  const uint64_t blocks = divide_up(content.rows, 8) * divide_up(content.columns, 8);
+  return kTables + (kBlock * static_cast<double>(blocks));
+}
+
 /// JPEG has no checksum, so only its segments up to the frame header, and its end, can be checked.
 class Reader final : public ImageReader {
  public:
@@ -114,7 +123,7 @@ Format jpeg_format() {
   Format format = image_format("jpeg");
   format.encode = encode;
   format.read = make_reader<Reader>;
-  format.expansion = [](const Encoding& encoding) { return is_raw_image(encoding) ? 1.0 : 0.56; };
+  format.estimate_size = estimate_size;
   format.encoder_version = [](const Encoding& encoding) {
     return is_raw_image(encoding) ? "" : jpeg_version();
   };

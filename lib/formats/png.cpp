@@ -50,6 +50,13 @@ FileImage encode(const FileContent& content) {
   return image_of(std::move(out));
 }
 
+/// The pixels are stored as they are, with one byte before each row.
+double estimate_size(const FileContent& content) {
+  constexpr double kFraming = 68;
+  if (is_raw_image(content.encoding)) return static_cast<double>(content.sample_bytes());
+  return kFraming + static_cast<double>(content.sample_bytes() + content.rows);
+}
+
 /// Chunks of [length: 4][type: 4][data][CRC of type and data: 4], up to the one of type IEND.
 class Reader final : public ImageReader {
  public:
@@ -118,7 +125,7 @@ Format png_format() {
   Format format = image_format("png");
   format.encode = encode;
   format.read = make_reader<Reader>;
-  format.expansion = [](const Encoding&) { return 1.0; };
+  format.estimate_size = estimate_size;
   format.encoder_version = [](const Encoding& encoding) {
     return is_raw_image(encoding) ? "" : png_version();
   };

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/json.hpp"
 #include "checkpoint/layout.hpp"
 
@@ -20,6 +23,27 @@ void check_pass(const Pass& pass, uint64_t least) {
       fmt::format("use fewer accelerators, or at least --param dataset.{}={}; `feedbench datasize` gives the "
                   "size for a result that can be trusted",
                   train ? "num_files_train" : "num_files_eval", files));
+}
+
+/// What datagen would write for so many training files, with the workload's evaluation files.
+double bytes_on_disk(const Dataset& dataset, uint64_t train_files) {
+  constexpr double kLargestCount = 1.8e19;  // Just below 2^64.
+  if (!dataset.has_files()) return 0;
+  DatasetSpec spec = dataset.spec;
+  spec.files[kTrain] = train_files;
+  const double bytes = static_cast<double>(spec.all_files()) * spec.mean_file_size(*dataset.formats);
+  return std::min(std::round(bytes), kLargestCount);
+}
+
+/// MLPerf Storage counts the samples' bytes alone. Its figure stands where that is the size on disk too, but
+/// for a little framing.
+uint64_t gib_to_show(const DatasetSize& size, double on_disk) {
+  constexpr double kFraming = 0.03;
+  const double gib = on_disk / kGiB;
+  const auto of_samples = static_cast<double>(size.gib);
+  // That figure is rounded down.
+  const bool alike = gib >= (1 - kFraming) * of_samples && gib < ((1 + kFraming) * of_samples) + 1;
+  return alike ? size.gib : static_cast<uint64_t>(gib);
 }
 
 }  // namespace
@@ -60,19 +84,24 @@ std::string describe_training(const Training& training, const Scale& scale) {
 }
 
 Answer size_dataset(const Job& job, const Registry& registry, const SizeQuestion& question) {
-  const TrainingShape shape = Training::of(job, registry).shape();
+  const Training training = Training::of(job, registry);
+  const TrainingShape shape = training.shape();
   const ClientMemory memory = question.memory();
   const DatasetSize size = required_dataset(shape, question.scale.ranks, memory.gib);
+  const double on_disk = bytes_on_disk(training.dataset, size.files);
+  const uint64_t gib = training.dataset.has_files() ? gib_to_show(size, on_disk) : size.gib;
   std::string text = fmt::format("Client memory: {:.1f} GiB, {}\n", memory.gib, memory.explanation);
   text += fmt::format(
-      "Dataset: {}, {} GiB, set by {}\n", counted(size.files, "file"), size.gib,
+      "Dataset: {}, {} GiB, set by {}\n", counted(size.files, "file"), gib,
       size.set_by_memory ? "five times the clients' memory" : "the steps that an epoch must have");
+  text += fmt::format("On disk: {}\n", format_bytes(on_disk));
   text += fmt::format("Run time: {} for {}, if storage keeps up\n", counted(size.minutes, "minute"),
                       counted(shape.epochs, "epoch"));
   text += fmt::format("Pass this to datagen and run: --param dataset.num_files_train={}\n", size.files);
   return {.text = text,
           .json = text_of({{"num_files_train", size.files},
-                           {"size_GB", size.gib},
+                           {"size_GB", gib},
+                           {"bytes_on_disk", static_cast<uint64_t>(on_disk)},
                            {"minutes", size.minutes},
                            {"client_memory_GB", memory.gib},
                            {"client_memory_source", memory.stated ? "stated" : "measured"},

@@ -36,7 +36,8 @@ struct DatasetSpec {
   [[nodiscard]] FileSet file_set(const Formats& formats, const std::string& data_folder, Split split) const;
   [[nodiscard]] FileContent content(Split split, uint64_t index, Shape shape) const;
   [[nodiscard]] FileImage image(const Formats& formats, Split split, uint64_t index, Shape shape) const;
-  /// The size of a file of mean shape; an estimate where its content decides.
+  /// The mean size of a file on storage, with its companions. It is an estimate where a file's content
+  /// decides, and for thousands of files whose shapes differ.
   [[nodiscard]] double mean_file_size(const Formats& formats) const;
   [[nodiscard]] uint64_t all_files() const { return files[kTrain] + files[kValid]; }
   [[nodiscard]] std::string describe() const;

@@ -38,14 +38,15 @@ struct ReadRequest {
   Storage* storage = nullptr;          ///< For the files that accompany this one.
 };
 
-/// Reads samples without keeping them. Damage is an Error that names the file and the fault.
+/// Reads samples without keeping them. Damage is an Error with the code `kDamaged` that names the file and
+/// the fault. Another program's file that is sound but cannot be read is one with `kUnsupported`.
 class SampleReader {
  public:
   virtual ~SampleReader() = default;
 
   /// Makes about one read, and returns how many of the requested samples are complete by now.
   virtual uint64_t advance() = 0;
-  /// After a first sample, and for a format with an `expansion`: the bytes of a sample once decoded.
+  /// After a first sample, and for a format with `estimate_size`: the bytes of a sample once decoded.
   [[nodiscard]] virtual uint64_t sample_bytes() const { return 0; }
 };
 
@@ -91,9 +92,10 @@ struct Format {
 
   /// Null without keys. `encoding` has all but its options. Throws a usage error.
   FormatChoices (*choose)(const Values& values, const Encoding& encoding, double record_length) = nullptr;
-  /// Null when a file is its samples and a fixed overhead. Otherwise about its size for each byte of them.
-  double (*expansion)(const Encoding& encoding) = nullptr;
-  /// For a format with an `expansion`: whether this encoding stores samples as they are after all.
+  /// Null when a file is its samples and a fixed overhead. Otherwise about the size that `encode`
+  /// would give, at a cost that does not grow with it. It never throws.
+  double (*estimate_size)(const FileContent& content) = nullptr;
+  /// For a format with `estimate_size`: whether this encoding stores samples as they are after all.
   bool (*is_verbatim)(const Encoding& encoding) = nullptr;
   /// The libraries that decide a file's exact bytes. Null or empty where feedbench alone does.
   std::string (*encoder_version)(const Encoding& encoding) = nullptr;
