@@ -38,11 +38,14 @@ Inventory take_inventory(Storage& storage, const Dataset& dataset) {
     const DatasetSpec& spec = manifest->spec;
     require_complete(*manifest, folder);
     const Format& format = find_stored_format(formats, spec.kind.format);
-    return {.spec = spec,
-            .train = spec.file_set(formats, folder, kTrain),
-            .valid = spec.file_set(formats, folder, kValid),
-            .id = manifest->id,
-            .every_byte = manifest->encoder == encoder_version(format, spec.kind.encoding)};
+    Inventory generated{.spec = spec,
+                        .train = spec.file_set(formats, folder, kTrain),
+                        .valid = spec.file_set(formats, folder, kValid),
+                        .id = manifest->id,
+                        .every_byte = manifest->encoder == encoder_version(format, spec.kind.encoding)};
+    generated.train.encoding = spec.kind.encoding;
+    generated.valid.encoding = spec.kind.encoding;
+    return generated;
   } else {
     found.train = best_set(dataset, storage, kTrain).value_or(FoundSet()).files;
     found.valid = best_set(dataset, storage, kValid).value_or(FoundSet()).files;
@@ -76,6 +79,7 @@ uint64_t read_samples(Storage& storage, const Format& format, const FileSet& fil
                             .count = samples,
                             .transfer_size = kMiB,
                             .whole_piece = one_pass ? kMiB : 0,
+                            .encoding = files.encoding ? &*files.encoding : nullptr,
                             .storage = &storage};
   const auto input = storage.open(request.path, access_for(format, request));
   storage.evict(request.path);
@@ -87,9 +91,13 @@ uint64_t read_samples(Storage& storage, const Format& format, const FileSet& fil
 struct Fault {
   Split split = kTrain;
   uint64_t index = 0;
-  std::string text;
+  Error error;
 
-  void serialize(auto& archive) { archive(split, index, text); }
+  /// Whether the error says anything against the file itself.
+  [[nodiscard]] bool is_bad_file() const {
+    return error.code != ErrorCode::kUnsupported && error.code != ErrorCode::kDenied;
+  }
+  void serialize(auto& archive) { archive(split, index, error); }
 };
 
 }  // namespace
@@ -113,7 +121,7 @@ Verified verify(Cluster& cluster, Storage& storage, const Dataset& dataset, bool
         bytes += compare_bytes(storage, part.path, part.encode(content));
     } catch (const Error& error) {
       const std::lock_guard lock(mutex);
-      faults.push_back({file.split, file.index, error.cause});
+      faults.push_back({file.split, file.index, error});
     }
   };
 
@@ -126,14 +134,22 @@ Verified verify(Cluster& cluster, Storage& storage, const Dataset& dataset, bool
     gather_each(cluster, own, [&](int, const std::vector<Fault>& theirs) {
       Strings lines;
       for (const Fault& fault : theirs) {
-        lines.push_back(fault.text);
-        if (++all.bad_files <= kMostOnRecord) damaged.emplace(fault.split, fault.index);
+        lines.push_back(fault.error.cause);
+        if (fault.is_bad_file()) {
+          ++all.bad_files;
+          if (all.bad_files <= kMostOnRecord) damaged.emplace(fault.split, fault.index);
+        } else {
+          if (all.unchecked_files == 0) all.first_unchecked = fault.error;
+          ++all.unchecked_files;
+        }
       }
       report(share, lines);
     });
   });
   gather_each(cluster, bytes.load(), [&](int, uint64_t part) { all.bytes += part; });
   if (cluster.rank() != 0 || found.id.empty()) return all;
+  // A pass that could not look at every file must not withdraw an earlier record.
+  if (all.unchecked_files > 0 && damaged.empty()) return all;
   try {
     write_damage(storage, dataset.folder, found.id, damaged);
     all.repairable = all.bad_files <= kMostOnRecord;

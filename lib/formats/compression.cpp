@@ -11,10 +11,12 @@ namespace feedbench {
 struct Inflater::State {
   inflate_state stream;
   std::array<char, 64 * kKiB> out;
+  bool is_gzip = false;
 };
 
 Inflater::Inflater(Wrapping wrapping) : state_(std::make_unique<State>()) {
   isal_inflate_init(&state_->stream);
+  state_->is_gzip = wrapping == Wrapping::kGzip;
   state_->stream.crc_flag = wrapping == Wrapping::kGzip   ? ISAL_GZIP
                             : wrapping == Wrapping::kZlib ? ISAL_ZLIB
                                                           : ISAL_DEFLATE;
@@ -25,15 +27,23 @@ Inflater::~Inflater() = default;
 bool Inflater::finished() const { return state_->stream.block_state == ISAL_BLOCK_FINISH; }
 
 bool Inflater::add(Bytes packed, const std::function<void(Bytes)>& plain) {
-  auto& [stream, out] = *state_;
+  inflate_state& stream = state_->stream;
+  auto& out = state_->out;
   stream.next_in = reinterpret_cast<uint8_t*>(const_cast<char*>(packed.data()));
   stream.avail_in = static_cast<uint32_t>(packed.size());
+  const auto another_member_follows = [&] {
+    return state_->is_gzip && finished() && stream.avail_in > 0 && *stream.next_in == kGzipMark;
+  };
   do {
+    if (another_member_follows()) {
+      isal_inflate_reset(&stream);
+      stream.crc_flag = ISAL_GZIP;
+    }
     stream.next_out = reinterpret_cast<uint8_t*>(out.data());
     stream.avail_out = static_cast<uint32_t>(out.size());
     if (isal_inflate(&stream) != ISAL_DECOMP_OK) return false;
     plain({out.data(), out.size() - stream.avail_out});
-  } while (!finished() && (stream.avail_in > 0 || stream.avail_out == 0));
+  } while (another_member_follows() || (!finished() && (stream.avail_in > 0 || stream.avail_out == 0)));
   return true;
 }
 

@@ -10,6 +10,9 @@ namespace feedbench {
 
 enum class Wrapping : uint8_t { kNone, kZlib, kGzip };
 
+/// The first byte of a gzip stream.
+constexpr char kGzipMark = '\x1f';
+
 /// "zlib 1.2.13"
 std::string deflater_version();
 
@@ -19,7 +22,8 @@ class Inflater {
   explicit Inflater(Wrapping wrapping);
   ~Inflater();
 
-  /// Passes on what `packed` inflates to. False when the stream is not sound.
+  /// Passes on what `packed` inflates to. False when the stream is not sound. A gzip stream may have several
+  /// members, one after another.
   [[nodiscard]] bool add(Bytes packed, const std::function<void(Bytes)>& plain);
   [[nodiscard]] bool finished() const;
 

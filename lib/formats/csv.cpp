@@ -6,6 +6,7 @@
 #include <array>
 #include <optional>
 
+#include "base/text.hpp"
 #include "compression.hpp"
 #include "formats.hpp"
 #include "payload/payload.hpp"
@@ -99,41 +100,76 @@ double estimate_size(const FileContent& content) {
   return header + (rows * ((columns * value) + 1)) + row_numbers;
 }
 
+/// Counts rows by their newlines, and looks at fields only in the first row and in a last one with no
+/// newline.
 class Reader final : public WholeFileReader {
  public:
   using WholeFileReader::WholeFileReader;
 
-  [[nodiscard]] uint64_t sample_bytes() const override { return first_row_commas_ + (has_header_ ? 0 : 1); }
+  [[nodiscard]] uint64_t sample_bytes() const override { return first_row_commas_ + (has_index() ? 0 : 1); }
 
  private:
+  /// A header that begins with a comma leaves the first column to the rows' numbers.
+  [[nodiscard]] bool has_index() const { return first_ == ','; }
+
   void consume(Bytes bytes, uint64_t offset) override {
-    if (offset == 0 && bytes.starts_with('\x1f')) inflater_.emplace(Wrapping::kGzip);
-    if (!inflater_) return count(bytes);
-    if (!inflater_->add(bytes, [this](Bytes text) { count(text); }))
-      throw damaged(request_.path, "it does not inflate, or does not match its checksum");
+    if (offset == 0 && bytes.starts_with(kGzipMark)) inflater_.emplace(Wrapping::kGzip);
+    if (inflater_) {
+      if (!inflater_->add(bytes, [this](Bytes text) { count(text); }))
+        throw damaged(request_.path, "it does not inflate, or does not match its checksum");
+      return;
+    }
+    const uint64_t rows_before = rows_;
+    count(bytes);
+    if (rows_ > rows_before) open_row_commas_ = 0;
+    const bool may_be_last_row = rows_ + 1 >= request_.samples_in_file + (has_index() ? 1 : 0);
+    if (is_generated(request_) || (!may_be_last_row && offset + bytes.size() < size_)) return;
+    const Bytes open_row = bytes.substr(bytes.size() - std::min<uint64_t>(bytes.size(), open_row_bytes_));
+    open_row_commas_ += std::ranges::count(open_row, ',');
   }
 
   void count(Bytes text) {
     if (text.empty()) return;
-    if (last_ == 0) has_header_ = text[0] == ',';
-    last_ = text.back();
+    if (last_ == 0) first_ = text[0];
+    const char before = std::exchange(last_, text.back());
     if (rows_ == 0) first_row_commas_ += std::ranges::count(text.substr(0, text.find('\n')), ',');
-    for (size_t at = text.find('\n'); at != Bytes::npos; at = text.find('\n', at + 1)) ++rows_;
+    for (size_t end = text.find('\n'); end != Bytes::npos; end = text.find('\n')) {
+      const uint64_t length = open_row_bytes_ + end;
+      const bool blank = length == 0 || (length == 1 && (end == 0 ? before : text[0]) == '\r');
+      if (!blank || is_generated(request_)) ++rows_;
+      open_row_bytes_ = 0;
+      text.remove_prefix(end + 1);
+    }
+    open_row_bytes_ += text.size();
+  }
+
+  /// For a last row with no newline. Without gzip's checksum, a cut inside its last field cannot be seen.
+  [[nodiscard]] bool is_open_row_whole() const {
+    if (is_generated(request_)) return false;
+    if (inflater_) return true;
+    return open_row_commas_ >= first_row_commas_ && last_ != ',';
   }
 
   void finish() override {
     if (size_ == 0) throw damaged(request_.path, "it is empty");
-    if (last_ != '\n' || (inflater_ && !inflater_->finished()))
+    const bool row_is_open = open_row_bytes_ > 0;
+    if ((inflater_ && !inflater_->finished()) || (row_is_open && !is_open_row_whole()))
       throw damaged(request_.path, "it is cut short");
-    const uint64_t samples = rows_ - (has_header_ ? 1 : 0);
-    if (samples != request_.samples_in_file) throw wrong_sample_count(request_, samples);
+    const uint64_t rows = rows_ + (row_is_open ? 1 : 0);
+    const bool has_names = rows == request_.samples_in_file + 1 && !is_generated(request_) &&
+                           !contains("0123456789+-.", Bytes(&first_, 1));
+    const uint64_t samples = rows - (has_index() || has_names ? 1 : 0);
+    if (samples != request_.samples_in_file)
+      throw wrong_sample_count(request_, samples, inflater_.has_value());
   }
 
   std::optional<Inflater> inflater_;
-  bool has_header_ = false;
+  char first_ = 0;
   char last_ = 0;
-  uint64_t rows_ = 0;
+  uint64_t rows_ = 0;  ///< Those whose newline has come.
   uint64_t first_row_commas_ = 0;
+  uint64_t open_row_bytes_ = 0;  ///< Since the last newline.
+  uint64_t open_row_commas_ = 0;
 };
 
 }  // namespace
@@ -145,8 +181,9 @@ Format csv_format() {
           .encode = encode,
           .read = make_reader<Reader>,
           .estimate_size = estimate_size,
-          .encoder_version =
-              [](const Encoding& encoding) { return encoding.compressed() ? deflater_version() : ""; }};
+          .encoder_version = [](const Encoding& encoding) {
+            return encoding.compressed() ? deflater_version() : "";
+          }};
 }
 
 }  // namespace feedbench

@@ -36,14 +36,26 @@ void check_size(const std::string& path, uint64_t size, uint64_t generated) {
                                         size < generated ? "is cut short" : "has grown", size, generated));
 }
 
-Error wrong_sample_count(const ReadRequest& request, uint64_t found) {
-  return failure(
-      ErrorCode::kDamaged,
-      fmt::format("{} holds {}, not {}: it was cut short, or generated with other settings", request.path,
-                  counted(found, "sample"), request.samples_in_file),
-      fmt::format(
-          "generate it again or, if all files are like it, pass --param dataset.num_samples_per_file={}",
-          found));
+Error unsupported(const ReadRequest& request, std::string_view reason, std::string_view way_out) {
+  if (is_generated(request)) return damaged(request.path, reason);
+  constexpr const char* kAsRaw =
+      "read each file whole, as it is, with --param dataset.format=raw dataset.num_samples_per_file=1; "
+      "`feedbench describe FOLDER` drafts such a workload";
+  return failure(ErrorCode::kUnsupported, fmt::format("{} is not supported: {}", request.path, reason),
+                 way_out.empty() ? kAsRaw : fmt::format("{}. Or {}", way_out, kAsRaw));
+}
+
+Error wrong_sample_count(const ReadRequest& request, uint64_t found, bool known_whole) {
+  const std::string cause =
+      fmt::format("{} holds {}, not {}", request.path, counted(found, "sample"), request.samples_in_file);
+  const std::string fix =
+      fmt::format("if all files are like it, pass --param dataset.num_samples_per_file={}", found);
+  if (!is_generated(request) && (known_whole || found > request.samples_in_file)) {
+    return failure(ErrorCode::kUnsupported,
+                   cause + ", and files with another number than the workload's are not supported", fix);
+  }
+  return failure(ErrorCode::kDamaged, cause + ": it was cut short, or generated with other settings",
+                 "generate it again or, " + fix);
 }
 
 uint32_t crc32c(uint32_t crc, Bytes bytes) {
@@ -78,7 +90,7 @@ FileImage payload_image(const FileContent& content, std::string header) {
 }
 
 WholeFileReader::WholeFileReader(Input& input, ReadRequest request)
-    : request_(std::move(request)), size_(input.size()), input_(input) {
+    : input_(input), request_(std::move(request)), size_(input.size()) {
   input_.select(0, size_, request_.whole_piece > 0 ? request_.whole_piece : kPieceSize);
 }
 

@@ -24,8 +24,16 @@ constexpr uint64_t kPieceSize = 256 * kKiB;
 /// "PATH is damaged: FAULT".
 Error damaged(const std::string& path, std::string_view fault);
 
-/// The file is sound, as far as can be told, but does not hold the number of samples that the workload says.
-Error wrong_sample_count(const ReadRequest& request, uint64_t found);
+/// Whether a manifest says that feedbench wrote the file. Anything unusual in such a file is damage.
+inline bool is_generated(const ReadRequest& request) { return request.encoding != nullptr; }
+
+/// "PATH is not supported: REASON", for a file that is sound as far as can be told. The fix is `way_out`, if
+/// any, and reading the files as they are. For a generated file it is `damaged` instead.
+Error unsupported(const ReadRequest& request, std::string_view reason, std::string_view way_out = {});
+
+/// The file does not hold the number of samples that the workload says. `known_whole` is whether its own
+/// structure shows that nothing is cut off. It is damage only if the file is generated, or may be cut short.
+Error wrong_sample_count(const ReadRequest& request, uint64_t found, bool known_whole);
 
 /// Both continue from `crc`, which is 0 at the start.
 uint32_t crc32c(uint32_t crc, Bytes bytes);
@@ -52,11 +60,11 @@ class WholeFileReader : public SampleReader {
   virtual void consume(Bytes bytes, uint64_t offset) = 0;
   virtual void finish() = 0;
 
+  Input& input_;  ///< Only `finish` may read from it.
   ReadRequest request_;
   uint64_t size_;
 
  private:
-  Input& input_;
   uint64_t position_ = 0;
 };
 

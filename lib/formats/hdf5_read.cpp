@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/text.hpp"
 #include "compression.hpp"
 #include "hdf5.hpp"
 
@@ -15,10 +16,33 @@ constexpr uint64_t kMostStructure = 256 * kMiB;
 constexpr uint64_t kMostChunksOfSample = 10'000'000;
 constexpr uint64_t kLargestRead = kMiB;
 
-/// Where some of a sample is stored.
+/// Where some of a sample is stored. It has no length if it costs no read: it was never written, or it lies
+/// within the structure.
 struct Part : Span {
   bool deflated = false;
 };
+
+/// Whether the call that has just failed met a kind of structure from a later release of libhdf5. The library
+/// has no error code for that, so its words must tell.
+bool met_newer_structure() {
+  bool newer = false;
+  const auto visit = [](unsigned /*depth*/, const H5E_error2_t* error, void* found) -> herr_t {
+    const Bytes text = error->desc == nullptr ? "" : error->desc;
+    if (contains(text, "bad version number for") && contains(text, "message"))
+      *static_cast<bool*>(found) = true;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, visit, &newer);
+  return newer;
+}
+
+bool is_chunk_written(hid_t dataset, const Sizes& corner) {
+  unsigned skipped_filters = 0;
+  haddr_t address = HADDR_UNDEF;
+  hsize_t size = 0;
+  checked(H5Dget_chunk_info_by_coord(dataset, corner.data(), &skipped_filters, &address, &size));
+  return address != HADDR_UNDEF;
+}
 
 class Reader final : public SampleReader {
  public:
@@ -31,7 +55,15 @@ class Reader final : public SampleReader {
 
   uint64_t advance() override {
     if (parts_.empty()) locate();
-    const Part part = parts_.front();
+    if (parts_.front().length > 0) read_piece(parts_.front());
+    if (left_ == 0) parts_.pop_front();
+    return parts_.empty() ? ++done_ : done_;
+  }
+
+  [[nodiscard]] uint64_t sample_bytes() const override { return sample_bytes_; }
+
+ private:
+  void read_piece(const Part& part) {
     if (left_ == 0) {
       input_.select(part.offset, left_ = part.length, kLargestRead);
       inflater_.reset();
@@ -44,17 +76,12 @@ class Reader final : public SampleReader {
           request_.path,
           fmt::format("the chunk at byte {} does not inflate, or does not match its checksum", part.offset));
     }
-    if (left_ == 0) parts_.pop_front();
-    return parts_.empty() ? ++done_ : done_;
   }
 
-  [[nodiscard]] uint64_t sample_bytes() const override { return sample_bytes_; }
-
- private:
   void fetch(Span span) {
     const uint64_t length = std::min(std::max(span.length, kStructureRead), memory_.size - span.offset);
     fetched_ += length;
-    if (fetched_ > kMostStructure) throw damaged(request_.path, "its HDF5 structure is too large");
+    if (fetched_ > kMostStructure) throw unsupported(request_, "its HDF5 structure is above 256 MiB");
     memory_.known[span.offset] = read_range(input_, span.offset, length);
   }
 
@@ -67,8 +94,7 @@ class Reader final : public SampleReader {
         if (!memory_.missing) return;
       } catch (const Hdf5Failure&) {
         if (!memory_.missing)
-          throw damaged(request_.path,
-                        "it is cut short, or has no `records` dataset that " + hdf5_version() + " can read");
+          throw damaged(request_.path, "it is cut short, or its HDF5 structure is not sound");
       }
       fetch(memory_.missing.value_or(Span()));
     }
@@ -83,37 +109,70 @@ class Reader final : public SampleReader {
       const bool exists = checked(H5Lexists(file, name.c_str(), H5P_DEFAULT)) > 0;
       if (!exists && number > 0) return;
       if (!exists) name = "records";
-      H5L_info_t link{};
-      if (H5Lget_info(file, name.c_str(), &link, H5P_DEFAULT) < 0 || link.type != H5L_TYPE_HARD)
-        throw Hdf5Failure();
-      add_parts(Hdf5Id(H5Dopen2(file, name.c_str(), H5P_DEFAULT)), sample);
+      add_parts(Hdf5Id(open_dataset(file, name)), sample);
     }
+  }
+
+  /// Negative, or throws `Hdf5Failure`, where bytes are missing or the structure is not sound.
+  [[nodiscard]] hid_t open_dataset(hid_t file, const std::string& name) const {
+    H5L_info_t link{};
+    if (H5Lget_info(file, name.c_str(), &link, H5P_DEFAULT) < 0) {
+      if (memory_.missing || checked(H5Lexists(file, name.c_str(), H5P_DEFAULT)) > 0) throw Hdf5Failure();
+      throw unsupported(request_, "it has no dataset named `records` or `records_0`");
+    }
+    if (link.type != H5L_TYPE_HARD) throw unsupported(request_, "`" + name + "` is a link");
+    const hid_t dataset = H5Dopen2(file, name.c_str(), H5P_DEFAULT);
+    if (dataset >= 0 || memory_.missing) return dataset;
+    if (met_newer_structure()) {
+      throw unsupported(request_, "it is in a newer HDF5 format than " + hdf5_version() + " reads",
+                        "build feedbench with a newer libhdf5, or write the files with h5py's libver='v110'");
+    }
+    const Hdf5Id group(H5Gopen2(file, name.c_str(), H5P_DEFAULT));
+    throw unsupported(request_, "`" + name + "` is a group, and not a dataset");
   }
 
   /// Those that an earlier try has found are kept.
   void add(const std::function<Part()>& find) {
-    if (++passed_ > kMostChunksOfSample) throw Hdf5Failure();
-    if (passed_ <= parts_.size()) return;
-    const Part part = find();
-    if (part.length == 0 || part.offset > memory_.size || part.length > memory_.size - part.offset)
+    if (++passed_ > kMostChunksOfSample)
+      throw unsupported(request_, fmt::format("a sample has more than {} chunks", kMostChunksOfSample));
+    if (passed_ > parts_.size()) parts_.push_back(find());
+  }
+
+  [[nodiscard]] Part stored_part(Span span, bool deflated) const {
+    if (span.length == 0 || span.offset > memory_.size || span.length > memory_.size - span.offset)
       throw Hdf5Failure();
-    parts_.push_back(part);
+    return {span, deflated};
+  }
+
+  /// libhdf5 would give its fill value for it, with no read.
+  [[nodiscard]] Part unwritten_part() const {
+    if (is_generated(request_) || memory_.missing) throw Hdf5Failure();
+    return {};
   }
 
   void add_parts(hid_t dataset, uint64_t sample) {
-    const Hdf5Id space(H5Dget_space(dataset));
     const Hdf5Id creation(H5Dget_create_plist(dataset));
+    const H5D_layout_t layout = H5Pget_layout(creation);
+    if (layout == H5D_VIRTUAL || H5Pget_external_count(creation) > 0)
+      throw unsupported(request_, "its samples lie in other files");
+    const Hdf5Id space(H5Dget_space(dataset));
     Sizes shape(checked(H5Sget_simple_extent_ndims(space)));
-    if (shape.empty() || H5Sget_simple_extent_dims(space, shape.data(), nullptr) < 0) throw Hdf5Failure();
-    if (shape[0] != request_.samples_in_file) throw wrong_sample_count(request_, shape[0]);
+    if (shape.empty()) throw unsupported(request_, "its dataset has no axis of samples");
+    checked(H5Sget_simple_extent_dims(space, shape.data(), nullptr));
+    if (shape[0] != request_.samples_in_file) throw wrong_sample_count(request_, shape[0], true);
     const uint64_t bytes =
         checked(H5Sget_simple_extent_npoints(space)) / shape[0] * H5Tget_size(Hdf5Id(H5Dget_type(dataset)));
+    if (bytes == 0) throw unsupported(request_, "its samples are empty");
     sample_bytes_ += bytes;
-    if (H5Pget_layout(creation) != H5D_CHUNKED) {
-      const haddr_t start = H5Dget_offset(dataset);
-      if (start == HADDR_UNDEF) throw Hdf5Failure();
-      return add([&] { return Part{{start + (sample * bytes), bytes}}; });
-    }
+    if (layout == H5D_CHUNKED) return add_chunks(dataset, creation, shape, sample);
+    if (layout == H5D_COMPACT) return add([] { return Part(); });
+    const haddr_t start = H5Dget_offset(dataset);
+    add([&] {
+      return start == HADDR_UNDEF ? unwritten_part() : stored_part({start + (sample * bytes), bytes}, false);
+    });
+  }
+
+  void add_chunks(hid_t dataset, hid_t creation, const Sizes& shape, uint64_t sample) {
     Sizes chunk(shape.size());
     checked(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
     if (std::ranges::count(chunk, 0) > 0) throw Hdf5Failure();
@@ -123,20 +182,25 @@ class Reader final : public SampleReader {
         H5Pget_filter2(creation, 0, nullptr, nullptr, nullptr, 0, nullptr, nullptr) == H5Z_FILTER_DEFLATE;
     Sizes low(shape.size());
     low[0] = sample / chunk[0] * chunk[0];
-    shape[0] = sample + 1;
+    Sizes high = shape;
+    high[0] = sample + 1;
     Sizes corner = low;
     do {
-      add([&] {
-        // The driver notes the place, and moves no bytes, so any pointer serves.
-        uint32_t skipped_filters = 0;
+      add([&] { return find_chunk(dataset, corner, deflated); });
+    } while (next_chunk(corner, chunk, low, high));
+  }
+
+  Part find_chunk(hid_t dataset, const Sizes& corner, bool deflated) {
+    // The driver notes the place, and moves no bytes, so any pointer serves.
+    uint32_t skipped_filters = 0;
 #if H5_VERSION_GE(2, 0, 0)
-        checked(H5Dread_chunk1(dataset, H5P_DEFAULT, corner.data(), &skipped_filters, this));
+    const herr_t status = H5Dread_chunk1(dataset, H5P_DEFAULT, corner.data(), &skipped_filters, this);
 #else
-        checked(H5Dread_chunk(dataset, H5P_DEFAULT, corner.data(), &skipped_filters, this));
+    const herr_t status = H5Dread_chunk(dataset, H5P_DEFAULT, corner.data(), &skipped_filters, this);
 #endif
-        return Part{memory_.last_data, deflated && skipped_filters == 0};
-      });
-    } while (next_chunk(corner, chunk, low, shape));
+    if (status >= 0) return stored_part(memory_.last_data, deflated && skipped_filters == 0);
+    if (memory_.missing || is_chunk_written(dataset, corner)) throw Hdf5Failure();
+    return unwritten_part();
   }
 
   Input& input_;

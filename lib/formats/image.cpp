@@ -61,10 +61,10 @@ void ImageReader::consume(Bytes bytes, uint64_t offset) {
 
 void ImageReader::finish() {
   if (size_ == 0) throw damaged(request_.path, "it is empty");
-  const bool generated_real = request_.encoding != nullptr && !is_raw_image(*request_.encoding);
+  const bool generated_real = is_generated(request_) && !is_raw_image(*request_.encoding);
   if (generated_real && !real_) throw damaged(request_.path, "it does not begin as an image");
   if (real_ && !is_whole()) throw damaged(request_.path, "it is cut short: the image has no end");
-  if (request_.samples_in_file != 1) throw wrong_sample_count(request_, 1);
+  if (request_.samples_in_file != 1) throw wrong_sample_count(request_, 1, real_);
 }
 
 }  // namespace feedbench

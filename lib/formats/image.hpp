@@ -36,6 +36,7 @@ class ImageReader : public WholeFileReader {
   /// The signature must be long enough for no file of raw bytes to have it by chance.
   [[nodiscard]] virtual bool is_real(Bytes start) const = 0;
   virtual void follow(Bytes bytes) = 0;
+  /// After the last piece: whether the image has its end.
   [[nodiscard]] virtual bool is_whole() const = 0;
 
   uint64_t pixels_ = 0;

@@ -38,7 +38,7 @@ class Reader final : public SampleReader {
       check_index(kSizes, sample_, 0);
       check_index(kOffsets, 0, sample_);
     }
-    if (input.size() % request_.samples_in_file != 0) throw uneven();
+    if (input.size() % request_.samples_in_file != 0) throw diagnose();
     input_.select(request_.first * sample_, request_.count * sample_, std::min(sample_, 4 * kMiB));
   }
 
@@ -48,20 +48,48 @@ class Reader final : public SampleReader {
   }
 
  private:
+  [[nodiscard]] std::unique_ptr<Input> open_index(std::string_view suffix) const {
+    return request_.storage->open(request_.path + std::string(suffix), Access::kRanges);
+  }
+
   void check_index(std::string_view suffix, uint64_t first, uint64_t step) const {
-    const auto index = request_.storage->open(request_.path + std::string(suffix), Access::kRanges);
-    if (index->size() != request_.samples_in_file * kEntry)
-      throw wrong_sample_count(request_, index->size() / kEntry);
+    const auto index = open_index(suffix);
+    if (index->size() != request_.samples_in_file * kEntry) throw diagnose();
     const std::string start = read_range(*index, 0, std::min(index->size(), 4 * kKiB));
     for (uint64_t i = 0; i < start.size() / kEntry; ++i) {
-      if (load<uint64_t>(start, i * kEntry) != first + (i * step)) throw uneven();
+      if (load<uint64_t>(start, i * kEntry) != first + (i * step)) throw diagnose();
     }
   }
 
-  [[nodiscard]] Error uneven() const {
-    return damaged(request_.path, fmt::format("it is cut short, or its samples differ in size: its index "
-                                              "does not cut {} bytes into {} equal parts",
-                                              input_.size(), request_.samples_in_file));
+  /// Whether the indexes lay their samples end to end over the whole file.
+  [[nodiscard]] bool index_covers_file() const {
+    const auto offsets = open_index(kOffsets);
+    const auto sizes = open_index(kSizes);
+    if (offsets->size() != sizes->size() || sizes->size() % kEntry != 0) return false;
+    uint64_t end = 0;
+    for (uint64_t from = 0; from < sizes->size(); from += kMiB) {
+      const uint64_t length = std::min(kMiB, sizes->size() - from);
+      const std::string some_offsets = read_range(*offsets, from, length);
+      const std::string some_sizes = read_range(*sizes, from, length);
+      for (uint64_t at = 0; at < length; at += kEntry) {
+        const auto size = load<uint64_t>(some_sizes, at);
+        if (load<uint64_t>(some_offsets, at) != end || size > input_.size() - end) return false;
+        end += size;
+      }
+    }
+    return end == input_.size();
+  }
+
+  /// Says why the file is not the workload's number of equal samples.
+  [[nodiscard]] Error diagnose() const {
+    if (!index_covers_file()) {
+      return damaged(request_.path, fmt::format("it is cut short, or its index is wrong: the index does not "
+                                                "describe its {} bytes",
+                                                input_.size()));
+    }
+    const uint64_t samples = open_index(kSizes)->size() / kEntry;
+    if (samples != request_.samples_in_file) return wrong_sample_count(request_, samples, true);
+    return unsupported(request_, "its samples differ in size");
   }
 
   Input& input_;

@@ -71,6 +71,13 @@ class Reader final : public ImageReader {
 
  private:
   static constexpr size_t kSegmentStart = 10;
+  static constexpr Bytes kEndMark = "\xff\xd9";
+  static constexpr uint16_t kFill = 0xffff;
+
+  /// The markers from C0 to CF, but for three that stand for tables and an extension.
+  static bool is_frame_header(uint16_t marker) {
+    return marker <= 0xffcf && marker != 0xffc4 && marker != 0xffc8 && marker != 0xffcc;
+  }
 
   [[nodiscard]] bool is_real(Bytes start) const override {
     return start.starts_with("\xff\xd8\xff") &&
@@ -78,6 +85,7 @@ class Reader final : public ImageReader {
   }
 
   void follow(Bytes bytes) override {
+    followed_ += bytes.size();
     end_ += bytes.substr(bytes.size() - std::min<size_t>(bytes.size(), 2));
     end_.erase(0, end_.size() - std::min<size_t>(end_.size(), 2));
     while (pixels_ == 0 && !bytes.empty()) {
@@ -87,14 +95,22 @@ class Reader final : public ImageReader {
       skip_ -= std::min(skip_, taken);
       bytes.remove_prefix(taken);
       if (segment_.size() == kSegmentStart) end_segment_start();
+      frame_start_ = followed_ - bytes.size();
     }
+    if (followed_ < size_) return;
+    last_piece_start_ = size_ - bytes.size();
+    ends_in_last_piece_ = bytes.rfind(kEndMark) != Bytes::npos;
   }
 
   void end_segment_start() {
     const auto marker = load_big_endian<uint16_t>(segment_, 0);
+    if (marker == kFill) {
+      segment_.erase(0, 1);
+      return;
+    }
     const uint64_t length = 2 + load_big_endian<uint16_t>(segment_, 2);
     if (marker < 0xffc0) throw damaged(request_.path, "its JPEG segments are not sound");
-    if (marker <= 0xffc3) {
+    if (is_frame_header(marker)) {
       pixels_ = uint64_t{load_big_endian<uint16_t>(segment_, 5)} * load_big_endian<uint16_t>(segment_, 7) *
                 load<uint8_t>(segment_, 9);
     }
@@ -102,11 +118,33 @@ class Reader final : public ImageReader {
     segment_.erase(0, length);
   }
 
-  [[nodiscard]] bool is_whole() const override { return pixels_ > 0 && end_ == "\xff\xd9"; }
+  /// Reads back from the last piece. Searching each piece as it passes would slow down every large image, and
+  /// few have that much after their end.
+  [[nodiscard]] bool ends_before_last_piece() const {
+    for (uint64_t to = last_piece_start_; to > frame_start_;) {
+      const uint64_t from = to - std::min(kPieceSize, to - frame_start_);
+      // One byte more finds a mark that lies across two pieces.
+      if (read_range(input_, from, std::min(to + 1, size_) - from).rfind(kEndMark) != Bytes::npos)
+        return true;
+      to = from;
+    }
+    return false;
+  }
+
+  /// Cameras and editors put padding, or data of their own, after the end of an image.
+  [[nodiscard]] bool is_whole() const override {
+    if (pixels_ == 0) return false;
+    if (end_ == kEndMark) return true;
+    return !is_generated(request_) && (ends_in_last_piece_ || ends_before_last_piece());
+  }
 
   uint64_t skip_ = 2;
   std::string segment_;
   std::string end_;
+  uint64_t followed_ = 0;
+  uint64_t frame_start_ = 0;  ///< An end mark before this is a thumbnail's.
+  uint64_t last_piece_start_ = 0;
+  bool ends_in_last_piece_ = false;
 };
 
 std::string jpeg_version() {

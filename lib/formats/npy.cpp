@@ -3,20 +3,17 @@
 #include <fmt/ranges.h>
 
 #include "base/elements.hpp"
-#include "base/text.hpp"
 
 namespace feedbench {
 namespace {
 
-constexpr Bytes kMagic = "\x93NUMPY";
 constexpr uint64_t kFixedSize = 10;
 
-/// The text between `open` and `close` that follows `key`.
-Bytes value_of(Bytes header, Bytes key, char open, char close) {
-  const size_t at = header.find(key);
-  const size_t from = at == Bytes::npos ? at : header.find(open, at + key.size());
-  const size_t to = from == Bytes::npos ? from : header.find(close, from + 1);
-  return to == Bytes::npos ? "" : header.substr(from + 1, to - from - 1);
+/// DLIO puts samples along the last axis, and most other programs along the first.
+uint64_t samples_in(const Dims& shape, const ReadRequest& request) {
+  if (shape.empty()) return 1;
+  if (shape.front() == request.samples_in_file && !is_generated(request)) return shape.front();
+  return shape.size() < 3 && shape.back() != request.samples_in_file ? 1 : shape.back();
 }
 
 class Reader final : public WholeFileReader {
@@ -24,8 +21,20 @@ class Reader final : public WholeFileReader {
   using WholeFileReader::WholeFileReader;
 
  private:
-  void consume(Bytes bytes, uint64_t /*offset*/) override { keep_start(start_, bytes, kLongestNpyHeader); }
-  void finish() override { check_npy(start_, size_, request_); }
+  void consume(Bytes bytes, uint64_t /*offset*/) override { keep_npy_header(start_, bytes); }
+
+  void finish() override {
+    const auto header = parse_npy_header(start_);
+    if (header && !header->pickled && is_array_at(header->file_size))
+      throw unsupported(request_, "it holds more than one array");
+    check_npy(header, size_, request_);
+  }
+
+  /// `numpy.save` can be called on an open file several times.
+  [[nodiscard]] bool is_array_at(double offset) const {
+    const bool inside = offset + static_cast<double>(kNpyMagic.size()) <= static_cast<double>(size_);
+    return inside && read_range(input_, static_cast<uint64_t>(offset), kNpyMagic.size()) == kNpyMagic;
+  }
 
   std::string start_;
 };
@@ -37,7 +46,7 @@ std::string npy_header(std::string_view type, const Dims& shape) {
   std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", type,
                                  fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   text.resize((divide_up(kFixedSize + text.size() + 1, kAlign) * kAlign) - kFixedSize - 1, ' ');
-  std::string header(kMagic);
+  std::string header(kNpyMagic);
   append<uint16_t>(header, 1);
   append(header, static_cast<uint16_t>(text.size() + 1));
   return header + text + "\n";
@@ -50,26 +59,18 @@ std::string npy_header(const FileContent& content) {
   return npy_header(fmt::format("{}{}{}", type.bytes == 1 ? '|' : '<', type.kind, type.bytes), shape);
 }
 
-void check_npy(Bytes start, uint64_t size, const ReadRequest& request) {
+void check_npy(const std::optional<NpyHeader>& header, uint64_t size, const ReadRequest& request) {
   if (size == 0) throw damaged(request.path, "it is empty");
-  const Bytes type = value_of(start, "'descr'", '\'', '\'');
-  const Strings shape = split(value_of(start, "'shape'", '(', ')'), ", ");
-  if (start.size() < kFixedSize + 2 || !start.starts_with(kMagic) || type.size() < 3 || shape.empty()) {
-    throw damaged(request.path, "its array is cut short, or has no NumPy header");
-  }
-  const double header = start[kMagic.size()] == 1 ? kFixedSize + load<uint16_t>(start, 8)
-                                                  : kFixedSize + 2 + load<uint32_t>(start, 8);
-  auto bytes = static_cast<double>(parse_digits(type.substr(2)).value_or(0));
-  for (const auto& length : shape) bytes *= static_cast<double>(parse_digits(length).value_or(0));
-  if (header + bytes != static_cast<double>(size)) {
+  if (!header) throw damaged(request.path, "its array is cut short, or has no NumPy header");
+  if (header->pickled) throw unsupported(request, "its array holds pickled Python objects");
+  if (header->file_size != static_cast<double>(size)) {
     throw damaged(
         request.path,
         fmt::format("it is cut short, or its header is wrong: the array has {} bytes, and should have {:.0f}",
-                    size, header + bytes));
+                    size, header->file_size));
   }
-  const uint64_t last = parse_digits(shape.back()).value_or(0);
-  const uint64_t samples = shape.size() < 3 && last != request.samples_in_file ? 1 : last;
-  if (samples != request.samples_in_file) throw wrong_sample_count(request, samples);
+  const uint64_t samples = samples_in(header->shape, request);
+  if (samples != request.samples_in_file) throw wrong_sample_count(request, samples, true);
 }
 
 Format npy_format() {

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "compression.hpp"
 #include "formats.hpp"
 #include "payload/payload.hpp"
 
@@ -92,13 +93,65 @@ class Encoder {
   uint32_t crc_ = prefix_crc_;
 };
 
+/// 0 when the header is not sound.
+uint64_t frame_size_in(Bytes header) {
+  if (masked(crc32c(0, header.substr(0, kLengthSize))) != load<uint32_t>(header, kLengthSize)) return 0;
+  constexpr uint64_t kFraming = kHeaderSize + kCrcSize;
+  return std::min(load<uint64_t>(header), UINT64_MAX - kFraming) + kFraming;
+}
+
+/// Whether the start of a file inflates to a sound header.
+bool is_compressed(Bytes start, Wrapping wrapping) {
+  std::string header;
+  Inflater inflater(wrapping);
+  const bool sound = inflater.add(start, [&](Bytes plain) { keep_start(header, plain, kHeaderSize); });
+  return sound && header.size() == kHeaderSize && frame_size_in(header) > 0;
+}
+
+/// Says why a file is not the workload's number of equal frames, by following its headers from the first.
+Error diagnose(Input& input, const ReadRequest& request) {
+  const uint64_t size = input.size();
+  if (size == 0) return damaged(request.path, "it is empty");
+  std::string window = read_range(input, 0, std::min(size, kMiB));
+  if (is_compressed(window, Wrapping::kGzip))
+    return unsupported(request, "it is compressed with gzip", "decompress the files");
+  if (is_compressed(window, Wrapping::kZlib))
+    return unsupported(request, "it is compressed with zlib", "decompress the files");
+  uint64_t window_start = 0;
+  uint64_t records = 0;
+  bool equal = true;
+  for (uint64_t at = 0; at < size; ++records) {
+    if (size - at < kHeaderSize)
+      return damaged(request.path, fmt::format("it is cut short inside the record header at byte {}", at));
+    if (at + kHeaderSize > window_start + window.size()) {
+      window_start = at;
+      window = read_range(input, at, std::min(size - at, kMiB));
+    }
+    const uint64_t frame = frame_size_in(Bytes(window).substr(at - window_start, kHeaderSize));
+    if (frame == 0) {
+      return damaged(request.path,
+                     fmt::format("the record header at byte {} has a wrong checksum or length", at));
+    }
+    if (frame > size - at) {
+      return damaged(
+          request.path,
+          fmt::format("it is cut short: the record at byte {} has {} of its {} bytes", at, size - at, frame));
+    }
+    equal = equal && at == records * frame;
+    at += frame;
+  }
+  if (!equal) return unsupported(request, "its records differ in size");
+  if (records != request.samples_in_file) return wrong_sample_count(request, records, false);
+  return damaged(request.path, "a record header was wrong when first read, and right when read again");
+}
+
 /// Checks each piece at once, while it is in the CPU's cache, and keeps none of it.
 class Reader final : public SampleReader {
  public:
   Reader(Input& input, ReadRequest request)
       : input_(input), request_(std::move(request)), frame_size_(input.size() / request_.samples_in_file) {
     if (input.size() % request_.samples_in_file != 0 || frame_size_ < kHeaderSize + kCrcSize)
-      throw diagnose(0);
+      throw diagnose(input_, request_);
     if (request_.transfer_size > 0)
       input_.select(frame_start(), request_.count * frame_size_, request_.transfer_size);
   }
@@ -133,7 +186,7 @@ class Reader final : public SampleReader {
   }
 
   void end_header() {
-    if (frame_size_in(edge_) != frame_size_) throw diagnose(frame_start());
+    if (frame_size_in(edge_) != frame_size_) throw diagnose(input_, request_);
     edge_.clear();
   }
 
@@ -146,29 +199,6 @@ class Reader final : public SampleReader {
     crc_ = 0;
     at_ = 0;
     ++done_;
-  }
-
-  /// 0 when the header is not sound.
-  static uint64_t frame_size_in(Bytes header) {
-    if (masked(crc32c(0, header.substr(0, kLengthSize))) != load<uint32_t>(header, kLengthSize)) return 0;
-    return load<uint64_t>(header) + kHeaderSize + kCrcSize;
-  }
-
-  /// Says why there is no frame of the expected size at `offset`, judging by the file's first header.
-  Error diagnose(uint64_t offset) {
-    const uint64_t size = input_.size();
-    if (size < kHeaderSize)
-      return damaged(request_.path, size == 0 ? "it is empty" : "it is cut short inside its first header");
-    const uint64_t frame = frame_size_in(read_range(input_, 0, kHeaderSize));
-    if (frame == 0 || (frame == frame_size_ && size % frame == 0)) {
-      return damaged(request_.path, fmt::format("the record header at byte {} has a wrong checksum or length",
-                                                frame == 0 ? 0 : offset));
-    }
-    if (size % frame == 0) return wrong_sample_count(request_, size / frame);
-    return damaged(request_.path,
-                   fmt::format("it is cut short, or its records differ in size: {} bytes are no whole "
-                               "number of {}-byte records",
-                               size, frame));
   }
 
   Input& input_;

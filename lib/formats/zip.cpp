@@ -18,6 +18,9 @@ constexpr uint64_t kLocatorSize = 20;
 constexpr uint16_t kVersion = 45;
 constexpr uint16_t kMadeOnUnix = 0x300;
 constexpr uint16_t kDeflate = 8;
+constexpr uint16_t kBzip2 = 12;
+constexpr uint16_t kLzma = 14;
+constexpr uint16_t kZstandard = 93;
 constexpr uint16_t kFirstOf1980 = 0x21;
 constexpr uint16_t kZip64Tag = 1;
 constexpr uint16_t kSizesFollowData = 8;
@@ -95,28 +98,35 @@ std::vector<ZipEntry> parse_zip_directory(Bytes tail, uint64_t tail_offset, cons
   size_t end = tail.size() < kEndSize ? Bytes::npos : tail.rfind(kEndMark, tail.size() - kEndSize);
   if (end == Bytes::npos)
     throw damaged(path, "it is cut short, or is no ZIP file: there is no directory at its end");
+  uint64_t directory_size = load<uint32_t>(tail, end + 12);
   directory_offset = load<uint32_t>(tail, end + 16);
   if (end >= kEnd64Size + kLocatorSize && tail.substr(end - kLocatorSize).starts_with(kLocatorMark)) {
     end -= kEnd64Size + kLocatorSize;
+    directory_size = load<uint64_t>(tail, end + 40);
     directory_offset = load<uint64_t>(tail, end + 48);
   }
   const auto broken = [&] { return damaged(path, "its ZIP directory is not sound"); };
   if (directory_offset >= tail_offset + end) throw broken();
   std::vector<ZipEntry> entries;
-  if (directory_offset < tail_offset) return entries;
+  if (directory_offset < tail_offset) {
+    if (directory_size != tail_offset + end - directory_offset) throw broken();
+    return entries;
+  }
   for (Bytes rest = tail.substr(0, end).substr(directory_offset - tail_offset); !rest.empty();) {
     if (rest.size() < kEntrySize || !rest.starts_with(kEntryMark)) throw broken();
     const uint64_t name_size = load<uint16_t>(rest, 28);
     const uint64_t extra_size = load<uint16_t>(rest, 30);
     const uint64_t whole = kEntrySize + name_size + extra_size + load<uint16_t>(rest, 32);
     const auto method = load<uint16_t>(rest, 10);
-    if (whole > rest.size() || (method != 0 && method != kDeflate)) throw broken();
+    const bool other_method = method == kBzip2 || method == kLzma || method == kZstandard;
+    if (whole > rest.size() || (method != 0 && method != kDeflate && !other_method)) throw broken();
     ZipEntry entry{std::string(rest.substr(kEntrySize, name_size)),
                    method == kDeflate,
                    load<uint32_t>(rest, 16),
                    load<uint32_t>(rest, 20),
                    load<uint32_t>(rest, 24),
-                   load<uint32_t>(rest, 42)};
+                   load<uint32_t>(rest, 42),
+                   other_method};
     read_zip64_extra(rest.substr(kEntrySize + name_size, extra_size), entry);
     if (entry.offset >= directory_offset || entry.stored_size > directory_offset - entry.offset)
       throw broken();
@@ -132,13 +142,16 @@ std::optional<ZipLocalHeader> parse_zip_local_header(Bytes bytes) {
   const uint64_t extra_size = load<uint16_t>(bytes, 28);
   ZipEntry sizes{.stored_size = load<uint32_t>(bytes, 18), .size = load<uint32_t>(bytes, 22)};
   read_zip64_extra(bytes.substr(std::min<uint64_t>(extra_start, bytes.size()), extra_size), sizes);
-  return ZipLocalHeader{extra_start + extra_size, load<uint16_t>(bytes, 8) == kDeflate, sizes.stored_size};
+  return ZipLocalHeader{.length = extra_start + extra_size,
+                        .deflated = load<uint16_t>(bytes, 8) == kDeflate,
+                        .stored_size = sizes.stored_size,
+                        .sizes_follow_data = (load<uint16_t>(bytes, 6) & kSizesFollowData) != 0};
 }
 
 uint64_t check_zip_local_header(Bytes bytes, const ZipEntry& entry, const std::string& path) {
   const auto header = parse_zip_local_header(bytes);
   if (!header || bytes.substr(kLocalSize, load<uint16_t>(bytes, 26)) != entry.name ||
-      (load<uint32_t>(bytes, 14) != entry.crc && (load<uint16_t>(bytes, 6) & kSizesFollowData) == 0)) {
+      (load<uint32_t>(bytes, 14) != entry.crc && !header->sizes_follow_data)) {
     throw damaged(path, "the header of " + entry.name + " does not match the ZIP directory");
   }
   return header->length;

@@ -16,7 +16,8 @@ struct ZipEntry {
   uint32_t crc = 0;
   uint64_t stored_size = 0;
   uint64_t size = 0;
-  uint64_t offset = 0;  ///< Of its local header.
+  uint64_t offset = 0;        ///< Of its local header.
+  bool other_method = false;  ///< It is compressed with bzip2, LZMA or Zstandard.
 };
 
 /// Its length depends on the name alone.
@@ -36,6 +37,7 @@ struct ZipLocalHeader {
   uint64_t length = 0;
   bool deflated = false;
   uint64_t stored_size = 0;
+  bool sizes_follow_data = false;  ///< The file was written to a pipe, so `stored_size` means nothing.
 };
 std::optional<ZipLocalHeader> parse_zip_local_header(Bytes bytes);
 

@@ -12,6 +12,22 @@ namespace {
 constexpr const char* kVerifyKind = "verify";
 constexpr const char* kVerifyPhase = "verify";
 
+/// Throws if any file is bad, or could not be checked.
+void require_all_sound(const Verified& done, const std::string& folder) {
+  if (done.bad_files > 0) {
+    throw failure(ErrorCode::kDamaged,
+                  fmt::format("{} holds {}", folder, counted(done.bad_files, "bad file")),
+                  done.repairable ? "repeat the datagen command, which writes just those again"
+                                  : "restore them, or generate the dataset again");
+  }
+  if (done.unchecked_files == 0) return;
+  const Error& first = done.first_unchecked;
+  throw failure(first.code,
+                fmt::format("{} in {} could not be checked: {}", counted(done.unchecked_files, "file"),
+                            folder, first.cause),
+                first.fix);
+}
+
 class Verification final : public Benchmark {
  public:
   Verification(const Job& job, const Registry& registry)
@@ -44,20 +60,18 @@ class Verification final : public Benchmark {
     });
     phase.counters = {{"files", static_cast<double>(done.files)},
                       {"bytes", static_cast<double>(done.bytes)},
-                      {"bad_files", static_cast<double>(done.bad_files)}};
+                      {"bad_files", static_cast<double>(done.bad_files)},
+                      {"unchecked_files", static_cast<double>(done.unchecked_files)}};
     context.post(phase);
-    context.say(fmt::format("Verified {} of {}, {} in {}: {} bad",
+    const std::string unchecked =
+        done.unchecked_files == 0 ? "" : fmt::format(", and {} more not checked", done.unchecked_files);
+    context.say(fmt::format("Verified {} of {}, {} in {}: {} bad{}",
                             done.every_byte ? "every byte" : "the structure and any checksums",
-                            counted(done.files, "file"), format_bytes(static_cast<double>(done.bytes)),
-                            format_duration(phase.seconds), done.bad_files),
+                            counted(done.files - done.unchecked_files, "file"),
+                            format_bytes(static_cast<double>(done.bytes)), format_duration(phase.seconds),
+                            done.bad_files, unchecked),
                 Note::Kind::kResult);
-    on_rank_zero(context.cluster(), [&] {
-      if (done.bad_files == 0) return;
-      throw failure(ErrorCode::kDamaged,
-                    fmt::format("{} holds {}", dataset_.folder, counted(done.bad_files, "bad file")),
-                    done.repairable ? "repeat the datagen command, which writes just those again"
-                                    : "restore them, or generate the dataset again");
-    });
+    on_rank_zero(context.cluster(), [&] { require_all_sound(done, dataset_.folder); });
   }
 
   [[nodiscard]] Summary summarize(const Run& run) const override {
