@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "dataset/manifest.hpp"
 #include "dataset/own_data.hpp"
+#include "record_length.hpp"
 #include "survey.hpp"
 
 namespace feedbench {
@@ -15,38 +16,41 @@ namespace {
 
 constexpr const char* kGenerate = "run `feedbench datagen` with the same workload and --param values";
 
-Error mismatch(const std::string& folder, std::string_view key, const auto& found, const auto& wanted) {
-  return usage_error(
-      fmt::format("the dataset in {} has {} {}, but this run says {}, so its figures would be false", folder,
-                  key, found, wanted),
-      fmt::format("pass --param dataset.{}={}, or generate another dataset", key, found));
-}
+const char* count_key(Split split) { return split == kTrain ? "num_files_train" : "num_files_eval"; }
 
 void require_files(const FileSet& set, Split split, uint64_t wanted) {
   if (wanted <= set.count) return;
-  const char* key = split == kTrain ? "num_files_train" : "num_files_eval";
+  const char* key = count_key(split);
   throw usage_error(
       fmt::format("{} holds {}, and this run needs {}", set.folder, counted(set.count, "file"), wanted),
       set.names
           ? fmt::format("pass --param dataset.{}={}, or less to leave some for evaluation", key, set.count)
-      : set.count == 0
-          ? kGenerate
-          : fmt::format("pass --param dataset.{}={}, or extend the dataset with datagen", key, set.count));
+      : set.count == 0 ? kGenerate
+                       : fmt::format("pass --param dataset.{}={} to use the files that are there, or extend "
+                                     "the dataset with datagen",
+                                     key, set.count));
 }
 
-uint64_t size_of(Storage& storage, const std::string& path) {
-  const auto size = storage.size(path);
-  if (!size)
-    throw failure(ErrorCode::kNotFound, path + " is missing",
-                  "check that this host mounts the dataset at that path, or repeat the datagen command");
-  return *size;
-}
-
-/// Up to `most` indices below `count`, evenly spread, with both ends.
-std::vector<uint64_t> spread(uint64_t count, uint64_t most) {
-  std::vector<uint64_t> indices(std::min(most, count));
-  for (uint64_t i = 1; i < indices.size(); ++i) indices[i] = i * (count - 1) / (indices.size() - 1);
-  return indices;
+/// Every key that a run must change to tell the truth about a stored dataset, so that one try is enough.
+std::vector<Mismatch> mismatches(const Dataset& dataset, const DatasetSpec& stored) {
+  const DatasetKind& wanted = dataset.spec.kind;
+  const DatasetKind& kind = stored.kind;
+  std::vector<Mismatch> all;
+  const auto add = [&](const char* key, const auto& found, const auto& said) {
+    all.push_back({key, fmt::format("{}", found), fmt::format("{}", said)});
+  };
+  if (kind.format != wanted.format) add("format", kind.format, wanted.format);
+  if (kind.samples_per_file != wanted.samples_per_file)
+    add("num_samples_per_file", kind.samples_per_file, wanted.samples_per_file);
+  if (std::abs(kind.record_length - wanted.record_length) >= 1)
+    add("record_length", kind.record_length, wanted.record_length);
+  if (all.empty()) {
+    if (const auto size = size_mismatch(dataset, stored)) all.push_back(*size);
+  }
+  // Too few files and nothing else have a message of their own.
+  if (!all.empty() && stored.files[kTrain] < dataset.spec.files[kTrain])
+    add(count_key(kTrain), stored.files[kTrain], dataset.spec.files[kTrain]);
+  return all;
 }
 
 Catalog from_manifest(const Dataset& dataset, const Manifest& manifest) {
@@ -55,13 +59,7 @@ Catalog from_manifest(const Dataset& dataset, const Manifest& manifest) {
   const DatasetKind& wanted = dataset.spec.kind;
   const DatasetKind& kind = manifest.spec.kind;
   require_complete(manifest, folder);
-  if (kind.format != wanted.format) throw mismatch(folder, "format", kind.format, wanted.format);
-  if (kind.samples_per_file != wanted.samples_per_file) {
-    throw mismatch(folder, "num_samples_per_file", kind.samples_per_file, wanted.samples_per_file);
-  }
-  if (std::abs(kind.record_length - wanted.record_length) >= 1) {
-    throw mismatch(folder, "record_length", kind.record_length, wanted.record_length);
-  }
+  if (const auto all = mismatches(dataset, manifest.spec); !all.empty()) throw mismatch_error(folder, all);
   Catalog catalog{.train = manifest.spec.file_set(formats, folder, kTrain),
                   .valid = manifest.spec.file_set(formats, folder, kValid)};
   for (FileSet* set : {&catalog.train, &catalog.valid}) {
@@ -93,60 +91,12 @@ FileSet from_listing(const Dataset& dataset, Storage& storage, Split split, uint
   const FoundSet& best = *found;
   const std::string format = best.files.format.substr(0, best.files.format.find('.'));
   if (format != dataset.spec.kind.format)
-    throw mismatch(dataset.folder, "format", format, dataset.spec.kind.format);
+    throw mismatch_error(dataset.folder, {{"format", format, dataset.spec.kind.format}});
   require_files(best.files, split, wanted);
   // Some are gone, so look for the first that this run would miss.
   for (uint64_t index = 0; best.present < wanted && index < wanted; ++index)
     size_of(storage, best.files.path(index));
   return best.files;
-}
-
-/// With no manifest to say how the files were generated, their sizes must, or else their headers.
-void check_record_length(const Dataset& dataset, Storage& storage, const FileSet& files, bool one_pass) {
-  const DatasetSpec& spec = dataset.spec;
-  const Format& format = dataset.format();
-  const auto samples = static_cast<double>(spec.kind.samples_per_file);
-  const double side = std::floor(std::sqrt(spec.kind.record_length));
-  const auto read_first_sample = [&](uint64_t index) {
-    const ReadRequest request{.path = files.path(index),
-                              .samples_in_file = spec.kind.samples_per_file,
-                              .count = 1,
-                              .transfer_size = kMiB,
-                              .whole_piece = one_pass ? kMiB : 0,
-                              .storage = &storage};
-    const auto input = storage.open(request.path, access_for(format, request));
-    const auto reader = format.read(*input, request);
-    while (reader->sample_bytes() == 0 || format.cost != Format::Cost::kRanges) {
-      if (reader->advance() > 0) break;
-    }
-    return static_cast<double>(reader->sample_bytes());
-  };
-  const auto record_of = [&](uint64_t index) {
-    if (format.estimate_size != nullptr) return read_first_sample(index);
-    const Shape shape = nominal_shape(spec.kind);
-    const double overhead = static_cast<double>(spec.image(*dataset.formats, kTrain, 0, shape).size) -
-                            (static_cast<double>(shape.rows * shape.columns) * samples);
-    return (static_cast<double>(size_of(storage, files.path(index))) - overhead) / samples;
-  };
-  // A size costs a look, and a header a read.
-  const uint64_t headers = spec.kind.record_length_stdev > 0 ? 8 : 2;
-  const auto indices = spread(spec.files[kTrain], format.estimate_size == nullptr ? 64 : headers);
-  const auto count = static_cast<double>(indices.size());
-  double mean = 0;
-  double mean_square = 0;
-  for (const uint64_t index : indices) {
-    const double record = record_of(index);
-    mean += record / count;
-    mean_square += record * record / count;
-  }
-  const double deviation =
-      std::max(std::sqrt(std::max(mean_square - (mean * mean), 0.0)), spec.kind.record_length_stdev);
-  // Chance, sides that are rounded down, and headers that other writers make a little longer or shorter.
-  const double slack = (4 * deviation / std::sqrt(count)) + (3 * side) + (64 / samples) + 8;
-  if (std::abs(mean - spec.kind.record_length) <= slack) return;
-  // Damage, or another number of samples, would be the better explanation.
-  read_first_sample(0);
-  throw mismatch(dataset.folder, "record_length", std::llround(mean), spec.kind.record_length);
 }
 
 DatasetView view_of(const std::optional<Manifest>& manifest, const FileSet& files, uint64_t used,
@@ -197,7 +147,12 @@ Catalog open_catalog(const Dataset& dataset, Storage& storage, bool evaluates, b
   } else {
     catalog.train = from_listing(dataset, storage, kTrain, train_files);
     if (eval_files > 0) catalog.valid = from_listing(dataset, storage, kValid, eval_files);
-    check_record_length(dataset, storage, catalog.train, one_pass);
+    check_record_length(dataset, storage, {.set = catalog.train, .used = train_files}, one_pass);
+    if (eval_files > 0) {
+      check_record_length(dataset, storage,
+                          {.set = catalog.valid, .used = eval_files, .before = catalog.train.count},
+                          one_pass);
+    }
   }
   catalog.view = view_of(manifest, catalog.train, train_files, storage);
   return catalog;

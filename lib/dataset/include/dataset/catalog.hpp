@@ -25,8 +25,9 @@ struct Catalog {
 };
 
 /// Finds the dataset through its manifest or else one listing, and refuses one that is not what the workload
-/// says. It writes nothing, and opens data files only where their sizes do not tell the record length.
-/// `one_pass` says how to read those, and `evaluates` whether the evaluation files are needed.
+/// says. It writes nothing. Only without a manifest does it read data: a first sample, to learn that the
+/// files are supported, and a few more where sizes do not tell the record length. `one_pass` says how to read
+/// those, and `evaluates` whether the evaluation files are needed.
 Catalog open_catalog(const Dataset& dataset, Storage& storage, bool evaluates, bool one_pass);
 /// The catalog of a dataset that is never stored.
 Catalog imagined_catalog(const Dataset& dataset);

@@ -1,0 +1,17 @@
+#include "mismatch.hpp"
+
+#include <fmt/core.h>
+
+namespace feedbench {
+
+Error mismatch_error(const std::string& folder, const std::vector<Mismatch>& all) {
+  std::string overrides;
+  for (const Mismatch& each : all) overrides += fmt::format(" dataset.{}={}", each.key, each.found);
+  const Mismatch& first = all.front();
+  return usage_error(
+      fmt::format("the dataset in {} has {} {}, but this run says {}, so its figures would be false", folder,
+                  first.key, first.found, first.wanted),
+      fmt::format("pass --param{}, or generate another dataset", overrides));
+}
+
+}  // namespace feedbench
