@@ -1,6 +1,9 @@
 #include <csignal>
 
+#include "base/files.hpp"
+#include "bench/caching.hpp"
 #include "os/process.hpp"
+#include "os/usage.hpp"
 #include "support.hpp"
 
 using namespace feedbench;
@@ -17,4 +20,43 @@ TEST_CASE("a child gets its variables, and gives back its two streams and its st
 TEST_CASE("a child that a signal ends has the status that a shell would give") {
   const Completed done = run_command({.words = {"sh", "-c", "kill -KILL $$"}}, std::nullopt);
   CHECK(done.status == kExitSignal + SIGKILL);
+}
+
+TEST_CASE("a host's counters count each byte once, and are unknown where one is missing") {
+  const TemporaryFolder root;
+  const auto put = [&](const std::string& path, const std::string& text) {
+    make_folders(parent_path(root.path + path));
+    publish_file(root.path + path, text + "\n");
+  };
+  const auto usage = [&] { return host_usage({.device = "8:0"}, root.path); };
+  put("/proc/net/dev", "lo: 7 0\neth0: 1000 0\nib0: 400 0");
+  put("/sys/class/net/ib0/type", "32");
+  put("/sys/class/infiniband/mlx5_0/ports/1/counters/port_rcv_data", "100");
+  CHECK(usage().network_bytes == 1400);
+  CHECK(usage().loopback_bytes == 7);
+
+  put("/sys/class/infiniband/efa_0/ports/1/state", "ACTIVE");
+  CHECK(!usage().network_bytes);
+  put("/sys/class/infiniband/efa_0/ports/1/hw_counters/rx_bytes", "50");
+  CHECK(usage().network_bytes == 1450);
+
+  put("/sys/dev/block/8:0/stat", "0 0 0 0");
+  CHECK(!usage().block_bytes);
+  put("/sys/dev/block/8:0/stat", "1 0 8 0");
+  CHECK(usage().block_bytes == 4096);
+}
+
+TEST_CASE("reads count as cached only where the counters would have seen them arrive") {
+  const auto cached = [](const std::string& type, uint64_t network, uint64_t loopback, bool direct) {
+    const HostUse use{.bytes_read = 1000,
+                      .usage = {.network_bytes = network, .block_bytes = 0, .loopback_bytes = loopback}};
+    return served_from_cache({.traits = {.mounted = true}, .direct = direct}, {.type = type}, use);
+  };
+  CHECK(cached("nfs4", 10, 0, false) == true);
+  CHECK(cached("nfs4", 950, 0, false) == false);
+  CHECK(!cached("nfs4", 10, 0, true).has_value());
+  CHECK(!cached("nfs4", 10, 1000, false).has_value());
+  CHECK(!cached("wekafs", 10, 0, false).has_value());
+  CHECK(!cached("fuse.rclone", 10, 0, false).has_value());
+  CHECK(!cached("fuse.rclone", 950, 0, false).has_value());
 }

@@ -45,21 +45,55 @@ TEST_CASE("statistics travel between ranks, and merge by operation and by second
   const auto live = std::make_unique<LiveHistogram>();
   live->add(std::chrono::seconds(2));
   IoStats one;
-  one[Operation::kRead] = {.bytes = 3, .bytes_by_second = {1, 2}, .first_seconds = 0.5};
-  one[Operation::kWrite] = {.bytes = 7, .bytes_by_second = {7}, .first_seconds = 0.75};
+  one[Operation::kRead] = {.bytes = 3, .bytes_by_second = {1, 2}};
+  one[Operation::kWrite] = {.bytes = 7, .bytes_by_second = {7}};
   IoStats other;
-  other[Operation::kRead] = {.bytes = 60, .bytes_by_second = {10, 20, 30}, .first_seconds = 0.25};
-  other[Operation::kDelete] = {.latency = live->take(), .first_seconds = 2};
+  other[Operation::kRead] = {.bytes = 60, .bytes_by_second = {10, 20, 30}};
+  other[Operation::kDelete] = {.latency = live->take()};
 
   one.merge(unpack<IoStats>(pack(other)));
   CHECK(one[Operation::kRead].bytes == 63);
   CHECK(one[Operation::kRead].bytes_by_second == std::vector<uint64_t>{11, 22, 30});
-  CHECK(one[Operation::kRead].first_seconds == 0.25);
   CHECK(one[Operation::kWrite].bytes == 7);
-  CHECK(one[Operation::kWrite].first_seconds == 0.75);
   CHECK(one[Operation::kDelete].latency.max() == 2);
-  CHECK(one[Operation::kDelete].first_seconds == 2);
   CHECK(one[Operation::kSync].latency.count() == 0);
+}
+
+TEST_CASE("a timeline spreads a call over its slots, and loses nothing as they grow or merge") {
+  Timeline brief;
+  brief.add(0.01, 0.05, {.busy_seconds = 0.04, .bytes = 400});
+  REQUIRE(brief.slots().size() == 3);
+  CHECK(brief.slots()[0].bytes == Approx(100));
+  CHECK(brief.slots()[1].busy_seconds == Approx(brief.slot_seconds()));
+
+  Timeline lasting;
+  lasting.add(0, 3600, {.busy_seconds = 3600, .bytes = 600});
+  brief.merge(unpack<Timeline>(pack(lasting)));
+  CHECK(brief.slots().size() <= Timeline::kMostSlots);
+  Timeline::Slot all;
+  for (const Timeline::Slot& slot : brief.slots()) all.add(slot);
+  CHECK(all.bytes == Approx(1000));
+  CHECK(all.busy_seconds == Approx(3600.04));
+}
+
+TEST_CASE("standstills that overlap are one, as long as the longest and on all their hosts") {
+  Standstills known;
+  add_standstill(known, {.start = 1, .seconds = 3, .hosts = {0}});
+  add_standstill(known, {.start = 2, .seconds = 5, .hosts = {1}});
+  add_standstill(known, {.start = 7, .seconds = 2, .hosts = {1}});
+  REQUIRE(known.size() == 2);
+  CHECK(known[0].start == 2);
+  CHECK(known[0].seconds == 5);
+  CHECK(known[0].hosts == std::set<uint64_t>{0, 1});
+}
+
+TEST_CASE("the typical wait is that of the calls which take the time") {
+  Histogram calls;
+  for (int call = 0; call < 90; ++call) calls.add(std::chrono::microseconds(5));
+  for (int call = 0; call < 10; ++call) calls.add(std::chrono::milliseconds(20));
+  CHECK(calls.typical_wait() == Approx(0.02).epsilon(Histogram::kRelativeError));
+  CHECK(calls.count_above(0.001) == 10);
+  CHECK(calls.total_capped_at(0.01) == Approx(0.10045).epsilon(Histogram::kRelativeError));
 }
 
 TEST_CASE("AU leaves out the first step, and throughput does not") {

@@ -63,7 +63,6 @@ TEST_CASE("the meter counts writes and deletes, and only the syncs that made som
   CHECK(stats[Operation::kRead].latency.count() == 0);
   CHECK(stats[Operation::kSync].latency.count() == 2);
   CHECK(stats[Operation::kDelete].latency.count() == 1);
-  CHECK(stats[Operation::kDelete].first_seconds == stats[Operation::kDelete].latency.max());
   const OperationStats& writes = stats[Operation::kWrite];
   CHECK(writes.latency.count() == 4);
   CHECK(writes.bytes == 2 * image.size);
@@ -76,7 +75,6 @@ TEST_CASE("the meter counts writes and deletes, and only the syncs that made som
   for (const Operation operation : kOperations) {
     CHECK(next[operation].latency.count() == 0);
     CHECK(next[operation].bytes_by_second.empty());
-    CHECK(next[operation].first_seconds == 0);
   }
 }
 

@@ -1,6 +1,7 @@
 // The verdict and the metrics of training, from measurements that are made up.
 
 #include "base/json.hpp"
+#include "bench/ledger.hpp"
 #include "job_support.hpp"
 #include "kinds/train.hpp"
 #include "results/json_input.hpp"
@@ -10,10 +11,33 @@ using namespace feedbench;
 
 namespace {
 
+Histogram latencies(uint64_t count, double seconds) {
+  Histogram all;
+  for (uint64_t call = 0; call < count; ++call) all.add(from_seconds(seconds));
+  return all;
+}
+
 OperationStats calls(uint64_t count, double seconds) {
-  LiveHistogram latency;
-  for (uint64_t call = 0; call < count; ++call) latency.add(from_seconds(seconds));
-  return {.latency = latency.take(), .bytes = count * kMiB, .first_seconds = seconds};
+  return {.latency = latencies(count, seconds), .bytes = count * kMiB};
+}
+
+AlikeCalls alike(double idle, double loaded) {
+  return {.earliest = {{.seconds = idle, .bytes = 4096}}, .later = latencies(100, loaded)};
+}
+
+/// What a stretch of time is like.
+struct Pace {
+  double in_flight = 0;
+  double mib_per_second = 0;
+  double open_share = 0;
+};
+
+void add_stretch(Phase& phase, double begin, double end, const Pace& pace) {
+  const double busy = pace.in_flight * (end - begin);
+  phase.io.load.timeline.add(begin, end,
+                             {.busy_seconds = busy,
+                              .reading_seconds = busy * (1 - pace.open_share),
+                              .bytes = pace.mib_per_second * kMiB * (end - begin)});
 }
 
 /// An epoch of 100 s at 50% AU on two hosts, whose readers spent all of it in 8,000 reads that did not queue.
@@ -29,14 +53,34 @@ struct MadeUpRun {
     }
     epoch.io[Operation::kOpen] = calls(100, 0.001);
     epoch.io[Operation::kRead] = calls(8000, 0.1);
+    epoch.io.load.first_reads = alike(0.1, 0.1);
+    set_pace({.in_flight = 8, .mib_per_second = 80});
     set_au(50, 50);
+    set_step_time(epoch, {.compute = 50, .data_wait = 50});
+  }
+
+  /// `end` is that of the last fifth.
+  void set_pace(const Pace& pace, const std::optional<Pace>& end = std::nullopt) {
+    epoch.io.load.timeline = {};
+    add_stretch(epoch, 0, 80, pace);
+    add_stretch(epoch, 80, 100, end.value_or(pace));
+  }
+
+  void set_probes(const Pace& same, const Pace& deeper) {
+    run.phases.clear();
+    for (const Pace& pace : {same, deeper}) {
+      run.phases.push_back(
+          {.name = kProbePhase, .seconds = 2, .counters = {{"probe_seconds", 2}}, .hosts = {{}, {}}});
+      add_stretch(run.phases.back(), 0, 2, pace);
+    }
   }
 
   void set_au(double au, double whole_au) { set_step_figures(epoch, {.au = au, .whole_au = whole_au}, 1000); }
 
   [[nodiscard]] Summary summarize(const std::string& overrides = "") const {
     Run whole = run;
-    whole.phases = {epoch};
+    whole.phases.push_back(epoch);
+    whole.ledger = reconcile(whole);
     const Job job = job_of("resnet50", overrides);
     return train_kind().make(job, builtin_registry())->summarize(whole);
   }
@@ -46,6 +90,8 @@ struct MadeUpRun {
     const Verdict found = summarize(overrides).verdict;
     return join(split(found.bottleneck + " " + found.cause + " " + found.host), " ");
   }
+
+  [[nodiscard]] std::optional<bool> more_helps() const { return summarize().verdict.more_in_flight_helps; }
 
   Run run{.traits = {.mounted = true}};
   Phase epoch{.name = kEpochPhase, .seconds = 100};
@@ -61,6 +107,10 @@ TEST_CASE("a run that meets its target has no bottleneck, unless it is too short
   made.set_au(90, 84);
   CHECK(made.verdict() == "unclear");
   CHECK(contains(made.summarize().warnings.at(0), "too short to trust"));
+  CHECK(!made.summarize().goal_earned);
+  made.set_au(100, 92);
+  CHECK(made.verdict() == "none");
+  CHECK(made.summarize().goal_earned);
   made.set_au(89.9, 89.9);
   CHECK(made.verdict() != "none");
   made.set_au(99, 99);
@@ -69,17 +119,126 @@ TEST_CASE("a run that meets its target has no bottleneck, unless it is too short
   CHECK(made.verdict() == "unclear");
 }
 
-TEST_CASE("the verdict tells the storage's bandwidth, its two latencies, and what it cannot settle") {
+TEST_CASE("a file's first read, on idle and on loaded storage, tells bandwidth from latency") {
   MadeUpRun made;
   CHECK(made.verdict() == "storage read_latency");
-  made.epoch.io[Operation::kRead].first_seconds = 0.035;
-  CHECK(made.verdict() == "storage read_latency");
-  made.epoch.io[Operation::kRead].first_seconds = 0.03;
-  CHECK(made.verdict() == "storage bandwidth");
-  made.epoch.io[Operation::kRead] = calls(1000, 0.1);
+  CHECK(made.more_helps() == true);
+  made.epoch.io.load.first_reads = alike(0.075, 0.1);
   CHECK(made.verdict() == "storage unsettled");
-  made.epoch.io[Operation::kOpen] = calls(1000, 0.11);
+  CHECK(!made.more_helps().has_value());
+  CHECK(contains(made.summarize().verdict.advice, "--explain"));
+  made.epoch.io.load.first_reads = alike(0.02, 0.1);
+  CHECK(made.verdict() == "storage bandwidth");
+  CHECK(made.more_helps() == false);
+}
+
+TEST_CASE("a first read proves nothing when it was cached, is unlike the other reads, or had no company") {
+  MadeUpRun made;
+  made.epoch.io.load.first_reads = alike(0.00001, 0.1);
+  CHECK(made.verdict() == "storage unsettled");
+  made.epoch.io.load.first_reads = alike(0.001, 0.001);
+  CHECK(made.verdict() == "storage unsettled");
+  made.epoch.io.load.first_reads = alike(0.1, 0.1);
+  made.set_pace({.in_flight = 1, .mib_per_second = 10});
+  CHECK(made.verdict() == "storage unsettled");
+}
+
+TEST_CASE("the rate with fewer in flight tells bandwidth from latency, unless the first reads disagree") {
+  MadeUpRun made;
+  made.epoch.io.load.first_reads = {};
+  const auto verdict_when_two_give = [&](double mib_per_second) {
+    made.set_pace({.in_flight = 8, .mib_per_second = 80},
+                  Pace{.in_flight = 2, .mib_per_second = mib_per_second});
+    return made.verdict();
+  };
+  CHECK(verdict_when_two_give(78) == "storage bandwidth");
+  CHECK(verdict_when_two_give(21) == "storage read_latency");
+  CHECK(verdict_when_two_give(40) == "storage unsettled");
+  made.epoch.io.load.first_reads = alike(0.1, 0.1);
+  CHECK(verdict_when_two_give(78) == "storage unsettled");
+}
+
+TEST_CASE("slow opens are the cause only where the reads behind them leave the storage idle") {
+  MadeUpRun made;
+  made.epoch.io.load.first_reads = {};
+  made.epoch.io.load.opens = alike(0.1, 0.1);
+  made.set_pace({.in_flight = 8, .mib_per_second = 80, .open_share = 0.95});
   CHECK(made.verdict() == "storage open_latency");
+  CHECK(made.more_helps() == true);
+  made.epoch.io.load.opens = alike(0.01, 0.1);
+  CHECK(made.more_helps() == false);
+  made.set_pace({.in_flight = 8, .mib_per_second = 80, .open_share = 0.7});
+  CHECK(made.verdict() == "storage unsettled");
+}
+
+TEST_CASE("the probes settle the cause, if they repeat the run and double its depth") {
+  MadeUpRun made;
+  made.epoch.io.load.first_reads = {};
+  const Pace same{.in_flight = 8, .mib_per_second = 80};
+  made.set_probes(same, {.in_flight = 16, .mib_per_second = 150});
+  CHECK(made.verdict() == "storage read_latency");
+  CHECK(made.more_helps() == true);
+  made.set_probes(same, {.in_flight = 16, .mib_per_second = 82});
+  CHECK(made.verdict() == "storage bandwidth");
+  CHECK(made.more_helps() == false);
+  made.set_probes(same, {.in_flight = 16, .mib_per_second = 95});
+  CHECK(made.verdict() == "storage bandwidth");
+  CHECK(!made.more_helps().has_value());
+  made.set_probes(same, {.in_flight = 9, .mib_per_second = 82});
+  CHECK(made.verdict() == "storage unsettled");
+  made.set_probes({.in_flight = 8, .mib_per_second = 800}, {.in_flight = 16, .mib_per_second = 800});
+  CHECK(made.verdict() == "storage unsettled");
+}
+
+TEST_CASE("advice names only the keys that act") {
+  const MadeUpRun made;
+  const auto advice = [&](const std::string& overrides) { return made.summarize(overrides).verdict.advice; };
+  CHECK(contains(advice(""), "reader.read_threads"));
+  CHECK(!contains(advice(""), "transfer_size"));
+  CHECK(contains(advice("reader.odirect=true"), "transfer_size"));
+  CHECK(!contains(advice("reader.odirect=true dataset.format=npz"), "transfer_size"));
+  CHECK(!contains(advice("dataset.num_files_train=8"), "threads"));
+}
+
+TEST_CASE("an outage or a pause is named, whether or not AU survives it") {
+  MadeUpRun made;
+  made.epoch.io.load.silences = {{.start = 10, .seconds = 40, .hosts = {0, 1}}};
+  CHECK(made.verdict() == "storage outage");
+  CHECK(contains(made.summarize().verdict.finding, "for 40.0 s"));
+  CHECK(!made.summarize().steady);
+  made.epoch.pauses = {{.start = 10, .seconds = 39.9, .hosts = {1}}};
+  CHECK(made.verdict() == "pause b");
+
+  made.epoch.pauses = {};
+  made.epoch.io.load.silences = {{.start = 10, .seconds = 7, .hosts = {0, 1}}};
+  CHECK(made.verdict() == "storage read_latency");
+  made.set_au(94, 94);
+  CHECK(made.verdict() == "storage outage");
+  made.set_au(99.9, 99.9);
+  CHECK(made.verdict() == "none");
+
+  made.set_au(50, 50);
+  made.epoch.io[Operation::kRead] = calls(100, 8);
+  made.epoch.io.load.silences = {{.start = 10, .seconds = 8}, {.start = 20, .seconds = 8}};
+  made.run.phases = {made.epoch};
+  CHECK(reconcile(made.run).warnings.empty());
+}
+
+TEST_CASE("a run whose figures do not add up cannot pass") {
+  MadeUpRun made;
+  made.set_au(99, 99);
+  const auto passes = [&](double times_as_much, LedgerEntry::Rule rule) {
+    made.epoch.ledger = {bytes_read_entry(made.epoch, times_as_much * 8000 * kMiB, rule)};
+    return member_text(summary_to_json(made.summarize()), "metric/train_au_meet_expectation") == "success";
+  };
+  CHECK(passes(1, LedgerEntry::Rule::kExact));
+  CHECK(!passes(0.999, LedgerEntry::Rule::kExact));
+  CHECK(passes(0.999, LedgerEntry::Rule::kAtLeast));
+  CHECK(!passes(1.001, LedgerEntry::Rule::kAtLeast));
+  CHECK(code_of([&] { check_entries(made.epoch); }) == ErrorCode::kDamaged);
+  CHECK(passes(2, LedgerEntry::Rule::kMean));
+  CHECK(!passes(5, LedgerEntry::Rule::kMean));
+  CHECK(passes(5, LedgerEntry::Rule::kRough));
 }
 
 TEST_CASE("the verdict names a client's CPUs, its link, or one slow host") {
@@ -111,8 +270,11 @@ TEST_CASE("the verdict does not blame storage for time that was lost elsewhere")
   MadeUpRun made;
   CHECK(made.verdict("reader.preprocess_time=0.9") == "unclear");
   CHECK(made.verdict("reader.preprocess_time=0.7") == "storage read_latency");
-  for (HostUse& host : made.epoch.hosts) host.batch_wait_seconds = 12;
+  set_step_time(made.epoch, {.compute = 50, .data_wait = 24});
   CHECK(made.verdict() == "unclear");
+  set_step_time(made.epoch, {.compute = 50, .uneven = 30, .data_wait = 20});
+  CHECK(made.verdict() == "uneven_compute");
+  CHECK(made.verdict("train.computation_time=0") == "throughput_test");
 }
 
 TEST_CASE("the metrics of a published single-rank resnet50 run come out exactly") {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "bench/datasets.hpp"
+#include "bench/ledger.hpp"
 #include "bench/registry.hpp"
 #include "dataset/verify.hpp"
 
@@ -62,6 +63,11 @@ class Verification final : public Benchmark {
                       {"bytes", static_cast<double>(done.bytes)},
                       {"bad_files", static_cast<double>(done.bad_files)},
                       {"unchecked_files", static_cast<double>(done.unchecked_files)}};
+    context.settle(phase, [&] {
+      // A check of the structure alone need not read a whole file.
+      const auto compared = static_cast<double>(done.every_byte ? done.bytes : 0);
+      return std::vector{bytes_read_entry(phase, compared, LedgerEntry::Rule::kAtLeast)};
+    });
     context.post(phase);
     const std::string unchecked =
         done.unchecked_files == 0 ? "" : fmt::format(", and {} more not checked", done.unchecked_files);
