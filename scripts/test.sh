@@ -29,9 +29,9 @@ esac
 packages=("${build_packages[@]}" catch2 python3-venv strace mpich libmpich-dev openssl file dpkg-dev)
 # Ubuntu has Chromium only as a snap.
 if grep -qsx ID=debian /etc/os-release; then packages+=(chromium); fi
-# Only root can make the test hosts and the test Slurm; for others those tests are skipped.
+# Only root can make the test hosts, mounts and Slurm; for others those tests are skipped.
 if ((EUID == 0)); then
-  packages+=(iproute2 nftables openssh-client openssh-server munge slurmctld slurmd slurm-client)
+  packages+=(iproute2 nftables openssh-client openssh-server munge slurmctld slurmd slurm-client fuse3 libfuse3-dev)
 fi
 install_packages "${packages[@]}"
 

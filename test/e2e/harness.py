@@ -20,6 +20,7 @@ MPICH_FEEDBENCH = Path(f"{BUILD}-mpich") / "bin" / "feedbench"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "feedbench"
 S3_TOOLS, DLIO = CACHE / "s3" / "bin", CACHE / "dlio" / "bin"
 SAMPLES = ROOT.parent / "shared" / "samples"
+SLOWFS = ROOT.parent / "shared" / "tools" / "slowfs.c"
 SANITIZED = bool(os.environ.get("FEEDBENCH_SANITIZE"))
 # Only ever reached by a hang.
 PATIENCE = 300
@@ -69,6 +70,7 @@ IS_DEBIAN = Path("/etc/os-release").exists() and "ID=debian" in Path("/etc/os-re
 
 needs_root = expected_skip(os.geteuid() != 0, "needs root")
 needs_samples = expected_skip(not SAMPLES.is_dir(), "needs DLIO's samples in ../shared/samples")
+needs_slowfs = expected_skip(not SLOWFS.is_file(), "needs slowfs.c in ../shared/tools")
 needs_dlio = expected_skip(
     not os.environ.get("FEEDBENCH_DLIO"), "needs FEEDBENCH_DLIO=1, and the DLIO of scripts/compare-peers"
 )
@@ -87,6 +89,7 @@ needs_drop_caches = expected_skip(
     os.statvfs("/proc/sys/vm").f_flag & os.ST_RDONLY, "needs a /proc/sys that can be written", in_ci=False
 )
 needs_disk = expected_skip(not is_on_a_disk(tempfile.gettempdir()), "needs TMPDIR on a block device", in_ci=False)
+needs_fuse = expected_skip(not (Path("/dev/fuse").exists() and shutil.which("fusermount3")), "needs FUSE")
 needs_two_cpus = expected_skip(len(os.sched_getaffinity(0)) < 2, "needs two CPUs", in_ci=False)
 needs_time_namespaces = expected_skip(not Path("/proc/self/ns/time").exists(), "needs time namespaces", in_ci=False)
 needs_orted = expected_skip(not shutil.which("orted"), "needs the orted of Open MPI 4", in_ci=False)

@@ -7,6 +7,7 @@ import ssl
 import struct
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from harness import S3_TOOLS, wait_until_serving
@@ -67,7 +68,10 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in ((headers or {}) | {"Content-Length": len(body) if length is None else length}).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(b"" if self.command == "HEAD" else body)
+        piece = 16384 if self.server.bytes_per_second else len(body) + 1
+        for offset in range(0, 0 if self.command == "HEAD" else len(body), piece):
+            time.sleep(piece / self.server.bytes_per_second if self.server.bytes_per_second else 0)
+            self.wfile.write(body[offset : offset + piece])
 
     def serve(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -88,7 +92,11 @@ class Handler(BaseHTTPRequestHandler):
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             return self.connection.close()
         server = http.client.HTTPConnection("127.0.0.1", self.server.port_behind)
-        server.request(self.command, self.path, body, dict(self.headers))
+        sent = dict(self.headers)
+        if fault == "keep half":
+            body = body[: len(body) // 2]
+            sent = {name: value for name, value in sent.items() if name.lower() != "content-length"}
+        server.request(self.command, self.path, body, sent)
         response = server.getresponse()
         content = response.read()
         server.close()
@@ -114,6 +122,8 @@ class Proxy(ThreadingHTTPServer):
         self.port_behind, self.lock = minio.port, threading.Lock()
         self.requests, self.connections, self.hosts = [], set(), set()
         self.fault = lambda request: None
+        # Of each connection; 0 is no limit.
+        self.bytes_per_second = 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def handle_error(self, request, client_address):

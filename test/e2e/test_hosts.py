@@ -296,3 +296,11 @@ def test_a_rank_shift_finds_that_the_hosts_share_no_folder(head, cover):
     flags = [*model(), "--hosts", "h1,h2", "-n", 4]
     assert checkpoint(*flags, **head)["feedbench"]["status"] == "complete"
     feedbench("checkpoint", *flags, "-p", "checkpoint.recovery_rank_shift=true", status=1, **head).says("states.pt")
+
+
+def test_a_host_that_lacks_the_mount_is_a_warning_and_is_refused_when_the_mount_is_expected(head, change):
+    Path("data").mkdir()
+    for host in ("h1", "h2"):
+        change(host, "mount -t tmpfs fast data", f"umount {Path('data').absolute()}")
+    feedbench("doctor", *tiny(), *ALL, **head).says("warning: h1 has", "but h3 has it on")
+    feedbench("doctor", *tiny(), *ALL, "--expect-mount", "tmpfs", status=1, **head).says("on h3", "asks for tmpfs")

@@ -12,6 +12,7 @@ from harness import (
     contents,
     feedbench,
     model,
+    needs_plain_build,
     needs_s3,
     of_format,
     own_processes,
@@ -143,6 +144,45 @@ def test_tls_is_verified(new_proxy, data):
     feedbench("datagen", *flags, status=1).says("certificate", "ca_file")
     feedbench("datagen", *flags, f"{OPTIONS}.ca_file=ca")
     assert run(*flags, env={"AWS_CA_BUNDLE": "ca"})["feedbench"]["samples_read"] == 64
+
+
+@needs_plain_build("with them the CPU is always the limit")
+def test_reading_the_authorities_for_each_connection_is_laid_to_the_client(new_proxy, data):
+    flags = tiny("unet3d", num_files_train=48, num_samples_per_file=1, batch_size=1, read_threads=24, **data)
+    feedbench("datagen", *flags)
+    words = "req -x509 -newkey rsa:2048 -nodes -keyout key -out ca -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *words.split()], check=True, capture_output=True)
+    Path("all").write_text(Path("/etc/ssl/certs/ca-certificates.crt").read_text() + Path("ca").read_text())
+    own = run(*flags, f"{OPTIONS}.endpoint_url={new_proxy(('ca', 'key')).url}", f"{OPTIONS}.ca_file=all")["feedbench"]
+    assert (own["bottleneck"], own["verdict"]["cause"]) == ("client_cpu", "connections")
+
+
+@needs_plain_build("with them the CPU is always the limit")
+def test_a_limit_on_each_connection_is_no_limit_on_bandwidth(proxy, data):
+    flags = tiny("unet3d", num_files_train=24, num_samples_per_file=1, batch_size=1, record_length=2**18, **data)
+    feedbench("datagen", *flags)
+    proxy.bytes_per_second = 2**20
+    assert run(*flags, "reader.read_threads=6")["feedbench"]["verdict"]["cause"] in ("unsettled", "read_latency")
+    verdict = run(*flags, "reader.read_threads=6", "--explain")["feedbench"]["verdict"]
+    assert (verdict["cause"], verdict["more_in_flight_helps"]) == ("read_latency", True)
+
+
+def test_an_object_of_which_the_server_kept_half_gets_no_manifest_and_no_record(minio, proxy, bucket, data):
+    proxy.inject("keep half", "PUT", "img_3_of_8", times=1)
+    feedbench("datagen", *tiny(**data), status=1).says("storage acknowledged", "img_3_of_8")
+    assert "feedbench-manifest.json" not in minio.rclone("lsf", "-R", f"s3:{bucket}")
+    assert json.loads(feedbench("datagen", *tiny(**data), "--json").out)["files_written"] == 1
+
+    proxy.inject("keep half", "PUT", "mp_rank_1_model_states.pt")
+    flags = [*model(f"s3://{bucket}/saved"), "-n", 2, "--num-checkpoints-read", 0]
+    feedbench("checkpoint", *flags, status=1).says("storage acknowledged", "mp_rank_1_model_states.pt")
+    record = minio.rclone("cat", f"s3:{bucket}/saved/.feedbench/global_epoch1_step1.json")
+    assert json.loads(record)["complete"] is False
+
+
+def test_a_job_names_its_endpoint_and_can_insist_on_it(proxy, data):
+    feedbench("doctor", *tiny(**data), "--expect-mount", proxy.url).says(f"is on s3 at {proxy.url}")
+    feedbench("doctor", *tiny(**data), "--expect-mount", "nfs4", status=1).says("asks for nfs4")
 
 
 @pytest.mark.parametrize("fault", ["redirect", "SlowDown", "reset", "short"])

@@ -1,0 +1,116 @@
+"""The verdict on storage whose limit is known. Each load leaves so much room that a busy machine changes nothing."""
+
+import contextlib
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+import slowfs
+from harness import (
+    ANY_AU,
+    SLOWFS,
+    feedbench,
+    needs_fuse,
+    needs_plain_build,
+    needs_slowfs,
+    own_processes,
+    require,
+    run,
+    simulated,
+    start,
+    summary,
+    tiny,
+)
+
+pytestmark = needs_plain_build("with them the CPU is always the limit")
+SMALL_FILES = {"num_samples_per_file": 1, "record_length": 65536, "batch_size": 1}
+
+
+def verdict(result):
+    return result["feedbench"]["verdict"] | {"bottleneck": result["feedbench"]["bottleneck"]}
+
+
+@pytest.fixture(scope="module")
+def slowfs_program(privileged, tmp_path_factory):
+    require(needs_slowfs)
+    require(needs_fuse)
+    return slowfs.build(SLOWFS, tmp_path_factory.mktemp("slowfs"))
+
+
+@pytest.fixture
+def slow_mount(slowfs_program):
+    """slow_mount(FLAGS, LIMITS) generates a dataset, and shows it at data/."""
+    with contextlib.ExitStack() as mounts:
+
+        def attach(flags, limits):
+            feedbench("datagen", *flags, "dataset.data_folder=disk")
+            return mounts.enter_context(slowfs.mount(slowfs_program, Path("disk"), Path("data"), limits))
+
+        yield attach
+
+
+def test_small_files_on_a_narrow_link_are_limited_by_bandwidth(slow_mount):
+    flags = tiny("unet3d", num_files_train=32, read_threads=4, **SMALL_FILES)
+    slow_mount(flags, slowfs.Limits(mib_per_second=1))
+    unaided = verdict(run(*flags))
+    assert unaided["cause"] in ("bandwidth", "unsettled") and "transfer_size" not in unaided["advice"]
+    explained = verdict(run(*flags, "--explain"))
+    assert (explained["cause"], explained["more_in_flight_helps"]) == ("bandwidth", False)
+
+
+def test_traffic_that_no_counter_sees_is_not_called_cached(slow_mount):
+    slow_mount(tiny(), slowfs.Limits())
+    own = run(*tiny(odirect=True))["feedbench"]
+    assert own["hosts"][0]["served_from_cache"] == "unknown" and "cache" not in "".join(own["warnings"])
+
+
+@pytest.mark.parametrize("target", [0.9, ANY_AU])
+def test_a_mount_that_stops_for_a_while_is_an_outage_whether_or_not_au_survives(slow_mount, target):
+    flags = tiny("unet3d", num_files_train=40, computation_time=0.04, au=target, **SMALL_FILES)
+    mounted = slow_mount(flags, slowfs.Limits(mib_per_second=100))
+    running = start("run", *flags, "-r", "out").wait_for("Training")
+    mounted.stop_for(3)
+    running.finish().says("storage did not answer for", "into epoch 1")
+    assert (verdict(summary())["bottleneck"], verdict(summary())["cause"]) == ("storage", "outage")
+
+
+def test_a_job_that_is_stopped_for_a_while_has_had_a_pause():
+    running = start("run", *simulated(num_files_train=32), "-n", 2, "-r", "out").wait_for("Training")
+    time.sleep(0.2)
+    job = own_processes()
+    for number in (signal.SIGSTOP, signal.SIGCONT):
+        for pid in job:
+            os.kill(pid, number)
+        time.sleep(2.5 if number == signal.SIGSTOP else 0)
+    running.finish().says("the job was paused for")
+    assert verdict(summary())["bottleneck"] == "pause"
+
+
+def test_probes_settle_a_latency_and_stay_out_of_the_figures():
+    flags = simulated("unet3d", num_files_train=16, read_threads=1, read_latency=0.03, **SMALL_FILES)
+    plain = run(*flags)
+    assert verdict(plain)["cause"] == "unsettled" and "--explain" in verdict(plain)["advice"]
+    explained = run(*flags, "--explain")
+    assert (verdict(explained)["cause"], verdict(explained)["more_in_flight_helps"]) == ("read_latency", True)
+    assert explained["feedbench"]["bytes_read"] == plain["feedbench"]["bytes_read"]
+
+
+@pytest.mark.parametrize("latency", [0, 0.002])
+def test_ranks_whose_compute_times_differ_wait_for_each_other_and_not_for_storage(latency):
+    flags = simulated(num_files_train=32, computation_time=0.05, read_latency=latency, batch_size=1)
+    found = verdict(run(*flags, "train.computation_time_stdev=0.015", "-n", 16))
+    assert found["bottleneck"] == "uneven_compute" and "storage is not the cause" in found["finding"]
+
+
+def test_without_a_compute_time_a_run_is_a_throughput_test():
+    done = feedbench("run", *simulated(computation_time=0), "-r", "out").says("Throughput test: ")
+    assert verdict(summary())["bottleneck"] == "throughput_test" and "against a target" not in done.out
+    assert "goal" not in summary()["feedbench"]
+
+
+def test_the_time_that_saves_take_is_named():
+    saves = {"checkpoint": True, "steps_between_checkpoints": 8, "model_size": 2**20, "bandwidth": 2**22}
+    found = verdict(run(*simulated(au=ANY_AU, **saves)))
+    assert found["cause"] == "checkpoint_saves" and "4 checkpoint saves" in found["evidence"]
