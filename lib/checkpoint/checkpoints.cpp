@@ -121,17 +121,23 @@ void Checkpoints::discard(const std::string& name) {
   if (!old) return;
   // Each rank takes its own, which may lie on its host's disk. Rank 0 takes those of an earlier, other
   // layout.
+  Strings taken;
+  for (const auto& [file, size] : old->files) {
+    if (own_files_.contains(file) || (cluster_.rank() == 0 && !all_files_.contains(file)))
+      taken.push_back(path_of(name, file));
+  }
   Phase deletion = context_.measure(kDeletePhase, storage_, [&](Measurement&) {
-    for (const auto& [file, size] : old->files) {
-      if (own_files_.contains(file) || (cluster_.rank() == 0 && !all_files_.contains(file)))
-        storage_.remove(path_of(name, file));
-    }
+    for (const auto& file : taken) storage_.remove(file);
+  });
+  // Without its record, a file that stayed would be taken for a stranger's.
+  together(cluster_, [&] {
+    for (const auto& file : taken) check_removed(storage_, file);
   });
   deletion.subject = name;
   on_rank_zero(cluster_, [&] {
     context_.events().post(deletion);
     storage_.remove(path_of(name));
-    storage_.remove(path);
+    remove_and_check(storage_, path);
   });
 }
 

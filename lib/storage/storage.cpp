@@ -81,10 +81,14 @@ void publish_and_check(Storage& storage, const std::string& path, Bytes text) {
     throw not_kept(fmt::format("storage acknowledged {}, but gives other bytes back", path));
 }
 
-void remove_and_check(Storage& storage, const std::string& path) {
-  storage.remove(path);
+void check_removed(Storage& storage, const std::string& path) {
   if (storage.size(path))
     throw not_kept(fmt::format("storage acknowledged the removal of {}, but still has it", path));
+}
+
+void remove_and_check(Storage& storage, const std::string& path) {
+  storage.remove(path);
+  check_removed(storage, path);
 }
 
 }  // namespace feedbench

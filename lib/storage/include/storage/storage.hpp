@@ -129,7 +129,10 @@ void check_stored(Storage& storage, const std::string& path, uint64_t size);
 /// Publishes a small file and reads it back. Throws `kDamaged` when storage has not kept it.
 void publish_and_check(Storage& storage, const std::string& path, Bytes text);
 
-/// Removes a file and looks for it. Throws `kDamaged` when storage still has it.
+/// Throws `kDamaged` when storage still has a file whose removal it has acknowledged.
+void check_removed(Storage& storage, const std::string& path);
+
+/// Removes a file, and checks that.
 void remove_and_check(Storage& storage, const std::string& path);
 
 }  // namespace feedbench
