@@ -28,8 +28,6 @@ feedbench_module(bundle USES config mlperf os report results)
 feedbench_module(builtin USES bench kinds/checkpoint kinds/datagen kinds/train kinds/verify s3 storage)
 
 target_link_libraries(feedbench_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
-# Each format has its own Reader and encode.
-set_target_properties(feedbench_formats PROPERTIES UNITY_BUILD OFF)
 target_compile_definitions(feedbench_cluster PRIVATE FEEDBENCH_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 
 add_custom_target(feedbench_version BYPRODUCTS version.inc

@@ -51,7 +51,7 @@ class Writer {
 };
 
 /// The size takes a pass of its own. A file that is too large to keep is then produced again.
-FileImage encode(const FileContent& content) {
+FileImage encode_csv(const FileContent& content) {
   uint64_t size = 0;
   std::string kept;
   for (Writer writer(content); !writer.finished();) {
@@ -82,7 +82,7 @@ double digits_below(double count) {
 }
 
 /// The header row counts: with one sample a file, it is the larger part.
-double estimate_size(const FileContent& content) {
+double estimate_csv_size(const FileContent& content) {
   // What zlib makes of a random byte with its comma, and of a column's number, measured at each level.
   constexpr std::array kPackedValue{0.0, 1.52, 1.48, 1.43, 1.43, 1.38, 1.33, 1.31, 1.30, 1.30};
   constexpr std::array kPackedHeading{0.0, 2.0, 1.8, 1.72, 2.15, 2.13, 2.13, 2.13, 2.13, 2.13};
@@ -102,7 +102,7 @@ double estimate_size(const FileContent& content) {
 
 /// Counts rows by their newlines, and looks at fields only in the first row and in a last one with no
 /// newline.
-class Reader final : public WholeFileReader {
+class CsvReader final : public WholeFileReader {
  public:
   using WholeFileReader::WholeFileReader;
 
@@ -178,9 +178,9 @@ Format csv_format() {
   return {.name = "csv",
           .compressions = {"gzip"},
           .compressed_ending = ".gz",
-          .encode = encode,
-          .read = make_reader<Reader>,
-          .estimate_size = estimate_size,
+          .encode = encode_csv,
+          .read = make_reader<CsvReader>,
+          .estimate_size = estimate_csv_size,
           .encoder_version = [](const Encoding& encoding) {
             return encoding.compressed() ? deflater_version() : "";
           }};

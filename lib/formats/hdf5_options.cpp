@@ -29,7 +29,7 @@ struct Hdf5Settings {
   // clang-format on
 };
 
-FormatChoices choose(const Values& values, const Encoding& encoding, double record_length) {
+FormatChoices choose_hdf5_options(const Values& values, const Encoding& encoding, double record_length) {
   const auto settings = values.get<Hdf5Settings>();
   if (encoding.dims.empty() && settings.datasets != 1)
     throw usage_error("dataset.hdf5.num_dset_per_record needs a sample's shape", "set dataset.record_dims");
@@ -68,7 +68,7 @@ Format hdf5_format() {
           .may_refuse_shape = true,
           .encode = encode_hdf5,
           .read = read_hdf5,
-          .choose = choose,
+          .choose = choose_hdf5_options,
           .estimate_size = estimate_hdf5_size,
           .encoder_version = encoder_version};
 }

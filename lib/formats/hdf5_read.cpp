@@ -44,9 +44,9 @@ bool is_chunk_written(hid_t dataset, const Sizes& corner) {
   return address != HADDR_UNDEF;
 }
 
-class Reader final : public SampleReader {
+class Hdf5Reader final : public SampleReader {
  public:
-  Reader(Input& input, ReadRequest request)
+  Hdf5Reader(Input& input, ReadRequest request)
       : input_(input), request_(std::move(request)), memory_{input.size()} {
     if (input.size() == 0) throw damaged(request_.path, "it is empty");
     fetch({0, 1});
@@ -218,7 +218,7 @@ class Reader final : public SampleReader {
 }  // namespace
 
 std::unique_ptr<SampleReader> read_hdf5(Input& input, const ReadRequest& request) {
-  return make_reader<Reader>(input, request);
+  return make_reader<Hdf5Reader>(input, request);
 }
 
 }  // namespace feedbench

@@ -81,9 +81,9 @@ double index_size(double chunks, size_t axes) {
 }
 
 /// The payload is cut into units, each a chunk or a whole contiguous dataset, in the order of their numbers.
-class Encoder {
+class Hdf5Encoder {
  public:
-  explicit Encoder(const FileContent& content)
+  explicit Hdf5Encoder(const FileContent& content)
       : encoding_(content.encoding),
         layout_(Hdf5Layout::of(encoding_)),
         element_(element_type(encoding_.element_type)),
@@ -270,7 +270,7 @@ double estimate_hdf5_size(const FileContent& content) {
 }
 
 FileImage encode_hdf5(const FileContent& content) {
-  const auto encoder = std::make_shared<Encoder>(content);
+  const auto encoder = std::make_shared<Hdf5Encoder>(content);
   return image_in_parts(encoder->size(),
                         [encoder](uint64_t at, Buffer out) { return encoder->fill_part(at, out); });
 }

@@ -20,7 +20,8 @@ struct ImageSettings {
   }
 };
 
-FormatChoices choose(const Values& values, const Encoding& /*encoding*/, double /*record_length*/) {
+FormatChoices choose_image_options(const Values& values, const Encoding& /*encoding*/,
+                                   double /*record_length*/) {
   FormatChoices choices;
   if (values.get<ImageSettings>().encoding == "raw") choices.options[kRawOption] = true;
   return choices;
@@ -33,7 +34,7 @@ Format image_format(std::string name) {
           .keys = keys_of<ImageSettings>(),
           .one_sample_a_file = true,
           .may_refuse_shape = true,
-          .choose = choose,
+          .choose = choose_image_options,
           .is_verbatim = is_raw_image};
 }
 

@@ -29,9 +29,9 @@ FileImage encode_sizes(const FileContent& content) {
 
 /// Samples are equal in size, so a place needs no index. Whoever reads a file's first sample checks that
 /// against the start of each index, which is the once an epoch that a real loader opens them.
-class Reader final : public SampleReader {
+class IndexedReader final : public SampleReader {
  public:
-  Reader(Input& input, ReadRequest request)
+  IndexedReader(Input& input, ReadRequest request)
       : input_(input), request_(std::move(request)), sample_(input.size() / request_.samples_in_file) {
     if (input.size() == 0) throw damaged(request_.path, "it is empty");
     if (request_.first == 0) {
@@ -105,7 +105,7 @@ Format indexed_binary_format(std::string name) {
           .cost = Format::Cost::kRanges,
           .companions = {{kOffsets, encode_offsets}, {kSizes, encode_sizes}},
           .encode = [](const FileContent& content) { return payload_image(content); },
-          .read = make_reader<Reader>};
+          .read = make_reader<IndexedReader>};
 }
 
 }  // namespace feedbench

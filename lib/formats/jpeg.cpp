@@ -12,8 +12,8 @@ namespace feedbench {
 namespace {
 
 /// Owns libjpeg's state and the buffer that it grows.
-struct Compressor {
-  Compressor() {
+struct JpegCompressor {
+  JpegCompressor() {
     state.err = jpeg_std_error(&errors);
     errors.error_exit = [](j_common_ptr failed) {
       std::array<char, JMSG_LENGTH_MAX> text{};
@@ -22,9 +22,9 @@ struct Compressor {
     };
     jpeg_create_compress(&state);
   }
-  Compressor(const Compressor&) = delete;
-  Compressor& operator=(const Compressor&) = delete;
-  ~Compressor() {
+  JpegCompressor(const JpegCompressor&) = delete;
+  JpegCompressor& operator=(const JpegCompressor&) = delete;
+  ~JpegCompressor() {
     jpeg_destroy_compress(&state);
     std::free(out);
   }
@@ -36,10 +36,10 @@ struct Compressor {
 };
 
 /// With libjpeg's default quality, which is Pillow's.
-FileImage encode(const FileContent& content) {
+FileImage encode_jpeg(const FileContent& content) {
   if (is_raw_image(content.encoding)) return payload_image(content);
   std::string pixels = pixels_of(content, JPEG_MAX_DIMENSION);
-  Compressor jpeg;
+  JpegCompressor jpeg;
   jpeg_mem_dest(&jpeg.state, &jpeg.out, &jpeg.size);
   jpeg.state.image_width = content.columns;
   jpeg.state.image_height = content.rows;
@@ -56,7 +56,7 @@ FileImage encode(const FileContent& content) {
 }
 
 /// Noise costs the same in each block of 8 × 8 pixels.
-double estimate_size(const FileContent& content) {
+double estimate_jpeg_size(const FileContent& content) {
   constexpr double kTables = 330;
   constexpr double kBlock = 35.6;
   if (is_raw_image(content.encoding)) return static_cast<double>(content.sample_bytes());
@@ -65,7 +65,7 @@ double estimate_size(const FileContent& content) {
 }
 
 /// JPEG has no checksum, so only its segments up to the frame header, and its end, can be checked.
-class Reader final : public ImageReader {
+class JpegReader final : public ImageReader {
  public:
   using ImageReader::ImageReader;
 
@@ -159,9 +159,9 @@ std::string jpeg_version() {
 
 Format jpeg_format() {
   Format format = image_format("jpeg");
-  format.encode = encode;
-  format.read = make_reader<Reader>;
-  format.estimate_size = estimate_size;
+  format.encode = encode_jpeg;
+  format.read = make_reader<JpegReader>;
+  format.estimate_size = estimate_jpeg_size;
   format.encoder_version = [](const Encoding& encoding) {
     return is_raw_image(encoding) ? "" : jpeg_version();
   };

@@ -16,7 +16,7 @@ uint64_t samples_in(const Dims& shape, const ReadRequest& request) {
   return shape.size() < 3 && shape.back() != request.samples_in_file ? 1 : shape.back();
 }
 
-class Reader final : public WholeFileReader {
+class NpyReader final : public WholeFileReader {
  public:
   using WholeFileReader::WholeFileReader;
 
@@ -76,7 +76,7 @@ void check_npy(const std::optional<NpyHeader>& header, uint64_t size, const Read
 Format npy_format() {
   return {.name = "npy",
           .encode = [](const FileContent& content) { return payload_image(content, npy_header(content)); },
-          .read = make_reader<Reader>};
+          .read = make_reader<NpyReader>};
 }
 
 }  // namespace feedbench

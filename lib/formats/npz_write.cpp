@@ -80,9 +80,9 @@ class Member {
   bool summed_ = false;
 };
 
-class Encoder {
+class NpzEncoder {
  public:
-  explicit Encoder(const FileContent& c)
+  explicit NpzEncoder(const FileContent& c)
       : payload_(c.payload_name),
         x_(
             "x.npy", npy_header(c), c.rows * c.columns * c.samples,
@@ -110,7 +110,7 @@ class Encoder {
 }  // namespace
 
 FileImage encode_npz(const FileContent& content) {
-  auto encoder = std::make_shared<Encoder>(content);
+  auto encoder = std::make_shared<NpzEncoder>(content);
   return image_in_parts(encoder->size(),
                         [encoder](uint64_t at, Buffer out) { return encoder->fill_part(at, out); });
 }

@@ -9,13 +9,13 @@ namespace {
 
 constexpr Bytes kSignature = "\x89PNG\r\n\x1a\n";
 
-struct Compressor {
-  Compressor() {
+struct PngCompressor {
+  PngCompressor() {
     if (state == nullptr || info == nullptr) throw std::bad_alloc();
   }
-  Compressor(const Compressor&) = delete;
-  Compressor& operator=(const Compressor&) = delete;
-  ~Compressor() { png_destroy_write_struct(&state, &info); }
+  PngCompressor(const PngCompressor&) = delete;
+  PngCompressor& operator=(const PngCompressor&) = delete;
+  ~PngCompressor() { png_destroy_write_struct(&state, &info); }
 
   png_structp state = png_create_write_struct(
       PNG_LIBPNG_VER_STRING, nullptr,
@@ -26,11 +26,11 @@ struct Compressor {
   png_infop info = png_create_info_struct(state);
 };
 
-FileImage encode(const FileContent& content) {
+FileImage encode_png(const FileContent& content) {
   if (is_raw_image(content.encoding)) return payload_image(content);
   const std::string pixels = pixels_of(content, PNG_USER_WIDTH_MAX);
   std::string out;
-  const Compressor png;
+  const PngCompressor png;
   png_set_write_fn(
       png.state, &out,
       [](png_structp state, png_bytep bytes, size_t size) {
@@ -51,14 +51,14 @@ FileImage encode(const FileContent& content) {
 }
 
 /// The pixels are stored as they are, with one byte before each row.
-double estimate_size(const FileContent& content) {
+double estimate_png_size(const FileContent& content) {
   constexpr double kFraming = 68;
   if (is_raw_image(content.encoding)) return static_cast<double>(content.sample_bytes());
   return kFraming + static_cast<double>(content.sample_bytes() + content.rows);
 }
 
 /// Chunks of [length: 4][type: 4][data][CRC of type and data: 4], up to the one of type IEND.
-class Reader final : public ImageReader {
+class PngReader final : public ImageReader {
  public:
   using ImageReader::ImageReader;
 
@@ -123,9 +123,9 @@ std::string png_version() {
 
 Format png_format() {
   Format format = image_format("png");
-  format.encode = encode;
-  format.read = make_reader<Reader>;
-  format.estimate_size = estimate_size;
+  format.encode = encode_png;
+  format.read = make_reader<PngReader>;
+  format.estimate_size = estimate_png_size;
   format.encoder_version = [](const Encoding& encoding) {
     return is_raw_image(encoding) ? "" : png_version();
   };

@@ -5,7 +5,7 @@
 namespace feedbench {
 namespace {
 
-class Reader final : public WholeFileReader {
+class RawReader final : public WholeFileReader {
  public:
   using WholeFileReader::WholeFileReader;
 
@@ -21,7 +21,7 @@ Format raw_format() {
           .source = Format::Source::kOwnFiles,
           .one_sample_a_file = true,
           .encode = [](const FileContent& content) { return payload_image(content); },
-          .read = make_reader<Reader>};
+          .read = make_reader<RawReader>};
 }
 
 }  // namespace feedbench

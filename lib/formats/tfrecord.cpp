@@ -40,9 +40,9 @@ std::string frame_prefix(uint64_t image, uint64_t side) {
   return prefix + example;
 }
 
-class Encoder {
+class TfrecordEncoder {
  public:
-  explicit Encoder(const FileContent& content)
+  explicit TfrecordEncoder(const FileContent& content)
       : image_(content.rows * content.columns),
         prefix_(frame_prefix(image_, content.nominal_side)),
         prefix_crc_(crc32c(0, Bytes(prefix_).substr(kHeaderSize))),
@@ -146,9 +146,9 @@ Error diagnose(Input& input, const ReadRequest& request) {
 }
 
 /// Checks each piece at once, while it is in the CPU's cache, and keeps none of it.
-class Reader final : public SampleReader {
+class TfrecordReader final : public SampleReader {
  public:
-  Reader(Input& input, ReadRequest request)
+  TfrecordReader(Input& input, ReadRequest request)
       : input_(input), request_(std::move(request)), frame_size_(input.size() / request_.samples_in_file) {
     if (input.size() % request_.samples_in_file != 0 || frame_size_ < kHeaderSize + kCrcSize)
       throw diagnose(input_, request_);
@@ -210,8 +210,8 @@ class Reader final : public SampleReader {
   uint32_t crc_ = 0;
 };
 
-FileImage encode(const FileContent& content) {
-  auto encoder = std::make_shared<Encoder>(content);
+FileImage encode_tfrecord(const FileContent& content) {
+  auto encoder = std::make_shared<TfrecordEncoder>(content);
   return image_in_parts(encoder->frame_size() * content.samples,
                         [encoder](uint64_t at, Buffer out) { return encoder->fill_part(at, out); });
 }
@@ -219,7 +219,10 @@ FileImage encode(const FileContent& content) {
 }  // namespace
 
 Format tfrecord_format() {
-  return {.name = "tfrecord", .cost = Format::Cost::kStream, .encode = encode, .read = make_reader<Reader>};
+  return {.name = "tfrecord",
+          .cost = Format::Cost::kStream,
+          .encode = encode_tfrecord,
+          .read = make_reader<TfrecordReader>};
 }
 
 }  // namespace feedbench
