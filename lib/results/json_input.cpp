@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <set>
 
 #include "base/error.hpp"
@@ -54,7 +55,10 @@ class RepeatedKeys final : public nlohmann::json_sax<Json> {
   bool binary(binary_t& /*value*/) override { return true; }
   bool start_array(size_t /*size*/) override { return true; }
   bool end_array() override { return true; }
-  bool start_object(size_t /*size*/) override { return seen_.emplace_back().empty(); }
+  bool start_object(size_t /*size*/) override {
+    seen_.emplace_back();
+    return true;
+  }
   bool end_object() override {
     seen_.pop_back();
     return true;
@@ -82,12 +86,21 @@ const Json& member(const Json& object, const std::string& path) {
 
 }  // namespace
 
-Json read_json(const std::string& path) {
-  const auto text = read_file(path, kLargestFile + 1);
+std::string read_stored_file(const std::string& path) {
+  // Opening a pipe would wait for a writer.
+  if (std::error_code ignored; std::filesystem::is_other(path, ignored))
+    throw failure(path + " is no plain file", "restore it as it was written");
+  auto text = read_file(path, kLargestFile + 1);
   if (!text) throw system_failure("read", path);
+  if (text->size() > kLargestFile)
+    throw failure(path + " is larger than 1 GiB", "restore it as it was written");
+  return std::move(*text);
+}
+
+Json read_json(const std::string& path) {
+  const std::string text = read_stored_file(path);
   try {
-    if (text->size() > kLargestFile) throw std::invalid_argument("it is larger than 1 GiB");
-    const std::string standard = standard_json(*text);
+    const std::string standard = standard_json(text);
     RepeatedKeys check;
     Json::sax_parse(standard, &check);
     return Json::parse(standard);

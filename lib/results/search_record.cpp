@@ -1,5 +1,8 @@
 #include "results/search_record.hpp"
 
+#include <algorithm>
+
+#include "base/error.hpp"
 #include "json_members.hpp"
 #include "results/json_input.hpp"
 
@@ -82,9 +85,20 @@ std::string search_json(SearchRecord record) {
 
 SearchRecord read_search(const std::string& path) {
   Json json = read_json(path);
-  if (json.is_object() && !json.contains("goal")) add_general_keys(json);
+  if (!json.is_object() || !json.value("probes", Json()).is_array())
+    throw failure(path + " is no record of a search", "restore it as it was written");
+  if (member_number(json, "format_version") != kFormatVersion)
+    throw failure(path + " has an unknown format version", "use the newer feedbench that wrote it");
+  if (!json.contains("goal")) add_general_keys(json);
   SearchRecord record;
   record_members(MemberReader(json), record);
+  const auto is_possible = [&](const Probe& probe) {
+    const double most = record.goal.label == "AU" ? 100 : 1e18;
+    return probe.load > 0 && probe.goal_value >= 0 && probe.goal_value <= most && probe.rate >= 0;
+  };
+  if (!std::ranges::all_of(record.probes, is_possible) ||
+      !std::ranges::all_of(record.confirmations, is_possible))
+    throw failure(path + " has a probe whose figures cannot be true", "restore it as it was written");
   return record;
 }
 
