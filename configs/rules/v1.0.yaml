@@ -17,4 +17,6 @@ most_closed_prefetch: 2
 warm_up_runs: 0
 runs: 5
 seed_changes: false
+gaps_shorter_than_runs: false
+most_seconds_before_loads: 0
 clear_caches: run

@@ -30,6 +30,8 @@ Edition load(const std::string& name) {
   take("warm_up_runs", edition.warm_up_runs);
   take("runs", edition.runs);
   take("seed_changes", edition.seed_changes);
+  take("gaps_shorter_than_runs", edition.gaps_shorter_than_runs);
+  take("most_seconds_before_loads", edition.most_seconds_before_loads);
   const auto clearing = node["clear_caches"].as<std::string>();
   edition.clear_caches = clearing == "run"     ? CacheClearing::kBeforeRun
                          : clearing == "epoch" ? CacheClearing::kBeforeEpoch

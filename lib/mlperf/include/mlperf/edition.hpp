@@ -18,6 +18,8 @@ struct Edition {
   uint64_t warm_up_runs = 0;
   uint64_t runs = 0;
   bool seed_changes = false;
+  bool gaps_shorter_than_runs = false;   ///< Each pause between two runs must be shorter than the first.
+  double most_seconds_before_loads = 0;  ///< From the last save of checkpoints; 0 is no limit.
   CacheClearing clear_caches = CacheClearing::kNever;
 };
 
