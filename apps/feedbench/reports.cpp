@@ -54,8 +54,9 @@ int bundle(const Registry& registry, const BundleOptions& options) {
 }  // namespace
 
 int report(const Registry& registry, const ReportOptions& options) {
-  return print(write_report(registry, options.results_dir, options.edition, options.output_dir),
-               options.json);
+  return print(
+      write_report(registry, options.results_dir, options.edition, options.output_dir, options.series),
+      options.json);
 }
 
 Subcommand reportgen_command(const Registry& registry) {

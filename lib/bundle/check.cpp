@@ -137,7 +137,7 @@ Printed check_bundle(const Registry& registry, const std::string& path) {
         steps += audit.steps;
         for (const auto& fault : audit.faults) faults.push_back(fmt::format("{}: {}", run_name, fault));
       }
-      const std::vector<Result> results = results_of(registry, tree, folder, member_text(entry, "edition"));
+      const std::vector<Result> results = results_of(registry, tree, folder, {member_text(entry, "edition")});
       if (!same_figures(read_json(join_path(folder, kReportName)), report_json(results, tree))) {
         faults.push_back(fmt::format("{}/{} is not what the runs give", name, kReportName));
       }

@@ -197,7 +197,7 @@ Printed write_bundle(const Registry& registry, const std::string& results, const
                      const std::string& edition, const std::string& output_folder) {
   const System system = read_system(system_file);
   StoredTree tree = read_tree(registry, results);
-  const std::vector<Result> found = results_of(registry, tree, results, edition);
+  const std::vector<Result> found = results_of(registry, tree, results, {.edition = edition});
   if (const auto& goal = found.front().first().summary.goal; goal && !found.front().met_goal()) {
     throw failure(fmt::format("{} holds no run that met its {} target", results, goal->label),
                   fmt::format("`feedbench find-max` finds a number of {}s that does", goal->load.noun));

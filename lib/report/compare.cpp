@@ -13,35 +13,38 @@
 namespace feedbench {
 namespace {
 
-using Facts = std::map<std::string, std::string>;
-
 template <class T>
 std::string text_or_unknown(const std::optional<T>& value) {
   return value ? fmt::format("{}", *value) : "unknown";
 }
 
-/// The clients' tuning, with the distinct values over all hosts.
-Facts tuning_of(const StoredRun& run) {
+std::string join_distinct(const std::set<std::string>& values) {
+  return values.empty() ? "unknown" : join(Strings(values.begin(), values.end()), "; ");
+}
+
+/// The clients' tuning, with the distinct values over all hosts and runs.
+Facts tuning_of(const Result& result) {
   std::map<std::string, std::set<std::string>> seen{
       {"kernel", {}},         {"file system", {}},       {"mount options", {}}, {"read-ahead, KiB", {}},
       {"cache clearing", {}}, {"served from cache", {}}, {"links, Mbit/s", {}}};
-  for (const HostSummary& host : run.summary.hosts) {
-    seen.at("kernel").insert(host.kernel);
-    seen.at("file system").insert(host.mount.type);
-    seen.at("mount options").insert(host.mount.options);
-    seen.at("read-ahead, KiB").insert(text_or_unknown(host.mount.read_ahead_kib));
-    seen.at("cache clearing").insert(host.use.cache_clearing);
-    seen.at("served from cache").insert(text_or_unknown(host.served_from_cache));
-    for (const Link& link : host.links) seen.at("links, Mbit/s").insert(text_or_unknown(link.megabits));
+  for (const StoredRun& run : result.runs) {
+    for (const HostSummary& host : run.summary.hosts) {
+      seen.at("kernel").insert(host.kernel);
+      seen.at("file system").insert(host.mount.type);
+      seen.at("mount options").insert(host.mount.options);
+      seen.at("read-ahead, KiB").insert(text_or_unknown(host.mount.read_ahead_kib));
+      seen.at("cache clearing").insert(host.use.cache_clearing);
+      seen.at("served from cache").insert(text_or_unknown(host.served_from_cache));
+      for (const Link& link : host.links) seen.at("links, Mbit/s").insert(text_or_unknown(link.megabits));
+    }
+    seen["client memory, GiB"].insert(fmt::format("{:.0f}", run.clients.memory_gib));
   }
   Facts tuning;
-  for (const auto& [label, values] : seen)
-    tuning[label] = values.empty() ? "unknown" : join(Strings(values.begin(), values.end()), "; ");
-  tuning["client memory, GiB"] = fmt::format("{:.0f}", run.clients.memory_gib);
+  for (const auto& [label, values] : seen) tuning[label] = join_distinct(values);
   return tuning;
 }
 
-/// One row for each name whose value is not the same in all.
+/// One row for each name whose value is not the same in all. "default" stands where a system lacks the name.
 std::vector<Strings> differences(const std::vector<Facts>& systems) {
   std::set<std::string> names;
   for (const Facts& facts : systems) {
@@ -54,6 +57,22 @@ std::vector<Strings> differences(const std::vector<Facts>& systems) {
     if (!is_incidental(name) && std::set(row.begin() + 1, row.end()).size() > 1) rows.push_back(row);
   }
   return rows;
+}
+
+/// A row of differences with the value that each system ran with. A key's default is not what a built-in
+/// workload sets, so the word would mislead.
+Strings with_values(const Registry& registry, Strings row, const std::vector<Result>& systems) {
+  const Key* key = registry.keys().find(row.front());
+  for (size_t i = 0; i < systems.size(); ++i) {
+    const StoredRun& run = systems[i].first();
+    if (run.keys.contains(row.front()) || row[i + 1] != "default") continue;
+    if (key == nullptr || !run.settings) {
+      row[i + 1] = "unknown";
+    } else {
+      row[i + 1] = key->fallback.empty() ? "not set" : key->fallback;
+    }
+  }
+  return row;
 }
 
 /// What a system was asked to do, as opposed to how it was tuned for it.
@@ -71,14 +90,27 @@ Facts work_of(const StoredRun& run, bool with_keys) {
   return work;
 }
 
-/// The figure by which all systems are set against the first, as this result has it. Null when it lacks it.
-const Figure* rate_of(const Result& result, const Result& first) {
-  return find_figure(result.figures, first.first().summary.rate_figure);
+/// The key of the figure by which all systems are set against the first. Where one has only a derived rate of
+/// training, all are compared by theirs.
+std::string shared_rate_key(const std::vector<Result>& systems) {
+  const std::string& first = systems.front().first().summary.rate_figure;
+  const bool any_is_derived = std::ranges::any_of(
+      systems, [](const Result& result) { return result.first().summary.rate_figure == kDerivedRateFigure; });
+  const bool first_trains = find_figure(systems.front().figures, kDerivedRateFigure) != nullptr;
+  return any_is_derived && first_trains ? kDerivedRateFigure : first;
 }
 
-std::string against_first(const Result& result, const Result& first) {
-  const Figure* own = rate_of(result, first);
-  const Figure* other = rate_of(first, first);
+/// Null when the result lacks it, or is of another kind, whose figure of that key means something else.
+const Figure* rate_of(const Result& result, const std::vector<Result>& systems) {
+  const std::string key = shared_rate_key(systems);
+  const bool same_kind = result.first().summary.kind == systems.front().first().summary.kind;
+  return same_kind || key != kReadRateFigure ? find_figure(result.figures, key) : nullptr;
+}
+
+std::string against_first(const Result& result, const std::vector<Result>& systems) {
+  const Result& first = systems.front();
+  const Figure* own = rate_of(result, systems);
+  const Figure* other = rate_of(first, systems);
   if (own == nullptr || other == nullptr || other->value == 0) return {};
   if (&result == &first) return "1";
   std::string ratio = fmt::format("{:.3f}", own->value / other->value);
@@ -88,16 +120,27 @@ std::string against_first(const Result& result, const Result& first) {
   return std::abs(own->value - other->value) <= spread ? ratio + ", within the spread" : ratio;
 }
 
+std::string bottlenecks_of(const Result& result) {
+  std::set<std::string> seen;
+  for (const StoredRun& run : result.runs) {
+    if (!run.summary.verdict.bottleneck.empty()) seen.insert(run.summary.verdict.bottleneck);
+  }
+  return join_distinct(seen);
+}
+
 std::vector<Strings> figure_rows(const Strings& heading, const std::vector<Result>& systems) {
+  const Figure* rate = rate_of(systems.front(), systems);
+  const bool by_derived = rate != nullptr && rate->origin == Figure::Origin::kDerived;
   std::vector<Strings> rows{heading};
   for (size_t column = 1; column <= systems.size(); ++column) {
     const Result& result = systems[column - 1];
     std::vector<std::pair<std::string, std::string>> cells{{"Result", result.title()},
                                                            {"Runs", result.progress()}};
-    for (const auto& figure : result.headline()) cells.push_back(figure);
-    cells.insert(cells.end(), {{"Against the first", against_first(result, systems[0])},
-                               {"Bottleneck", result.runs.back().summary.verdict.bottleneck},
-                               {"Rules", result.standing()}});
+    for (const Headline& figure : result.headline()) cells.emplace_back(figure.label, figure.text);
+    cells.emplace_back(by_derived ? "Against the first, derived" : "Against the first",
+                       against_first(result, systems));
+    cells.emplace_back("Bottleneck", bottlenecks_of(result));
+    if (result.rules.claimed) cells.emplace_back("Rules", result.standing());
     for (const auto& [label, value] : cells) {
       auto row = std::ranges::find(rows, label, [](const Strings& cells_of) { return cells_of[0]; });
       if (row == rows.end()) row = rows.insert(row, {label});
@@ -109,16 +152,19 @@ std::vector<Strings> figure_rows(const Strings& heading, const std::vector<Resul
 }
 
 std::string bars(const Strings& names, const std::vector<Result>& systems) {
-  const Figure* first = rate_of(systems.front(), systems.front());
+  const Figure* first = rate_of(systems.front(), systems);
   if (first == nullptr) return {};
   double most = 0;
-  for (const Result& result : systems)
-    most = std::max(most, value_of(result.figures, first->key).value_or(0));
-  std::vector<Strings> rows{{"System", escape(first->label.empty() ? first->unit : first->label)}};
+  for (const Result& result : systems) {
+    if (const Figure* rate = rate_of(result, systems)) most = std::max(most, rate->value);
+  }
+  std::vector<Strings> rows{{"System", escape(label_of(*first))}};
   for (size_t i = 0; i < systems.size(); ++i) {
-    const auto value = value_of(systems[i].figures, first->key);
-    rows.push_back(
-        {escape(names[i]), value ? bar(fmt::format("{:.{}f}", *value, first->decimals), *value / most) : ""});
+    const Figure* rate = rate_of(systems[i], systems);
+    rows.push_back({escape(names[i]),
+                    rate == nullptr
+                        ? ""
+                        : bar(fmt::format("{:.{}f}", rate->value, first->decimals), rate->value / most)});
   }
   return table(rows);
 }
@@ -128,15 +174,15 @@ std::string bars(const Strings& names, const std::vector<Result>& systems) {
 Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder) {
   Printed printed;
   std::vector<Result> systems;
-  Json json{{"systems", Json::array()}, {"differences", Json::object()}};
+  Json json{{"systems", Json::array()}, {"differences", Json::object()}, {"values", Json::object()}};
   for (const auto& folder : folders) {
     StoredTree tree = read_tree(registry, folder);
-    std::vector<Result> results = results_of(registry, tree, folder, "");
+    std::vector<Result> results = results_of(registry, tree, folder, {});
     if (results.size() > 1)
       printed.warnings.push_back(
           fmt::format("{} holds {} results; this is {}", folder, results.size(), results[0].title()));
-    for (const auto& [name, reason] : tree.left_out)
-      printed.warnings.push_back(fmt::format("{}: {} is left out: {}", folder, name, reason));
+    for (const auto& remark : remarks_on(tree))
+      printed.warnings.push_back(fmt::format("{}: {}", folder, remark));
     for (const auto& warning : results[0].warnings())
       printed.warnings.push_back(fmt::format("{}: {}", folder, warning));
     json["systems"].push_back(result_json(results[0]));
@@ -149,7 +195,7 @@ Printed write_comparison(const Registry& registry, const Strings& folders, const
   std::vector<Facts> settings;
   for (const Result& result : systems) {
     work.push_back(work_of(result.first(), with_keys));
-    settings.push_back(tuning_of(result.first()));
+    settings.push_back(tuning_of(result));
     settings.back().insert(result.first().keys.begin(), result.first().keys.end());
   }
   Strings unlike;
@@ -160,10 +206,14 @@ Printed write_comparison(const Registry& registry, const Strings& folders, const
 
   Strings heading{""};
   heading.insert(heading.end(), folders.begin(), folders.end());
-  std::vector<Strings> differing = differences(settings);
-  for (const Strings& row : differing) json["differences"][row[0]] = Strings(row.begin() + 1, row.end());
-  differing.insert(differing.begin(), heading);
+  std::vector<Strings> differing{heading};
   differing.front().front() = "What differs";
+  for (const Strings& row : differences(settings)) {
+    const Strings values = with_values(registry, row, systems);
+    json["differences"][row[0]] = Strings(row.begin() + 1, row.end());
+    json["values"][row[0]] = Strings(values.begin() + 1, values.end());
+    differing.push_back(values);
+  }
   json.update({{"same_work", unlike.empty()}, {"warnings", printed.warnings}});
   const std::vector<Strings> figures = figure_rows(heading, systems);
 

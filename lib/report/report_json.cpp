@@ -30,7 +30,7 @@ double deviation_of(const Result& result, const std::string& key) {
   return result.deviations.contains(key) ? result.deviations.at(key) : 0;
 }
 
-Json identity_of(const StoredRun& run) {
+Json job_keys_of(const StoredRun& run) {
   return {{"model", run.model()},
           {"accelerator", run.accelerator()},
           {"train_num_accelerators", std::to_string(run.summary.ranks)},
@@ -39,7 +39,7 @@ Json identity_of(const StoredRun& run) {
 }
 
 Json overall_object(const Result& result) {
-  Json json = identity_of(result.first());
+  Json json = job_keys_of(result.first());
   json["num_benchmark_runs"] = result.runs.size();
   if (const auto samples = value_of(result.figures, kSampleRateFigure)) {
     json.update(
@@ -54,7 +54,7 @@ Json overall_object(const Result& result) {
 
 Json run_object(const StoredRun& run) {
   const Figures& figures = run.summary.figures;
-  Json json = identity_of(run);
+  Json json = job_keys_of(run);
   if (const auto samples = value_of(figures, kSampleRateFigure)) {
     json.update({{"train_throughput_samples_per_second", *samples},
                  {"train_throughput_MB_per_second", value_of(figures, kDerivedRateFigure).value_or(0)}});
@@ -83,6 +83,31 @@ Json figures_object(const Result& result) {
   return json;
 }
 
+Json identity_object(const Identity& identity) {
+  return {{"work", identity.work},
+          {"settings", identity.settings},
+          {"system", identity.system},
+          {"campaign", identity.campaign}};
+}
+
+/// Each run's times, with their zone where that is known.
+Json times_list(const Result& result) {
+  Json json = Json::array();
+  for (const StoredRun& run : result.runs) {
+    const Summary& summary = run.summary;
+    json.push_back({{"run", run.name},
+                    {"start", summary.zoned_start.empty() ? summary.start : summary.zoned_start},
+                    {"end", summary.zoned_end.empty() ? summary.end : summary.zoned_end}});
+  }
+  return json;
+}
+
+Json remarks_list(const std::vector<Remark>& remarks) {
+  Json json = Json::array();
+  for (const auto& [name, reason] : remarks) json.push_back({{"run", name}, {"reason", reason}});
+  return json;
+}
+
 }  // namespace
 
 Json result_json(const Result& result) {
@@ -93,6 +118,10 @@ Json result_json(const Result& result) {
             {"edition", result.rules.edition},
             {"division", result.rules.division},
             {"counts", result.counts()},
+            {"rules_claimed", result.rules.claimed},
+            {"runs_in_a_row", result.longest_row},
+            {"identity", identity_object(result.identity)},
+            {"times", times_list(result)},
             {"checks", checks_to_json(result.rules.checks)},
             {"warnings", result.warnings()},
             {"figures", figures_object(result)}};
@@ -109,10 +138,9 @@ Json report_json(const std::vector<Result>& results, const StoredTree& tree) {
   Json own{{"schema_version", kSchemaVersion},
            {"version", version()},
            {"results", Json::array()},
-           {"left_out", Json::array()}};
+           {"left_out", remarks_list(tree.left_out)},
+           {"set_apart", remarks_list(tree.set_apart)}};
   for (const Result& result : results) own["results"].push_back(result_json(result));
-  for (const auto& [name, reason] : tree.left_out)
-    own["left_out"].push_back({{"run", name}, {"reason", reason}});
   json["feedbench"] = own;
   return json;
 }

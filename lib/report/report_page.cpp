@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
+#include "base/clock.hpp"
 #include "html.hpp"
 
 namespace feedbench {
@@ -37,6 +38,10 @@ std::string findings(const Result& result) {
   if (!verdict.finding.empty()) {
     out = element("p", "Bottleneck: " + verdict.finding) +
           element("p", verdict.evidence + " " + verdict.advice, "soft");
+  }
+  for (const StoredRun& run : result.runs) {
+    if (const Verdict& own = run.summary.verdict; own.bottleneck != verdict.bottleneck)
+      out += element("p", fmt::format("But in {}: {}", run.name, own.finding));
   }
   for (const auto& warning : result.warnings())
     out += "<p>" + element("span", "Warning: ", "bad") + escape(warning) + "</p>";
@@ -128,10 +133,12 @@ std::string runs(const Result& result) {
                 [](const Figure& figure) { return figure.label.empty() || figure.measurements > 0; });
   if (columns.empty()) return {};
   std::vector<Strings> rows{{"Run", "Start"}};
-  for (const Figure& column : columns) rows.front().push_back(column.label);
+  for (const Figure& column : columns) rows.front().push_back(label_of(column));
   for (const StoredRun& run : result.runs) {
     std::string minute = run.summary.start.substr(0, 16);
     std::ranges::replace(minute, 'T', ' ');
+    if (const std::string& zoned = run.summary.zoned_start; parse_timestamp(zoned))
+      minute += " " + zoned.substr(zoned.find_last_of("+-Z"));
     Strings row{run.name, minute};
     for (const Figure& column : columns) {
       const auto value = value_of(run.summary.figures, column.key);
@@ -178,20 +185,23 @@ std::string hosts(const Summary& summary) {
 
 std::string section(const Result& result) {
   std::string figures;
-  for (const auto& [label, value] : result.headline())
-    figures +=
-        "<div class=\"card\">" + element("div", label, "soft") + element("div", value, "big") + "</div>";
+  // With the key, `bundle --check` of any later version finds the figure, whatever its label is by then.
+  for (const Headline& figure : result.headline()) {
+    figures += fmt::format(R"(<div class="card" data-figure="{}">{}{}</div>)", escape(figure.key),
+                           element("div", figure.label, "soft"), element("div", figure.text, "big"));
+  }
   const StoredRun& last = result.runs.back();
   std::string cards = series_cards(result);
   cards += card("Throughput over time", rate_chart(result, Operation::kRead, "whole seconds of reading"));
   cards += card("Writes over time", rate_chart(result, Operation::kWrite, "whole seconds of writing"));
-  cards += card("Rules " + result.rules.edition, checks(result));
+  if (result.rules.claimed) cards += card("Rules " + result.rules.edition, checks(result));
   cards += card("Findings", findings(result));
   cards += card("Runs", runs(result));
   cards += card("Latency", latencies(result));
   cards += card("Hosts, in " + last.name, hosts(last.summary), true);
-  return element("h2", result.title()) + "<p>" + escape(result.progress() + ". ") +
-         element("span", result.standing(), result.counts() ? "good" : "bad") + "</p>" +
+  const std::string standing =
+      result.rules.claimed ? element("span", result.standing(), result.counts() ? "good" : "bad") : "";
+  return element("h2", result.title()) + "<p>" + escape(result.progress() + ". ") + standing + "</p>" +
          grid(figures, " figures") + grid(cards);
 }
 
@@ -226,13 +236,30 @@ std::string search_table(const SearchRecord& search) {
   return text_table(rows);
 }
 
+/// Whether a greater load was tried and failed. If not, the search ended at a ceiling and not at a limit.
+bool found_limit(const SearchRecord& search, const Maximum& maximum) {
+  if (maximum.limited_by == "max_accelerators" || maximum.limited_by == "dataset_size") return false;
+  const auto failed_above = [&](const Probe& probe) { return !probe.passed && probe.load > maximum.load; };
+  return std::ranges::any_of(search.probes, failed_above) ||
+         std::ranges::any_of(search.confirmations, failed_above);
+}
+
 std::string search_section(const SearchRecord& search) {
   const auto& maximum = search.maximum;
-  const std::string answer =
-      maximum ? "at most " + counted(maximum->load, search.goal.load.noun) : "an unfinished search";
+  std::string answer = "an unfinished search";
+  if (maximum)
+    answer = (found_limit(search, *maximum) ? "at most " : "at least ") +
+             counted(maximum->load, search.goal.load.noun);
+  if (search.simulated) answer += ", on simulated storage";
   return element("h2", search.workload + ": " + answer) +
          element("p", maximum ? "Limited by: " + maximum->limited_by : "") +
          grid(card("The find-max curve", search_chart(search)) + card("Probes", search_table(search)));
+}
+
+std::string remarks_card(std::string_view heading, const std::vector<Remark>& remarks) {
+  std::vector<Strings> rows{{"Run", "Why"}};
+  for (const auto& [name, reason] : remarks) rows.push_back({name, reason});
+  return card(heading, text_table(rows), true);
 }
 
 }  // namespace
@@ -242,9 +269,8 @@ std::string report_page(const std::vector<Result>& results, const StoredTree& tr
   std::string body;
   for (const Result& result : results) body += section(result);
   for (const SearchRecord& search : searches) body += search_section(search);
-  std::vector<Strings> rows{{"Run", "Why"}};
-  for (const auto& [name, reason] : tree.left_out) rows.push_back({name, reason});
-  return page("Storage benchmark report", body + grid(card("Left out", text_table(rows), true)));
+  return page("Storage benchmark report", body + grid(remarks_card("Left out", tree.left_out) +
+                                                      remarks_card("Set apart", tree.set_apart)));
 }
 
 }  // namespace feedbench

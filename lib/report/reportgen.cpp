@@ -73,11 +73,15 @@ std::string csv_of(const std::vector<Result>& results) {
 
 std::string lines_of(const Result& result) {
   Strings figures;
-  for (const auto& [label, value] : result.headline()) figures.push_back(fmt::format("{}: {}", label, value));
-  std::string out = fmt::format("{}: {}\n  {}\n  {}\n", result.title(), result.progress(),
-                                join(figures, "   "), result.standing());
-  for (const RuleCheck& check : result.rules.checks) {
-    if (check.passed != true) out += fmt::format("    {}: {}\n", check.name, check.detail);
+  for (const Headline& figure : result.headline())
+    figures.push_back(fmt::format("{}: {}", figure.label, figure.text));
+  std::string out = fmt::format("{}: {}\n  {}\n", result.title(), result.progress(), join(figures, "   "));
+  if (result.rules.claimed) {
+    out += fmt::format("  {}\n", result.standing());
+    for (const RuleCheck& check : result.rules.checks) {
+      if (check.passed == true) continue;
+      out += fmt::format("    {}: {}{}\n", check.name, check.passed ? "" : "unknown, since ", check.detail);
+    }
   }
   for (const auto& warning : result.warnings()) out += fmt::format("  Warning: {}\n", warning);
   return out;
@@ -85,15 +89,27 @@ std::string lines_of(const Result& result) {
 
 }  // namespace
 
-Printed write_report(const Registry& registry, const std::string& results, const std::string& edition,
-                     const std::string& output_folder) {
-  StoredTree tree = read_tree(registry, results);
-  const std::vector<Result> found = results_of(registry, tree, results, edition);
-  Printed printed{.json = text_of(report_json(found, tree))};
+ReportFiles report_files(const std::vector<Result>& results, StoredTree& tree) {
   std::vector<SearchRecord> searches;
-  for (const auto& path : tree.searches) searches.push_back(read_search(path));
-  for (const auto& [name, reason] : tree.left_out)
-    printed.warnings.push_back(fmt::format("{} is left out: {}", name, reason));
+  for (const auto& [name, path] : tree.searches) {
+    try {
+      searches.push_back(read_search(path));
+    } catch (const Error& error) {
+      tree.left_out.push_back({.name = name, .reason = error.cause});
+    }
+  }
+  return {.json = text_of(report_json(results, tree)),
+          .csv = csv_of(results),
+          .html = report_page(results, tree, searches)};
+}
+
+Printed write_report(const Registry& registry, const std::string& results, const std::string& edition,
+                     const std::string& output_folder, const std::string& series) {
+  StoredTree tree = read_tree(registry, results);
+  const std::vector<Result> found =
+      results_of(registry, tree, results, {.edition = edition, .series = series});
+  const ReportFiles files = report_files(found, tree);
+  Printed printed{.json = files.json, .warnings = remarks_on(tree)};
   for (const Result& result : found) printed.text += lines_of(result);
 
   const std::string stem = join_path(output_folder, "mlperf_storage_report");
@@ -102,9 +118,9 @@ Printed write_report(const Registry& registry, const std::string& results, const
   if (!contains(read_file(stem + ".json", kGiB).value_or(""), "\"feedbench\"")) {
     for (const char* ending : {".json", ".csv", ".html"}) keep_earlier(stem + ending);
   }
-  publish_file(stem + ".json", printed.json);
-  publish_file(stem + ".csv", csv_of(found));
-  publish_file(stem + ".html", report_page(found, tree, searches));
+  publish_file(stem + ".json", files.json);
+  publish_file(stem + ".csv", files.csv);
+  publish_file(stem + ".html", files.html);
   printed.text += fmt::format("Wrote {}.json, .csv and .html\n", stem);
   return printed;
 }

@@ -20,9 +20,9 @@ struct Printed {
   std::optional<Error> error;  ///< To end with, after the rest has been shown.
 };
 
-/// Writes mlperf_storage_report.json, .csv and .html.
+/// Writes mlperf_storage_report.json, .csv and .html. The result of the series with that id leads.
 Printed write_report(const Registry& registry, const std::string& results, const std::string& edition,
-                     const std::string& output_folder);
+                     const std::string& output_folder, const std::string& series = {});
 
 /// Writes comparison.html for the leading result of each folder.
 Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder);
