@@ -1,3 +1,5 @@
+// A summary's figures from the ranks' steps, the transfers' durations and per_epoch_stats.json.
+
 #include "mlperf/audit.hpp"
 
 #include <fmt/core.h>
@@ -5,127 +7,262 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "findings.hpp"
 #include "results/json_input.hpp"
 
 namespace feedbench {
 namespace {
 
-using Numbers = std::vector<double>;
 using FiguresByEpoch = std::map<uint64_t, StepFigures>;
+
+constexpr const char* kPeriodsFile = "per_epoch_stats.json";
+/// Its times are cut to microseconds, and most of its durations are rounded to two decimals.
+constexpr double kTimeSlack = 5e-6;
+constexpr double kTwoDecimalsSlack = 0.005 + kTimeSlack;
+
+double sum_of(const Numbers& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
 class Auditor {
  public:
   explicit Auditor(const std::string& folder)
-      : folder_(folder), summary_(read_json(join_path(folder, "summary.json"))) {}
+      : folder_(folder), summary_(read_json(join_path(folder, "summary.json"))), findings_(summary_) {}
 
-  [[nodiscard]] const Audit& audit() const { return audit_; }
+  [[nodiscard]] Audit audit() const { return {.faults = findings_.faults(), .steps = steps_}; }
 
   void check_stated_means() {
-    if (member_list(summary_, "metric/train_au_percentage").empty()) return;
-    check_means("train", stated("train_au_percentage"), stated("train_throughput_samples_per_second"));
-  }
-
-  void check_figures() {
-    const Json figures = summary_.at("feedbench").value("figures", Json::object());
-    for (const auto& figure : figures.items()) {
-      for (const std::string& twin : {"metric/" + figure.key(), "feedbench/" + figure.key()}) {
-        const double value = member_number(summary_, twin, NAN);
-        if (!std::isnan(value))
-          expect("feedbench/figures/" + figure.key(), member_number(figure.value(), "value", NAN), value);
-      }
+    for (const std::string prefix : {"train", "eval"}) {
+      if (member_list(summary_, "metric/" + prefix + "_au_percentage").empty()) continue;
+      check_means(prefix, stated(prefix + "_au_percentage").get<Numbers>(),
+                  stated(prefix + "_throughput_samples_per_second").get<Numbers>());
     }
   }
 
   void check_training(const StatedWorkload& workload, const StepCounting& counting) {
     const auto ranks = summary_.at("num_accelerators").get<uint64_t>();
-    FiguresByEpoch train;
-    FiguresByEpoch eval;
-    for (uint64_t rank = 0; rank < ranks; ++rank) add_rank(rank, ranks, counting, train, eval);
-    check_epochs("train", train, workload);
-    if (!eval.empty()) check_epochs("eval", eval, workload);
-    const auto steps = static_cast<double>(audit_.steps);
-    expect("epochs", static_cast<double>(train.size()));
-    expect("num_files_train", static_cast<double>(workload.train_files));
-    expect("num_samples_per_file", static_cast<double>(workload.samples_per_file));
-    expect("feedbench/samples_read", steps * static_cast<double>(counting.batch_size));
-    expect("feedbench/steps_per_epoch", steps / static_cast<double>(ranks * train.size()));
-    double bytes = 0;
-    for (const Json& epoch : member_list(summary_, "feedbench/storage/bytes_by_epoch_and_second")) {
-      for (const Json& second : epoch) bytes += second.get<double>();
-    }
-    expect("feedbench/bytes_read", bytes);
+    for (uint64_t rank = 0; rank < ranks; ++rank) add_rank(rank, ranks, counting);
+    if (path_exists(join_path(folder_, fmt::format("{}_output.json", ranks))))
+      findings_.add(fmt::format("it has the steps of more than {}", counted(ranks, "rank")));
+    const double record = workload.record_length > 0
+                              ? workload.record_length
+                              : member_number(summary_, "feedbench/record_length_bytes");
+    check_epochs("train", train_, workload.au_target, record);
+    if (!eval_.empty() || findings_.has_member("metric/eval_au_mean_percentage"))
+      check_epochs("eval", eval_, workload.au_target, record);
+    check_whole_epochs();
+    check_workload(workload, record);
+
+    const auto epochs = static_cast<double>(train_.size());
+    const auto samples = static_cast<double>(steps_ * counting.batch_size);
+    findings_.expect("epochs", epochs);
+    findings_.expect("feedbench/samples_read", samples);
+    findings_.expect("feedbench/steps_per_epoch",
+                     static_cast<double>(steps_) / static_cast<double>(ranks) / epochs);
+    findings_.expect(
+        "feedbench/samples_left_over",
+        static_cast<double>(workload.train_files * workload.samples_per_file) - (samples / epochs));
+    check_read_rate(check_epoch_periods());
   }
 
   /// `direction` is "save" or "load".
   void check_transfers(const std::string& direction) {
     Numbers seconds;
     Numbers rates;
-    for (const Json& transfer : member_list(summary_, "feedbench/checkpoints/" + direction + "s")) {
+    for (const Json& transfer : transfers(direction)) {
       const double gib = member_number(transfer, "bytes") / kGiB;
       seconds.push_back(member_number(transfer, "duration_seconds"));
       rates.push_back(gib / seconds.back());
-      expect("metric/checkpoint_size_GB", gib);
-      expect("the rate of " + member_text(transfer, "name"), member_number(transfer, "GB_per_second"),
-             rates.back());
+      findings_.expect("metric/checkpoint_size_GB", gib);
+      findings_.expect("the rate of " + member_text(transfer, "name"),
+                       member_number(transfer, "GB_per_second"), rates.back());
     }
     const std::string stem = "metric/" + direction + "_checkpoint_";
     if (seconds.empty() && member_text(summary_, stem + "duration_mean_seconds").empty()) return;
-    expect(stem + "io_mean_GB_per_second", spread_of(rates).mean);
-    expect(stem + "io_stdev_GB_per_second", spread_of(rates).stdev);
-    expect(stem + "duration_mean_seconds", spread_of(seconds).mean);
-    expect(stem + "duration_stdev_seconds", spread_of(seconds).stdev);
+    findings_.expect(stem + "io_mean_GB_per_second", spread_of(rates).mean);
+    findings_.expect(stem + "io_stdev_GB_per_second", spread_of(rates).stdev);
+    findings_.expect(stem + "duration_mean_seconds", spread_of(seconds).mean);
+    findings_.expect(stem + "duration_stdev_seconds", spread_of(seconds).stdev);
+    check_series("Checkpoints", direction + "s", rates);
+  }
+
+  /// For a run of checkpoints alone, whose measured rates are those of its transfers.
+  void check_measured_rate(const std::string& direction, const std::string& bytes_key,
+                           const std::string& rate_key) {
+    double seconds = 0;
+    for (const Json& transfer : transfers(direction)) seconds += member_number(transfer, "duration_seconds");
+    const double mib = member_number(summary_, "feedbench/" + bytes_key) / kMiB;
+    // The first release did not meter checkpoints, and has 0 for both.
+    if (findings_.has_member("feedbench/" + rate_key))
+      findings_.expect("feedbench/" + rate_key, seconds > 0 ? mib / seconds : 0);
+  }
+
+  void check_checkpoint_periods(const std::string& file) {
+    const Json epoch = read_json(join_path(folder_, file)).at("1");
+    seconds_of(epoch, file);
+    for (const std::string direction : {"save", "load"}) {
+      const Json& all = transfers(direction);
+      for (size_t i = 0; i < all.size(); ++i) {
+        const std::string name = fmt::format("{}_ckpt{}", direction, i + 1);
+        const std::string what = fmt::format("{} in {}", name, file);
+        const Json period = epoch.value(name, Json::object());
+        seconds_of(period, what);
+        findings_.expect("the duration of " + what, member_number(period, "duration", NAN),
+                         member_number(all[i], "duration_seconds"));
+        findings_.expect("the throughput of " + what, member_number(period, "throughput", NAN),
+                         member_number(all[i], "GB_per_second"));
+      }
+      if (epoch.contains(fmt::format("{}_ckpt{}", direction, all.size() + 1)))
+        findings_.add(fmt::format("{} has more {}s than the summary", file, direction));
+    }
+  }
+
+  /// A run that did not train has 0 for each of these.
+  void check_nothing_trained() {
+    for (const char* path :
+         {"epochs", "feedbench/samples_read", "feedbench/steps_per_epoch",
+          "feedbench/whole_epoch_au_percentage", "feedbench/steady_state_samples_per_second"})
+      findings_.expect(path, 0);
   }
 
  private:
-  void expect(const std::string& what, double found, double computed) {
-    // AU comes from steps that are recorded in whole nanoseconds.
-    const double slack = contains(what, "_au_") ? 1e-3 : 1e-9 * (1 + std::abs(computed));
-    if (!(std::abs(found - computed) <= slack))
-      audit_.faults.push_back(fmt::format("{} is {}, but the records give {}", what, found, computed));
-  }
+  [[nodiscard]] const Json& stated(const std::string& key) const { return summary_.at("metric").at(key); }
 
-  void expect(const std::string& path, double computed) {
-    expect(path, member_number(summary_, path, NAN), computed);
-  }
-
-  [[nodiscard]] Numbers stated(const std::string& key) const {
-    return summary_.at("metric").at(key).get<Numbers>();
+  [[nodiscard]] const Json& transfers(const std::string& direction) const {
+    return member_list(summary_, "feedbench/checkpoints/" + direction + "s");
   }
 
   Spread check_means(const std::string& prefix, const Numbers& au, const Numbers& rate) {
     const std::string stem = "metric/" + prefix;
-    expect(stem + "_au_mean_percentage", spread_of(au).mean);
-    expect(stem + "_au_stdev_percentage", spread_of(au).stdev);
-    expect(stem + "_throughput_mean_samples_per_second", spread_of(rate).mean);
-    expect(stem + "_throughput_stdev_samples_per_second", spread_of(rate).stdev);
+    findings_.expect(stem + "_au_mean_percentage", spread_of(au).mean);
+    findings_.expect(stem + "_au_stdev_percentage", spread_of(au).stdev);
+    findings_.expect(stem + "_throughput_mean_samples_per_second", spread_of(rate).mean);
+    findings_.expect(stem + "_throughput_stdev_samples_per_second", spread_of(rate).stdev);
     return spread_of(rate);
   }
 
-  void check_epochs(const std::string& prefix, const FiguresByEpoch& epochs, const StatedWorkload& workload) {
+  void check_series(const std::string& chart, const std::string& name, const Numbers& values) {
+    for (const Json& series : member_list(summary_, "feedbench/series")) {
+      if (member_text(series, "chart") != chart || member_text(series, "name") != name) continue;
+      findings_.expect_list("the series of " + chart, series.at("values"), values);
+    }
+  }
+
+  void check_epochs(const std::string& prefix, const FiguresByEpoch& epochs, double au_target,
+                    double record) {
     Numbers au;
     Numbers rate;
     for (const auto& entry : epochs) {
       au.push_back(entry.second.au);
       rate.push_back(entry.second.samples_per_second);
     }
-    for (const auto& [key, computed] :
-         {std::pair(prefix + "_au_percentage", au), {prefix + "_throughput_samples_per_second", rate}}) {
-      const Numbers found = stated(key);
-      expect("the length of " + key, static_cast<double>(found.size()), static_cast<double>(computed.size()));
-      for (size_t i = 0; i < std::min(found.size(), computed.size()); ++i)
-        expect(fmt::format("{} of epoch {}", key, i + 1), found[i], computed[i]);
-    }
+    const std::string au_key = prefix + "_au_percentage";
+    const std::string rate_key = prefix + "_throughput_samples_per_second";
+    findings_.expect_list(au_key, stated(au_key), au);
+    findings_.expect_list(rate_key, stated(rate_key), rate);
+    if (prefix == "train") check_series("AU by epoch", "", stated(au_key).get<Numbers>());
     const Spread spread = check_means(prefix, au, rate);
-    const double record = workload.record_length > 0
-                              ? workload.record_length
-                              : member_number(summary_, "feedbench/record_length_bytes");
-    expect("metric/" + prefix + "_io_mean_MB_per_second", spread.mean * record / kMiB);
-    expect("metric/" + prefix + "_io_stdev_MB_per_second", spread.stdev * record / kMiB);
+    findings_.expect("metric/" + prefix + "_io_mean_MB_per_second", spread.mean * record / kMiB);
+    findings_.expect("metric/" + prefix + "_io_stdev_MB_per_second", spread.stdev * record / kMiB);
     const bool success = member_text(summary_, "metric/" + prefix + "_au_meet_expectation") == "success";
-    if (success && spread_of(au).mean < (100 * workload.au_target) - 1e-4)
-      audit_.faults.push_back(prefix + "_au_meet_expectation says success, but AU misses the target");
+    if (success && spread_of(au).mean < (100 * au_target) - 1e-4)
+      findings_.add(prefix + "_au_meet_expectation says success, but AU misses the target");
+  }
+
+  void check_whole_epochs() {
+    constexpr double kTrustedWithin = 5.001;
+    StepFigures mean;
+    const auto epochs = static_cast<double>(train_.size());
+    for (const auto& entry : train_) {
+      mean.au += entry.second.au / epochs;
+      mean.whole_au += entry.second.whole_au / epochs;
+      mean.steady_samples_per_second += entry.second.steady_samples_per_second / epochs;
+    }
+    findings_.expect("feedbench/whole_epoch_au_percentage", mean.whole_au);
+    const std::string steady = "feedbench/steady_state_samples_per_second";
+    // It leaves out steps whose times are rounded.
+    findings_.expect(steady, member_number(summary_, steady, NAN), mean.steady_samples_per_second,
+                     1e-4 * mean.steady_samples_per_second);
+    if (std::abs(mean.au - mean.whole_au) > kTrustedWithin)
+      findings_.expect_text("feedbench/too_short", "true");
+  }
+
+  void check_workload(const StatedWorkload& workload, double record) {
+    findings_.expect("num_files_train", static_cast<double>(workload.train_files));
+    findings_.expect("num_files_eval", static_cast<double>(workload.eval_files));
+    findings_.expect("num_samples_per_file", static_cast<double>(workload.samples_per_file));
+    findings_.expect("feedbench/record_length_bytes", record);
+    findings_.expect("feedbench/au_target_percentage", 100 * workload.au_target);
+    findings_.expect_text("feedbench/checksums", workload.checksums ? "true" : "false");
+    findings_.expect_text("feedbench/loader", workload.loader);
+    const Json& hosts = member_list(summary_, "feedbench/hosts");
+    if (hosts.empty()) return;
+    const double share = member_number(hosts.front(), "ranks") / member_number(summary_, "num_accelerators");
+    findings_.expect(
+        "data_size_per_host_GB",
+        static_cast<double>(workload.train_files * workload.samples_per_file) * record * share / kGiB);
+  }
+
+  /// The time from a period's start to its end, which must be the duration that it states.
+  double seconds_of(const Json& period, const std::string& what) {
+    const auto start = parse_timestamp(member_text(period, "start"));
+    const auto end = parse_timestamp(member_text(period, "end"));
+    if (!start || !end) throw failure(what + " has no start and end");
+    const double duration = std::strtod(member_text(period, "duration").c_str(), nullptr);
+    // The times are local, and the clocks may have been put forward or back between them.
+    constexpr double kClockChange = 1800;
+    const double seconds = duration + std::remainder(*end - *start - duration, kClockChange);
+    findings_.expect("the duration of " + what, duration, seconds, kTwoDecimalsSlack);
+    return seconds;
+  }
+
+  /// Returns the time of all epochs, with their saves.
+  double check_epoch_periods() {
+    const Json periods = read_json(join_path(folder_, kPeriodsFile));
+    findings_.expect(fmt::format("the number of epochs in {}", kPeriodsFile),
+                     static_cast<double>(periods.size()), static_cast<double>(train_.size()));
+    double total = 0;
+    Numbers saves;
+    for (const auto& [number, blocks] : first_ranks_blocks_) {
+      const std::string where = fmt::format("epoch {} in {}", number, kPeriodsFile);
+      const Json epoch = periods.value(std::to_string(number), Json::object());
+      total += seconds_of(epoch, where);
+      for (const auto& [name, seconds] : blocks) {
+        const std::string what = fmt::format("{} of {}", name, where);
+        findings_.expect("the time of " + what, seconds_of(epoch.value(name, Json::object()), what), seconds,
+                         kTimeSlack);
+      }
+      for (const auto& [name, part] : epoch.items()) {
+        if (!part.is_object() || blocks.contains(name)) continue;
+        const double seconds = seconds_of(part, fmt::format("{} of {}", name, where));
+        if (name.starts_with("ckpt")) saves.push_back(seconds);
+      }
+    }
+    const Json& stated_saves = transfers("save");
+    findings_.expect("the number of saves", static_cast<double>(stated_saves.size()),
+                     static_cast<double>(saves.size()));
+    for (size_t i = 0; i < std::min(saves.size(), stated_saves.size()); ++i) {
+      findings_.expect(fmt::format("the duration of save {}", i + 1),
+                       member_number(stated_saves[i], "duration_seconds"), saves[i], kTimeSlack);
+    }
+    return total;
+  }
+
+  /// The time of reading is not recorded. It lies between that of the steps and that of the epochs.
+  void check_read_rate(double epoch_seconds) {
+    double step_seconds = 0;
+    for (const auto& epoch : first_ranks_blocks_) {
+      for (const auto& block : epoch.second) step_seconds += block.second;
+    }
+    const double mib = member_number(summary_, "feedbench/bytes_read") / kMiB;
+    const double slack = kTimeSlack * static_cast<double>(train_.size());
+    const double least = mib / (epoch_seconds + slack);
+    const double most = mib / std::max(step_seconds - slack, step_seconds / 2);
+    const std::string path = fmt::format("feedbench/{}", kReadRateFigure);
+    const double found = member_number(summary_, path, NAN);
+    if (std::isnan(found) || found < least || found > most)
+      findings_.add(fmt::format("{} is {}, but the records give from {} to {}", path, found, least, most));
   }
 
   static Block block_in(const Json& epoch, const std::string& name) {
@@ -136,36 +273,65 @@ class Auditor {
   }
 
   static bool steps_fit(const Block& block) {
-    const double stepped = std::accumulate(block.load.begin(), block.load.end(), 0.0) +
-                           std::accumulate(block.compute.begin(), block.compute.end(), 0.0);
-    return block.load.size() == block.compute.size() && stepped <= (block.seconds * 1.001) + 1e-3;
+    const auto is_negative = [](double seconds) { return seconds < 0; };
+    return block.load.size() == block.compute.size() && std::ranges::none_of(block.load, is_negative) &&
+           std::ranges::none_of(block.compute, is_negative) &&
+           sum_of(block.load) + sum_of(block.compute) <= (block.seconds * 1.001) + 1e-3;
   }
 
-  void add_rank(uint64_t rank, uint64_t ranks, const StepCounting& counting, FiguresByEpoch& train,
-                FiguresByEpoch& eval) {
-    const Json records = read_json(join_path(folder_, fmt::format("{}_output.json", rank)));
+  /// What a rank's file derives from its own steps.
+  void check_block(const Json& epoch, const Block& block, const StepFigures& figures,
+                   const std::string& where) {
+    constexpr double kThreeNanoseconds = 3e-9;
+    const std::string what = fmt::format(" of {} in {}", block.name, where);
+    findings_.expect("au" + what, member_number(epoch.at("au"), block.name, NAN), figures.au, 1e-2);
+    findings_.expect("throughput" + what, member_number(epoch.at("throughput"), block.name, NAN),
+                     figures.samples_per_second);
+    const auto proc = epoch.at("proc").at(block.name).get<Numbers>();
+    bool adds_up = proc.size() == block.load.size();
+    for (size_t i = 0; adds_up && i < proc.size(); ++i)
+      adds_up = std::abs(proc[i] - block.load[i] - block.compute[i]) <= kThreeNanoseconds;
+    if (!adds_up) findings_.add(fmt::format("proc{} is not the sum of load and compute", what));
+  }
+
+  void add_rank(uint64_t rank, uint64_t ranks, const StepCounting& counting) {
+    const std::string file = fmt::format("{}_output.json", rank);
+    const Json records = read_json(join_path(folder_, file));
+    uint64_t epochs = 0;
     for (const auto& [key, epoch] : records.items()) {
       const auto number = parse_digits(key);
       if (!number) continue;
+      ++epochs;
       std::vector<Block> blocks;
       for (const auto& entry : epoch.at("load").items()) {
         Block block = block_in(epoch, entry.key());
         if (!steps_fit(block))
           throw failure(fmt::format("the steps of rank {} do not fit in epoch {}", rank, key));
-        if (block.name == "eval") {
-          eval[*number].add_rank(figures_of({&block, 1}, counting.eval_batch_size, counting.excluded), ranks);
-        } else {
-          audit_.steps += block.load.size();
-          blocks.push_back(std::move(block));
+        const bool evaluates = block.name == "eval";
+        const StepFigures figures = figures_of(
+            {&block, 1}, evaluates ? counting.eval_batch_size : counting.batch_size, counting.excluded);
+        check_block(epoch, block, figures, fmt::format("epoch {} of {}", key, file));
+        if (evaluates) {
+          eval_[*number].add_rank(figures, ranks);
+          continue;
         }
+        steps_ += block.load.size();
+        if (rank == 0) first_ranks_blocks_[*number][block.name] = block.seconds;
+        blocks.push_back(std::move(block));
       }
-      train[*number].add_rank(figures_of(blocks, counting.batch_size, counting.excluded), ranks);
+      train_[*number].add_rank(figures_of(blocks, counting.batch_size, counting.excluded), ranks);
     }
+    if (epochs == 0) throw failure(file + " has no epoch");
   }
 
   std::string folder_;
   Json summary_;
-  Audit audit_;
+  Findings findings_;
+  uint64_t steps_ = 0;
+  FiguresByEpoch train_;
+  FiguresByEpoch eval_;
+  /// The seconds of each block of training, by epoch and name. per_epoch_stats.json has the same.
+  std::map<uint64_t, std::map<std::string, double>> first_ranks_blocks_;
 };
 
 }  // namespace
@@ -176,6 +342,7 @@ Audit audit_training(const std::string& folder, const StatedWorkload& workload,
   auditor.check_training(workload, counting);
   auditor.check_transfers("save");
   auditor.check_transfers("load");
+  auditor.check_measured_rate("save", "bytes_written", kWriteRateFigure);
   return auditor.audit();
 }
 
@@ -183,18 +350,17 @@ Audit audit_checkpoints(const std::string& folder) {
   Auditor auditor(folder);
   auditor.check_transfers("save");
   auditor.check_transfers("load");
+  auditor.check_measured_rate("save", "bytes_written", kWriteRateFigure);
+  auditor.check_measured_rate("load", "bytes_read", kReadRateFigure);
+  auditor.check_checkpoint_periods(kPeriodsFile);
+  auditor.check_checkpoint_periods(std::string("0_") + kPeriodsFile);
+  auditor.check_nothing_trained();
   return auditor.audit();
 }
 
 Audit audit_means(const std::string& folder) {
   Auditor auditor(folder);
   auditor.check_stated_means();
-  return auditor.audit();
-}
-
-Audit audit_figures(const std::string& folder) {
-  Auditor auditor(folder);
-  auditor.check_figures();
   return auditor.audit();
 }
 

@@ -1,0 +1,94 @@
+// The members of a summary of any kind that repeat others, or follow from them.
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "findings.hpp"
+#include "mlperf/audit.hpp"
+#include "results/json_input.hpp"
+#include "results/summary_json.hpp"
+
+namespace feedbench {
+namespace {
+
+void check_twins(const Json& document, const Summary& summary, Findings& findings) {
+  const Strings derived{kDerivedRateFigure, "eval_io_mean_MB_per_second"};
+  for (const Figure& figure : summary.figures) {
+    const std::string path = "feedbench/figures/" + figure.key;
+    for (const std::string& twin : {"metric/" + figure.key, "feedbench/" + figure.key}) {
+      const double value = member_number(document, twin, NAN);
+      if (!std::isnan(value)) findings.expect(path, figure.value, value);
+    }
+    if (has(derived, figure.key)) findings.expect_text(path + "/origin", "derived");
+  }
+}
+
+void check_latency(const std::string& name, const Latency& latency, const Figures& figures,
+                   Findings& findings) {
+  if (latency.p50 < 0 || latency.p50 > latency.p99 || latency.p99 > latency.p999 ||
+      latency.p999 > latency.max)
+    findings.add(fmt::format("the percentiles of the {} latency are out of order", name));
+  for (const auto& [share, seconds] :
+       {std::pair("p50", latency.p50), {"p99", latency.p99}, {"max", latency.max}}) {
+    const std::string key = fmt::format("{}_latency_{}_seconds", name, share);
+    if (const auto value = value_of(figures, key))
+      findings.expect("feedbench/figures/" + key, *value, seconds);
+  }
+}
+
+void check_bytes(const std::string& path, const OperationSummary& operation, Findings& findings) {
+  double bytes = 0;
+  for (const auto& phase : operation.bytes_by_second) {
+    for (const uint64_t second : phase) bytes += static_cast<double>(second);
+  }
+  findings.expect(path, static_cast<double>(operation.bytes), bytes);
+}
+
+void check_hosts(const Summary& summary, Findings& findings) {
+  double ranks = 0;
+  double bytes = 0;
+  for (const HostSummary& host : summary.hosts) {
+    ranks += static_cast<double>(host.ranks);
+    bytes += static_cast<double>(host.use.bytes_read);
+  }
+  findings.expect("num_hosts", static_cast<double>(summary.hosts.size()));
+  findings.expect("num_accelerators", ranks);
+  // The first release counted the loads of checkpoints for each host, and not for the job.
+  if (!summary.storage[Operation::kRead].bytes_by_second.empty())
+    findings.expect("feedbench/bytes_read", bytes);
+}
+
+void check_goal(const Json& document, const Summary& summary, Findings& findings) {
+  if (!summary.goal || summary.goal->figure != kAuFigure) return;
+  findings.expect("feedbench/goal/threshold", member_number(document, "feedbench/au_target_percentage", NAN));
+  const bool success = member_text(document, "metric/train_au_meet_expectation") == "success";
+  findings.expect_text("feedbench/goal/met", success ? "true" : "false");
+  for (const Series& series : summary.series) {
+    if (series.percent && series.target)
+      findings.expect("the target in the series of " + series.chart, *series.target, summary.goal->threshold);
+  }
+}
+
+}  // namespace
+
+Audit audit_figures(const std::string& folder) {
+  const Json document = read_json(join_path(folder, "summary.json"));
+  const Summary summary = summary_from_json(document);
+  Findings findings(document);
+  check_twins(document, summary, findings);
+  for (const Operation operation : kOperations)
+    check_latency(std::string(name_of(operation)), summary.storage[operation].latency, summary.figures,
+                  findings);
+  for (const auto& [name, latency] : summary.latencies)
+    check_latency(name, latency, summary.figures, findings);
+  check_bytes("feedbench/bytes_read", summary.storage[Operation::kRead], findings);
+  check_bytes("feedbench/bytes_written", summary.storage[Operation::kWrite], findings);
+  check_hosts(summary, findings);
+  check_goal(document, summary, findings);
+  return {.faults = findings.faults()};
+}
+
+}  // namespace feedbench
