@@ -1,15 +1,18 @@
+// A whole bundle, checked: its checksums, its record, and that everything lies where its results put it.
+
+#include "check.hpp"
+
 #include <fmt/core.h>
 
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
+#include "archive.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "bundle/bundle.hpp"
-#include "mlperf/audit.hpp"
-#include "report/result.hpp"
 #include "results/json_input.hpp"
-#include "tree.hpp"
 
 namespace feedbench {
 namespace {
@@ -29,8 +32,8 @@ class Unpacked {
     fs::remove_all(folder_, ignored);
   }
 
-  std::string unpack(const std::string& archive) {
-    run_tar({"--no-same-owner", "-xf", archive, "-C", folder_});
+  std::string fill(const std::string& archive, const DeferredStop& stop) {
+    unpack(archive, folder_, stop);
     const std::vector<fs::path> tops(fs::directory_iterator(folder_), {});
     return tops.size() == 1 ? tops[0].string() : folder_;
   }
@@ -39,8 +42,7 @@ class Unpacked {
   std::string folder_ = fs::temp_directory_path() / "feedbench-XXXXXX";
 };
 
-Strings compare_checksums(const std::string& root) {
-  auto actual = checksums_below(root);
+Strings compare_checksums(const std::string& root, std::map<std::string, std::string> actual) {
   Strings faults;
   for (const auto& line : split(read_file(join_path(root, kChecksums), kGiB).value_or(""), "\r\n")) {
     const std::string name = line.substr(std::min<size_t>(line.size(), 66));
@@ -52,110 +54,243 @@ Strings compare_checksums(const std::string& root) {
   return faults;
 }
 
-/// The parts of a report that hold figures and outcomes, whose wording may change between versions.
-Json figures_of_report(const Json& report) {
-  Json figures{{"overall", report.value("overall", Json())}, {"runs", report.value("runs", Json())}};
-  for (const Json& result : member_list(report, "feedbench/results")) {
-    for (const char* key :
-         {"overall", "runs", "train_au_mean_percentage", "met_au_target", "division", "counts"})
-      figures[fmt::format("result {}", key)] = member_text(result, key);
+/// The parts of DIVISION/ORGANIZATION/results/SYSTEM/NAME.
+struct Place {
+  explicit Place(const std::string& folder) {
+    const Strings parts = split(folder, "/");
+    if (folder.starts_with('/') || has(parts, "..")) throw failure("it lies outside the bundle");
+    constexpr size_t kParts = 5;
+    if (parts.size() != kParts || parts[2] != "results" || join_path(folder, ".") != folder)
+      throw failure("it is not DIVISION/ORGANIZATION/results/SYSTEM/NAME");
+    division = parts[0];
+    organization = parts[1];
+    system = parts[3];
+    name = parts[4];
   }
-  return figures;
+
+  [[nodiscard]] std::string home() const { return division + "/" + organization; }
+  [[nodiscard]] std::string system_file() const { return fmt::format("{}/systems/{}.json", home(), system); }
+
+  std::string division;
+  std::string organization;
+  std::string system;
+  std::string name;
+};
+
+/// Whether a folder has that name, or that name with a number.
+bool is_named(const std::string& folder, const std::string& name) {
+  return folder == name || (folder.starts_with(name + "-") && parse_digits(folder.substr(name.size() + 1)));
 }
 
-/// Whether a stored report says what the runs give. One from an earlier release may lack figures.
-bool same_figures(const Json& stored, const Json& computed) {
-  if (figures_of_report(stored) != figures_of_report(computed)) return false;
-  const Json& given = member_list(computed, "feedbench/results").back().at("figures");
-  return std::ranges::all_of(member_list(stored, "feedbench/results"), [&](const Json& result) {
-    Json completed = given;
-    completed.update(result.value("figures", Json::object()));
-    return completed == given;
-  });
-}
+class BundleChecker {
+ public:
+  BundleChecker(const Registry& registry, std::string root, const DeferredStop& stop)
+      : registry_(registry), root_(std::move(root)), stop_(stop) {}
 
-/// Adds to `warnings` what could not be recomputed. `name` stands for the run there.
-Audit audit_run(const Registry& registry, const StoredRun& run, const std::string& name, Strings& warnings) {
-  if (!run.is_ours()) {
-    warnings.push_back(name + " is another program's: only its means were recomputed, from its epochs");
-    return audit_means(run.folder);
+  BundleCheck run() && {
+    const Json record = read_json(join_path(root_, kBundleRecord));
+    if (member_number(record, "format_version") != kBundleVersion)
+      throw failure("the bundle has an unknown format version", "use the newer feedbench that wrote it");
+    writer_ = member_text(record, "written_by");
+    if (writer_.starts_with(kWriterPrefix)) writer_.erase(0, kWriterPrefix.size());
+    const auto checksums = checksums_below(root_);
+    check_.faults = compare_checksums(root_, checksums);
+    for (const Json& entry : member_list(record, "results"))
+      guarded(member_text(entry, "folder"), [&] { check_result(entry); });
+    for (const auto& system : systems_)
+      guarded(system.first, [&] { check_system(system.first, system.second); });
+    for (const auto& file : checksums) check_is_expected(file.first);
+    if (check_.runs == 0) check_.faults.emplace_back("the bundle holds no run");
+    return std::move(check_);
   }
-  Audit audit;
-  if (run.kind->audit == nullptr) {
-    warnings.push_back(fmt::format("{} is of the kind {}, whose figures this program cannot recompute", name,
-                                   run.summary.kind));
-  } else if (run.job) {
-    audit = run.kind->audit(*run.job, registry, run.folder);
-  } else {
-    throw failure("its configuration cannot be read");
-  }
-  for (auto& fault : audit_figures(run.folder).faults) audit.faults.push_back(std::move(fault));
-  return audit;
-}
 
-std::string passing_line(uint64_t runs, uint64_t recomputed, uint64_t steps) {
+ private:
+  /// What the results say that a system's file holds.
+  struct ExpectedSystem {
+    std::string organization;
+    std::string name;
+    std::map<std::string, Json> clients;
+  };
+
+  /// A part that cannot be read is a fault, and the check goes on.
+  template <class Work>
+  void guarded(const std::string& name, const Work& work) {
+    try {
+      work();
+    } catch (...) {
+      const Error error = current_error();
+      if (error.code == ErrorCode::kStopped) throw;
+      add_fault(name, error.cause);
+    }
+  }
+
+  void add_fault(const std::string& name, const std::string& fault) {
+    check_.faults.push_back(fmt::format("{}: {}", name, fault));
+  }
+
+  void check_runs(const StoredTree& tree, const std::string& name) {
+    for (const auto& [run, reason] : tree.left_out) {
+      if (std::ranges::find(tree.warm_ups, run, &StoredRun::name) == tree.warm_ups.end())
+        add_fault(fmt::format("{}/{}", name, run), reason);
+    }
+    for (const StoredRun& run : tree.warm_ups) check_run_files(registry_, run, name + "/" + run.name, check_);
+    for (const auto* runs : {&tree.runs, &tree.warm_ups, &tree.failures}) {
+      for (const StoredRun& run : *runs) log_names_.insert(run.log_name());
+    }
+    for (const StoredRun& run : tree.runs) {
+      stop_.throw_if_asked();
+      ++check_.runs;
+      if (run.is_ours() && run.kind->audit != nullptr) ++check_.recomputed_runs;
+      check_.steps += check_run_files(registry_, run, name + "/" + run.name, check_);
+    }
+  }
+
+  void check_result(const Json& entry) {
+    const std::string name = member_text(entry, "folder");
+    const Place place(name);
+    if (!folders_.insert(name).second) throw failure(fmt::format("{} lists it twice", kBundleRecord));
+    homes_.insert(place.home());
+    ExpectedSystem& system = systems_[place.system_file()];
+    system.organization = place.organization;
+    system.name = place.system;
+    Json& clients = system.clients[place.name];
+
+    const std::string folder = join_path(root_, name);
+    StoredTree tree = read_tree(registry_, folder);
+    check_runs(tree, name);
+    const std::vector<Result> results =
+        results_of(registry_, tree, folder, {.edition = member_text(entry, "edition"), .claims_rules = true});
+    if (results.size() > 1) throw failure("its runs are not one result: " + join(remarks_on(tree), "; "));
+    const Result& result = results.front();
+    clients = clients_object(result);
+    check_.results.push_back({.folder = name,
+                              .division = result.rules.division,
+                              .counts = result.counts(),
+                              .objections = result.objections()});
+    for (auto& caveat : caveats_of(result, name)) check_.warnings.push_back(std::move(caveat));
+
+    if (place.division != division_folder(result))
+      add_fault(name, fmt::format("its runs belong in the folder {}/", division_folder(result)));
+    if (!is_named(place.name, result_folder_name(result)))
+      add_fault(name, "its runs are of " + result_folder_name(result));
+    const bool counts =
+        check_report_files(folder, name, writer_, result, report_files(results, tree), check_);
+    const Facts outcome{{"edition", result.rules.edition},
+                        {"division", result.rules.division},
+                        {"counts", counts ? "true" : "false"}};
+    for (const auto& [key, value] : outcome) {
+      if (const std::string stated = member_text(entry, key); stated != value)
+        add_fault(name, fmt::format("{} has `{}` for {}, but the runs give `{}`", kBundleRecord, stated, key,
+                                    value));
+    }
+  }
+
+  void check_system(const std::string& name, const ExpectedSystem& expected) {
+    const Json stored = read_json(join_path(root_, name));
+    if (member_text(stored, "organization") != expected.organization ||
+        member_text(stored, "name") != expected.name)
+      add_fault(name, "its organization and name are not those of its folders");
+    const Json& clients = stored.at("clients");
+    for (const auto& [result, computed] : expected.clients) {
+      // A result that could not be read has its own fault.
+      if (!computed.is_null() && clients.value(result, Json()) != computed)
+        add_fault(name, fmt::format("the clients of {} are not those of its runs", result));
+    }
+    for (const auto& entry : clients.items()) {
+      if (!expected.clients.contains(entry.key()))
+        add_fault(name, "it has the clients of no result: " + entry.key());
+    }
+  }
+
+  void check_is_expected(const std::string& file) {
+    const std::string leaf = fs::path(file).filename();
+    const auto lies_in = [&](const std::set<std::string>& folders, const std::string& below) {
+      return std::ranges::any_of(folders,
+                                 [&](const std::string& folder) { return file.starts_with(folder + below); });
+    };
+    if (file == kBundleRecord || systems_.contains(file) || lies_in(homes_, "/generation_logs/")) return;
+    if (leaf == "README.md" && lies_in(homes_, "/code/README.md")) {
+      if (read_stored_file(join_path(root_, file)) != code_readme(writer_))
+        add_fault(file, "it is not what feedbench " + writer_ + " writes");
+      return;
+    }
+    const bool is_report = leaf.starts_with(kReportStem);
+    const bool is_of_run = leaf == "summary.json" || leaf.ends_with("_output.json") ||
+                           leaf.ends_with(".log") || leaf.ends_with("per_epoch_stats.json") ||
+                           leaf.ends_with(".yaml") || log_names_.contains(leaf);
+    const bool is_own_report = folders_.contains(parent_path(file)) && fs::path(file).stem() == kReportStem;
+    if (is_own_report || (is_of_run && lies_in(folders_, "/"))) return;
+    if (is_report || leaf == "summary.json") {
+      add_fault(file, fmt::format("it is part of no result that {} lists", kBundleRecord));
+    } else {
+      check_.warnings.push_back(file + " is not a file that was checked");
+    }
+  }
+
+  const Registry& registry_;
+  std::string root_;
+  const DeferredStop& stop_;
+  std::string writer_;  ///< The version that wrote the bundle.
+  std::set<std::string> folders_;
+  std::set<std::string> homes_;
+  std::set<std::string> log_names_;
+  std::map<std::string, ExpectedSystem> systems_;  ///< By file.
+  BundleCheck check_;
+};
+
+std::string passing_line(const BundleCheck& check) {
   std::string line = "ok: the checksums match";
-  if (recomputed > 0)
-    line += fmt::format(", and the figures of {} follow from {}", counted(recomputed, "run"),
-                        counted(steps, "recorded step"));
-  if (recomputed < runs)
-    line += fmt::format("; the figures of {} were not recomputed", counted(runs - recomputed, "run"));
+  if (check.recomputed_runs > 0)
+    line += fmt::format(", and the figures of {} follow from {}", counted(check.recomputed_runs, "run"),
+                        counted(check.steps, "recorded step"));
+  if (check.recomputed_runs < check.runs)
+    line += fmt::format("; the figures of {} were not recomputed",
+                        counted(check.runs - check.recomputed_runs, "run"));
+  const auto failing = std::ranges::count(check.results, false, &BundleCheck::Checked::counts);
+  if (failing > 0)
+    line += fmt::format("\nNot counted under the rules: {} of {}", failing,
+                        counted(check.results.size(), "result"));
   return line + "\n";
+}
+
+Json check_object(const BundleCheck& check) {
+  Json json{{"passed", check.faults.empty()}, {"runs", check.runs},         {"steps", check.steps},
+            {"faults", check.faults},         {"warnings", check.warnings}, {"results", Json::array()}};
+  for (const BundleCheck::Checked& result : check.results) {
+    json["results"].push_back({{"folder", result.folder},
+                               {"division", result.division},
+                               {"counts", result.counts},
+                               {"objections", result.objections}});
+  }
+  return json;
 }
 
 }  // namespace
 
+BundleCheck check_bundle_folder(const Registry& registry, const std::string& root, const DeferredStop& stop) {
+  return BundleChecker(registry, root, stop).run();
+}
+
 Printed check_bundle(const Registry& registry, const std::string& path) {
   if (!path_exists(path)) throw usage_error(path + " does not exist", "give a bundle's folder or archive");
+  const DeferredStop stop;
   std::optional<Unpacked> unpacked;
-  const std::string root = fs::is_directory(path) ? join_path(path, ".") : unpacked.emplace().unpack(path);
+  if (!fs::is_directory(path)) unpacked.emplace();
+  const std::string root = unpacked ? unpacked->fill(path, stop) : join_path(path, ".");
   if (!path_exists(join_path(root, kBundleRecord)))
     throw usage_error(fmt::format("{} is no bundle: it has no {}", path, kBundleRecord),
                       "give the folder or archive that `bundle` wrote");
-  const Json record = read_json(join_path(root, kBundleRecord));
-  if (member_number(record, "format_version") != kBundleVersion)
-    throw failure(path + " has an unknown format version", "use the newer feedbench that wrote it");
 
-  Printed printed;
-  Strings faults = compare_checksums(root);
-  uint64_t runs = 0;
-  uint64_t recomputed = 0;
-  uint64_t steps = 0;
-  for (const Json& entry : member_list(record, "results")) {
-    const std::string name = member_text(entry, "folder");
-    try {
-      if (name.starts_with('/') || has(split(name, "/"), "..")) throw failure("it lies outside the bundle");
-      const std::string folder = join_path(root, name);
-      StoredTree tree = read_tree(registry, folder);
-      for (const auto& [run, reason] : tree.left_out)
-        faults.push_back(fmt::format("{}/{}: {}", name, run, reason));
-      for (const StoredRun& run : tree.runs) {
-        ++runs;
-        if (run.kind->audit != nullptr) ++recomputed;
-        const std::string run_name = name + "/" + run.name;
-        const Audit audit = audit_run(registry, run, run_name, printed.warnings);
-        steps += audit.steps;
-        for (const auto& fault : audit.faults) faults.push_back(fmt::format("{}: {}", run_name, fault));
-      }
-      const std::vector<Result> results = results_of(registry, tree, folder, {member_text(entry, "edition")});
-      if (!same_figures(read_json(join_path(folder, kReportName)), report_json(results, tree))) {
-        faults.push_back(fmt::format("{}/{} is not what the runs give", name, kReportName));
-      }
-    } catch (const std::exception& error) {
-      faults.push_back(fmt::format("{}: {}", name, error.what()));
-    }
+  const BundleCheck check = check_bundle_folder(registry, root, stop);
+  Printed printed{.json = text_of(check_object(check)), .warnings = check.warnings};
+  if (check.faults.empty()) {
+    printed.text = passing_line(check);
+    return printed;
   }
-  if (runs == 0) faults.emplace_back("the bundle holds no run");
-  for (const auto& fault : faults) printed.text += fault + "\n";
-  if (faults.empty()) printed.text = passing_line(runs, recomputed, steps);
-  if (!faults.empty())
-    printed.error = failure(fmt::format("{} fails its check, with {}", path, counted(faults.size(), "fault")),
-                            "ask for the bundle as it was written");
-  printed.json = text_of({{"passed", faults.empty()},
-                          {"runs", runs},
-                          {"steps", steps},
-                          {"faults", faults},
-                          {"warnings", printed.warnings}});
+  printed.text = join(check.faults, "\n") + "\n";
+  printed.error =
+      failure(fmt::format("{} fails its check, with {}", path, counted(check.faults.size(), "fault")),
+              "ask for the bundle as it was written");
   return printed;
 }
 

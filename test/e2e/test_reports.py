@@ -27,6 +27,7 @@ from harness import (
     simulated,
     tiny,
 )
+from stored_runs import edit
 
 FLAGS = simulated(au=ANY_AU, num_files_train=4, epochs=2, evaluation=True, num_files_eval=1)
 SYSTEM = ROOT / "configs" / "system.yaml"
@@ -38,12 +39,6 @@ def one_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     subprocess.run([FEEDBENCH, "run", *FLAGS, "-n", "2", "-r", folder], check=True, capture_output=True)
     return folder
-
-
-def edit(path, change):
-    document = read_json(path)
-    change(document)
-    Path(path).write_text(json.dumps(document))
 
 
 @pytest.fixture
@@ -79,7 +74,7 @@ def test_a_bare_result_of_dlio_is_reported(theirs, name):
 
 
 def test_one_run_is_reported_as_one_of_five(one_run):
-    feedbench("reportgen", "-r", one_run, "-o", "out").says("1 of 5 runs")
+    feedbench("reportgen", "-r", one_run, "-o", "out", "--rules", "v1.0").says("1 of 5 runs")
     assert sorted(path.suffix for path in Path("out").iterdir()) == [".csv", ".html", ".json"]
 
 
@@ -264,11 +259,12 @@ def test_the_check_recomputes_the_metrics_counts_and_report_of_training(bundle):
     )
 
 
-def test_the_check_finds_a_success_that_the_steps_do_not_bear_out():
+def test_no_bundle_is_made_of_a_success_that_the_steps_do_not_bear_out():
     feedbench("run", *simulated(num_files_train=2, read_threads=0, transfer_size=4096, read_latency=0.01), "-r", "tree")
     edit("tree/summary.json", lambda summary: summary["metric"].update(train_au_meet_expectation="success"))
-    feedbench("bundle", "-r", "tree", "--system", SYSTEM)
-    feedbench("bundle", "--check", BUNDLE, status=1).says("says success, but AU misses the target")
+    feedbench("bundle", "-r", "tree", "--system", SYSTEM, status=1).says("says success, but AU misses the target")
+    edit("tree/summary.json", lambda summary: summary["metric"].update(train_au_mean_percentage=99))
+    feedbench("bundle", "-r", "tree", "--system", SYSTEM, status=1).says("says success, but AU misses the target")
 
 
 def test_the_check_recomputes_the_metrics_of_checkpoints():

@@ -1,0 +1,77 @@
+#include "system_file.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "config/yaml_input.hpp"
+#include "secrets.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr const char* kShapeOfSystemFile =
+    "a system file is one YAML map with `organization`, `name` and a map `storage`, as in "
+    "configs/system.yaml";
+
+std::vector<Setting> leaves_of_system_file(const std::string& path) {
+  const auto text = read_file(path, kMiB + 1);
+  if (!text) throw usage_error(system_failure("read the system file", path).cause, kShapeOfSystemFile);
+  if (text->size() > kMiB) throw usage_error(path + " is larger than 1 MiB", kShapeOfSystemFile);
+  try {
+    return flatten_file(*text, path);
+  } catch (const Error& error) {
+    // The parser's own advice is about workloads.
+    throw usage_error(error.cause,
+                      fmt::format("mend the file, indenting with spaces: {}", kShapeOfSystemFile));
+  }
+}
+
+bool can_name_a_folder(const std::string& name) {
+  constexpr size_t kLongest = 100;
+  const bool is_utf8 = Json::parse(text_of(name)) == name;
+  const auto is_refused = [](unsigned char c) { return c == '/' || c == '\\' || c < ' '; };
+  return !name.empty() && !name.starts_with('.') && name.size() <= kLongest && is_utf8 &&
+         std::ranges::none_of(name, is_refused);
+}
+
+}  // namespace
+
+System read_system(const std::string& path) {
+  constexpr std::string_view kStoragePrefix = "storage.";
+  System system;
+  std::map<std::string, std::string> origins;
+  for (const Setting& leaf : leaves_of_system_file(path)) {
+    const std::string key = lower(leaf.spelling);
+    if (!origins.emplace(key, leaf.origin).second)
+      throw usage_error(fmt::format("{}: {} is given twice, first at {}", leaf.origin, key, origins[key]),
+                        "keep one of the two");
+    if (is_secret_name(key))
+      throw usage_error(fmt::format("{}: {} looks like a secret", leaf.origin, key),
+                        "remove it: a bundle is for others to read");
+    if ((key == "organization" || key == "name") && !can_name_a_folder(leaf.value))
+      throw usage_error(fmt::format("{}: {} cannot be a folder's name", leaf.origin, key),
+                        "use up to 100 bytes of UTF-8, with no slash and no dot in front");
+    if (key == "organization") {
+      system.organization = leaf.value;
+    } else if (key == "name") {
+      system.name = leaf.value;
+    } else if (key.starts_with(kStoragePrefix)) {
+      system.storage.emplace_back(key.substr(kStoragePrefix.size()), leaf.value);
+    } else {
+      system.other.emplace_back(key, leaf.value);
+    }
+  }
+  Strings missing;
+  if (system.organization.empty()) missing.emplace_back("`organization`");
+  if (system.name.empty()) missing.emplace_back("`name`");
+  if (system.storage.empty()) missing.emplace_back("a map `storage`");
+  if (!missing.empty())
+    throw usage_error(fmt::format("{} lacks {}", path, listed(missing, "and")), kShapeOfSystemFile);
+  return system;
+}
+
+}  // namespace feedbench

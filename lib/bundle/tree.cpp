@@ -1,0 +1,83 @@
+#include "tree.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/digest.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "results/json_input.hpp"
+
+namespace feedbench {
+
+std::map<std::string, std::string> checksums_below(const std::string& root) {
+  std::map<std::string, std::string> sums;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
+    const std::string name = entry.path().lexically_relative(root);
+    if ((entry.is_directory() && !entry.is_symlink()) || name == kChecksums) continue;
+    if (entry.is_symlink() || !entry.is_regular_file())
+      throw failure(entry.path().string() + " is no plain file", "a bundle holds only files and folders");
+    const auto text = read_file(entry.path(), SIZE_MAX);
+    if (!text) throw system_failure("read", entry.path().string());
+    sums[name] = sha256_hex(*text);
+  }
+  return sums;
+}
+
+std::string division_folder(const Result& result) {
+  return result.rules.division == "none" ? "other" : result.rules.division;
+}
+
+std::string result_folder_name(const Result& result) {
+  constexpr size_t kLongest = 200;
+  const StoredRun& first = result.first();
+  std::string name = first.model() + (first.accelerator().empty() ? "" : "-" + first.accelerator());
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+  return name.substr(0, kLongest);
+}
+
+Json clients_object(const Result& result) {
+  const StoredRun& run = result.first();
+  const Json summary = read_json(join_path(run.folder, "summary.json"));
+  Json json{{"hosts", run.summary.host_count},
+            {"memory_GB", run.clients.memory_gib},
+            {"cpus", member_list(summary, "host_cpu_count")},
+            {"processor", member_text(summary, "host_cpuinfo/model name")},
+            {"details", Json::array()}};
+  for (const Json& host : member_list(summary, "feedbench/hosts")) {
+    Json& entry = json["details"].emplace_back(Json::object());
+    for (const char* key : {"hostname", "kernel", "usable_memory_GB", "file_system", "links"}) {
+      if (host.is_object() && host.contains(key)) entry[key] = host[key];
+    }
+  }
+  return json;
+}
+
+std::string code_readme(const std::string& version) {
+  return fmt::format(
+      "Packed by feedbench {}. Each summary names the version that measured it, where feedbench did.\n"
+      "`feedbench bundle --check` recomputes the figures. This is not an official MLPerf result.\n",
+      version);
+}
+
+Strings caveats_of(const Result& result, const std::string& name) {
+  Strings caveats;
+  if (!result.counts()) {
+    caveats.push_back(fmt::format("{} does not count: {}. {}:\n  {}", name, result.progress(),
+                                  result.standing(), join(result.objections(), "\n  ")));
+  }
+  for (const RuleCheck& check : result.rules.checks) {
+    if (result.counts() && !check.passed)
+      caveats.push_back(
+          fmt::format("{}: the check of {} is unknown, since {}", name, check.name, check.detail));
+  }
+  const Strings warnings = result.warnings();
+  for (const auto& warning : warnings) caveats.push_back(fmt::format("{}: {}", name, warning));
+  if (result.first().summary.simulated && warnings.empty())
+    caveats.push_back(name + ": the storage is simulated");
+  return caveats;
+}
+
+}  // namespace feedbench
