@@ -21,6 +21,16 @@ std::string outcome_word(std::optional<bool> passed) {
   return *passed ? "met" : "not met";
 }
 
+/// The first release judged a division by the settings alone, whatever the number of ranks. Its summary is
+/// then no forgery, and the report has the division that holds.
+bool has_outdated_division(const Registry& registry, const StoredRun& run) {
+  if (!run.summary.rules || !run.settings || !run.job || run.summary.version == version()) return false;
+  const Edition edition = edition_of(run, "");
+  const std::string& stored = run.summary.rules->division;
+  return stored != assess_run(registry, edition, run).division &&
+         stored == judge_division(edition, registry, *run.settings, *run.job).name;
+}
+
 Strings faults_in_rules(const Registry& registry, const StoredRun& run) {
   if (!run.summary.rules || run.summary.rules->edition.empty())
     return {"its summary has no `feedbench.rules`"};
@@ -117,7 +127,11 @@ uint64_t check_run_files(const Registry& registry, const StoredRun& run, const s
   const Job& job = *run.job;
   add_faults([&] { return faults_in_overrides(settings, run.folder); });
   add_faults([&] { return faults_in_storage(registry, job, run); });
-  add_faults([&] { return faults_in_rules(registry, run); });
+  add_faults([&] {
+    if (!has_outdated_division(registry, run)) return faults_in_rules(registry, run);
+    check.warnings.push_back(name + ": its summary names a division that does not allow its number of ranks");
+    return Strings();
+  });
   if (run.kind->audit == nullptr) return steps;
   add_faults([&] {
     Audit audit = run.kind->audit(job, registry, run.folder);

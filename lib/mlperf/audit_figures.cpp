@@ -61,11 +61,33 @@ void check_hosts(const Summary& summary, Findings& findings) {
     findings.expect("feedbench/bytes_read", bytes);
 }
 
+/// The phases that a summary's totals cover are the epochs of training, and the saves and loads of
+/// checkpoints.
+void check_ledger(const Summary& summary, Findings& findings) {
+  static const std::map<std::string, std::string> totals{{"epoch: bytes read", "feedbench/bytes_read"},
+                                                         {"epoch: samples", "feedbench/samples_read"},
+                                                         {"load: bytes read", "feedbench/bytes_read"},
+                                                         {"save: bytes written", "feedbench/bytes_written"}};
+  for (const LedgerLine& line : summary.ledger) {
+    const auto total = totals.find(line.phase + ": " + line.total.what);
+    if (total != totals.end()) findings.expect(total->second, line.total.delivered);
+    // A job fails where one of these is not what it asked for.
+    if (has({"samples", "bytes written", "bytes stored"}, line.total.what)) {
+      findings.expect(fmt::format("the ledger's {} of the phase {}", line.total.what, line.phase),
+                      line.total.delivered, line.total.asked);
+    }
+  }
+}
+
 void check_goal(const Json& document, const Summary& summary, Findings& findings) {
   if (!summary.goal || summary.goal->figure != kAuFigure) return;
   findings.expect("feedbench/goal/threshold", member_number(document, "feedbench/au_target_percentage", NAN));
   const bool success = member_text(document, "metric/train_au_meet_expectation") == "success";
   findings.expect_text("feedbench/goal/met", success ? "true" : "false");
+  if (success && member_text(document, "feedbench/too_short") == "true" &&
+      member_number(document, "feedbench/whole_epoch_au_percentage") < summary.goal->threshold)
+    findings.add(
+        "train_au_meet_expectation says success, but it is too short and whole epochs miss the target");
   for (const Series& series : summary.series) {
     if (series.percent && series.target)
       findings.expect("the target in the series of " + series.chart, *series.target, summary.goal->threshold);
@@ -87,6 +109,7 @@ Audit audit_figures(const std::string& folder) {
   check_bytes("feedbench/bytes_read", summary.storage[Operation::kRead], findings);
   check_bytes("feedbench/bytes_written", summary.storage[Operation::kWrite], findings);
   check_hosts(summary, findings);
+  check_ledger(summary, findings);
   check_goal(document, summary, findings);
   return {.faults = findings.faults()};
 }

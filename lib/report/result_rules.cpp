@@ -246,7 +246,7 @@ Assessment assess_result(const Registry& registry, const Edition& edition, const
 bool claims_rules(const Registry& registry, const Edition& edition, const StoredRun& run) {
   const auto& stored = run.summary.rules;
   if (stored && (stored->claimed || rank_of_division(stored->division) > 0)) return true;
-  return run.settings && run.job && judge_division(edition, registry, *run.settings, *run.job).name != "none";
+  return assess_run(registry, edition, run).division != "none";
 }
 
 }  // namespace feedbench

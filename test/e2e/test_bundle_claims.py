@@ -144,6 +144,7 @@ def test_the_check_covers_all_that_a_reviewer_reads(made):
     assert unnoticed(BUNDLE, folder, edits_of_training("nvme-4-nodes")) == []
     own_members = "figures/read_latency_p99_seconds/value figures/train_io_mean_MB_per_second/origin goal/threshold"
     own_members += " series/#0/values/#0 measured_write_MB_per_second verdict/finding rules/checks/#1/detail start"
+    own_members += " ledger/#0/delivered ledger/#1/delivered"
     edits = {
         "run1/summary.json": [value_at(f"feedbench/{path}") for path in own_members.split()],
         "mlperf_storage_report.html": [text_at(r'(<polyline points=")', r"\g<1>1")],

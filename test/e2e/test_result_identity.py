@@ -131,6 +131,13 @@ def test_two_series_are_two_results(add):
     assert "another series" in reasons(found, "set_apart")["run1"]
 
 
+def test_the_series_that_has_just_run_leads_its_report(add):
+    add("kept/a", 1)
+    add("kept/b", 2)
+    done = feedbench("run", *simulated(au=ANY_AU, computation_time=0.001), "--runs", 1, "-r", "tree", "--json")
+    assert list(json.loads(done.out)["runs"]) == ["run1"]
+
+
 def test_what_a_second_series_of_the_release_left_over_is_set_apart():
     golden.unpack("results/series")
     shutil.copytree("results/series/run1", "results/series/kept")
