@@ -109,8 +109,7 @@ def test_stored_results_make_a_bundle_unless_a_rank_file_disagrees():
     rank = read_json(path)
     rank["2"]["duration"]["block1"] *= 1.5
     path.write_text(json.dumps(rank))
-    feedbench(*pack, "edited")
-    assert not document("bundle", "--check", "edited/org-box", status=1)["passed"]
+    feedbench(*pack, "edited", status=1).says("would fail its check", "results/training")
 
 
 def figures_from_steps(folder, phase, batch):
