@@ -13,8 +13,10 @@ namespace {
 int print(const Printed& printed, bool json) {
   for (const auto& warning : printed.warnings) fmt::print(stderr, "warning: {}\n", warning);
   fmt::print("{}", json ? printed.json : printed.text);
-  if (printed.error) throw Error(*printed.error);
-  return 0;
+  if (!printed.error) return 0;
+  // Thrown, it would be printed as a second JSON document.
+  fmt::print(stderr, "{}\n", printed.error->text());
+  return printed.error->status;
 }
 
 Flag output_flag(std::string& folder) {

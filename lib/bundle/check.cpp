@@ -282,16 +282,17 @@ Printed check_bundle(const Registry& registry, const std::string& path) {
                       "give the folder or archive that `bundle` wrote");
 
   const BundleCheck check = check_bundle_folder(registry, root, stop);
-  Printed printed{.json = text_of(check_object(check)), .warnings = check.warnings};
-  if (check.faults.empty()) {
-    printed.text = passing_line(check);
-    return printed;
-  }
-  printed.text = join(check.faults, "\n") + "\n";
-  printed.error =
+  Json json = check_object(check);
+  if (check.faults.empty())
+    return {.text = passing_line(check), .json = text_of(json), .warnings = check.warnings};
+  const Error error =
       failure(fmt::format("{} fails its check, with {}", path, counted(check.faults.size(), "fault")),
               "ask for the bundle as it was written");
-  return printed;
+  json["error"] = error.text();
+  return {.text = join(check.faults, "\n") + "\n",
+          .json = text_of(json),
+          .warnings = check.warnings,
+          .error = error};
 }
 
 }  // namespace feedbench

@@ -185,6 +185,14 @@ def test_a_result_in_another_division_s_folder_fails_the_check(made, listed):
     assert not passes(BUNDLE)
 
 
+def test_a_failed_check_is_one_json_document_with_the_error(made):
+    shutil.copytree(made / BUNDLE, BUNDLE)
+    next(BUNDLE.rglob("summary.json")).unlink()
+    done = feedbench("bundle", "--check", BUNDLE, "--json", status=1)
+    printed = json.loads(done.out)
+    assert printed["faults"] and not printed["passed"] and printed["error"] in done.err
+
+
 def test_both_commands_say_what_does_not_count_and_why(tree):
     for command in (PACK, ["bundle", "--check", BUNDLE]):
         feedbench(*command).says("does not count", "runs: 1 of 5", "dataset size: 8 files", "storage is simulated")
