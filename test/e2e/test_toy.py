@@ -62,6 +62,7 @@ def test_the_kind_is_planned_checked_and_run(dataset):
     own = summary()["feedbench"]
     assert (own["kind"], own["hosts"][0]["served_from_cache"]) == ("browse", "unknown")
     assert own["figures"]["bytes_read"] == {"value": 2 * DATASET_BYTES, "unit": "bytes", "origin": "measured"}
+    assert [(entry["asked"], entry["delivered"]) for entry in own["ledger"]] == [(2 * DATASET_BYTES,) * 2]
     assert own["figures"]["file_latency_max_seconds"]["value"] >= own["storage"]["read_latency_seconds"]["max"] > 0
     toy("run", *WORKLOAD, "-n", 2, "-p", "browse.passes=3", "--require-au", status=3).says("traffic misses")
     dataset[5].unlink()

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "bench/datasets.hpp"
+#include "bench/ledger.hpp"
 #include "config/value_types.hpp"
 #include "dataset/catalog.hpp"
 #include "toy.hpp"
@@ -52,9 +53,14 @@ class Browse final : public Benchmark {
 
   void run(RankContext& context) override {
     MeteredStorage& storage = dataset_storage(context, dataset_);
-    for (uint64_t pass = 0; pass < settings_.passes; ++pass)
-      context.post(context.measure("pass", storage,
-                                   [&](Measurement& measurement) { read_all(storage, measurement); }));
+    for (uint64_t pass = 0; pass < settings_.passes; ++pass) {
+      Phase phase =
+          context.measure("pass", storage, [&](Measurement& measurement) { read_all(storage, measurement); });
+      context.settle(phase, [&] {
+        return std::vector{bytes_read_entry(phase, phase.counter("file_bytes"), LedgerEntry::Rule::kExact)};
+      });
+      context.post(phase);
+    }
   }
 
   [[nodiscard]] Summary summarize(const Run& run) const override {
@@ -86,6 +92,7 @@ class Browse final : public Benchmark {
       read_range(*input, 0, input->size());
       file_times.add(Clock::now() - start);
       ++measurement.counters["files"];
+      measurement.counters["file_bytes"] += static_cast<double>(input->size());
     }
     measurement.latencies["file"] = file_times.take();
   }
