@@ -23,8 +23,15 @@ Shard::Shard(const Pass& pass, uint64_t rank, const Shuffle& shuffle)
   if (shuffle.samples) sample_order_.emplace(pass.samples(), *shuffle.samples);
 }
 
+Shard Shard::moved_on(uint64_t files) const {
+  Shard moved = *this;
+  moved.moved_files_ = (moved_files_ + files) % pass_.files;
+  return moved;
+}
+
 Extent Shard::sample(uint64_t position) const {
-  const uint64_t place = sample_order_ ? (*sample_order_)(start_ + position) : start_ + position;
+  const uint64_t in_order = (start_ + position + (moved_files_ * pass_.samples_per_file)) % pass_.samples();
+  const uint64_t place = sample_order_ ? (*sample_order_)(in_order) : in_order;
   return {file_at(place / pass_.samples_per_file), place % pass_.samples_per_file, 1};
 }
 
@@ -39,7 +46,7 @@ Extent Shard::extent(uint64_t index) const {
   const uint64_t file_start = place * pass_.samples_per_file;
   const uint64_t from = std::max(start_, file_start);
   const uint64_t to = std::min(start_ + pass_.run, file_start + pass_.samples_per_file);
-  return {file_at(place), from - file_start, to - from};
+  return {file_at((place + moved_files_) % pass_.files), from - file_start, to - from};
 }
 
 }  // namespace feedbench

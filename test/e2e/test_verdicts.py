@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import re
 import signal
 import time
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -20,7 +22,9 @@ from harness import (
     run,
     simulated,
     start,
+    strace,
     summary,
+    take_trace,
     tiny,
 )
 
@@ -114,3 +118,15 @@ def test_the_time_that_saves_take_is_named():
     saves = {"checkpoint": True, "steps_between_checkpoints": 8, "model_size": 2**20, "bandwidth": 2**22}
     found = verdict(run(*simulated(au=ANY_AU, **saves)))
     assert found["cause"] == "checkpoint_saves" and "4 checkpoint saves" in found["evidence"]
+
+
+@pytest.mark.parametrize("workload", ["unet3d", "resnet50"])
+def test_the_probes_read_no_file_that_the_storage_has_just_had_in_its_cache(workload):
+    slow = {"read_threads": 1, "computation_time": 0.001, "total_training_steps": 10}
+    flags = tiny(workload, num_files_train=400, **SMALL_FILES | slow)
+    feedbench("datagen", *flags)
+    feedbench("run", *flags, "reader.preprocess_time=0.02", "--explain", via=strace("read,pread64,fadvise64")).says("Probing")
+    calls = ["evict" if "fadvise" in line else re.search(r"img_\d+", line)[0] for line in take_trace()]
+    # Each probe begins by evicting its files.
+    epoch, first, second = (set(part) for evicts, part in groupby(calls, "evict".__eq__) if not evicts)
+    assert epoch.isdisjoint(first) and second.isdisjoint(epoch | first)

@@ -90,29 +90,48 @@ void evict_files(Storage& storage, const FileSet& set, const std::vector<uint64_
   for (auto& thread : running) thread.get();
 }
 
-void read_flat_out(Loader& loader, uint64_t steps) {
+/// Returns the batches that it got.
+uint64_t read_flat_out(Loader& loader, uint64_t steps) {
+  uint64_t step = 0;
   try {
-    for (uint64_t step = 0; step < steps; ++step) loader.next();
+    for (; step < steps; ++step) loader.next();
   } catch (const Error& error) {
     if (error.code != ErrorCode::kStopped) throw;
   }
+  return step;
 }
 
-void run_probe(RankContext& context, const Training& training, const Catalog& catalog,
-               const ProbePlan& plan) {
+/// How far into its shard a loader can have read, in files, once it has delivered so many batches.
+uint64_t files_reached(const Training& training, const Pass& pass, uint64_t batches) {
+  const uint64_t batches_ahead = (2 * training.reader.read_threads) + training.reader.prefetch_size;
+  const uint64_t samples = (batches + batches_ahead) * pass.batch_size;
+  const uint64_t files = divide_up(samples, pass.samples_per_file) + training.loader->most_in_flight(pass);
+  return std::min(files, divide_up(pass.run, pass.samples_per_file));
+}
+
+/// The storage's own caches cannot be cleared, so a probe reads what has gone unread for longest: the files
+/// after the last epoch's, or else that epoch's first.
+Shard shard_after_last_epoch(const RankContext& context, const Training& training) {
+  const Pass epoch = training.pass(kTrain, context.cluster().size());
+  const Pass whole = epoch.with_steps();
+  const Shard shard(whole, context.cluster().rank(),
+                    training.shuffle(training.train.epochs, context.surroundings().run_seed));
+  return epoch.steps < whole.steps ? shard.moved_on(divide_up(epoch.run, epoch.samples_per_file)) : shard;
+}
+
+/// Returns the shard from which the next probe is to read.
+Shard run_probe(RankContext& context, const Training& training, const Catalog& catalog, const ProbePlan& plan,
+                const Shard& shard) {
   Cluster& cluster = context.cluster();
   MeteredStorage& storage = dataset_storage(context, training.dataset);
-  const Pass pass = training.pass(kTrain, cluster.size()).with_steps();
-  // What the last epoch read first has had the longest time to leave the storage's own caches.
-  Shuffle shuffle = training.shuffle(training.train.epochs, context.surroundings().run_seed);
-  if (pass.samples_per_file == 1) shuffle.samples.reset();
-  const Shard shard(pass, cluster.rank(), shuffle);
+  const Pass& pass = shard.pass();
 
   together(cluster, [&] {
     if (!training.traits.mounted || training.storage.direct()) return;
     evict_files(storage, catalog.train, first_files(training, shard, plan.samples),
                 2 * training.loader->most_in_flight(pass));
   });
+  uint64_t batches = 0;
   Phase probe = context.measure(kProbePhase, storage, [&](Measurement& measurement) {
     StorageUntil limited(storage, measurement.start + from_seconds(plan.seconds));
     const auto loader = training.loader->start({.storage = limited,
@@ -121,10 +140,13 @@ void run_probe(RankContext& context, const Training& training, const Catalog& ca
                                                 .shard = shard,
                                                 .reader = training.reader,
                                                 .checksums = training.storage.checksums});
-    read_flat_out(*loader, pass.steps);
+    batches = read_flat_out(*loader, pass.steps);
   });
   probe.counters[kProbeSecondsCounter] = plan.seconds;
   context.post(probe);
+  const uint64_t reached = files_reached(training, pass, batches);
+  // After a whole shard come the files that the next rank has only just read.
+  return reached * pass.samples_per_file < pass.run ? shard.moved_on(reached) : shard;
 }
 
 }  // namespace
@@ -139,8 +161,9 @@ void probe_storage(RankContext& context, const Training& training, const Trainin
                           format_duration(plan.seconds), training.reader.read_threads,
                           counted(with_more_threads.reader.read_threads, "read thread")));
   try {
-    run_probe(context, training, catalog, plan);
-    run_probe(context, with_more_threads, catalog, plan);
+    const Shard unread =
+        run_probe(context, training, catalog, plan, shard_after_last_epoch(context, training));
+    run_probe(context, with_more_threads, catalog, plan, unread);
   } catch (const AgreedError& error) {
     context.say("the probes of --explain failed: " + error.cause, Note::Kind::kWarning);
   }

@@ -41,6 +41,9 @@ class Shard {
  public:
   Shard(const Pass& pass, uint64_t rank, const Shuffle& shuffle);
 
+  /// As many samples, from that many files further on in the order, which wraps around at its end.
+  [[nodiscard]] Shard moved_on(uint64_t files) const;
+
   [[nodiscard]] const Pass& pass() const { return pass_; }
   /// For a loader that reads sample by sample: the one at a position of the run, with both shuffles applied.
   [[nodiscard]] Extent sample(uint64_t position) const;
@@ -54,6 +57,7 @@ class Shard {
 
   Pass pass_;
   uint64_t start_;
+  uint64_t moved_files_ = 0;
   std::optional<Permutation> file_order_;
   std::optional<Permutation> sample_order_;
 };
