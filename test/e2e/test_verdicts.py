@@ -130,3 +130,10 @@ def test_the_probes_read_no_file_that_the_storage_has_just_had_in_its_cache(work
     # Each probe begins by evicting its files.
     epoch, first, second = (set(part) for evicts, part in groupby(calls, "evict".__eq__) if not evicts)
     assert epoch.isdisjoint(first) and second.isdisjoint(epoch | first)
+
+
+def test_probes_that_a_host_s_limits_forbid_are_a_warning():
+    flags = tiny("unet3d", num_files_train=128, read_threads=64, computation_time=1e-6, **SMALL_FILES)
+    feedbench("datagen", *flags)
+    result = run(*flags, "reader.preprocess_time=0.05", "--explain", via=["prlimit", "--nofile=130"])
+    assert "the probes of --explain failed: the limit on open files" in "".join(result["feedbench"]["warnings"])

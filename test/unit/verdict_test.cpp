@@ -81,7 +81,8 @@ struct MadeUpRun {
     Run whole = run;
     whole.phases.push_back(epoch);
     whole.ledger = reconcile(whole);
-    const Job job = job_of("resnet50", overrides);
+    Job job = job_of("resnet50", overrides);
+    job.options.explain = explain;
     return train_kind().make(job, builtin_registry())->summarize(whole);
   }
 
@@ -93,6 +94,7 @@ struct MadeUpRun {
 
   [[nodiscard]] std::optional<bool> more_helps() const { return summarize().verdict.more_in_flight_helps; }
 
+  bool explain = false;
   Run run{.traits = {.mounted = true}};
   Phase epoch{.name = kEpochPhase, .seconds = 100};
 };
@@ -127,6 +129,8 @@ TEST_CASE("a file's first read, on idle and on loaded storage, tells bandwidth f
   CHECK(made.verdict() == "storage unsettled");
   CHECK(!made.more_helps().has_value());
   CHECK(contains(made.summarize().verdict.advice, "--explain"));
+  made.explain = true;
+  CHECK(!contains(made.summarize().verdict.advice, "--explain"));
   made.epoch.io.load.first_reads = alike(0.02, 0.1);
   CHECK(made.verdict() == "storage bandwidth");
   CHECK(made.more_helps() == false);

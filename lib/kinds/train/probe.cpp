@@ -6,6 +6,7 @@
 #include <future>
 #include <set>
 
+#include "bench/checks.hpp"
 #include "bench/datasets.hpp"
 #include "cluster/values.hpp"
 #include "kinds/train.hpp"
@@ -160,7 +161,11 @@ void probe_storage(RankContext& context, const Training& training, const Trainin
   context.say(fmt::format("Probing the storage, untimed: up to {} each with {} and {}",
                           format_duration(plan.seconds), training.reader.read_threads,
                           counted(with_more_threads.reader.read_threads, "read thread")));
+  Needs needs = with_more_threads.needs(cluster.size());
+  // The job has had its warning of CPU binding.
+  needs.cpus = 0;
   try {
+    check_limits(context, needs);
     const Shard unread =
         run_probe(context, training, catalog, plan, shard_after_last_epoch(context, training));
     run_probe(context, with_more_threads, catalog, plan, unread);

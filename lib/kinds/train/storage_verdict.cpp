@@ -192,7 +192,7 @@ class StorageJudge {
                                              : "More in flight will help";
       return fmt::format("{}: raise {}.", what, keys);
     }
-    if (probes_.size() < 2)
+    if (!training_.explains)
       return "Run again with --explain, which tries twice the requests in flight for a few seconds.";
     if (found.cause == Cause::kBandwidth)
       return "It is close to its limit. `feedbench find-max` finds how many accelerators it can feed.";

@@ -30,15 +30,9 @@ class Train final : public Benchmark {
     if (training_.workflow.checkpoint) CheckpointLayout(training_.checkpoint, scale.ranks).check_not_empty();
     if (training_.workflow.generate_data) generation_.plan(training_.traits);
     check_steps(training_, scale.ranks);
-    const LoaderNeeds loader =
-        training_.loader->needs(training_.dataset, training_.pass(kTrain, scale.ranks));
     std::optional<Goal> goal;
     if (!training_.is_throughput_test()) goal = au_goal(100 * training_.train.au_target);
-    return {.needs = {.threads = loader.threads,
-                      .open_files = loader.open_files,
-                      .buffer_bytes = loader.buffer_bytes,
-                      .cpus = std::max<uint64_t>(training_.reader.read_threads, 2),
-                      .how_to_lower = "lower reader.read_threads, or for memory reader.transfer_size"},
+    return {.needs = training_.needs(scale.ranks),
             .goal = goal,
             .fix_to_repeat = training_.dataset.keep_files ? "" : "set dataset.keep_files=true",
             .warnings = warnings_of_idle_settings(job_, training_, scale.ranks)};
@@ -71,9 +65,9 @@ class Train final : public Benchmark {
     for (uint64_t epoch = 1; epoch <= training_.train.epochs; ++epoch) {
       const EpochPace pace =
           run_epoch(context, training_, catalog_, checkpoints ? &*checkpoints : nullptr, epoch);
-      if (context.options().explain) paces.push_back(pace);
+      if (training_.explains) paces.push_back(pace);
     }
-    if (context.options().explain) probe_storage(context, training_, with_more_threads_, catalog_, paces);
+    if (training_.explains) probe_storage(context, training_, with_more_threads_, catalog_, paces);
     if (!training_.dataset.keep_files && training_.has_files()) remove_files(context);
   }
 

@@ -37,6 +37,7 @@ Training Training::of(const Job& job, const Registry& registry) {
                     .loader = make_loader_model(registry.loaders, values, traits),
                     .checkpoint = CheckpointSettings::of(values),
                     .schedule = values.get<SaveSchedule>()};
+  training.explains = job.options.explain;
   training.train.computation_time.check("train.computation_time");
   training.train.evaluation_time.check("evaluation.eval_time");
   return training;
@@ -86,6 +87,15 @@ Strings Training::planned_saves(uint64_t ranks) const {
     }
   }
   return names;
+}
+
+Needs Training::needs(uint64_t ranks) const {
+  const LoaderNeeds readers = loader->needs(dataset, pass(kTrain, ranks));
+  return {.threads = readers.threads,
+          .open_files = readers.open_files,
+          .buffer_bytes = readers.buffer_bytes,
+          .cpus = std::max<uint64_t>(reader.read_threads, 2),
+          .how_to_lower = "lower reader.read_threads, or for memory reader.transfer_size"};
 }
 
 TrainingShape Training::shape() const {

@@ -37,6 +37,7 @@ struct Training {
   std::unique_ptr<LoaderModel> loader;
   CheckpointSettings checkpoint;
   SaveSchedule schedule;
+  bool explains = false;  ///< --explain
 
   /// Throws a usage error for settings that cannot be right. The registry must outlive the result.
   static Training of(const Job& job, const Registry& registry);
@@ -55,6 +56,8 @@ struct Training {
   /// The names of all checkpoints that the job saves, in order.
   [[nodiscard]] Strings planned_saves(uint64_t ranks) const;
 
+  /// What each rank's readers need of their host.
+  [[nodiscard]] Needs needs(uint64_t ranks) const;
   [[nodiscard]] TrainingShape shape() const;
   [[nodiscard]] StepCounting counting() const;
   /// With the record length that a run has measured, where it has.
