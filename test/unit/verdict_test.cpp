@@ -278,6 +278,10 @@ TEST_CASE("the verdict does not blame storage for time that was lost elsewhere")
   CHECK(made.verdict() == "unclear");
   set_step_time(made.epoch, {.compute = 50, .uneven = 30, .data_wait = 20});
   CHECK(made.verdict() == "uneven_compute");
+  // Storage that is fast enough would give 92%.
+  made.set_au(86, 86);
+  set_step_time(made.epoch, {.compute = 86, .uneven = 7.5, .data_wait = 6.5});
+  CHECK(made.verdict() == "storage read_latency");
   CHECK(made.verdict("train.computation_time=0") == "throughput_test");
 }
 
