@@ -217,9 +217,13 @@ TEST_CASE("an outage or a pause is named, whether or not AU survives it") {
   made.epoch.io.load.silences = {{.start = 10, .seconds = 7, .hosts = {0, 1}}};
   CHECK(made.verdict() == "storage read_latency");
   made.set_au(94, 94);
+  set_step_time(made.epoch, {.compute = 94, .data_wait = 6, .longest_later_wait = 6});
   CHECK(made.verdict() == "storage outage");
-  made.set_au(99.9, 99.9);
+  set_step_time(made.epoch, {.compute = 94, .first_wait = 17});
+  CHECK(made.verdict() == "storage outage");
+  set_step_time(made.epoch, {.compute = 94, .data_wait = 6, .first_wait = 3, .longest_later_wait = 0.1});
   CHECK(made.verdict() == "none");
+  set_step_time(made.epoch, {.compute = 50, .data_wait = 50});
 
   made.set_au(50, 50);
   made.epoch.io[Operation::kRead] = calls(100, 8);

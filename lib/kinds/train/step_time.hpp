@@ -23,10 +23,15 @@ class StepTimer {
 
   Excluded excluded_;
   uint64_t ranks_ = 0;
+  double first_wait_ = 0;
+  double longest_later_wait_ = 0;
   std::vector<Step> steps_;
 };
 
-/// The sum of what `set_step_time` has kept in the epochs.
+/// The sums of `compute`, `uneven` and `data_wait` that `set_step_time` has kept in the epochs.
 StepTime total_step_time(const Phases& epochs);
+
+/// False where batches that were read ahead have bridged an outage in that epoch.
+bool held_up_a_step(const Phase& epoch, const Standstill& outage);
 
 }  // namespace feedbench

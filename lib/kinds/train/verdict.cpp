@@ -92,10 +92,12 @@ class Judge {
     return seconds;
   }
 
+  static bool has_cost_time(const Disturbance& one) {
+    return one.type == Disturbance::Type::kPause || held_up_a_step(*one.phase, one.standstill);
+  }
+
   [[nodiscard]] Verdict for_met_target() const {
-    // Batches that were read ahead can bridge an outage.
-    if (!disturbances_.empty() && lost_seconds() > 0.25 * disturbances_.front().standstill.seconds)
-      return disturbed();
+    if (!disturbances_.empty() && has_cost_time(disturbances_.front())) return disturbed();
     const double saved_share = saving_ / (stepping_seconds() + saving_);
     const bool saves_miss_target = train_.au_spread.mean * (1 - saved_share) < evidence_.au_target;
     if (saved_share >= kCostlySaves || saves_miss_target) {
@@ -110,7 +112,7 @@ class Judge {
             .finding = "none: the accelerators were kept fed.",
             .evidence = disturbances_.empty()
                             ? au_sentence()
-                            : au_sentence() + " Batches that were read ahead bridged an outage or a pause.",
+                            : au_sentence() + " Batches that were read ahead bridged an outage.",
             .advice = "`feedbench find-max` finds how many more this storage can feed."};
   }
 

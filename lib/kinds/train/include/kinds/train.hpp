@@ -20,9 +20,11 @@ constexpr const char* kProbePhase = "probe";
 
 /// Where the time of an epoch's steps went, in seconds of wall time and without the steps that AU leaves out.
 struct StepTime {
-  double compute = 0;    ///< The mean over ranks.
-  double uneven = 0;     ///< Waiting for the rank with the longest compute time.
-  double data_wait = 0;  ///< Waiting, beyond that, for a rank whose batch was late.
+  double compute = 0;             ///< The mean over ranks.
+  double uneven = 0;              ///< Waiting for the rank with the longest compute time.
+  double data_wait = 0;           ///< Waiting, beyond that, for a rank whose batch was late.
+  double first_wait = 0;          ///< The longest that any rank waited for the epoch's first batch,
+  double longest_later_wait = 0;  ///< and for any other, whether or not AU leaves it out.
 };
 /// Keeps it in the counters of an epoch.
 void set_step_time(Phase& epoch, const StepTime& time);
