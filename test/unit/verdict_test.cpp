@@ -327,3 +327,12 @@ TEST_CASE("the metrics of a published single-rank resnet50 run come out exactly"
   CHECK(member_text(summary_to_json(benchmark->summarize(run)), "metric/train_au_meet_expectation") ==
         "fail");
 }
+
+TEST_CASE("the time of saves includes the deletion of the checkpoints that they replace") {
+  MadeUpRun made;
+  made.set_au(99, 99);
+  made.run.phases = {{.name = "save", .start = 10, .seconds = 2, .hosts = {{}, {}}}};
+  CHECK(made.verdict() == "none");
+  made.run.phases.push_back({.name = "delete", .start = 12, .seconds = 18, .hosts = {{}, {}}});
+  CHECK(contains(made.summarize().verdict.finding, "20% of the time"));
+}

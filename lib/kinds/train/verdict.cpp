@@ -37,7 +37,7 @@ class Judge {
         run_(evidence.run),
         train_(evidence.metrics),
         steps_(total_step_time(evidence.epochs)),
-        saving_(total_seconds(run_.named(kSavePhase))),
+        saving_(total_seconds(saves_and_deletes())),
         seconds_(total_seconds(evidence.epochs)) {
     for (size_t host = 0; host < run_.world.hosts.size(); ++host) {
       hosts_.push_back(total_use(evidence.epochs, host));
@@ -77,11 +77,13 @@ class Judge {
   }
   [[nodiscard]] double lost_seconds() const { return (1 - (train_.whole_au / 100)) * stepping_seconds(); }
 
-  static double seconds_of_saves_inside(const Phase& epoch) {
+  /// A save also deletes the checkpoint that it replaces, while the accelerators wait.
+  [[nodiscard]] Phases saves_and_deletes() const { return run_.named_any({kSavePhase, kDeletePhase}); }
+
+  [[nodiscard]] double seconds_of_saves_inside(const Phase& epoch) const {
     double seconds = 0;
-    for (const Period& part : epoch.parts) {
-      if (part.name.starts_with(kSavePart) && part.start < epoch.start + epoch.seconds)
-        seconds += part.seconds;
+    for (const Phase* save : saves_and_deletes()) {
+      if (save->start >= epoch.start && save->start < epoch.start + epoch.seconds) seconds += save->seconds;
     }
     return seconds;
   }
@@ -318,7 +320,7 @@ class Judge {
   const Run& run_;
   const StepMetrics& train_;
   StepTime steps_;
-  double saving_;                          ///< Seconds of all saves,
+  double saving_;                          ///< Seconds of all saves and their deletes,
   double seconds_;                         ///< and of all epochs.
   std::vector<Disturbance> disturbances_;  ///< Of the epochs, the longest first.
   std::vector<HostUse> hosts_;
