@@ -109,9 +109,10 @@ def test_ranks_whose_compute_times_differ_wait_for_each_other_and_not_for_storag
 
 
 def test_without_a_compute_time_a_run_is_a_throughput_test():
-    done = feedbench("run", *simulated(computation_time=0), "-r", "out").says("Throughput test: ")
+    done = feedbench("run", *simulated(computation_time=0, au=0), "-r", "out").says("Throughput test: ")
     assert verdict(summary())["bottleneck"] == "throughput_test" and "against a target" not in done.out
     assert "goal" not in summary()["feedbench"]
+    feedbench("reportgen", "-r", "out")
 
 
 def test_the_time_that_saves_take_is_named():

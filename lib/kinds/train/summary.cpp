@@ -93,7 +93,7 @@ Summary summarize_training(const Training& training, const Training& with_more_t
   const bool too_short = hidden_by_exclusion > kTrustedWithin;
   // Data that was read before the first step ended has then carried the run, and not the storage.
   const bool earned = !too_short || metrics.whole_au >= 100 * workload.au_target;
-  if (!earned) metrics.meets_target = false;
+  if (!earned || training.is_throughput_test()) metrics.meets_target = false;
   const double samples = total_counter(epochs, kSamples);
   const TrainingEvidence evidence{.run = run,
                                   .training = training,
