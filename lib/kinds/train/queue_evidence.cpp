@@ -14,6 +14,11 @@ namespace {
 /// A call that takes up to this many times as long as on idle storage has not queued.
 constexpr double kUnqueued = 1.15;
 constexpr uint64_t kFewestCalls = 8;
+/// Shares of the usual queue depth: from which a slot is full, and up to which it is low.
+constexpr double kFullDepth = 0.85;
+constexpr double kLowDepth = 0.6;
+/// Below this depth a slot has idle time, which lowers its rate whatever the limit is.
+constexpr double kNeverIdle = 0.85;
 
 void add_slot(Level& level, const Timeline& timeline, size_t index) {
   const Timeline::Slot& slot = timeline.slots()[index];
@@ -53,10 +58,10 @@ void sort_slots(const Phase& epoch, double typical_wait, Level& full, Level& low
   const auto settling = static_cast<size_t>(std::ceil(2 * typical_wait / timeline.slot_seconds()));
   size_t low_for = 0;
   for (size_t i = 0; i < depths.size(); ++i) {
-    const bool is_low = depths[i] >= 0.85 && depths[i] <= 0.6 * usual;
+    const bool is_low = depths[i] >= kNeverIdle && depths[i] <= kLowDepth * usual;
     low_for = is_low ? low_for + 1 : 0;
     if (low_for > settling) add_slot(low, timeline, i);
-    if (depths[i] >= 0.85 * usual && i >= settling) add_slot(full, timeline, i);
+    if (depths[i] >= kFullDepth * usual && i >= settling) add_slot(full, timeline, i);
   }
 }
 

@@ -15,6 +15,19 @@ constexpr double kClearGain = 1.3;
 constexpr double kNoGain = 1.1;
 /// Opens are the cause when they take this share of the readers' time in storage.
 constexpr double kMostlyOpens = 0.6;
+/// Calls can queue behind each other from this mean number in flight.
+constexpr double kOverlapping = 1.5;
+/// Shares of the time in which a read is waiting: from which storage is never idle, and up to which it is
+/// clearly idle in between.
+constexpr double kAlwaysReading = 0.92;
+constexpr double kOftenIdle = 0.65;
+/// The second probe must keep this many times as much in flight as the first.
+constexpr double kDeeper = 1.4;
+/// The first probe's rate must lie between these multiples of the run's.
+constexpr double kSlowestRepeat = 0.7;
+constexpr double kFastestRepeat = 1.4;
+/// Opens are what queues when less than this share of the added requests wait in reads.
+constexpr double kFewInReads = 0.25;
 
 enum class Cause : uint8_t { kBandwidth, kReadLatency, kOpenLatency, kUnsettled };
 
@@ -73,7 +86,7 @@ class StorageJudge {
   [[nodiscard]] Diagnosis from_own_reads() const {
     const Phases& epochs = evidence_.epochs;
     // An object's first bytes come with the answer to its open, so its first read tells nothing.
-    const bool overlapping = level_.reads_in_flight() >= 1.5 && !training_.traits.request_per_range;
+    const bool overlapping = level_.reads_in_flight() >= kOverlapping && !training_.traits.request_per_range;
     const auto first_reads = overlapping ? evidence_of_first_reads(epochs) : std::nullopt;
     const auto depth = evidence_of_depth(epochs);
     if (depth && first_reads && depth->queued != first_reads->queued) return {};
@@ -82,7 +95,7 @@ class StorageJudge {
     if (reads && !reads->queued)
       return {.cause = latency_of(level_), .has_room = true, .evidence = reads->sentence};
     // Reads that queue only in bursts leave the storage idle in between.
-    if (reads && level_.busy_share() >= 0.92 && level_.open_share() < kMostlyOpens)
+    if (reads && level_.busy_share() >= kAlwaysReading && level_.open_share() < kMostlyOpens)
       return {.cause = Cause::kBandwidth, .has_room = false, .evidence = reads->sentence};
     if (level_.open_share() >= kMostlyOpens) return from_opens();
     return {};
@@ -90,14 +103,15 @@ class StorageJudge {
 
   [[nodiscard]] Diagnosis from_opens() const {
     // Where a read is waiting most of the time, reads may be using up the bandwidth behind the slow opens.
-    if (level_.busy_share() > 0.65 && !training_.traits.request_per_range) return {};
+    if (level_.busy_share() > kOftenIdle && !training_.traits.request_per_range) return {};
     Diagnosis found{.cause = Cause::kOpenLatency,
                     .evidence = fmt::format("Opens took {:.0f}% of the readers' time in storage.",
                                             100 * level_.open_share())};
-    const auto opens = level_.in_flight() >= 1.5 ? evidence_of_opens(evidence_.epochs) : std::nullopt;
+    const auto opens =
+        level_.in_flight() >= kOverlapping ? evidence_of_opens(evidence_.epochs) : std::nullopt;
     if (!opens) return found;
     found.evidence += " " + opens->sentence;
-    if (opens->queued || level_.busy_share() <= 0.65) found.has_room = !opens->queued;
+    if (opens->queued || level_.busy_share() <= kOftenIdle) found.has_room = !opens->queued;
     return found;
   }
 
@@ -115,13 +129,14 @@ class StorageJudge {
       own.evidence = trim(fmt::format("{} {} {}", own.evidence, rates, why));
       return own;
     };
-    if (same.work.bytes == 0 || deeper.in_flight() < 1.4 * same.in_flight())
+    if (same.work.bytes == 0 || deeper.in_flight() < kDeeper * same.in_flight())
       return inconclusive("Twice the threads kept too few more in flight to tell by.");
     if (std::ranges::any_of(probes_, [](const Phase* probe) { return !disturbances_of(*probe).empty(); }))
       return inconclusive("The probes met an outage or a pause.");
     // At equal depth the probe must repeat the run, or else a cache or another user has had a part in one.
     const double against_run = same.bytes_per_second() / level_.bytes_per_second();
-    if (against_run < 0.7 || against_run > 1.4 * std::max(1.0, same.in_flight() / level_.in_flight()))
+    if (against_run < kSlowestRepeat ||
+        against_run > kFastestRepeat * std::max(1.0, same.in_flight() / level_.in_flight()))
       return inconclusive("That is too unlike the run to tell by.");
 
     const double gain = deeper.bytes_per_second() / same.bytes_per_second();
@@ -129,7 +144,7 @@ class StorageJudge {
     if (is_short_of_cpu(*probes_[1])) return inconclusive("The clients' CPUs held the second probe back.");
     // The added requests wait wherever the limit is.
     const double added_in_reads = deeper.reads_in_flight() - same.reads_in_flight();
-    const bool opens_queue = added_in_reads < 0.25 * (deeper.in_flight() - same.in_flight());
+    const bool opens_queue = added_in_reads < kFewInReads * (deeper.in_flight() - same.in_flight());
     Diagnosis found{.cause = opens_queue ? Cause::kOpenLatency : Cause::kBandwidth, .evidence = rates};
     const double gain_on_run = deeper.bytes_per_second() / level_.bytes_per_second();
     if (gain_on_run >= kClearGain) return {.cause = latency_of(level_), .evidence = rates};
