@@ -16,6 +16,10 @@ bool has_fixed_size(const Format& format, const Encoding& encoding) {
   return format.estimate_size == nullptr || (format.is_verbatim != nullptr && format.is_verbatim(encoding));
 }
 
+bool is_compressed(const Format& format, const Encoding& encoding) {
+  return encoding.compressed() || (format.is_verbatim != nullptr && !format.is_verbatim(encoding));
+}
+
 Access access_for(const Format& format, const ReadRequest& request) {
   if (format.cost == Format::Cost::kWholeFile) return Access::kWhole;
   return format.cost == Format::Cost::kStream && request.count == request.samples_in_file ? Access::kWhole

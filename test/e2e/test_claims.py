@@ -48,11 +48,12 @@ def test_one_of_your_own_files_that_changes_its_size_fails_the_run(size):
     assert_no_success()
 
 
-def test_sound_files_that_are_far_smaller_than_stated_cannot_pass():
+@pytest.mark.parametrize("name", ["npz", "hdf5", "csv"])
+def test_sound_files_that_are_far_smaller_than_stated_cannot_pass(name):
     sizes = {"num_samples_per_file": 1, "record_length_stdev": 100}
-    flags = of_format("npz", record_length=90000, **sizes, **QUICK)
+    flags = of_format(name, record_length=90000, **sizes, **QUICK)
     feedbench("datagen", *flags)
-    feedbench("datagen", *of_format("npz", record_length=900, data_folder="small", **sizes))
+    feedbench("datagen", *of_format(name, record_length=900, data_folder="small", **sizes))
     ledger = {line["what"]: line for line in run(*flags)["feedbench"]["ledger"]}
     assert ledger["samples"]["asked"] == ledger["samples"]["delivered"] == 8
     assert ledger["bytes read"]["delivered"] == summary()["feedbench"]["bytes_read"] >= 0.99 * 8 * 90000

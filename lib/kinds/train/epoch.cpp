@@ -211,10 +211,9 @@ class Epoch {
     const double record_length = training_.stated({.record_length = catalog_.record_length}).record_length;
     const Encoding encoding = catalog_.train.encoding.value_or(dataset.spec.kind.encoding);
     // A user's own files may differ so much in size that a part of them is far from their mean.
-    const bool verbatim =
-        has_fixed_size(dataset.format(), encoding) && !encoding.compressed() && !dataset.is_own_files();
+    const bool may_be_less = is_compressed(dataset.format(), encoding) || dataset.is_own_files();
     entries.push_back(bytes_read_entry(phase, samples * record_length,
-                                       verbatim ? LedgerEntry::Rule::kMean : LedgerEntry::Rule::kRough));
+                                       may_be_less ? LedgerEntry::Rule::kRough : LedgerEntry::Rule::kMean));
     return entries;
   }
 

@@ -115,6 +115,8 @@ const Format& format_of_source(const Formats& formats, Format::Source source);
 std::string encoder_version(const Format& format, const Encoding& encoding);
 /// Whether the size of a file follows from the shape of its samples alone.
 bool has_fixed_size(const Format& format, const Encoding& encoding);
+/// Whether a sound file can be smaller than its samples.
+bool is_compressed(const Format& format, const Encoding& encoding);
 
 /// `header`, then all samples as they are.
 FileImage payload_image(const FileContent& content, std::string header = {});
