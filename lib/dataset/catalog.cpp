@@ -144,6 +144,7 @@ Catalog open_catalog(const Dataset& dataset, Storage& storage, bool evaluates, b
     catalog = from_manifest(dataset, *manifest);
     require_files(catalog.train, kTrain, train_files);
     require_files(catalog.valid, kValid, eval_files);
+    check_drawn_sizes(dataset, manifest->spec, storage, train_files);
   } else {
     catalog.train = from_listing(dataset, storage, kTrain, train_files);
     if (eval_files > 0) catalog.valid = from_listing(dataset, storage, kValid, eval_files);

@@ -158,6 +158,21 @@ std::optional<Mismatch> size_mismatch(const Dataset& dataset, const DatasetSpec&
   return smaller ? encoding_mismatch(dataset) : std::nullopt;
 }
 
+void check_drawn_sizes(const Dataset& dataset, const DatasetSpec& stored, Storage& storage, uint64_t used) {
+  constexpr uint64_t kQuickDraws = 100'000;
+  constexpr uint64_t kLooks = 4;
+  if (stored.kind.record_length_stdev == 0 || !has_fixed_size(dataset.format(), stored.kind.encoding)) return;
+  const FileSet files = stored.file_set(*dataset.formats, dataset.folder, kTrain);
+  ShapeDraws draws(stored.kind);
+  uint64_t drawn = 0;
+  for (const uint64_t index : spread(std::min(used, kQuickDraws), kLooks)) {
+    Shape shape;
+    for (; drawn <= index; ++drawn) shape = draws.next();
+    const std::string path = files.path(index);
+    check_size(path, size_of(storage, path), stored.image(*dataset.formats, kTrain, index, shape).size);
+  }
+}
+
 void check_record_length(const Dataset& dataset, Storage& storage, const ListedFiles& files, bool one_pass) {
   const DatasetKind& kind = dataset.spec.kind;
   const RecordGauge gauge(dataset, storage, files.set, one_pass);

@@ -14,6 +14,10 @@ namespace feedbench {
 /// from that length all the same.
 std::optional<Mismatch> size_mismatch(const Dataset& dataset, const DatasetSpec& stored);
 
+/// For a dataset with a manifest, whose files differ in size: throws when one of a few among the first `used`
+/// training files does not have the size that it was generated with.
+void check_drawn_sizes(const Dataset& dataset, const DatasetSpec& stored, Storage& storage, uint64_t used);
+
 /// The first files of a split that has no manifest.
 struct ListedFiles {
   const FileSet& set;

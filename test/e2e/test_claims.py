@@ -1,6 +1,7 @@
 """No figure, success or record that the job has not earned."""
 
 import json
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -61,6 +62,16 @@ def test_sound_files_that_are_far_smaller_than_stated_cannot_pass(name):
 
     feedbench("run", *flags, "-r", "out", "--before-epoch", "cp small/train/* data/train", "--require-au", status=3)
     assert "far below the 703.1 KiB of its samples times their record length" in warnings(summary())
+    assert_no_success()
+
+
+def test_other_files_under_a_manifest_are_refused_whatever_their_spread():
+    sizes = {"num_samples_per_file": 1, "record_length_stdev": 30000}
+    flags = of_format("npz", record_length=90000, **sizes, **QUICK)
+    feedbench("datagen", *flags)
+    feedbench("datagen", *of_format("npz", record_length=40000, data_folder="small", **sizes))
+    shutil.copytree("small/train", "data/train", dirs_exist_ok=True)
+    feedbench("run", *flags, "-r", "out", status=1).says("img_0_of_8.npz is damaged")
     assert_no_success()
 
 
