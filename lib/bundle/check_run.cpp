@@ -82,6 +82,8 @@ Strings faults_in_storage(const Registry& registry, const Job& job, const Stored
     faults.emplace_back("feedbench/simulated is not what its configuration gives");
   if (run.summary.storage.direct && !job.values.get<StorageSettings>().direct())
     faults.emplace_back("feedbench/storage/direct is true, but its configuration does not ask for O_DIRECT");
+  if (run.summary.storage.direct_writes && !job.values.get<StorageSettings>().direct_saves())
+    faults.emplace_back("feedbench/storage/direct_writes is true, but its storage type is not direct_fs");
   const Json document = read_json(join_path(run.folder, "summary.json"));
   if (member_text(document, "feedbench/checkpoints/fsync") == "true" &&
       !run.keys.contains("checkpoint.fsync"))

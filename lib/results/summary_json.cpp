@@ -27,6 +27,7 @@ void members(auto& io, RequestSummary& requests) {
 void members(auto& io, StorageSummary& storage) {
   io("type", storage.type);
   io("direct", storage.direct);
+  io("direct_writes", storage.direct_writes);
   for (const Operation operation : kOperations)
     io(fmt::format("{}s", name_of(operation)), storage[operation].calls);
   for (const Operation operation : kOperations)

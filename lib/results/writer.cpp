@@ -183,7 +183,10 @@ void ResultWriter::summarize() {
   summary.rules = rules_;
   // A URL chooses its back end whatever the key says.
   summary.storage.type = backend.scheme.empty() ? storage.type : backend.scheme;
-  summary.storage.direct = storage.direct();
+  const bool wrote = summary.storage[Operation::kWrite].bytes > 0;
+  const bool only_wrote = wrote && summary.storage[Operation::kRead].bytes == 0;
+  summary.storage.direct_writes = wrote && measures() && storage.direct_saves();
+  summary.storage.direct = only_wrote ? summary.storage.direct_writes : storage.direct();
   summary.storage.requests = requests_;
   summary_ = std::move(summary);
 }

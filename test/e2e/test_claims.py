@@ -12,6 +12,7 @@ from harness import (
     FEEDBENCH,
     OPEN_MPI,
     assert_no_success,
+    checkpoint,
     data_files,
     endless,
     feedbench,
@@ -100,6 +101,20 @@ def test_a_file_whose_sync_failed_is_written_again_and_those_that_are_kept_are_s
     kept = len(data_files())
     assert json.loads(feedbench("datagen", *tiny(), "--json", via=strace("fsync")).out)["files_kept"] == kept > 0
     assert len(take_trace()) == 8
+
+
+@pytest.mark.parametrize(
+    ("key", "loads", "direct"),
+    [
+        ("reader.odirect=true", 0, (False, False)),
+        ("storage.storage_options.storage_library=direct", 0, (False, False)),
+        ("reader.odirect=true", 1, (True, False)),
+        ("storage.storage_type=direct_fs", 0, (True, True)),
+    ],
+)
+def test_buffered_saves_are_not_called_direct(key, loads, direct):
+    storage = checkpoint(*model(), key, "-n", 2, "--num-checkpoints-read", loads)["feedbench"]["storage"]
+    assert (storage["direct"], storage["direct_writes"]) == direct
 
 
 # Series and searches

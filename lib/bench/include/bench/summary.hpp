@@ -44,7 +44,8 @@ struct RequestSummary {
 
 struct StorageSummary {
   std::string type;
-  bool direct = false;
+  bool direct = false;  ///< Of the reads, or of the writes in a job that read nothing.
+  bool direct_writes = false;
   std::array<OperationSummary, kOperations.size()> operations;
   std::optional<RequestSummary> requests;
 
