@@ -26,9 +26,10 @@ class PosixStorage final : public Storage {
  public:
   explicit PosixStorage(PosixOptions options) : options_(options), rings_(options.io_depth) {}
 
-  std::unique_ptr<Input> open(const std::string& path, Access /*access*/) override {
-    if (options_.direct && options_.io_depth > 1) return rings_.open(path);
-    return std::make_unique<PosixInput>(path, options_.direct);
+  std::unique_ptr<Input> open(const std::string& path, Access access) override {
+    const bool direct = options_.direct && access != Access::kRecord;
+    if (direct && options_.io_depth > 1) return rings_.open(path);
+    return std::make_unique<PosixInput>(path, direct);
   }
 
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {

@@ -27,7 +27,7 @@ std::string read_range(Input& input, uint64_t offset, uint64_t length) {
 
 std::optional<std::string> read_small_file(Storage& storage, const std::string& path) {
   if (!storage.size(path)) return std::nullopt;
-  const auto input = storage.open(path, Access::kWhole);
+  const auto input = storage.open(path, Access::kRecord);
   return read_range(*input, 0, std::min(input->size(), 64 * kMiB));
 }
 
@@ -76,7 +76,7 @@ void check_stored(Storage& storage, const std::string& path, uint64_t size) {
 void publish_and_check(Storage& storage, const std::string& path, Bytes text) {
   storage.publish(path, text);
   check_stored(storage, path, text.size());
-  const auto input = storage.open(path, Access::kWhole);
+  const auto input = storage.open(path, Access::kRecord);
   if (read_range(*input, 0, input->size()) != text)
     throw not_kept(fmt::format("storage acknowledged {}, but gives other bytes back", path));
 }

@@ -117,6 +117,12 @@ def test_buffered_saves_are_not_called_direct(key, loads, direct):
     assert (storage["direct"], storage["direct_writes"]) == direct
 
 
+def test_records_are_read_back_on_storage_that_has_no_direct_reads(mount):
+    mount("data", "-t", "ramfs", "plain")
+    feedbench("datagen", *tiny(odirect=True))
+    feedbench("checkpoint", *model("data/saved"), "reader.odirect=true", "-n", 2, "--num-checkpoints-read", 0)
+
+
 # Series and searches
 
 

@@ -60,7 +60,8 @@ struct NewFile {
 };
 
 /// Whether a file will be read from start to end. An object store then needs one request for it.
-enum class Access : uint8_t { kWhole, kRanges };
+/// `kRecord` reads a manifest or the like whole, and never with O_DIRECT, since it is not measured.
+enum class Access : uint8_t { kWhole, kRanges, kRecord };
 
 /// A place that holds files, and knows nothing of their formats. Any number of threads may call it at once.
 /// Every failure is an Error that names the path, and has the same code on every back end. In an object store
