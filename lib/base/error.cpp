@@ -107,6 +107,12 @@ Error failure(std::string cause, std::string fix) {
   return failure(ErrorCode::kOther, std::move(cause), std::move(fix));
 }
 
+Error missing_data(std::string cause, std::string fix) {
+  Error error = failure(ErrorCode::kNotFound, std::move(cause), std::move(fix));
+  error.status = kExitUsage;
+  return error;
+}
+
 Error usage_error(std::string cause, std::string fix) {
   return failure(ErrorCode::kUsage, std::move(cause), std::move(fix));
 }

@@ -2,12 +2,27 @@
 
 #include "base/files.hpp"
 #include "base/random.hpp"
+#include "bench/mounts.hpp"
 #include "campaign/campaign.hpp"
 #include "config/parse.hpp"
 #include "mlperf/edition.hpp"
 #include "results/series_folder.hpp"
 
 namespace feedbench {
+namespace {
+
+/// A job that only writes works as well on the disk below a mount that has gone.
+void fail_on_other_storage(Outcome& outcome, const std::vector<MountedFolder>& first_folders) {
+  try {
+    check_same_mounts(first_folders, outcome.summary.folders);
+  } catch (const Error& error) {
+    Console(false).message(error.text() + "\n");
+    outcome.status = error.status;
+    outcome.error = error;
+  }
+}
+
+}  // namespace
 
 Plan plan_repeated(const Registry& registry, const JobRequest& request, const Scale& scale,
                    std::string_view command) {
@@ -30,14 +45,16 @@ CampaignLaunch::CampaignLaunch(Campaign::Type type, const Launch& launch)
 Outcome CampaignLaunch::operator()(const JobRequest& request, WriterOptions results) {
   results.campaign = campaign_;
   Outcome outcome = launch_(request, results);
-  if (one_has_run_ && outcome.status == kExitUsage) {
+  if (!first_folders_) {
+    first_folders_ = outcome.summary.folders;
+  } else if (!outcome.error) {
+    fail_on_other_storage(outcome, *first_folders_);
+  } else if (outcome.status == kExitUsage && outcome.error->code == ErrorCode::kNotFound) {
     Console(false).message(
-        "note: the same command has just worked, so the storage has changed since: check that it is still "
-        "mounted\n");
+        "note: that data was there a moment ago: check that the storage is still mounted\n");
     outcome.status = kExitFailed;
-    if (outcome.error) outcome.error->status = kExitFailed;
+    outcome.error->status = kExitFailed;
   }
-  one_has_run_ = true;
   return outcome;
 }
 

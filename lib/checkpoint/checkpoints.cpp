@@ -196,8 +196,8 @@ Strings Checkpoints::available() {
     Strings names;
     for (const auto& entry : by_epoch_and_step) names.push_back(entry.second);
     if (names.empty())
-      throw usage_error(folder_ + " holds no checkpoint that feedbench has saved",
-                        "save some first, with --num-checkpoints-write");
+      throw missing_data(folder_ + " holds no checkpoint that feedbench has saved",
+                         "save some first, with --num-checkpoints-write");
     return names;
   });
 }

@@ -83,7 +83,9 @@ Catalog from_manifest(const Dataset& dataset, const Manifest& manifest) {
 FileSet from_listing(const Dataset& dataset, Storage& storage, Split split, uint64_t wanted) {
   const auto found = best_set(dataset, storage, split);
   if (!found) {
-    throw usage_error(
+    // Many datasets have no files for evaluation, so their absence is no sign of a mount that has gone.
+    const auto make_error = split == kTrain ? missing_data : usage_error;
+    throw make_error(
         "there is no dataset in " + split_folder(dataset.folder, split),
         fmt::format("check dataset.data_folder, or {}; for files of your own, see `feedbench describe`",
                     kGenerate));

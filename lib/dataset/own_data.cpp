@@ -48,12 +48,12 @@ OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::
       if (trim(name).empty()) continue;
       const auto file = find_listed_file(storage, folder, name);
       if (!file)
-        throw usage_error(fmt::format("{} names {}, which is missing", list, join_path(folder, name)),
-                          "write one file a line, absolute or below the data folder");
+        throw missing_data(fmt::format("{} names {}, which is missing", list, join_path(folder, name)),
+                           "write one file a line, absolute or below the data folder");
       add(file->name, file->size);
     }
   }
-  if (files.empty()) throw usage_error((list.empty() ? folder : list) + " holds no files", "check the path");
+  if (files.empty()) throw missing_data((list.empty() ? folder : list) + " holds no files", "check the path");
   return files;
 }
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "bench/checks.hpp"
+#include "bench/mounts.hpp"
 #include "cluster/mpi.hpp"
 #include "cluster/values.hpp"
 #include "mlperf/division.hpp"
-#include "mounts.hpp"
 
 namespace feedbench {
 namespace {

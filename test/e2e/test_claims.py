@@ -264,6 +264,13 @@ def test_a_dataset_that_vanishes_between_runs_is_a_failure_and_no_typing_mistake
     assert json.loads(running.finish(1).out)["status"] == "failed"
 
 
+def test_a_search_whose_full_run_cannot_be_right_ends_with_a_usage_error():
+    flags = tiny(num_files_train=64, read_threads=1, **QUICK)
+    feedbench("datagen", *flags)
+    search = ["find-max", *flags, "workflow.evaluation=true", "dataset.num_files_eval=2", "-n", 1, "--probe-time", 0.01]
+    assert "mounted\n" not in feedbench(*search, status=2).says("Probe with").err
+
+
 # Errors for scripts
 
 

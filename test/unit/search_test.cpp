@@ -146,3 +146,16 @@ TEST_CASE("a job that fails ends the search with no answer") {
   CHECK(!found.record.maximum);
   CHECK(found.record.probes.size() == 2);
 }
+
+TEST_CASE("a job fails that finds other storage than the first of its series") {
+  std::string type = "nfs4";
+  const Launch launch = [&](const JobRequest&, const WriterOptions&) {
+    return Outcome{.summary = {.folders = {{.path = "/mnt/saved", .mount = {.type = type}}}}};
+  };
+  const JobRequest request{.kind = kTrainKind, .settings = settings_of("unet3d", "")};
+  CampaignLaunch launch_next(Campaign::Type::kSeries, launch);
+  CHECK(launch_next(request, {}).status == 0);
+  CHECK(launch_next(request, {}).status == 0);
+  type = "ext4";
+  CHECK(launch_next(request, {}).status == kExitFailed);
+}

@@ -49,6 +49,9 @@ Error failure(std::string cause, std::string fix = {});
 Error failure(ErrorCode code, std::string cause, std::string fix = {});
 /// The command or the workload cannot be right. Its code is `kUsage`.
 Error usage_error(std::string cause, std::string fix = {});
+/// The data that a command names is not there, as after a typing mistake or on a mount that has gone. Its
+/// code is `kNotFound`, and its status `kExitUsage`.
+Error missing_data(std::string cause, std::string fix);
 /// A failed system call, with the code and the usual fix for `errno`: "cannot `action` `path`: reason".
 Error system_failure(std::string_view action, std::string_view path);
 /// The exception that is being handled, as an Error. Call it only inside a catch block.

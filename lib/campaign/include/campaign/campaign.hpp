@@ -21,15 +21,15 @@ class CampaignLaunch {
   /// `launch` must outlive it.
   CampaignLaunch(Campaign::Type type, const Launch& launch);
 
-  /// Marks the job's result as part of the campaign. Once a job has run, the command is known to be right, so
-  /// what looks like a fault in it is a failure of the storage.
+  /// Marks the job's result as part of the campaign. A job fails if it finds other storage than the
+  /// first did, or misses data that was there.
   Outcome operator()(const JobRequest& request, WriterOptions results);
   [[nodiscard]] const std::string& id() const { return campaign_.id; }
 
  private:
   Campaign campaign_;
   const Launch& launch_;
-  bool one_has_run_ = false;
+  std::optional<std::vector<MountedFolder>> first_folders_;
 };
 
 struct SeriesEnd {

@@ -1,4 +1,4 @@
-#include "mounts.hpp"
+#include "bench/mounts.hpp"
 
 #include <fmt/core.h>
 
@@ -73,9 +73,9 @@ void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expe
 }
 
 void check_same_mounts(const std::vector<MountedFolder>& before, const std::vector<MountedFolder>& now) {
-  for (size_t i = 0; i < before.size(); ++i) {
+  for (size_t i = 0; i < std::min(before.size(), now.size()); ++i) {
     const std::string was = storage_name(before[i].mount);
-    const std::string is = storage_name(now.at(i).mount);
+    const std::string is = storage_name(now[i].mount);
     if (was == is) continue;
     throw failure(
         ErrorCode::kIo,
