@@ -12,8 +12,10 @@ void resolve_dataset(Resolver& resolver) {
   const Registry& registry = resolver.registry();
   resolver.note(resolve_loader(resolver.values(), registry.loaders, registry.formats));
   const Dataset dataset = Dataset::of(resolver.values(), registry.formats);
-  const BackendTraits& traits = dataset.has_files() ? resolver.use_folder(kDataFolderKey, Rooting::kUnderRoot)
-                                                    : resolver.imagine_folder(kDataFolderKey);
+  const std::string files_below = dataset.is_own_files() ? "" : "train";
+  const BackendTraits& traits = dataset.has_files()
+                                    ? resolver.use_folder(kDataFolderKey, Rooting::kUnderRoot, files_below)
+                                    : resolver.imagine_folder(kDataFolderKey);
   resolver.ignore(dataset.idle_keys);
   resolver.ignore(idle_reader_keys(registry.loaders, resolver.values(), traits, dataset.format()));
 }

@@ -49,8 +49,10 @@ Keys OutputSettings::keys() {
           {"output.log_file", "dlio.log", "The log's name in it", file_name(log_file)}};
 }
 
-const BackendTraits& Resolver::use_folder(const std::string& key, Rooting rooting) {
-  const Location location = locate(registry_.backends, job_.values, key, rooting, job_.options.base_folder);
+const BackendTraits& Resolver::use_folder(const std::string& key, Rooting rooting,
+                                          const std::string& files_below) {
+  Location location = locate(registry_.backends, job_.values, key, rooting, job_.options.base_folder);
+  location.files_below = files_below;
   job_.folders.push_back(location);
   job_.values.set(key, location.path);
   return find_backend(registry_.backends, location.backend).traits;

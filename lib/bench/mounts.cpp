@@ -46,23 +46,32 @@ std::vector<MountedFolder> find_mounts(const Registry& registry, const Job& job,
   std::vector<MountedFolder> found;
   for (const Location& folder : job.folders) {
     const Backend& backend = find_backend(registry.backends, folder.backend);
+    std::string path = folder.path;
     Mount mount{.point = folder.path, .type = lower(backend.name)};
     if (job.imaginary && found.empty() && backend.traits.mounted) {
       mount.type = kNoStorage;
     } else if (backend.traits.mounted) {
-      mount = look_at(folder.path);
+      mount = look_at(join_path(folder.path, folder.files_below));
+      if (mount.point != look_at(folder.path).point) path = join_path(folder.path, folder.files_below);
     } else if (backend.endpoint) {
       mount.source = backend.endpoint(job.values);
     }
-    found.push_back({.key = folder.key, .path = folder.path, .mount = mount});
+    found.push_back({.key = folder.key, .path = path, .mount = mount});
   }
   return found;
 }
 
-void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expected) {
+void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expected,
+                  Activities& activities) {
   if (expected.empty()) return;
   for (const MountedFolder& folder : folders) {
-    const auto names_it = [&](const std::string& name) { return is_named_by(folder.mount, name); };
+    // With synthetic data, the checkpoints are what lies on storage.
+    if (folder.mount.type == kNoStorage && folders.size() > 1) continue;
+    const auto names_it = [&](const std::string& name) {
+      return Activities::Watch(activities, name).during("looking at", [&] {
+        return is_named_by(folder.mount, name);
+      });
+    };
     if (std::ranges::any_of(expected, names_it)) continue;
     throw failure(ErrorCode::kNotFound,
                   fmt::format("{} is on {}, and --expect-mount asks for {}", folder.path,

@@ -19,7 +19,7 @@ Surroundings look_around(const Registry& registry, const Job& job, const Rank& r
   together(rank.cluster, [&] {
     if (!rank.census.placement(rank.cluster.rank()).speaks_for_host()) return;
     found.world.folders = find_mounts(registry, job, rank.activities);
-    check_mounts(found.world.folders, job.options.expected_mounts);
+    check_mounts(found.world.folders, job.options.expected_mounts, rank.activities);
     found.mount = found.world.folders.front().mount;
     own = host_facts(found.mount);
   });

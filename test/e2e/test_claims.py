@@ -249,6 +249,21 @@ def test_every_folder_of_a_job_must_be_on_storage_that_is_expected(mount):
     feedbench("doctor", *flags, "--expect-mount", "ramfs")
 
 
+def test_the_storage_of_a_dataset_is_that_of_its_training_files(mount):
+    mount("data", "-t", "tmpfs", "fast")
+    mount("elsewhere", "-t", "tmpfs", "slow")
+    Path("data/train").symlink_to("../elsewhere")
+    feedbench("datagen", *tiny(), "--expect-mount", "fast", status=1).says("data/train is on tmpfs from slow")
+    feedbench("datagen", *tiny(), "--expect-mount", "slow")
+
+
+def test_synthetic_data_needs_only_its_checkpoints_on_the_expected_storage(mount):
+    mount("saved", "-t", "tmpfs", "fast")
+    flags = of_format("synthetic", checkpoint_folder="saved")
+    feedbench("doctor", *flags, "--expect-mount", "fast")
+    feedbench("doctor", *flags, "--expect-mount", "nfs4", status=1).says("saved is on tmpfs")
+
+
 def test_a_mount_that_vanishes_during_a_job_fails_it(mount):
     mount("mnt", "-t", "tmpfs", "fast")
     flags = [*model("mnt/saved"), "-n", 2, "--num-checkpoints-read", 0, "-r", "out"]

@@ -82,7 +82,8 @@ class Resolver {
 
   /// Declares that the job accesses the folder that `key` names, whose value becomes absolute. The first call
   /// names the folder that it measures. Returns the traits of its back end.
-  const BackendTraits& use_folder(const std::string& key, Rooting rooting);
+  const BackendTraits& use_folder(const std::string& key, Rooting rooting,
+                                  const std::string& files_below = {});
   /// In place of the first such call, for a job whose data is on no storage.
   const BackendTraits& imagine_folder(const std::string& key);
   void note(const Strings& notes);

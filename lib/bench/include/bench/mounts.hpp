@@ -14,7 +14,7 @@ namespace feedbench {
 std::vector<MountedFolder> find_mounts(const Registry& registry, const Job& job, Activities& activities);
 
 /// Throws unless each folder lies on storage that one of `expected` names. With none, any will do.
-void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expected);
+void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expected, Activities& activities);
 
 /// Throws if a folder now lies on other storage than it did.
 void check_same_mounts(const std::vector<MountedFolder>& before, const std::vector<MountedFolder>& now);

@@ -89,8 +89,10 @@ struct Location {
   std::string key;   ///< The workload key that names it.
   std::string path;  ///< Absolute, or a URL.
   std::string backend;
+  /// The subfolder with the files that are measured, if there is one. It may be a link to other storage.
+  std::string files_below;
 
-  void serialize(auto& archive) { archive(key, path, backend); }
+  void serialize(auto& archive) { archive(key, path, backend, files_below); }
 };
 
 /// Whether a relative folder lies under `storage.storage_root`, or under the current folder.
