@@ -106,18 +106,22 @@ Strings describe_mounts(const Joined& world) {
   return lines;
 }
 
-std::optional<std::string> warning_of_unlike_mounts(const Joined& world) {
-  const HostFacts& first = world.hosts.at(0).facts;
-  const auto is_unlike = [&](const HostRanks& host) {
-    return host.facts.data_mount.type != first.data_mount.type;
-  };
-  const auto other = std::ranges::find_if(world.hosts, is_unlike);
-  if (other == world.hosts.end()) return std::nullopt;
-  return fmt::format(
-      "{} has {} on {}, but {} has it on {}; {} in all differ from the first. If a mount is "
-      "missing, --expect-mount refuses the job",
-      first.hostname, world.folders.at(0).path, storage_name(first.data_mount), other->facts.hostname,
-      storage_name(other->facts.data_mount), counted(std::ranges::count_if(world.hosts, is_unlike), "host"));
+Strings warnings_of_unlike_mounts(const Joined& world) {
+  Strings warnings;
+  const HostRanks& first = world.hosts.at(0);
+  for (size_t i = 0; i < world.folders.size(); ++i) {
+    const auto is_unlike = [&](const HostRanks& host) {
+      return host.mounts.at(i).type != first.mounts.at(i).type;
+    };
+    const auto other = std::ranges::find_if(world.hosts, is_unlike);
+    if (other == world.hosts.end()) continue;
+    warnings.push_back(fmt::format(
+        "{} has {} on {}, but {} has it on {}; {} in all differ from the first. If a mount is missing, "
+        "--expect-mount refuses the job",
+        first.facts.hostname, world.folders[i].path, storage_name(first.mounts[i]), other->facts.hostname,
+        storage_name(other->mounts[i]), counted(std::ranges::count_if(world.hosts, is_unlike), "host")));
+  }
+  return warnings;
 }
 
 }  // namespace feedbench

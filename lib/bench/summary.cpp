@@ -29,9 +29,9 @@ OperationSummary summarize_transfers(const Phases& phases, Operation operation) 
 }
 
 HostSummary summarize_host(const Run& run, const Phases& phases, size_t index) {
-  const auto& [facts, ranks] = run.world.hosts[index];
+  const HostFacts& facts = run.world.hosts[index].facts;
   HostSummary host{.hostname = facts.hostname,
-                   .ranks = ranks.size(),
+                   .ranks = run.world.hosts[index].ranks.size(),
                    .use = total_use(phases, index),
                    .usable_memory_gib = static_cast<double>(facts.usable_memory_bytes) / kGiB,
                    .kernel = facts.kernel,

@@ -15,16 +15,17 @@ namespace {
 
 Surroundings look_around(const Registry& registry, const Job& job, const Rank& rank) {
   Surroundings found{.world = {.pids = rank.census.pids, .mpi = mpi_build().name}};
-  std::optional<HostFacts> own;
+  std::optional<HostRanks> own;
   together(rank.cluster, [&] {
     if (!rank.census.placement(rank.cluster.rank()).speaks_for_host()) return;
     found.world.folders = find_mounts(registry, job, rank.activities);
     check_mounts(found.world.folders, job.options.expected_mounts, rank.activities);
     found.mount = found.world.folders.front().mount;
-    own = host_facts(found.mount);
+    own = {.facts = host_facts(found.mount)};
+    for (const MountedFolder& folder : found.world.folders) own->mounts.push_back(folder.mount);
   });
-  gather_each(rank.cluster, own, [&](int from, const std::optional<HostFacts>& facts) {
-    if (facts) found.world.hosts.push_back({*facts});
+  gather_each(rank.cluster, own, [&](int from, const std::optional<HostRanks>& host) {
+    if (host) found.world.hosts.push_back(*host);
     found.world.hosts.at(rank.census.host_of[from]).ranks.push_back(from);
   });
   found.run_seed = decided_by_rank_zero(rank.cluster, fresh_seed);
@@ -81,8 +82,8 @@ void introduce_hosts(const RankContext& context) {
   on_rank_zero(context.cluster(), [&] {
     context.events().post(world);
     for (const auto& line : describe_mounts(world)) context.events().say(line);
-    if (const auto unlike = warning_of_unlike_mounts(world))
-      context.events().say(*unlike, Note::Kind::kWarning);
+    for (const auto& warning : warnings_of_unlike_mounts(world))
+      context.events().say(warning, Note::Kind::kWarning);
     if (!context.options().checks_only) return;
     for (const HostRanks& host : world.hosts) context.events().say(host_line(host), Note::Kind::kResult);
   });

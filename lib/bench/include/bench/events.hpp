@@ -28,9 +28,10 @@ struct Note {
 
 struct HostRanks {
   HostFacts facts;
-  std::vector<int> ranks;  ///< In rising order.
+  std::vector<int> ranks;     ///< In rising order.
+  std::vector<Mount> mounts;  ///< Under each of the job's folders.
 
-  void serialize(auto& archive) { archive(facts, ranks); }
+  void serialize(auto& archive) { archive(facts, ranks, mounts); }
 };
 
 /// One of a job's folders, and the storage under it as the first host sees that.

@@ -22,7 +22,7 @@ void check_same_mounts(const std::vector<MountedFolder>& before, const std::vect
 /// Lines that name the storage under each folder.
 Strings describe_mounts(const Joined& world);
 
-/// A warning if the hosts do not all have the same type of file system under the measured folder.
-std::optional<std::string> warning_of_unlike_mounts(const Joined& world);
+/// One for each folder under which the hosts do not all have the same type of file system.
+Strings warnings_of_unlike_mounts(const Joined& world);
 
 }  // namespace feedbench
