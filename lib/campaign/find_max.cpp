@@ -207,6 +207,10 @@ class Searcher {
       if (margin < best + tuning.least_gain) break;
       best = margin;
     }
+    // These trials outweigh the few seconds of a probe.
+    const bool gained = best > goal_.margin(last_failure_.goal_value);
+    if (!gained && failure_verdict_.more_in_flight_helps == true)
+      failure_verdict_.more_in_flight_helps.reset();
     tuning.value = before;
     return false;
   }

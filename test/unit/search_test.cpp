@@ -36,7 +36,7 @@ struct Formula {
       const double value = std::min(au(job), 100.0);
       if (value < 0) return Outcome{.status = kExitFailed};
       return Outcome{.summary = {.figures = {{.key = kAuFigure, .value = value}},
-                                 .verdict = {.bottleneck = "storage"},
+                                 .verdict = {.bottleneck = "storage", .more_in_flight_helps = true},
                                  .steady = steady(job),
                                  .met_goal = value >= 90,
                                  .ranks = request.options.ranks}};
@@ -136,6 +136,11 @@ TEST_CASE("the search doubles the read threads only while that helps") {
   CHECK(tuned.ranks == 10);
   CHECK(tuned.tuned_value == 16);
   CHECK(latency.launches.back().threads == 16);
+  const auto promises_help = [](const Search& found) {
+    return found.record.verdict.value_or(Verdict()).more_in_flight_helps == true;
+  };
+  CHECK(promises_help(feeding(9.5).search()));
+  CHECK(!promises_help(feeding(9.5).search("", {.tune = true})));
 }
 
 TEST_CASE("a job that fails ends the search with no answer") {
