@@ -164,6 +164,19 @@ def test_the_check_finds_the_same_edits_in_a_bundle_of_the_release():
     feedbench("bundle", "--check", "org-box").says("not the wording or the charts")
 
 
+def test_versions_that_are_built_without_git_can_be_told_apart():
+    def version_of(code):
+        Path("lib").mkdir(exist_ok=True)
+        Path("lib/main.cpp").write_text(code)
+        keys = [f"-DSOURCE={Path.cwd()}", "-DVERSION=1", "-DOUTPUT=version.inc"]
+        subprocess.run(
+            ["cmake", *keys, "-P", ROOT / "cmake/version.cmake"], check=True, env=os.environ | {"GIT_DIR": "none"}
+        )
+        return Path("version.inc").read_text()
+
+    assert version_of("old") == version_of("old") != version_of("new")
+
+
 def test_a_later_version_finds_a_figure_by_its_key(made):
     shutil.copytree(made / BUNDLE, BUNDLE)
     version = read_json(BUNDLE / "bundle.json")["written_by"].removeprefix("feedbench ")
