@@ -16,6 +16,7 @@ namespace feedbench {
 namespace {
 
 constexpr std::string_view kMetricMark = "[METRIC] ";
+constexpr std::string_view kWarningMark = "warning: ";
 
 /// The lines of the [METRIC] block between its rules, without their mark and in any order.
 Strings metric_lines_for(const Json& document) {
@@ -114,6 +115,13 @@ bool is_contradicted_total(const std::string& line, const Json& document, const 
   return false;
 }
 
+/// By its start, since a path further on may be blanked in the log, or have other bytes in JSON.
+bool has_warning(const Summary& summary, const std::string& logged) {
+  const std::string start = logged.substr(0, logged.find_first_of("/:="));
+  return std::ranges::any_of(summary.warnings,
+                             [&](const std::string& warning) { return warning.starts_with(start); });
+}
+
 std::string without_time(const std::string& line) {
   const size_t blank = line.find(' ');
   return blank != std::string::npos && parse_timestamp(line.substr(0, blank)) ? line.substr(blank + 1) : line;
@@ -143,7 +151,9 @@ Audit audit_log(const std::string& folder, const std::string& log_name) {
   for (const auto& whole_line : lines) {
     const std::string line = without_time(whole_line);
     bool agrees = true;
-    if (!line.starts_with(kMetricMark)) {
+    if (line.starts_with(kWarningMark)) {
+      agrees = has_warning(summary, line.substr(kWarningMark.size()));
+    } else if (!line.starts_with(kMetricMark)) {
       agrees = !is_contradicted(line);
     } else if (!line.ends_with("====")) {
       agrees = std::erase(missing, line.substr(kMetricMark.size())) > 0;

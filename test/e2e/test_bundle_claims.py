@@ -239,6 +239,7 @@ def make_unreadable(path):
         ("configs/config.yaml", lambda path: path.write_text("[")),
         ("configs/config.yaml", make_unreadable),
         ("summary.json", lambda path: edit(path, own(samples_read=1))),
+        ("summary.json", lambda path: edit(path, own(warnings=[]))),
     ],
 )
 def test_no_bundle_is_written_that_would_fail_its_check(tree, name, damage):
