@@ -11,6 +11,7 @@
 #include "archive.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/version.hpp"
 #include "bundle/bundle.hpp"
 #include "results/json_input.hpp"
 
@@ -158,8 +159,10 @@ class BundleChecker {
     const std::string folder = join_path(root_, name);
     StoredTree tree = read_tree(registry_, folder);
     check_runs(tree, name);
-    const std::vector<Result> results =
-        results_of(registry_, tree, folder, {.edition = member_text(entry, "edition"), .claims_rules = true});
+    const ResultRequest request{.edition = member_text(entry, "edition"),
+                                .claims_rules = true,
+                                .joins_systems = writer_ != version()};
+    const std::vector<Result> results = results_of(registry_, tree, folder, request);
     if (results.size() > 1) throw failure("its runs are not one result: " + join(remarks_on(tree), "; "));
     const Result& result = results.front();
     clients = clients_object(result);

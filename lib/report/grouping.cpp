@@ -86,6 +86,29 @@ void join_stages(std::vector<Result>& results) {
   }
 }
 
+void join_systems(std::vector<Result>& results) {
+  Result& first = results.front();
+  for (auto other = results.begin() + 1; other != results.end();) {
+    if (first.identity.settings != other->identity.settings || first.identity.work != other->identity.work ||
+        first.met_goal() != other->met_goal()) {
+      ++other;
+      continue;
+    }
+    std::ranges::move(other->runs, std::back_inserter(first.runs));
+    other = results.erase(other);
+  }
+  std::ranges::stable_sort(first.runs, {}, &StoredRun::start);
+}
+
+void check_one_system(Result& result) {
+  const auto other = std::ranges::find_if(
+      result.runs, [&](const StoredRun& run) { return identity_of(run).system != result.identity.system; });
+  if (other == result.runs.end()) return;
+  const std::string detail = fmt::format("{} is averaged with {}, though {}", other->name,
+                                         result.first().name, why_apart(*other, result.first()));
+  result.rules.checks.push_back({.name = "one system", .passed = false, .detail = detail});
+}
+
 /// A search's run stands as a result only where no runs of the same work were made for their own sake.
 void drop_repeated_searches(std::vector<Result>& results, StoredTree& tree) {
   std::vector<Identity> made_alone;
@@ -253,8 +276,11 @@ std::vector<Result> results_of(const Registry& registry, StoredTree& tree, const
                   "give a folder with the summary.json of a complete run in it, or below it");
   }
   join_stages(results);
+  const bool joins = request.joins_systems && results.size() > 1;
+  if (joins) join_systems(results);
   drop_repeated_searches(results, tree);
   for (Result& result : results) complete(registry, result, request, setbacks, tree);
+  if (joins) check_one_system(results.front());
   std::ranges::stable_sort(results, std::greater<>(), [&](const Result& result) {
     const auto& campaign = result.first().summary.campaign;
     const bool is_named = campaign && !request.series.empty() && campaign->id == request.series;

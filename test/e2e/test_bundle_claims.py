@@ -164,6 +164,14 @@ def test_the_check_finds_the_same_edits_in_a_bundle_of_the_release():
     feedbench("bundle", "--check", "org-box").says("not the wording or the charts")
 
 
+def test_a_bundle_of_the_release_that_averages_two_systems_is_sound_and_says_so():
+    golden.bundle_check("org-box")
+    second_run = "org-box/other/org/results/box/unet3d-h100/run2/summary.json"
+    edit(second_run, lambda summary: summary["feedbench"]["hosts"][0].update(kernel="newer"))
+    assert passes(Path("org-box"))
+    feedbench("bundle", "--check", "org-box").says("one system: run2 is averaged with run1", "kernels (newer")
+
+
 def test_versions_that_are_built_without_git_can_be_told_apart():
     def version_of(code):
         Path("lib").mkdir(exist_ok=True)

@@ -53,6 +53,9 @@ struct ResultRequest {
   std::string edition;        ///< Empty takes each result's own. Naming one claims its rules.
   std::string series;         ///< The id of a series whose result is to lead, or empty.
   bool claims_rules = false;  ///< For every result, whatever its runs claimed.
+  /// Groups as the first release did: runs of the same work are one result, whatever their storage and
+  /// clients. Where those differ, it fails a check.
+  bool joins_systems = false;
 };
 
 /// Groups the tree's runs, which it takes, and adds to the tree's remarks. The named series comes first, then
