@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* kNoStorage = "none";
 
-/// "nfs4 from server:/data, mounted at /mnt/data", or "s3 at https://server".
+/// As in: nfs4 from server:/data, mounted at /mnt/data. An object store has its type and its endpoint.
 std::string storage_name(const Mount& mount) {
   if (mount.type == kNoStorage) return "no storage";
   if (mount.device.empty())

@@ -42,7 +42,7 @@ std::string measured_folder(const StoredRun& run) {
   return join_path(plain("storage.storage_root"), plain(key));
 }
 
-/// "s3://bucket" of a URL in it.
+/// SCHEME://BUCKET of a URL.
 std::string bucket_of(const std::string& url) {
   return url.substr(0, url.find('/', url_scheme(url).size() + std::string_view("://").size()));
 }

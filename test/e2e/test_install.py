@@ -128,7 +128,10 @@ def test_the_commands_that_the_manual_shows_run(page):
     script = "\n".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     assert script.count("feedbench ") >= 4
     # This test is part of test.sh, and the README's first command has a test of its own.
-    script = re.sub(r"^scripts/(test|quickstart).sh.*", "", script, flags=re.MULTILINE).replace("/mnt/storage", "data")
+    script = re.sub(r"^scripts/(test|quickstart).sh.*", "", script, flags=re.MULTILINE)
+    script = script.replace("--expect-mount /mnt/storage", '--expect-mount "$(stat -c %m .)"').replace(
+        "/mnt/storage", "data"
+    )
     Path("configs").symlink_to(ROOT / "configs")
     feedbench("-ec", SCALE_DOWN + re.sub(r"-n \d+", "-n 2", script), program="bash")
 

@@ -114,6 +114,7 @@ def test_a_servers_refusal_gets_the_fix_for_that(status, code, fix):
         do_GET = do_HEAD = refuse
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        server.bytes_per_second = 0
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         env = CREDENTIALS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}", "AWS_MAX_ATTEMPTS": "1"}
         said = fix_of("describe", "s3://bucket", status=1, env=env)
