@@ -43,6 +43,30 @@ TEST_CASE("the meter counts what was read, and shows a call while it runs") {
   CHECK(traffic[Operation::kRead].bytes_by_second[19] == 0);
 }
 
+TEST_CASE("the meter's timeline has every byte and all the time in calls, and each file's first read") {
+  Activities activities;
+  const auto file = [](const std::string&) { return FileImage{1000, [](uint64_t, Buffer) {}}; };
+  MeteredStorage storage(simulated_storage({.read_latency = 0.01, .open_latency = 0.02, .files = file}),
+                         activities);
+  storage.restart(Clock::now());
+  for (const char* name : {"a", "b", "c"}) {
+    const auto input = storage.open(name, Access::kWhole);
+    input->select(0, 1000, 400);
+    while (!input->next().bytes.empty()) {
+    }
+  }
+  const IoStats traffic = storage.take();
+  Timeline::Slot all;
+  for (const Timeline::Slot& slot : traffic.load.timeline.slots()) all.add(slot);
+  const double reading = traffic[Operation::kRead].latency.total();
+  CHECK(all.bytes == Approx(3000));
+  CHECK(all.reading_seconds == Approx(reading).epsilon(0.01));
+  CHECK(all.busy_seconds == Approx(reading + traffic[Operation::kOpen].latency.total()).epsilon(0.01));
+  CHECK(traffic.load.first_reads.earliest.at(0).bytes == 400);
+  CHECK(traffic.load.first_reads.later.count() == 2);
+  CHECK(storage.take().load.timeline.slots().empty());
+}
+
 TEST_CASE("the meter counts writes and deletes, and only the syncs that made something durable") {
   const TemporaryFolder folder;
   Activities activities;
