@@ -168,7 +168,9 @@ def check(bench: Bench, settings: list[Setting]) -> bool:
     for setting in settings:
         unaided = bench.run(setting, setting.threads)
         explained = bench.run(setting, setting.threads, "--explain")
-        gain = bench.run(setting, 2 * setting.threads).mib_per_second / unaided.mib_per_second
+        # Other work on the machine can only lower a rate, so the better of two runs counts on each side.
+        doubled = max(bench.run(setting, 2 * setting.threads).mib_per_second for _ in range(2))
+        gain = doubled / max(unaided.mib_per_second, explained.mib_per_second)
         cells = [one.describe() + (" (wrong)" if one.is_wrong(setting, gain) else "") for one in (unaided, explained)]
         print(f"| {setting.describe()} | {' | '.join(cells)} | {gain:.2f} × |", flush=True)
         wrong += unaided.is_wrong(setting, gain) + explained.is_wrong(setting, gain)

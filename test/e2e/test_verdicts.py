@@ -126,7 +126,9 @@ def test_the_probes_read_no_file_that_the_storage_has_just_had_in_its_cache(work
     slow = {"read_threads": 1, "computation_time": 0.001, "total_training_steps": 10}
     flags = tiny(workload, num_files_train=400, **SMALL_FILES | slow)
     feedbench("datagen", *flags)
-    feedbench("run", *flags, "reader.preprocess_time=0.02", "--explain", via=strace("read,pread64,fadvise64")).says("Probing")
+    feedbench("run", *flags, "reader.preprocess_time=0.02", "--explain", via=strace("read,pread64,fadvise64")).says(
+        "Probing"
+    )
     calls = ["evict" if "fadvise" in line else re.search(r"img_\d+", line)[0] for line in take_trace()]
     # Each probe begins by evicting its files.
     epoch, first, second = (set(part) for evicts, part in groupby(calls, "evict".__eq__) if not evicts)
