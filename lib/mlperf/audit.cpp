@@ -171,7 +171,7 @@ class Auditor {
   }
 
   void check_whole_epochs() {
-    constexpr double kTrustedWithin = 5.001;
+    constexpr double kRoundingOfSteps = 0.001;
     StepFigures mean;
     const auto epochs = static_cast<double>(train_.size());
     for (const auto& entry : train_) {
@@ -184,7 +184,7 @@ class Auditor {
     // It leaves out steps whose times are rounded.
     findings_.expect(steady, member_number(summary_, steady, NAN), mean.steady_samples_per_second,
                      1e-4 * mean.steady_samples_per_second);
-    if (std::abs(mean.au - mean.whole_au) > kTrustedWithin)
+    if (std::abs(mean.au - mean.whole_au) > StepFigures::kTrustedWithin + kRoundingOfSteps)
       findings_.expect_text("feedbench/too_short", "true");
   }
 

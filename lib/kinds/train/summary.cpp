@@ -17,10 +17,8 @@ constexpr const char* kRate = "samples_per_second";
 constexpr const char* kSteadyRate = "steady_samples_per_second";
 constexpr const char* kSamples = "samples";
 
-/// Points by which the steps that AU leaves out may change it, in a run that is steady, and in one that is
-/// long enough to trust.
+/// Points by which the steps that AU leaves out may change it, in a run that is steady.
 constexpr double kSteadyWithin = 3;
-constexpr double kTrustedWithin = 5;
 
 StepMetrics metrics_of(const Phases& phases, const StatedWorkload& workload, bool may_pass) {
   StepMetrics metrics;
@@ -90,7 +88,7 @@ Summary summarize_training(const Training& training, const Training& with_more_t
   const StatedWorkload workload = training.stated(run.dataset);
   StepMetrics metrics = metrics_of(epochs, workload, run.may_pass());
   const double hidden_by_exclusion = std::abs(metrics.au_spread.mean - metrics.whole_au);
-  const bool too_short = hidden_by_exclusion > kTrustedWithin;
+  const bool too_short = hidden_by_exclusion > StepFigures::kTrustedWithin;
   // Data that was read before the first step ended has then carried the run, and not the storage.
   const bool earned = !too_short || metrics.whole_au >= 100 * workload.au_target;
   if (!earned || training.is_throughput_test()) metrics.meets_target = false;

@@ -21,6 +21,9 @@ struct Block {
 
 /// The figures of one epoch or evaluation.
 struct StepFigures {
+  /// The points by which `au` and `whole_au` may differ in a run that is long enough to trust.
+  static constexpr double kTrustedWithin = 5;
+
   double au = 0;        ///< Percent, without the excluded steps.
   double whole_au = 0;  ///< Percent, over every step.
   double samples_per_second = 0;
