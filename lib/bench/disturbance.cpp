@@ -8,10 +8,8 @@ namespace feedbench {
 namespace {
 
 /// Storage that is slow all the time leaves silences too. Then many calls take about as long as the silence.
-bool stands_out(const Standstill& silence, const Phase& phase) {
+bool stands_out(const Standstill& silence, const Histogram& calls) {
   constexpr double kMostShare = 0.2;
-  Histogram calls = phase.io[Operation::kOpen].latency;
-  calls.merge(phase.io[Operation::kRead].latency);
   return static_cast<double>(calls.count_above(silence.seconds / 2)) <
          kMostShare * static_cast<double>(calls.count());
 }
@@ -27,7 +25,7 @@ bool are_the_rule(const Standstills& silences, const Phase& phase) {
 /// A call that was under way when its rank was stopped seems to take as long as the pause.
 bool is_due_to_pause(const Standstill& silence, const Phase& phase) {
   return std::ranges::any_of(phase.pauses, [&](const Standstill& pause) {
-    return pause.overlaps(silence) && silence.seconds - pause.seconds < ReadLoad::kLeastSilence;
+    return pause.overlaps(silence) && silence.seconds - pause.seconds < ReadLoad::kLeastOutage;
   });
 }
 
@@ -37,9 +35,13 @@ std::vector<Disturbance> disturbances_of(const Phase& phase) {
   std::vector<Disturbance> found;
   for (const Standstill& pause : phase.pauses)
     found.push_back({.type = Disturbance::Type::kPause, .phase = &phase, .standstill = pause});
-  if (are_the_rule(phase.io.load.silences, phase)) return found;
-  for (const Standstill& silence : phase.io.load.silences) {
-    if (stands_out(silence, phase) && !is_due_to_pause(silence, phase))
+  Standstills silences = phase.io.load.silences;
+  std::erase_if(silences, [](const Standstill& one) { return one.seconds < ReadLoad::kLeastOutage; });
+  if (silences.empty() || are_the_rule(silences, phase)) return found;
+  Histogram calls = phase.io[Operation::kOpen].latency;
+  calls.merge(phase.io[Operation::kRead].latency);
+  for (const Standstill& silence : silences) {
+    if (stands_out(silence, calls) && !is_due_to_pause(silence, phase))
       found.push_back({.type = Disturbance::Type::kOutage, .phase = &phase, .standstill = silence});
   }
   return found;
@@ -52,6 +54,17 @@ std::vector<Disturbance> disturbances_of(const Run& run) {
   }
   std::ranges::sort(all, std::greater<>(), [](const Disturbance& one) { return one.standstill.seconds; });
   return all;
+}
+
+Standstills stalls_of(const Phase& phase) {
+  Standstills stalls;
+  if (are_the_rule(phase.io.load.silences, phase)) return stalls;
+  for (const Standstill& silence : phase.io.load.silences) {
+    const bool is_unusual = stands_out(silence, phase.io[Operation::kOpen].latency) &&
+                            stands_out(silence, phase.io[Operation::kRead].latency);
+    if (is_unusual && silence.seconds < ReadLoad::kLeastOutage) stalls.push_back(silence);
+  }
+  return stalls;
 }
 
 std::string lone_host_of(const Disturbance& disturbance, const Run& run) {

@@ -232,6 +232,17 @@ TEST_CASE("an outage or a pause is named, whether or not AU survives it") {
   CHECK(reconcile(made.run).warnings.empty());
 }
 
+TEST_CASE("stalls that are too short for an outage are no latency, unless all opens take that long") {
+  MadeUpRun made;
+  made.set_au(88, 88);
+  for (const double start : {10, 20, 30, 40})
+    made.epoch.io.load.silences.push_back({.start = start, .seconds = 1.8});
+  CHECK(made.verdict() == "storage unsettled");
+  CHECK(contains(made.summarize().verdict.finding, "4 stalls"));
+  made.epoch.io[Operation::kOpen] = calls(100, 1.8);
+  CHECK(!contains(made.summarize().verdict.finding, "stall"));
+}
+
 TEST_CASE("a run whose figures do not add up cannot pass") {
   MadeUpRun made;
   made.set_au(99, 99);

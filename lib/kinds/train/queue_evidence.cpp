@@ -139,7 +139,7 @@ Level steady_level(const Phases& phases, double until) {
 
 double typical_wait_of(const Phases& phases) {
   // Beyond this a call has met an outage, or is too long to tell anything by.
-  return std::min(ReadLoad::kLeastSilence,
+  return std::min(ReadLoad::kLeastOutage,
                   std::max(total_of(phases, Operation::kOpen).latency.typical_wait(),
                            total_of(phases, Operation::kRead).latency.typical_wait()));
 }

@@ -48,10 +48,13 @@ class StorageJudge {
         probes_(evidence.run.named(kProbePhase)) {}
 
   [[nodiscard]] Verdict judge() const {
-    Diagnosis found = from_own_reads();
+    const std::optional<Verdict> stalled = from_stalls();
+    Diagnosis found = stalled ? Diagnosis() : from_own_reads();
     if (probes_.size() == 2) found = from_probes(found);
-    const std::string delivered = fmt::format("It delivered {}/s with {:.1f} requests in flight.",
-                                              format_bytes(level_.bytes_per_second()), level_.in_flight());
+    if (stalled && found.cause == Cause::kUnsettled) return *stalled;
+    const std::string delivered =
+        fmt::format("Under full load it delivered {}/s with {:.1f} requests in flight.",
+                    format_bytes(level_.bytes_per_second()), level_.in_flight());
     Verdict verdict = named(found.cause);
     verdict.evidence = found.evidence.empty() ? delivered : delivered + " " + found.evidence;
     verdict.more_in_flight_helps = found.has_room;
@@ -81,6 +84,29 @@ class StorageJudge {
 
   static Cause latency_of(const Level& level) {
     return level.open_share() > 0.5 ? Cause::kOpenLatency : Cause::kReadLatency;
+  }
+
+  /// A few calls that hang would pass for the latency of all.
+  [[nodiscard]] std::optional<Verdict> from_stalls() const {
+    uint64_t count = 0;
+    double seconds = 0;
+    double lost = 0;
+    for (const Phase* epoch : evidence_.epochs) {
+      for (const Standstill& stall : stalls_of(*epoch)) {
+        ++count;
+        seconds += stall.seconds;
+      }
+      lost += (1 - (evidence_.metrics.whole_au / 100)) * epoch->seconds;
+    }
+    if (count == 0 || seconds < lost / 2) return std::nullopt;
+    return Verdict{
+        .bottleneck = "storage",
+        .cause = "unsettled",
+        .finding =
+            fmt::format("the storage, which had {} too short to call an outage.", counted(count, "stall")),
+        .evidence = fmt::format("In those it answered nothing for {}, and the accelerators lost {}.",
+                                format_duration(seconds), format_duration(lost)),
+        .advice = "Look for the stalls in the logs of the storage and the network, and run again."};
   }
 
   [[nodiscard]] Diagnosis from_own_reads() const {

@@ -20,6 +20,9 @@ struct Disturbance {
 std::vector<Disturbance> disturbances_of(const Phase& phase);
 std::vector<Disturbance> disturbances_of(const Run& run);
 
+/// The silences that are too short for an outage, and yet far longer than the usual open or read.
+Standstills stalls_of(const Phase& phase);
+
 /// The one host of several that noticed it, or else the empty string.
 std::string lone_host_of(const Disturbance& disturbance, const Run& run);
 

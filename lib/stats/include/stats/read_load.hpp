@@ -82,8 +82,10 @@ using Standstills = std::vector<Standstill>;
 void add_standstill(Standstills& known, Standstill added);
 
 struct ReadLoad {
-  /// A rank whose calls all go unanswered for this long has met a silence.
-  static constexpr double kLeastSilence = 2;
+  /// A rank whose calls all go unanswered for this long has met a silence,
+  static constexpr double kLeastSilence = 0.5;
+  /// which from this length can be an outage.
+  static constexpr double kLeastOutage = 2;
   /// An open that takes this much CPU time is setting something up, such as TLS.
   static constexpr double kLeastSetupCpu = 0.005;
 
