@@ -115,6 +115,12 @@ def test_without_a_compute_time_a_run_is_a_throughput_test():
     feedbench("reportgen", "-r", "out")
 
 
+def test_accelerators_that_starve_in_evaluation_were_not_kept_fed():
+    starved = {"evaluation": True, "num_files_eval": 32, "bandwidth": 2**20}
+    found = verdict(run(*simulated(au=ANY_AU, **starved), "evaluation.eval_time=0.0001"))
+    assert found["bottleneck"] == "evaluation" and "kept fed" not in found["finding"]
+
+
 def test_the_time_that_saves_take_is_named():
     saves = {"checkpoint": True, "steps_between_checkpoints": 8, "model_size": 2**20, "bandwidth": 2**22}
     found = verdict(run(*simulated(au=ANY_AU, **saves)))

@@ -6,6 +6,7 @@
 #include "bench/disturbance.hpp"
 #include "probe.hpp"
 #include "queue_evidence.hpp"
+#include "summary.hpp"
 
 namespace feedbench {
 namespace {
@@ -90,14 +91,13 @@ class StorageJudge {
   [[nodiscard]] std::optional<Verdict> from_stalls() const {
     uint64_t count = 0;
     double seconds = 0;
-    double lost = 0;
     for (const Phase* epoch : evidence_.epochs) {
       for (const Standstill& stall : stalls_of(*epoch)) {
         ++count;
         seconds += stall.seconds;
       }
-      lost += (1 - (evidence_.metrics.whole_au / 100)) * epoch->seconds;
     }
+    const double lost = idle_seconds(evidence_.epochs);
     if (count == 0 || seconds < lost / 2) return std::nullopt;
     return Verdict{
         .bottleneck = "storage",

@@ -75,6 +75,12 @@ void set_step_figures(Phase& phase, const StepFigures& figures, uint64_t samples
   phase.counters[kSamples] = static_cast<double>(samples);
 }
 
+double idle_seconds(const Phases& phases) {
+  double seconds = 0;
+  for (const Phase* phase : phases) seconds += (1 - (phase->counter(kWholeAu) / 100)) * phase->seconds;
+  return seconds;
+}
+
 double seconds_with_saves(const Phase& epoch) {
   double seconds = epoch.seconds;
   for (const Period& part : epoch.parts) {

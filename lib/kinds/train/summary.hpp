@@ -6,6 +6,9 @@
 
 namespace feedbench {
 
+/// The time of epochs or evaluations in which the accelerators did not compute.
+double idle_seconds(const Phases& phases);
+
 /// The name of an evaluation among an epoch's parts, and among a rank's blocks.
 constexpr const char* kEvaluationPart = "eval";
 /// How the name of a save among an epoch's parts begins.

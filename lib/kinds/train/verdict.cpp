@@ -16,8 +16,9 @@ namespace {
 constexpr double kStragglerWait = 3;
 constexpr double kStragglerService = 1.5;
 constexpr double kFullLink = 0.85;
-/// Saves that take this share of the time are the finding, even where AU meets its target.
-constexpr double kCostlySaves = 0.1;
+/// Saves, or waits in evaluation, that take this share of the time are the finding, even where AU meets its
+/// target.
+constexpr double kCostlyShare = 0.1;
 
 double median(std::vector<double> values) {
   std::ranges::sort(values);
@@ -102,7 +103,7 @@ class Judge {
     if (!disturbances_.empty() && has_cost_time(disturbances_.front())) return disturbed();
     const double saved_share = saving_ / (stepping_seconds() + saving_);
     const bool saves_miss_target = train_.au_spread.mean * (1 - saved_share) < evidence_.au_target;
-    if (saved_share >= kCostlySaves || saves_miss_target) {
+    if (saved_share >= kCostlyShare || saves_miss_target) {
       return {.bottleneck = "storage",
               .cause = kSavesCause,
               .finding = fmt::format("the saving of checkpoints, which took {:.0f}% of the time.",
@@ -110,12 +111,32 @@ class Judge {
               .evidence = au_sentence() + " " + saves_sentence(),
               .advice = "Save less often, or to storage that writes faster."};
     }
+    if (const auto waiting = waits_in_evaluation()) return *waiting;
     return {.bottleneck = "none",
             .finding = "none: the accelerators were kept fed.",
             .evidence = disturbances_.empty()
                             ? au_sentence()
                             : au_sentence() + " Batches that were read ahead bridged an outage.",
-            .advice = "`feedbench find-max` finds how many more this storage can feed."};
+            .advice = evidence_.training.dataset.has_files()
+                          ? "`feedbench find-max` finds how many more this storage can feed."
+                          : ""};
+  }
+
+  [[nodiscard]] std::optional<Verdict> waits_in_evaluation() const {
+    const Phases evaluations = run_.named(kEvaluationPhase);
+    const double seconds = total_seconds(evaluations);
+    const double idle = idle_seconds(evaluations);
+    const double share = idle / (stepping_seconds() + saving_ + seconds);
+    if (share < kCostlyShare) return std::nullopt;
+    return Verdict{
+        .bottleneck = "evaluation",
+        .finding = fmt::format("evaluation, in which the accelerators waited for {:.0f}% of the run's time.",
+                               100 * share),
+        .evidence = fmt::format("{} That leaves out {} of evaluation, of which they were idle for {}.",
+                                au_sentence(), format_duration(seconds), format_duration(idle)),
+        .advice =
+            "Evaluation asks for more than the readers get: raise reader.read_threads, or use faster "
+            "storage."};
   }
 
   [[nodiscard]] Verdict for_missed_target() const {
