@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/files.hpp"
 #include "base/json.hpp"
 #include "cluster/mpi.hpp"
 #include "launch/launch.hpp"
@@ -9,6 +10,17 @@
 
 namespace feedbench {
 namespace {
+
+/// With a relative mount point made absolute, as the other hosts need it.
+Strings expected_mounts(const LaunchOptions& options) {
+  Strings names = options.expected_mounts;
+  for (auto& name : names) {
+    if (name.empty())
+      throw usage_error("--expect-mount has an empty value", "give a mount point, type, source or endpoint");
+    if (name.starts_with('.')) name = absolute_path(name);
+  }
+  return names;
+}
 
 double start_timeout(const LaunchOptions& options, uint64_t ranks) {
   return options.start_timeout.value_or(30 + (static_cast<double>(ranks) / 4));
@@ -43,7 +55,7 @@ int start_under_launcher(const Registry& registry, const LaunchOptions& options,
     Submission job = submit(ranks);
     job.request.options.ranks = options.ranks;
     job.request.options.stall_timeout = options.stall_timeout;
-    job.request.options.expected_mounts = options.expected_mounts;
+    job.request.options.expected_mounts = expected_mounts(options);
     job.results.json = json;
     return job;
   };
@@ -71,7 +83,7 @@ Launch launch_on(const Registry& registry, const LaunchOptions& options, const H
     const Hosts placed = place_ranks(hosts, ranks);
     Job job = prepare_job(registry, request, {.ranks = ranks, .hosts = placed.size()});
     job.options.stall_timeout = options.stall_timeout;
-    job.options.expected_mounts = options.expected_mounts;
+    job.options.expected_mounts = expected_mounts(options);
     if (placed.size() < hosts.size())
       fmt::print(stderr, "note: only {} of the {} hosts get a rank\n", placed.size(), hosts.size());
     results.live = terminal_is_live();

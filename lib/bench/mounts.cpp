@@ -34,6 +34,25 @@ bool is_named_by(const Mount& mount, const std::string& name) {
          (name.starts_with('/') && std::filesystem::canonical(name, missing) == mount.point);
 }
 
+/// Whether `name` is a mount point above the folder, at which nothing is mounted.
+bool lacks_mount_at(const MountedFolder& folder, const std::string& name) {
+  if (!name.starts_with('/') || folder.mount.device.empty()) return false;
+  std::error_code unreadable;
+  const auto real = [&](const std::string& path) {
+    return (std::filesystem::weakly_canonical(path, unreadable) / "").string();
+  };
+  return real(folder.path).starts_with(real(name)) && !real(folder.mount.point).starts_with(real(name));
+}
+
+/// The values of --expect-mount that a folder should meet and does not.
+Strings unmet_by(const MountedFolder& folder, const Strings& expected) {
+  for (const auto& name : expected) {
+    if (lacks_mount_at(folder, name)) return {name};
+  }
+  const auto names_it = [&](const std::string& name) { return is_named_by(folder.mount, name); };
+  return std::ranges::any_of(expected, names_it) ? Strings() : expected;
+}
+
 }  // namespace
 
 std::vector<MountedFolder> find_mounts(const Registry& registry, const Job& job, Activities& activities) {
@@ -67,15 +86,13 @@ void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expe
   for (const MountedFolder& folder : folders) {
     // With synthetic data, the checkpoints are what lies on storage.
     if (folder.mount.type == kNoStorage && folders.size() > 1) continue;
-    const auto names_it = [&](const std::string& name) {
-      return Activities::Watch(activities, name).during("looking at", [&] {
-        return is_named_by(folder.mount, name);
-      });
-    };
-    if (std::ranges::any_of(expected, names_it)) continue;
+    const Strings unmet = Activities::Watch(activities, folder.path).during("looking at", [&] {
+      return unmet_by(folder, expected);
+    });
+    if (unmet.empty()) continue;
     throw failure(ErrorCode::kNotFound,
                   fmt::format("{} is on {}, and --expect-mount asks for {}", folder.path,
-                              storage_name(folder.mount), listed(expected, "or")),
+                              storage_name(folder.mount), listed(unmet, "or")),
                   fmt::format("mount that storage on this host, or point {} at it",
                               folder.key.empty() ? "the command" : folder.key));
   }

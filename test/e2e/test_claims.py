@@ -249,6 +249,14 @@ def test_every_folder_of_a_job_must_be_on_storage_that_is_expected(mount):
     feedbench("doctor", *flags, "--expect-mount", "ramfs")
 
 
+def test_a_mount_that_is_expected_inside_another_must_be_there(mount):
+    mount("data", "-t", "tmpfs", "outer")
+    flags = [*tiny("unet3d", checkpoint_folder="data/fast/saved"), "--expect-mount", "./data"]
+    feedbench("doctor", *flags)
+    feedbench("doctor", *flags, "--expect-mount", "./data/fast", status=1).says("saved is on tmpfs from outer")
+    feedbench("doctor", *flags, "--expect-mount", "", status=2)
+
+
 def test_the_storage_of_a_dataset_is_that_of_its_training_files(mount):
     mount("data", "-t", "tmpfs", "fast")
     mount("elsewhere", "-t", "tmpfs", "slow")
