@@ -3,6 +3,7 @@
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
 #include "flags.hpp"
+#include "results/series_folder.hpp"
 #include "start.hpp"
 
 namespace feedbench {
@@ -34,7 +35,9 @@ int search(const Registry& registry, const FindMaxOptions& options) {
   // A workload that cannot be right must not leave a folder behind.
   resolve_and_complete(registry, request);
   search.folder = results_folder_for(options.results_dir, request.settings);
-  make_folders(search.folder);
+  const SeriesFolder held(search.folder, Campaign::Type::kSearch);
+  if (!held.moved_to().empty())
+    fmt::print(stderr, "note: the earlier search's runs in this folder are now in {}\n", held.moved_to());
 
   const Search found = find_max(registry, request, search, launch_on(registry, options.launch, hosts),
                                 [](const std::string& line) { fmt::print(stderr, "{}", line); });

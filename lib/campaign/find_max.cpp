@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "campaign/campaign.hpp"
+#include "results/series_folder.hpp"
 
 namespace feedbench {
 namespace {
@@ -220,7 +221,7 @@ class Searcher {
     while (passed_ > 0) {
       const uint64_t level = passed_;
       const auto [result, line] =
-          measure(level, {}, join_path(options_.folder, fmt::format("confirm-{}", level * step_)));
+          measure(level, {}, join_path(options_.folder, confirming_run_name(level * step_)));
       record_.confirmations.push_back(result);
       tell_(line);
       if (result.passed) break;

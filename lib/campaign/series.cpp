@@ -67,7 +67,7 @@ SeriesEnd run_series(const Registry& registry, JobRequest request, WriterOptions
   const int64_t first_seed =
       seed_changes ? parse_whole(request.settings.values("/").text(seed_key), Unit::kNone, 0, 1e18) : 0;
   request.options.clear_caches = std::max(request.options.clear_caches, edition.clear_caches);
-  const SeriesFolder held(folder);
+  const SeriesFolder held(folder, Campaign::Type::kSeries);
   if (!held.moved_to().empty())
     Console(false).message("note: the earlier runs in this folder are now in " + held.moved_to() + "\n");
   CampaignLaunch launch_next(Campaign::Type::kSeries, launch);

@@ -9,9 +9,11 @@
 namespace feedbench {
 namespace {
 
-bool is_series_name(std::string_view name) {
+bool is_run_name(std::string_view name, Campaign::Type type) {
   const auto number = parse_digits(name.substr(name.find_last_not_of("0123456789") + 1));
-  return number && (name == series_run_name(true, *number) || name == series_run_name(false, *number));
+  if (!number) return false;
+  if (type == Campaign::Type::kSearch) return name == confirming_run_name(*number);
+  return name == series_run_name(true, *number) || name == series_run_name(false, *number);
 }
 
 bool has_own_object(const std::string& json_file) {
@@ -31,11 +33,13 @@ std::string series_run_name(bool warm_up, uint64_t number) {
   return fmt::format("{}{}", warm_up ? "warm-up" : "run", number);
 }
 
-SeriesFolder::SeriesFolder(const std::string& path) : lock_(path) {
+std::string confirming_run_name(uint64_t load) { return fmt::format("confirm-{}", load); }
+
+SeriesFolder::SeriesFolder(const std::string& path, Campaign::Type type) : lock_(path) {
   Strings names;
   for (const auto& entry : std::filesystem::directory_iterator(path)) {
     const std::string name = entry.path().filename();
-    if (is_series_name(name) && !entry.is_symlink() && is_own_run(entry.path())) names.push_back(name);
+    if (is_run_name(name, type) && !entry.is_symlink() && is_own_run(entry.path())) names.push_back(name);
   }
   if (names.empty()) return;
   // A run that is still going keeps its folder, and nothing moves.

@@ -152,6 +152,15 @@ def test_a_search_that_reaches_its_cap_says_at_least_and_gives_the_same_job():
     assert read_json("out/confirm-2/summary.json")["feedbench"]["campaign"]["type"] == "search"
 
 
+def test_a_search_retires_the_earlier_one():
+    search = ["find-max", *simulated(num_files_train=64, read_threads=1, **QUICK), "--probe-time", 0.01, "-r", "out"]
+    feedbench(*search, "-n", 2)
+    feedbench(*search, "-n", 1)
+    assert Path("out/earlier/1/confirm-2/summary.json").exists()
+    (result,) = json.loads(feedbench("reportgen", "-r", "out", "--json").out)["feedbench"]["results"]
+    assert list(result["runs"]) == ["confirm-1"]
+
+
 # Rules
 
 
