@@ -110,8 +110,10 @@ class Searcher {
     request.options.ranks = ranks_at(level);
     if (!goal_.load.key.empty()) request.settings.apply(fmt::format("{}={}", goal_.load.key, level));
     for (const auto& assignment : overrides) request.settings.apply(assignment);
-    const auto [status, summary, error] =
-        launch_(request, {.folder = folder, .quiet = !folder, .results_to_errors = true});
+    const auto [status, summary, error] = launch_(request, {.folder = folder,
+                                                            .quiet = !folder,
+                                                            .names_storage = record_.probes.empty(),
+                                                            .results_to_errors = true});
     if (status != 0) throw Stopped{status, error};
     latest_verdict_ = summary.verdict;
     measured_memory_gib_ = 0;
@@ -266,12 +268,13 @@ class Searcher {
 
   [[nodiscard]] std::string describe(const Maximum& maximum) const {
     // Where no load has failed, the search has not found the most.
-    std::string line =
-        fmt::format("At {} {} meet {} {}", record_.verdict ? "most" : "least",
-                    counted(maximum.load, goal_.load.noun), goal_.show_threshold(), goal_.label);
+    std::string line = fmt::format("At {} {} {} {} {}", record_.verdict ? "most" : "least",
+                                   counted(maximum.load, goal_.load.noun),
+                                   maximum.load == 1 ? "meets" : "meet", goal_.show_threshold(), goal_.label);
     if (maximum.tuned_value)
       line += fmt::format(", with {} each", counted(*maximum.tuned_value, record_.tuned_noun));
     if (maximum.load > 0) line += "; a full run confirms it";
+    if (record_.simulated) line += ", on simulated storage";
     return fmt::format("{}.\n{}\n", line, explain(maximum.limited_by));
   }
 

@@ -7,6 +7,7 @@
 #include "base/json.hpp"
 #include "base/version.hpp"
 #include "bench/ledger.hpp"
+#include "bench/mounts.hpp"
 #include "folder.hpp"
 #include "lines.hpp"
 #include "results/summary_json.hpp"
@@ -109,6 +110,12 @@ void ResultWriter::handle(const Note& note) {
       if (options_.json) result_lines_.push_back(note.text);
       return add_to_log(note.text);
   }
+}
+
+void ResultWriter::handle(const Joined& joined) {
+  run_.world = joined;
+  if (!options_.quiet || !options_.names_storage) return;
+  for (const auto& line : describe_mounts(joined)) console_.message(line + "\n");
 }
 
 void ResultWriter::handle(const Started& started) {

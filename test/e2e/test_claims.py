@@ -145,7 +145,7 @@ def test_a_series_retires_the_whole_earlier_one_and_nothing_else():
 def test_a_search_that_reaches_its_cap_says_at_least_and_gives_the_same_job():
     flags = simulated(num_files_train=64, read_threads=1, **QUICK)
     done = feedbench("find-max", *flags, "-n", 2, "--probe-time", 0.01, "-r", "out").says("At least 2 accelerators")
-    assert "At most" not in done.out
+    assert "At most" not in done.out and done.err.startswith("Storage: ")
     command = read_json("out/find-max.json")["mlperf_storage_command"]
     for key in ("dataset.record_length_bytes=4096", "reader.batch_size=2", "train.computation_time=0.001"):
         assert f"--param {key}" in command

@@ -77,7 +77,7 @@ class TrainingGuide final : public SearchGuide {
                  {"files_needed_by_rules", needed},
                  {"mlperf_storage_command", command}});
     std::string text;
-    if (needed > shape.files)
+    if (needed > shape.files && (!command.empty() || !end.request.options.edition.empty()))
       text = fmt::format("For that point the rules need {} files, and this dataset has {}.\n", needed,
                          shape.files);
     if (!command.empty()) text += fmt::format("In MLPerf Storage:\n  {}\n", command);

@@ -19,6 +19,7 @@ struct WriterOptions {
   bool require_goal = false;       ///< A missed goal has an exit status of its own.
   bool json = false;               ///< Standard output gets one JSON document, at the end.
   bool quiet = false;              ///< The terminal gets only progress and errors.
+  bool names_storage = false;      ///< Even then it is told which storage was found.
   bool results_to_errors = false;  ///< Standard output is kept for the result of several jobs.
   bool warm_up = false;
   std::optional<Campaign> campaign;
@@ -54,7 +55,7 @@ class ResultWriter final : public EventSink {
 
  private:
   void handle(const Note& note);
-  void handle(const Joined& joined) { run_.world = joined; }
+  void handle(const Joined& joined);
   void handle(const Started& started);
   void handle(const DatasetFacts& facts) { run_.dataset = facts; }
   void handle(const StepRecords& steps);
