@@ -119,6 +119,10 @@ Catalog from_own_files(const Dataset& dataset, Storage& storage, uint64_t eval_f
   const OwnFiles files = find_own_files(storage, dataset.folder, dataset.file_list);
   require_files(set_of(files), kTrain, train_files + eval_files);
   const std::span<const OwnFile> train = std::span(files).first(train_files);
+  if (std::ranges::all_of(train, [](const OwnFile& file) { return file.size == 0; }))
+    throw usage_error(
+        fmt::format("the training files in {} are all empty, so there is nothing to measure", dataset.folder),
+        "check dataset.data_folder, or choose other files with dataset.file_list");
   return {.train = set_of(train),
           .valid = set_of(std::span(files).subspan(train_files, eval_files)),
           .record_length = size_spread(train).first};

@@ -50,6 +50,13 @@ def test_one_of_your_own_files_that_changes_its_size_fails_the_run(size):
     assert_no_success()
 
 
+def test_files_of_your_own_that_are_all_empty_are_refused():
+    Path("own").mkdir()
+    for number in range(8):
+        Path(f"own/{number}").touch()
+    feedbench("run", *of_format("raw", data_folder="own", num_samples_per_file=1), status=2).says("all empty")
+
+
 @pytest.mark.parametrize("name", ["npz", "hdf5", "csv"])
 def test_sound_files_that_are_far_smaller_than_stated_cannot_pass(name):
     sizes = {"num_samples_per_file": 1, "record_length_stdev": 100}
