@@ -208,7 +208,11 @@ void ResultWriter::show_closing_lines() {
 }
 
 std::string ResultWriter::json_document() const {
-  if (started_ && measures()) return text_of(summary_to_json(summary_));
+  if (started_ && measures()) {
+    Json summary = summary_to_json(summary_);
+    if (run_.error) summary["error"] = run_.error->text();
+    return text_of(summary);
+  }
   const Status status = status_of(run_.error ? run_.error->status : 0);
   Json json{{"status", name_of(status)}, {"results", result_lines_}, {"warnings", warnings_}};
   if (requests_) json.update(requests_to_json(*requests_));

@@ -336,6 +336,11 @@ def test_an_error_under_your_own_launcher_is_one_json_document():
     assert "nothing" in json.loads(done.out)["error"]
 
 
+def test_a_run_that_fails_after_its_start_has_its_error_in_the_same_place():
+    done = feedbench("run", *simulated(), "--before-epoch", "false", "--json", status=1)
+    assert "`false` exited" in json.loads(done.out)["error"]
+
+
 def test_a_series_that_is_stopped_says_so_in_json():
     running = start("run", *endless(), "--runs", 5, "--json").wait_for("Epoch 2/")
     running.process.send_signal(signal.SIGTERM)
