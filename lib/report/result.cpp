@@ -58,7 +58,8 @@ Strings Result::objections() const {
 std::vector<Headline> Result::headline() const {
   std::vector<Headline> shown;
   for (const Figure& figure : figures) {
-    if (figure.label.empty()) continue;
+    const bool is_au_of_throughput_test = figure.key == kAuFigure && !first().summary.goal;
+    if (figure.label.empty() || is_au_of_throughput_test) continue;
     std::string text = fmt::format("{:.{}f}", figure.value, figure.decimals);
     if (deviations.contains(figure.key))
       text += fmt::format(" ± {:.{}f}", deviations.at(figure.key), figure.decimals);

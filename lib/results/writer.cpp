@@ -240,6 +240,8 @@ void ResultWriter::handle(const Ended& ended) {
     }
     if (started_ && !run_.error) show_closing_lines();
     if (options_.json) console_.result(json_document());
+    if (options_.require_goal && !run_.error && !summary_.goal)
+      tell("note: this run has no target to meet, which --require-au takes for a miss");
     const bool met = summary_.goal && summary_.met_goal;
     const int complete = options_.require_goal && !met ? kExitMissedTarget : 0;
     status_ = run_.error ? run_.error->status : complete;

@@ -112,7 +112,8 @@ def test_without_a_compute_time_a_run_is_a_throughput_test():
     done = feedbench("run", *simulated(computation_time=0, au=0), "-r", "out").says("Throughput test: ")
     assert verdict(summary())["bottleneck"] == "throughput_test" and "against a target" not in done.out
     assert "goal" not in summary()["feedbench"]
-    feedbench("reportgen", "-r", "out")
+    assert "AU" not in feedbench("reportgen", "-r", "out").out
+    feedbench("run", *simulated(computation_time=0), "--require-au", status=3).says("no target to meet")
 
 
 def test_accelerators_that_starve_in_evaluation_were_not_kept_fed():
