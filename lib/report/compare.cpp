@@ -123,7 +123,7 @@ std::string against_first(const Result& result, const std::vector<Result>& syste
 std::string bottlenecks_of(const Result& result) {
   std::set<std::string> seen;
   for (const StoredRun& run : result.runs) {
-    if (!run.summary.verdict.bottleneck.empty()) seen.insert(run.summary.verdict.bottleneck);
+    if (!run.summary.verdict.finding.empty()) seen.insert(run.summary.verdict.bottleneck);
   }
   return join_distinct(seen);
 }
@@ -149,6 +149,17 @@ std::vector<Strings> figure_rows(const Strings& heading, const std::vector<Resul
     }
   }
   return rows;
+}
+
+/// Empty unless the compute time, and not the storage, has set the rate of two systems or more.
+std::string note_on_fed_systems(const std::vector<Result>& systems) {
+  const auto was_fed = [](const Result& result) {
+    return result.met_goal() && find_figure(result.figures, kAuFigure) != nullptr &&
+           result.first().summary.goal;
+  };
+  if (std::ranges::count_if(systems, was_fed) < 2) return {};
+  return "Systems that meet the AU target read only as fast as their accelerators ask, so the ratio between "
+         "them does not show which storage is faster. `feedbench find-max` does.";
 }
 
 std::string bars(const Strings& names, const std::vector<Result>& systems) {
@@ -220,6 +231,8 @@ Printed write_comparison(const Registry& registry, const Strings& folders, const
   std::string body = element("h2", join(folders, " against "));
   for (const auto& warning : printed.warnings)
     body += "<p>" + element("span", "Warning: ", "bad") + escape(warning) + "</p>";
+  const std::string note = note_on_fed_systems(systems);
+  if (!note.empty()) body += element("p", note);
   body += "<div class=\"grid\">" + card("Throughput", bars(folders, systems), true) +
           card("Figures, ± the deviation between runs", text_table(figures), true) +
           card("Settings and tuning", text_table(differing), true) + "</div>";
@@ -227,7 +240,7 @@ Printed write_comparison(const Registry& registry, const Strings& folders, const
   make_folders(output_folder);
   if (!contains(read_file(path).value_or(""), "Made by feedbench")) keep_earlier(path);
   publish_file(path, page("Storage benchmark comparison", body));
-  printed.text = fmt::format("{}\n{}Wrote {}\n", format_table(figures),
+  printed.text = fmt::format("{}\n{}{}Wrote {}\n", format_table(figures), note.empty() ? "" : note + "\n\n",
                              differing.size() > 1 ? format_table(differing) + "\n" : "", path);
   printed.json = text_of(json);
   return printed;

@@ -168,6 +168,13 @@ def test_a_search_retires_the_earlier_one():
     assert list(result["runs"]) == ["confirm-1"]
 
 
+def test_compare_does_not_call_two_storages_equal_that_were_both_fast_enough():
+    for name, bandwidth, target in (("slow", 2**21, ANY_AU), ("fast", 2**30, ANY_AU), ("starved", 2**18, 0.9)):
+        feedbench("run", *simulated(bandwidth=bandwidth, au=target), "-r", name)
+    feedbench("compare", "slow", "fast").says("does not show which storage is faster")
+    assert "does not show" not in feedbench("compare", "starved", "fast").out
+
+
 # Rules
 
 
