@@ -80,6 +80,10 @@ Strings faults_in_storage(const Registry& registry, const Job& job, const Stored
   Strings faults;
   if (run.summary.simulated != registry.measured_backend(job).traits.simulated)
     faults.emplace_back("feedbench/simulated is not what its configuration gives");
+  const Summary& summary = run.summary;
+  if (!summary.folders.empty() && !summary.hosts.empty() &&
+      summary.folders[0].mount.type != summary.hosts[0].mount.type)
+    faults.emplace_back("feedbench/folders has another file system than the first host has");
   if (run.summary.storage.direct && !job.values.get<StorageSettings>().direct())
     faults.emplace_back("feedbench/storage/direct is true, but its configuration does not ask for O_DIRECT");
   if (run.summary.storage.direct_writes && !job.values.get<StorageSettings>().direct_saves())

@@ -106,10 +106,16 @@ bool is_contradicted_total(const std::string& line, const Json& document, const 
     if (line.starts_with("  ") && contains(line, fmt::format(" {}s: median ", name_of(operation))))
       return !line.starts_with("  " + counted(summary.storage[operation].calls, name_of(operation)));
   }
+  if (line.starts_with("Storage: ") && contains(line, ", mounted at ") && !summary.folders.empty()) {
+    return std::ranges::none_of(summary.folders, [&](const MountedFolder& folder) {
+      return contains(line, fmt::format(" is on {} from ", folder.mount.type));
+    });
+  }
   if (line.starts_with("AU ") && line.ends_with("% over whole epochs")) {
     const double au = member_number(document, fmt::format("metric/{}", kAuFigure));
     const double whole_au = member_number(document, "feedbench/whole_epoch_au_percentage");
-    return !line.starts_with(fmt::format("AU {:.2f}%", au)) ||
+    const double target = member_number(document, "feedbench/au_target_percentage");
+    return !line.starts_with(fmt::format("AU {:.2f}% against a target of {:g}%", au, target)) ||
            !line.ends_with(fmt::format(" {:.2f}% over whole epochs", whole_au));
   }
   return false;
@@ -148,16 +154,20 @@ Audit audit_log(const std::string& folder, const std::string& log_name) {
   if (lines.empty() || without_time(lines.front()) != "feedbench " + summary.version)
     audit.faults.push_back(
         fmt::format("{} does not begin as a log of feedbench {} does", log_name, summary.version));
+  bool follows_finding = false;
   for (const auto& whole_line : lines) {
     const std::string line = without_time(whole_line);
     bool agrees = true;
-    if (line.starts_with(kWarningMark)) {
+    if (follows_finding && line.starts_with("  ") && !summary.verdict.evidence.empty()) {
+      agrees = line == "  " + summary.verdict.evidence;
+    } else if (line.starts_with(kWarningMark)) {
       agrees = has_warning(summary, line.substr(kWarningMark.size()));
     } else if (!line.starts_with(kMetricMark)) {
       agrees = !is_contradicted(line);
     } else if (!line.ends_with("====")) {
       agrees = std::erase(missing, line.substr(kMetricMark.size())) > 0;
     }
+    follows_finding = line.starts_with("Bottleneck: ");
     if (!agrees)
       audit.faults.push_back(fmt::format("{} says `{}`, which the summary does not", log_name, trim(line)));
   }

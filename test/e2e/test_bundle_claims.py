@@ -98,7 +98,7 @@ def edits_of_training(system):
     summary = "measured_io_MB_per_second whole_epoch_au_percentage steady_state_samples_per_second samples_left_over"
     summary += " au_target_percentage record_length_bytes simulated checksums loader bottleneck hosts/#0/bytes_read"
     summary += " hosts/#0/hostname storage/opens storage/read_latency_seconds/max rules/checks/#1/passed"
-    summary += " version storage/direct checkpoints/fsync"
+    summary += " version storage/direct checkpoints/fsync verdict/evidence"
     return {
         "run1/summary.json": [
             *(value_at(f"feedbench/{path}") for path in summary.split()),
@@ -151,7 +151,11 @@ def test_the_check_covers_all_that_a_reviewer_reads(made):
     }
     assert unnoticed(BUNDLE, folder, edits) == []
     edits = {
-        "run1/summary.json": [value_at("feedbench/measured_io_MB_per_second"), value_at("feedbench/bytes_written")],
+        "run1/summary.json": [
+            value_at(f"feedbench/{path}")
+            for path in ("measured_io_MB_per_second", "bytes_written", "folders/#0/file_system/type")
+        ],
+        "run1/dlio.log": [text_at(r" is on \w+ from", " is on lustre from")],
         "run1/0_per_epoch_stats.json": [value_at("1/save_ckpt1/throughput")],
         "run1/per_epoch_stats.json": [value_at("1/load_ckpt1/duration")],
     }
@@ -244,6 +248,7 @@ def make_unreadable(path):
         ("per_epoch_stats.json", Path.unlink),
         ("dlio.log", make_unreadable),
         ("dlio.log", lambda path: path.write_text("")),
+        ("dlio.log", lambda path: replace(path, "against a target of ", "against a target of 9")),
         ("configs/config.yaml", lambda path: path.write_text("[")),
         ("configs/config.yaml", make_unreadable),
         ("summary.json", lambda path: edit(path, own(samples_read=1))),
