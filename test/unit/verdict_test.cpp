@@ -293,6 +293,10 @@ TEST_CASE("the verdict does not blame storage for time that was lost elsewhere")
   CHECK(made.verdict() == "unclear");
   set_step_time(made.epoch, {.compute = 50, .uneven = 30, .data_wait = 20});
   CHECK(made.verdict() == "uneven_compute");
+  // No batch was late, and the barrier took the rest.
+  made.set_au(89.8, 89.8);
+  set_step_time(made.epoch, {.compute = 89.8, .uneven = 9.7});
+  CHECK(made.verdict() == "uneven_compute");
   // Storage that is fast enough would give 92%.
   made.set_au(86, 86);
   set_step_time(made.epoch, {.compute = 86, .uneven = 7.5, .data_wait = 6.5});

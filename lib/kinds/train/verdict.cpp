@@ -151,10 +151,10 @@ class Judge {
 
     const double lost = train_.au_spread.mean > 0 ? steps_.compute * ((100 / train_.au_spread.mean) - 1) : 0;
     if (steps_.uneven + steps_.data_wait < 0.5 * lost) return without_waits(lost);
-    const bool out_of_reach = best_au() < evidence_.au_target;
-    if (out_of_reach && steps_.uneven > steps_.data_wait) return uneven_steps();
+    const double au_without_waits = 100 * steps_.compute / (steps_.compute + lost - steps_.data_wait);
+    if (steps_.uneven > steps_.data_wait && au_without_waits < evidence_.au_target) return uneven_steps();
     Verdict verdict = for_slow_readers();
-    if (out_of_reach)
+    if (best_au() < evidence_.au_target)
       verdict.evidence += fmt::format(
           " Compute times that differ between ranks allow no more than {:.1f}% on any storage.", best_au());
     return verdict;
