@@ -29,7 +29,7 @@ std::optional<Activities::Call> Activities::oldest() {
 }
 
 void Activities::note_running() {
-  constexpr std::chrono::milliseconds kLeastPause(1500);
+  constexpr std::chrono::milliseconds kLeastPause(500);
   constexpr size_t kMostPauses = 64;
   const std::lock_guard lock(mutex_);
   const Instant now = Clock::now();

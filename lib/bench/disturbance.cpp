@@ -7,6 +7,9 @@
 namespace feedbench {
 namespace {
 
+/// A busy host can keep a rank's watchdog waiting for less than this, in seconds.
+constexpr double kLeastNamedPause = 1.5;
+
 /// Storage that is slow all the time leaves silences too. Then many calls take about as long as the silence.
 bool stands_out(const Standstill& silence, const Histogram& calls) {
   constexpr double kMostShare = 0.2;
@@ -25,7 +28,8 @@ bool are_the_rule(const Standstills& silences, const Phase& phase) {
 /// A call that was under way when its rank was stopped seems to take as long as the pause.
 bool is_due_to_pause(const Standstill& silence, const Phase& phase) {
   return std::ranges::any_of(phase.pauses, [&](const Standstill& pause) {
-    return pause.overlaps(silence) && silence.seconds - pause.seconds < ReadLoad::kLeastOutage;
+    return pause.seconds >= kLeastNamedPause && pause.overlaps(silence) &&
+           silence.seconds - pause.seconds < ReadLoad::kLeastOutage;
   });
 }
 
@@ -33,8 +37,10 @@ bool is_due_to_pause(const Standstill& silence, const Phase& phase) {
 
 std::vector<Disturbance> disturbances_of(const Phase& phase) {
   std::vector<Disturbance> found;
-  for (const Standstill& pause : phase.pauses)
-    found.push_back({.type = Disturbance::Type::kPause, .phase = &phase, .standstill = pause});
+  for (const Standstill& pause : phase.pauses) {
+    if (pause.seconds >= kLeastNamedPause)
+      found.push_back({.type = Disturbance::Type::kPause, .phase = &phase, .standstill = pause});
+  }
   Standstills silences = phase.io.load.silences;
   std::erase_if(silences, [](const Standstill& one) { return one.seconds < ReadLoad::kLeastOutage; });
   if (silences.empty() || are_the_rule(silences, phase)) return found;

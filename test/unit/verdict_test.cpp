@@ -239,6 +239,10 @@ TEST_CASE("stalls that are too short for an outage are no latency, unless all op
     made.epoch.io.load.silences.push_back({.start = start, .seconds = 1.8});
   CHECK(made.verdict() == "storage unsettled");
   CHECK(contains(made.summarize().verdict.finding, "4 stalls"));
+  made.set_probes({.in_flight = 8, .mib_per_second = 80}, {.in_flight = 16, .mib_per_second = 160});
+  CHECK(made.verdict() == "storage unsettled");
+  made.epoch.pauses = {{.start = 10, .seconds = 1.4}};
+  CHECK(made.verdict() == "unclear");
   made.epoch.io[Operation::kOpen] = calls(100, 1.8);
   CHECK(!contains(made.summarize().verdict.finding, "stall"));
 }

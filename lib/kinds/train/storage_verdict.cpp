@@ -49,10 +49,9 @@ class StorageJudge {
         probes_(evidence.run.named(kProbePhase)) {}
 
   [[nodiscard]] Verdict judge() const {
-    const std::optional<Verdict> stalled = from_stalls();
-    Diagnosis found = stalled ? Diagnosis() : from_own_reads();
+    if (const auto stalled = from_stalls()) return *stalled;
+    Diagnosis found = from_own_reads();
     if (probes_.size() == 2) found = from_probes(found);
-    if (stalled && found.cause == Cause::kUnsettled) return *stalled;
     const std::string delivered =
         fmt::format("Under full load it delivered {}/s with {:.1f} requests in flight.",
                     format_bytes(level_.bytes_per_second()), level_.in_flight());
@@ -91,14 +90,23 @@ class StorageJudge {
   [[nodiscard]] std::optional<Verdict> from_stalls() const {
     uint64_t count = 0;
     double seconds = 0;
+    bool paused = false;
     for (const Phase* epoch : evidence_.epochs) {
       for (const Standstill& stall : stalls_of(*epoch)) {
         ++count;
         seconds += stall.seconds;
+        paused |= std::ranges::any_of(epoch->pauses,
+                                      [&](const Standstill& pause) { return pause.overlaps(stall); });
       }
     }
     const double lost = idle_seconds(evidence_.epochs);
     if (count == 0 || seconds < lost / 2) return std::nullopt;
+    if (paused) {
+      return Verdict{
+          .finding = fmt::format("unclear: reads stood still for {}, but so did the ranks.",
+                                 format_duration(seconds)),
+          .advice = "Find what stopped the ranks, such as a signal or a busy host, and run again."};
+    }
     return Verdict{
         .bottleneck = "storage",
         .cause = "unsettled",

@@ -68,7 +68,7 @@ class Activities {
     Instant start;
     Duration length;
   };
-  /// The watchdog calls it several times a second. A longer gap between two calls is a pause.
+  /// The watchdog calls it several times a second. A gap of half a second between two calls is a pause.
   void note_running();
   /// Those that have ended after `since`, up to the latest 64. None without a watchdog.
   std::vector<Pause> pauses(Instant since);
