@@ -223,6 +223,9 @@ TEST_CASE("an outage or a pause is named, whether or not AU survives it") {
   CHECK(made.verdict() == "storage outage");
   set_step_time(made.epoch, {.compute = 94, .data_wait = 6, .first_wait = 3, .longest_later_wait = 0.1});
   CHECK(made.verdict() == "none");
+  made.epoch.pauses = {{.start = 50, .seconds = 2, .hosts = {0, 1}}};
+  CHECK(made.verdict() == "pause");
+  made.epoch.pauses = {};
   set_step_time(made.epoch, {.compute = 50, .data_wait = 50});
 
   made.set_au(50, 50);

@@ -100,7 +100,8 @@ class Judge {
   }
 
   [[nodiscard]] Verdict for_met_target() const {
-    if (!disturbances_.empty() && has_cost_time(disturbances_.front())) return disturbed();
+    const auto costly = std::ranges::find_if(disturbances_, has_cost_time);
+    if (costly != disturbances_.end()) return disturbed(*costly);
     const double saved_share = saving_ / (stepping_seconds() + saving_);
     const bool saves_miss_target = train_.au_spread.mean * (1 - saved_share) < evidence_.au_target;
     if (saved_share >= kCostlyShare || saves_miss_target) {
@@ -140,7 +141,8 @@ class Judge {
   }
 
   [[nodiscard]] Verdict for_missed_target() const {
-    if (!disturbances_.empty() && disturbed_seconds() >= 0.5 * lost_seconds()) return disturbed();
+    if (!disturbances_.empty() && disturbed_seconds() >= 0.5 * lost_seconds())
+      return disturbed(disturbances_.front());
     if (const auto host = busy_with_connections()) return *host;
     if (train_.au_spread.mean >= evidence_.au_target) {
       return unclear("the epochs are too short to tell.",
@@ -204,8 +206,7 @@ class Judge {
                        format_duration(stepping_seconds()));
   }
 
-  [[nodiscard]] Verdict disturbed() const {
-    const Disturbance& longest = disturbances_.front();
+  [[nodiscard]] Verdict disturbed(const Disturbance& longest) const {
     std::string evidence =
         fmt::format("{} The accelerators lost {} in all.", au_sentence(), format_duration(lost_seconds()));
     if (disturbances_.size() > 1)
