@@ -120,6 +120,7 @@ def test_accelerators_that_starve_in_evaluation_were_not_kept_fed():
     starved = {"evaluation": True, "num_files_eval": 32, "bandwidth": 2**20}
     found = verdict(run(*simulated(au=ANY_AU, **starved), "evaluation.eval_time=0.0001"))
     assert found["bottleneck"] == "evaluation" and "kept fed" not in found["finding"]
+    assert verdict(run(*simulated(au=ANY_AU, **starved)))["bottleneck"] == "none"
 
 
 def test_the_time_that_saves_take_is_named():

@@ -128,7 +128,8 @@ class Judge {
     const double seconds = total_seconds(evaluations);
     const double idle = idle_seconds(evaluations);
     const double share = idle / (stepping_seconds() + saving_ + seconds);
-    if (share < kCostlyShare) return std::nullopt;
+    // With no compute time, evaluation reads flat out by design.
+    if (share < kCostlyShare || evidence_.training.train.evaluation_time.expected() == 0) return std::nullopt;
     return Verdict{
         .bottleneck = "evaluation",
         .finding = fmt::format("evaluation, in which the accelerators waited for {:.0f}% of the run's time.",
@@ -136,8 +137,7 @@ class Judge {
         .evidence = fmt::format("{} That leaves out {} of evaluation, of which they were idle for {}.",
                                 au_sentence(), format_duration(seconds), format_duration(idle)),
         .advice =
-            "Evaluation asks for more than the readers get: raise reader.read_threads, or use faster "
-            "storage."};
+            "Evaluation asks for data faster than the readers bring it: try a higher reader.read_threads."};
   }
 
   [[nodiscard]] Verdict for_missed_target() const {
