@@ -207,15 +207,21 @@ class Searcher {
         return true;
       }
       const double margin = goal_.margin(result.goal_value);
-      if (margin < best + tuning.least_gain) break;
+      if (margin < best + tuning.least_gain) {
+        if (tuning.value <= std::max<uint64_t>(2 * before, 1)) withdraw_promise_of_help();
+        break;
+      }
       best = margin;
     }
-    // These trials outweigh the few seconds of a probe.
-    const bool gained = best > goal_.margin(last_failure_.goal_value);
-    if (!gained && failure_verdict_.more_in_flight_helps == true)
-      failure_verdict_.more_in_flight_helps.reset();
     tuning.value = before;
     return false;
+  }
+
+  /// A whole trial in which the first doubling gained nothing outweighs a few seconds of --explain.
+  void withdraw_promise_of_help() {
+    if (failure_verdict_.more_in_flight_helps != true) return;
+    failure_verdict_.more_in_flight_helps.reset();
+    failure_verdict_.advice.clear();
   }
 
   /// Makes full runs, from the highest level that has passed downwards, until one passes.
