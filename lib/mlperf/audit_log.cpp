@@ -158,8 +158,9 @@ Audit audit_log(const std::string& folder, const std::string& log_name) {
   for (const auto& whole_line : lines) {
     const std::string line = without_time(whole_line);
     bool agrees = true;
-    if (follows_finding && line.starts_with("  ") && !summary.verdict.evidence.empty()) {
-      agrees = line == "  " + summary.verdict.evidence;
+    if (follows_finding && line.starts_with("  ")) {
+      const Verdict& verdict = summary.verdict;
+      agrees = line == "  " + (verdict.evidence.empty() ? verdict.advice : verdict.evidence);
     } else if (line.starts_with(kWarningMark)) {
       agrees = has_warning(summary, line.substr(kWarningMark.size()));
     } else if (!line.starts_with(kMetricMark)) {

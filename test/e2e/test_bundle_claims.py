@@ -104,6 +104,7 @@ def edits_of_training(system):
             *(value_at(f"feedbench/{path}") for path in summary.split()),
             value_at("feedbench/rules/division", "closed"),
             value_at("feedbench/warnings", []),
+            value_at("feedbench/verdict/evidence", ""),
             value_at("data_size_per_host_GB"),
             value_at("num_hosts"),
         ],
