@@ -18,16 +18,25 @@ bool is_within_factor(double mean, double record_length) {
   return mean <= record_length * kFurthestFactor && mean >= record_length / kFurthestFactor;
 }
 
-/// The mean bytes of a sample that datagen and DLIO give the files at these rising indices.
-double drawn_mean(const DatasetKind& kind, const std::vector<uint64_t>& indices, uint64_t before) {
+/// The shapes that datagen and DLIO give the files at these rising indices.
+std::vector<Shape> drawn_shapes(const DatasetKind& kind, const std::vector<uint64_t>& indices,
+                                uint64_t before) {
   ShapeDraws draws(kind);
   uint64_t drawn = 0;
-  double sum = 0;
+  std::vector<Shape> shapes;
   for (const uint64_t index : indices) {
     Shape shape;
     for (; drawn <= before + index; ++drawn) shape = draws.next();
-    sum += static_cast<double>(shape.rows * shape.columns);
+    shapes.push_back(shape);
   }
+  return shapes;
+}
+
+/// The mean bytes of a sample in those files.
+double drawn_mean(const DatasetKind& kind, const std::vector<uint64_t>& indices, uint64_t before) {
+  double sum = 0;
+  for (const Shape& shape : drawn_shapes(kind, indices, before))
+    sum += static_cast<double>(shape.rows * shape.columns);
   return sum / static_cast<double>(indices.size());
 }
 
@@ -163,13 +172,12 @@ void check_drawn_sizes(const Dataset& dataset, const DatasetSpec& stored, Storag
   constexpr uint64_t kLooks = 4;
   if (stored.kind.record_length_stdev == 0 || !has_fixed_size(dataset.format(), stored.kind.encoding)) return;
   const FileSet files = stored.file_set(*dataset.formats, dataset.folder, kTrain);
-  ShapeDraws draws(stored.kind);
-  uint64_t drawn = 0;
-  for (const uint64_t index : spread(std::min(used, kQuickDraws), kLooks)) {
-    Shape shape;
-    for (; drawn <= index; ++drawn) shape = draws.next();
-    const std::string path = files.path(index);
-    check_size(path, size_of(storage, path), stored.image(*dataset.formats, kTrain, index, shape).size);
+  const std::vector<uint64_t> indices = spread(std::min(used, kQuickDraws), kLooks);
+  const std::vector<Shape> shapes = drawn_shapes(stored.kind, indices, 0);
+  for (size_t i = 0; i < indices.size(); ++i) {
+    const std::string path = files.path(indices[i]);
+    check_size(path, size_of(storage, path),
+               stored.image(*dataset.formats, kTrain, indices[i], shapes[i]).size);
   }
 }
 
