@@ -350,11 +350,13 @@ TEST_CASE("the metrics of a published single-rank resnet50 run come out exactly"
         "fail");
 }
 
-TEST_CASE("the time of saves includes the deletion of the checkpoints that they replace") {
+TEST_CASE("the time of saves includes the untimed records and deletes around them") {
   MadeUpRun made;
   made.set_au(99, 99);
-  made.run.phases = {{.name = "save", .start = 10, .seconds = 2, .hosts = {{}, {}}}};
+  made.epoch.parts = {{.name = "block1", .start = 0, .seconds = 10},
+                      {.name = "ckpt1", .start = 10, .seconds = 2},
+                      {.name = "block2", .start = 12, .seconds = 88}};
   CHECK(made.verdict() == "none");
-  made.run.phases.push_back({.name = "delete", .start = 12, .seconds = 18, .hosts = {{}, {}}});
+  made.epoch.parts.back() = {.name = "block2", .start = 30, .seconds = 70};
   CHECK(contains(made.summarize().verdict.finding, "20% of the time"));
 }

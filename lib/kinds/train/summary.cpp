@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "checkpoint/history.hpp"
@@ -85,6 +86,16 @@ double seconds_with_saves(const Phase& epoch) {
   double seconds = epoch.seconds;
   for (const Period& part : epoch.parts) {
     if (part.name != kEvaluationPart) seconds = std::max(seconds, part.start + part.seconds - epoch.start);
+  }
+  return seconds;
+}
+
+double seconds_around_saves(const Phase& epoch) {
+  const auto is_save = [](const Period& part) { return part.name.starts_with(kSavePart); };
+  if (std::ranges::none_of(epoch.parts, is_save)) return 0;
+  double seconds = seconds_with_saves(epoch);
+  for (const Period& part : epoch.parts) {
+    if (!is_save(part) && part.name != kEvaluationPart) seconds -= part.seconds;
   }
   return seconds;
 }

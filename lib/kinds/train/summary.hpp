@@ -17,6 +17,9 @@ constexpr const char* kSavePart = "ckpt";
 /// From an epoch's start until its last read or its last save, whichever is later.
 double seconds_with_saves(const Phase& epoch);
 
+/// The part of that in which no steps ran: the timed saves, and the records, checks and deletes around them.
+double seconds_around_saves(const Phase& epoch);
+
 /// `with_more_threads` tells the verdict what more threads could do.
 Summary summarize_training(const Training& training, const Training& with_more_threads, const Run& run);
 /// per_epoch_stats.json.

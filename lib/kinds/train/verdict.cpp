@@ -38,11 +38,15 @@ class Judge {
         run_(evidence.run),
         train_(evidence.metrics),
         steps_(total_step_time(evidence.epochs)),
-        saving_(total_seconds(saves_and_deletes())),
         seconds_(total_seconds(evidence.epochs)) {
     for (size_t host = 0; host < run_.world.hosts.size(); ++host) {
       hosts_.push_back(total_use(evidence.epochs, host));
       all_.add_sums(hosts_.back());
+    }
+    for (const Phase* epoch : evidence.epochs) {
+      const double saving = seconds_around_saves(*epoch);
+      saving_ += saving;
+      stepping_ += seconds_with_saves(*epoch) - saving;
     }
     disturbances_ = disturbances_of(run_);
     std::erase_if(disturbances_, [](const Disturbance& one) { return one.phase->name != kEpochPhase; });
@@ -69,25 +73,8 @@ class Judge {
                        evidence_.au_target);
   }
 
-  /// The seconds of the epochs' steps, without saves, and those of them in which the accelerators did not
-  /// compute.
-  [[nodiscard]] double stepping_seconds() const {
-    double seconds = 0;
-    for (const Phase* epoch : evidence_.epochs) seconds += epoch->seconds - seconds_of_saves_inside(*epoch);
-    return seconds;
-  }
-  [[nodiscard]] double lost_seconds() const { return (1 - (train_.whole_au / 100)) * stepping_seconds(); }
-
-  /// A save also deletes the checkpoint that it replaces, while the accelerators wait.
-  [[nodiscard]] Phases saves_and_deletes() const { return run_.named_any({kSavePhase, kDeletePhase}); }
-
-  [[nodiscard]] double seconds_of_saves_inside(const Phase& epoch) const {
-    double seconds = 0;
-    for (const Phase* save : saves_and_deletes()) {
-      if (save->start >= epoch.start && save->start < epoch.start + epoch.seconds) seconds += save->seconds;
-    }
-    return seconds;
-  }
+  /// Of the steps' time, that in which the accelerators did not compute.
+  [[nodiscard]] double lost_seconds() const { return (1 - (train_.whole_au / 100)) * stepping_; }
 
   [[nodiscard]] double disturbed_seconds() const {
     double seconds = 0;
@@ -102,7 +89,7 @@ class Judge {
   [[nodiscard]] Verdict for_met_target() const {
     const auto costly = std::ranges::find_if(disturbances_, has_cost_time);
     if (costly != disturbances_.end()) return disturbed(*costly);
-    const double saved_share = saving_ / (stepping_seconds() + saving_);
+    const double saved_share = saving_ / (stepping_ + saving_);
     const bool saves_miss_target = train_.au_spread.mean * (1 - saved_share) < evidence_.au_target;
     if (saved_share >= kCostlyShare || saves_miss_target) {
       return {.bottleneck = "storage",
@@ -127,7 +114,7 @@ class Judge {
     const Phases evaluations = run_.named(kEvaluationPhase);
     const double seconds = total_seconds(evaluations);
     const double idle = idle_seconds(evaluations);
-    const double share = idle / (stepping_seconds() + saving_ + seconds);
+    const double share = idle / (stepping_ + saving_ + seconds);
     // With no compute time, evaluation reads flat out by design.
     if (share < kCostlyShare || evidence_.training.train.evaluation_time.expected() == 0) return std::nullopt;
     return Verdict{
@@ -203,7 +190,7 @@ class Judge {
   [[nodiscard]] std::string saves_sentence() const {
     return fmt::format("The accelerators stood still for {} in {}, which AU leaves out, beside {} of steps.",
                        format_duration(saving_), counted(run_.named(kSavePhase).size(), "checkpoint save"),
-                       format_duration(stepping_seconds()));
+                       format_duration(stepping_));
   }
 
   [[nodiscard]] Verdict disturbed(const Disturbance& longest) const {
@@ -342,7 +329,8 @@ class Judge {
   const Run& run_;
   const StepMetrics& train_;
   StepTime steps_;
-  double saving_;                          ///< Seconds of all saves and their deletes,
+  double saving_ = 0;                      ///< Seconds of standing still for saves,
+  double stepping_ = 0;                    ///< of steps,
   double seconds_;                         ///< and of all epochs.
   std::vector<Disturbance> disturbances_;  ///< Of the epochs, the longest first.
   std::vector<HostUse> hosts_;
