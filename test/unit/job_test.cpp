@@ -83,7 +83,7 @@ TEST_CASE("datagen writes a dataset that verify and training then read") {
   CHECK(trained.summary.ranks == 3);
   CHECK(figure_in(trained, "samples_read") == 2 * 12);
   CHECK(figure_in(trained, "bytes_read") == 2 * bytes);
-  CHECK(trained.summary.met_goal == (figure_in(trained, kAuFigure) >= 90));
+  CHECK(trained.summary.met_goal == (trained.summary.goal_earned && figure_in(trained, kAuFigure) >= 90));
   CHECK(member_list(read_json(site.results.path + "/2_output.json"), "2/compute/block1").size() == 4);
 }
 
