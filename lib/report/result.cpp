@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace feedbench {
 
@@ -26,6 +27,14 @@ std::string Result::title() const {
   return fmt::format("{} on {}, {}", run.model(), ranks, counted(run.summary.host_count, "host"));
 }
 
+std::string Result::against_goal() const {
+  if (met_goal()) return "meets the target";
+  const auto& goal = first().summary.goal;
+  const bool in_name =
+      goal && goal->threshold > 0 && goal->margin(value_of(figures, goal->figure).value_or(NAN)) >= 0;
+  return in_name ? "reaches the target in a run that cannot pass" : "misses the target";
+}
+
 std::string Result::progress() const {
   std::string done = counted(runs.size(), "run");
   if (first().is_of_search()) {
@@ -36,7 +45,7 @@ std::string Result::progress() const {
                : fmt::format("{}, but only {} of {} in a row", done, longest_row, *runs_needed);
   }
   if (const auto& goal = first().summary.goal; goal && !met_goal())
-    done += fmt::format(", {}{} misses the target", rules.claimed ? "not counted: " : "", goal->label);
+    done += fmt::format(", {}{} {}", rules.claimed ? "not counted: " : "", goal->label, against_goal());
   return done;
 }
 

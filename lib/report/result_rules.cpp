@@ -162,9 +162,9 @@ RuleChecks checks_of_repeated_runs(const Edition& edition, const Result& result)
   if (const auto& goal = result.first().summary.goal) {
     checks.push_back({.name = goal->label + " target",
                       .passed = result.met_goal(),
-                      .detail = fmt::format("{}, which {} the target",
+                      .detail = fmt::format("{}, which {}",
                                             goal->show(value_of(result.figures, goal->figure).value_or(NAN)),
-                                            result.met_goal() ? "meets" : "misses")});
+                                            result.against_goal())});
   }
   checks.push_back(check_count(result, edition.runs));
   if (const auto repeats = repeatability(result)) checks.push_back(*repeats);

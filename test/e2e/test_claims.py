@@ -70,6 +70,7 @@ def test_sound_files_that_are_far_smaller_than_stated_cannot_pass(name):
 
     feedbench("run", *flags, "-r", "out", "--before-epoch", "cp small/train/* data/train", "--require-au", status=3)
     assert "far below the 703.1 KiB of its samples times their record length" in warnings(summary())
+    feedbench("reportgen", "-r", "out").says("AU reaches the target in a run that cannot pass")
     assert_no_success()
 
 

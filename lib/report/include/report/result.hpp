@@ -32,6 +32,9 @@ struct Result {
 
   [[nodiscard]] const StoredRun& first() const { return runs.front(); }
   [[nodiscard]] bool met_goal() const { return first().summary.met_goal; }
+  /// "meets the target", "misses the target", or that the figure reaches it in vain. The runs must have a
+  /// goal.
+  [[nodiscard]] std::string against_goal() const;
   /// Whether no check of the rules fails.
   [[nodiscard]] bool counts() const;
   /// "resnet50 on 32 h100, 2 hosts"
