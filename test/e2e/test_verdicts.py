@@ -129,6 +129,17 @@ def test_the_time_that_saves_take_is_named():
     assert found["cause"] == "checkpoint_saves" and "4 checkpoint saves" in found["evidence"]
 
 
+def test_a_slow_delete_after_the_last_save_of_an_epoch_is_time_lost_to_saves():
+    saves = {"checkpoint_folder": "saved", "checkpoint_after_epoch": 1, "epochs_between_checkpoints": 1}
+    flags = [*tiny("unet3d", au=ANY_AU, epochs=2, checkpoint=True, model_size=4096, **saves), "checkpoint.keep_last=1"]
+    feedbench("datagen", *flags)
+    first = Path("saved/global_epoch1_step2").absolute()
+    slow = [*strace("rmdir"), "-P", first, "-e", "inject=rmdir:delay_exit=2s"]
+    found = verdict(run(*flags, "train.total_training_steps=2", via=slow))
+    assert found["cause"] == "checkpoint_saves"
+    assert re.search(r"stood still for [2-9]\.\d+ s in 2 checkpoint saves", found["evidence"])
+
+
 @pytest.mark.parametrize("workload", ["unet3d", "resnet50"])
 def test_the_probes_read_no_file_that_the_storage_has_just_had_in_its_cache(workload):
     slow = {"read_threads": 1, "computation_time": 0.001, "total_training_steps": 10}

@@ -61,7 +61,11 @@ class Epoch {
     });
     loader.reset();
     // No read overlaps a save after the last step, so it is no part of the time of reading.
-    if (next_save(pass_.steps - 1)) save(pass_.steps);
+    if (next_save(pass_.steps - 1)) {
+      const Instant began = Clock::now();
+      save(pass_.steps);
+      epoch.counters[kFinalSaveCounter] = to_seconds(Clock::now() - began);
+    }
     std::optional<Phase> evaluation;
     if (training_.evaluates_after(number_)) evaluation = evaluate();
     return post(std::move(epoch), std::move(evaluation));

@@ -90,14 +90,15 @@ double seconds_with_saves(const Phase& epoch) {
   return seconds;
 }
 
-double seconds_around_saves(const Phase& epoch) {
-  const auto is_save = [](const Period& part) { return part.name.starts_with(kSavePart); };
-  if (std::ranges::none_of(epoch.parts, is_save)) return 0;
-  double seconds = seconds_with_saves(epoch);
+double seconds_between_blocks(const Phase& epoch) {
+  size_t blocks = 0;
+  double seconds = epoch.seconds;
   for (const Period& part : epoch.parts) {
-    if (!is_save(part) && part.name != kEvaluationPart) seconds -= part.seconds;
+    if (part.name.starts_with(kSavePart) || part.name == kEvaluationPart) continue;
+    ++blocks;
+    seconds -= part.seconds;
   }
-  return seconds;
+  return blocks > 1 ? seconds : 0;
 }
 
 Summary summarize_training(const Training& training, const Training& with_more_threads, const Run& run) {

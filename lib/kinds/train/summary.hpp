@@ -17,8 +17,11 @@ constexpr const char* kSavePart = "ckpt";
 /// From an epoch's start until its last read or its last save, whichever is later.
 double seconds_with_saves(const Phase& epoch);
 
-/// The part of that in which no steps ran: the timed saves, and the records, checks and deletes around them.
-double seconds_around_saves(const Phase& epoch);
+/// The part of an epoch's own time in which it saved, with the records, checks and deletes around each save.
+double seconds_between_blocks(const Phase& epoch);
+
+/// Of an epoch: the seconds of a save after its last step, likewise with all around it.
+constexpr const char* kFinalSaveCounter = "final_save_seconds";
 
 /// `with_more_threads` tells the verdict what more threads could do.
 Summary summarize_training(const Training& training, const Training& with_more_threads, const Run& run);

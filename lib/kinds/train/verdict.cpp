@@ -44,9 +44,9 @@ class Judge {
       all_.add_sums(hosts_.back());
     }
     for (const Phase* epoch : evidence.epochs) {
-      const double saving = seconds_around_saves(*epoch);
-      saving_ += saving;
-      stepping_ += seconds_with_saves(*epoch) - saving;
+      const double between_blocks = seconds_between_blocks(*epoch);
+      saving_ += between_blocks + epoch->counter(kFinalSaveCounter);
+      stepping_ += epoch->seconds - between_blocks;
     }
     disturbances_ = disturbances_of(run_);
     std::erase_if(disturbances_, [](const Disturbance& one) { return one.phase->name != kEpochPhase; });
