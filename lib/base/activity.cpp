@@ -1,5 +1,7 @@
 #include "base/activity.hpp"
 
+#include <algorithm>
+
 namespace feedbench {
 
 Activities::Watch::Watch(Activities& activities, std::string subject, std::string fix)
@@ -28,15 +30,12 @@ std::optional<Activities::Call> Activities::oldest() {
   return found;
 }
 
-void Activities::note_running() {
+void Activities::note_running(Instant now) {
   constexpr std::chrono::milliseconds kLeastPause(500);
-  constexpr size_t kMostPauses = 64;
   const std::lock_guard lock(mutex_);
-  const Instant now = Clock::now();
   if (last_running_ && now - *last_running_ >= kLeastPause)
     pauses_.push_back({.start = *last_running_, .length = now - *last_running_});
-  if (pauses_.size() > kMostPauses) pauses_.erase(pauses_.begin());
-  last_running_ = now;
+  last_running_ = std::max(now, last_running_.value_or(now));
 }
 
 std::vector<Activities::Pause> Activities::pauses(Instant since) {
@@ -46,9 +45,8 @@ std::vector<Activities::Pause> Activities::pauses(Instant since) {
   lock.unlock();
   note_running();
   lock.lock();
-  std::vector<Pause> found = pauses_;
-  std::erase_if(found, [&](const Pause& pause) { return pause.start + pause.length <= since; });
-  return found;
+  const auto is_over = [&](const Pause& pause) { return pause.start + pause.length <= since; };
+  return {std::ranges::partition_point(pauses_, is_over), pauses_.end()};
 }
 
 }  // namespace feedbench

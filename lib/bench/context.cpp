@@ -25,7 +25,7 @@ Standstills pauses_since(Activities& activities, Instant start, uint64_t host) {
   for (const Activities::Pause& pause : activities.pauses(start)) {
     const Instant began = std::max(pause.start, start);
     const double seconds = to_seconds(pause.start + pause.length - began);
-    if (seconds >= 1)
+    if (seconds >= ReadLoad::kLeastSilence)
       found.push_back({.start = to_seconds(began - start), .seconds = seconds, .hosts = {host}});
   }
   return found;

@@ -80,16 +80,31 @@ def test_a_mount_that_stops_for_a_while_is_an_outage_whether_or_not_au_survives(
     assert (verdict(summary())["bottleneck"], verdict(summary())["cause"]) == ("storage", "outage")
 
 
+def stop_for(job, seconds):
+    for pid in job:
+        os.kill(pid, signal.SIGSTOP)
+    time.sleep(seconds)
+    for pid in job:
+        os.kill(pid, signal.SIGCONT)
+
+
 def test_a_job_that_is_stopped_for_a_while_has_had_a_pause():
     running = start("run", *simulated(num_files_train=32), "-n", 2, "-r", "out").wait_for("Training")
     time.sleep(0.2)
-    job = own_processes()
-    for number in (signal.SIGSTOP, signal.SIGCONT):
-        for pid in job:
-            os.kill(pid, number)
-        time.sleep(2.5 if number == signal.SIGSTOP else 0)
+    stop_for(own_processes(), 2.5)
     running.finish().says("the job was paused for")
     assert verdict(summary())["bottleneck"] == "pause"
+
+
+def test_short_stops_of_the_job_are_no_stalls_of_the_storage():
+    flags = simulated("unet3d", num_files_train=240, read_threads=1, read_latency=0.01, **SMALL_FILES)
+    running = start("run", *flags, "train.computation_time=0.009", "-r", "out").wait_for("Training")
+    job = own_processes()
+    for _ in range(6):
+        time.sleep(0.1)
+        stop_for(job, 0.7)
+    running.finish()
+    assert "but so did the ranks" in verdict(summary())["finding"]
 
 
 def test_probes_settle_a_latency_and_stay_out_of_the_figures():

@@ -20,6 +20,15 @@ TEST_CASE("a file that shrinks while it is open is an error") {
   check_error([&] { read_range(*input, 0, 100); }, "cut short while being read");
 }
 
+TEST_CASE("no number of short pauses hides a long one before them") {
+  const Instant start = Clock::now() - std::chrono::minutes(10);
+  Activities activities;
+  activities.note_running(start);
+  for (int second = 30; second < 130; ++second) activities.note_running(start + std::chrono::seconds(second));
+  CHECK(activities.pauses(start).at(0).length == std::chrono::seconds(30));
+  CHECK(activities.pauses(start + std::chrono::seconds(30)).at(0).length == std::chrono::seconds(1));
+}
+
 TEST_CASE("the meter counts what was read, and shows a call while it runs") {
   Activities activities;
   std::string seen;

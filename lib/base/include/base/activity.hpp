@@ -69,8 +69,8 @@ class Activities {
     Duration length;
   };
   /// The watchdog calls it several times a second. A gap of half a second between two calls is a pause.
-  void note_running();
-  /// Those that have ended after `since`, up to the latest 64. None without a watchdog.
+  void note_running(Instant now = Clock::now());
+  /// Those that have ended after `since`. None without a watchdog.
   std::vector<Pause> pauses(Instant since);
 
  private:
