@@ -246,6 +246,9 @@ TEST_CASE("stalls that are too short for an outage are no latency, unless all op
   CHECK(made.verdict() == "storage unsettled");
   made.epoch.pauses = {{.start = 10, .seconds = 1.4}};
   CHECK(made.verdict() == "unclear");
+  CHECK(contains(made.summarize().verdict.evidence, "paused took 1.8"));
+  made.epoch.io.load.silences.push_back({.start = 50, .seconds = 1.8});
+  CHECK(contains(made.summarize().verdict.finding, "the storage, which had 4 stalls"));
   made.epoch.io[Operation::kOpen] = calls(100, 1.8);
   CHECK(!contains(made.summarize().verdict.finding, "stall"));
 }

@@ -90,21 +90,26 @@ class StorageJudge {
   [[nodiscard]] std::optional<Verdict> from_stalls() const {
     uint64_t count = 0;
     double seconds = 0;
-    bool paused = false;
+    double paused_seconds = 0;
     for (const Phase* epoch : evidence_.epochs) {
       for (const Standstill& stall : stalls_of(*epoch)) {
-        ++count;
-        seconds += stall.seconds;
-        paused |= std::ranges::any_of(epoch->pauses,
-                                      [&](const Standstill& pause) { return pause.overlaps(stall); });
+        const auto overlaps_it = [&](const Standstill& pause) { return pause.overlaps(stall); };
+        if (std::ranges::any_of(epoch->pauses, overlaps_it)) {
+          paused_seconds += stall.seconds;
+        } else {
+          ++count;
+          seconds += stall.seconds;
+        }
       }
     }
     const double lost = idle_seconds(evidence_.epochs);
-    if (count == 0 || seconds < lost / 2) return std::nullopt;
-    if (paused) {
+    const double all_seconds = seconds + paused_seconds;
+    if (all_seconds == 0 || all_seconds < lost / 2) return std::nullopt;
+    if (count == 0 || seconds < lost / 2) {
       return Verdict{
-          .finding = fmt::format("unclear: reads stood still for {}, but so did the ranks.",
-                                 format_duration(seconds)),
+          .finding = "unclear: reads stood still, but so did the ranks.",
+          .evidence = fmt::format("Stalls took {}, and those in which ranks were paused took {} of that.",
+                                  format_duration(all_seconds), format_duration(paused_seconds)),
           .advice = "Find what stopped the ranks, such as a signal or a busy host, and run again."};
     }
     return Verdict{
