@@ -307,6 +307,7 @@ TEST_CASE("the verdict does not blame storage for time that was lost elsewhere")
   made.set_au(89.8, 89.8);
   set_step_time(made.epoch, {.compute = 89.8, .uneven = 9.7});
   CHECK(made.verdict() == "uneven_compute");
+  CHECK(contains(made.summarize().verdict.evidence, "With no late batch AU would be 89.8%"));
   // Storage that is fast enough would give 92%.
   made.set_au(86, 86);
   set_step_time(made.epoch, {.compute = 86, .uneven = 7.5, .data_wait = 6.5});

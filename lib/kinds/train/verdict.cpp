@@ -141,7 +141,8 @@ class Judge {
     const double lost = train_.au_spread.mean > 0 ? steps_.compute * ((100 / train_.au_spread.mean) - 1) : 0;
     if (steps_.uneven + steps_.data_wait < 0.5 * lost) return without_waits(lost);
     const double au_without_waits = 100 * steps_.compute / (steps_.compute + lost - steps_.data_wait);
-    if (steps_.uneven > steps_.data_wait && au_without_waits < evidence_.au_target) return uneven_steps();
+    if (steps_.uneven > steps_.data_wait && au_without_waits < evidence_.au_target)
+      return uneven_steps(au_without_waits);
     Verdict verdict = for_slow_readers();
     if (best_au() < evidence_.au_target)
       verdict.evidence += fmt::format(
@@ -234,17 +235,17 @@ class Judge {
             "are not read for each connection, or use longer epochs."};
   }
 
-  /// What AU would be if no batch were ever late.
+  /// What AU would be if ranks lost time only to each other's compute times.
   [[nodiscard]] double best_au() const { return 100 * steps_.compute / (steps_.compute + steps_.uneven); }
 
-  [[nodiscard]] Verdict uneven_steps() const {
+  [[nodiscard]] Verdict uneven_steps(double au_without_waits) const {
     return {
         .bottleneck = "uneven_compute",
         .finding =
             "ranks wait for the slowest step, since their compute times differ; storage is not the cause.",
         .evidence =
-            fmt::format("That cost {}, and late batches {}. On any storage AU would be at most {:.1f}%.",
-                        format_duration(steps_.uneven), format_duration(steps_.data_wait), best_au()),
+            fmt::format("That cost {}, and late batches {}. With no late batch AU would be {:.1f}%.",
+                        format_duration(steps_.uneven), format_duration(steps_.data_wait), au_without_waits),
         .advice = "To judge the storage, give train.computation_time one fixed value."};
   }
 
