@@ -208,7 +208,7 @@ class Searcher {
       }
       const double margin = goal_.margin(result.goal_value);
       if (margin < best + tuning.least_gain) {
-        if (tuning.value <= std::max<uint64_t>(2 * before, 1)) withdraw_promise_of_help();
+        if (tuning.value <= std::max<uint64_t>(2 * before, 1)) withdraw_promise_of_help(tuning.key);
         break;
       }
       best = margin;
@@ -218,8 +218,9 @@ class Searcher {
   }
 
   /// A whole trial in which the first doubling gained nothing outweighs a few seconds of --explain.
-  void withdraw_promise_of_help() {
-    if (failure_verdict_.more_in_flight_helps != true) return;
+  void withdraw_promise_of_help(const std::string& tried_key) {
+    if (failure_verdict_.more_in_flight_helps != true || !contains(failure_verdict_.advice, tried_key))
+      return;
     failure_verdict_.more_in_flight_helps.reset();
     failure_verdict_.advice.clear();
   }

@@ -21,6 +21,7 @@ struct Launched {
 struct Formula {
   std::function<double(const Launched&)> au;
   std::function<bool(const Launched&)> steady = [](const Launched&) { return true; };
+  std::string advice = "Raise reader.read_threads.";
   std::vector<Launched> launches;
 
   Search search(const std::string& overrides = "", SearchOptions options = {}) {
@@ -35,11 +36,12 @@ struct Formula {
       launches.push_back(job);
       const double value = std::min(au(job), 100.0);
       if (value < 0) return Outcome{.status = kExitFailed};
-      return Outcome{.summary = {.figures = {{.key = kAuFigure, .value = value}},
-                                 .verdict = {.bottleneck = "storage", .more_in_flight_helps = true},
-                                 .steady = steady(job),
-                                 .met_goal = value >= 90,
-                                 .ranks = request.options.ranks}};
+      return Outcome{
+          .summary = {.figures = {{.key = kAuFigure, .value = value}},
+                      .verdict = {.bottleneck = "storage", .more_in_flight_helps = true, .advice = advice},
+                      .steady = steady(job),
+                      .met_goal = value >= 90,
+                      .ranks = request.options.ranks}};
     };
     if (options.hosts.empty()) options.hosts = {"a"};
     const JobRequest request{.kind = kTrainKind,
@@ -141,6 +143,9 @@ TEST_CASE("the search doubles the read threads only while that helps") {
   };
   CHECK(promises_help(feeding(9.5).search()));
   CHECK(!promises_help(feeding(9.5).search("", {.tune = true})));
+  Formula untried = feeding(9.5);
+  untried.advice = "Raise reader.prefetch_size.";
+  CHECK(promises_help(untried.search("", {.tune = true})));
 }
 
 TEST_CASE("a job that fails ends the search with no answer") {
