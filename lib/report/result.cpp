@@ -30,8 +30,7 @@ std::string Result::title() const {
 std::string Result::against_goal() const {
   if (met_goal()) return "meets the target";
   const auto& goal = first().summary.goal;
-  const bool in_name =
-      goal && goal->threshold > 0 && goal->margin(value_of(figures, goal->figure).value_or(NAN)) >= 0;
+  const bool in_name = goal && goal->is_reached_by(value_of(figures, goal->figure).value_or(NAN));
   return in_name ? "reaches the target in a run that cannot pass" : "misses the target";
 }
 

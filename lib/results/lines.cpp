@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 namespace feedbench {
 namespace {
 
@@ -41,11 +43,13 @@ std::string headline_lines(const Summary& summary) {
     if (!figure.label.empty())
       lines += fmt::format("{}: {:.{}f}\n", figure.label, figure.value, figure.decimals);
   }
-  if (const auto& goal = summary.goal) {
-    lines += fmt::format("{} {} the target of {}\n", goal->label, summary.met_goal ? "meets" : "misses",
-                         goal->show_threshold());
-  }
-  return lines;
+  const auto& goal = summary.goal;
+  if (!goal) return lines;
+  const std::string target = "the target of " + goal->show_threshold();
+  if (summary.met_goal) return lines + fmt::format("{} meets {}\n", goal->label, target);
+  if (goal->is_reached_by(value_of(summary.figures, goal->figure).value_or(NAN)))
+    return lines + fmt::format("{} reaches {} in a run that cannot pass\n", goal->label, target);
+  return lines + fmt::format("{} misses {}\n", goal->label, target);
 }
 
 std::string requests_line(const RequestTotals& totals) {
