@@ -53,7 +53,7 @@ def test_each_format_runs_and_shows_its_damage_and_is_repaired(name, keys, has_c
     for path, damage in zip(files[1:], [*faults.values(), flip], strict=False):
         damage(path)
     found = feedbench("verify", "data", "-n", 2, status=1)
-    found.says("4 bad", f"{files[4].name} is damaged: byte {len(whole[files[4]]) // 2} ")
+    found.says("every byte of 4 of 8 files", "4 bad", f"{files[4].name} is damaged: byte {len(whole[files[4]]) // 2} ")
     assert [path.name in found.out for path in files] == [False, True, True, True, True, False, False, False]
     feedbench("datagen", *flags).says("Generated 4 files", "kept 4 files")
     assert {path: path.read_bytes() for path in files} == whole

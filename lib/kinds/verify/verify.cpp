@@ -29,6 +29,13 @@ void require_all_sound(const Verified& done, const std::string& folder) {
                 first.fix);
 }
 
+/// "8 files", or "5 of 8 files" where the check of the others ended at a fault.
+std::string files_verified(const Verified& done) {
+  const uint64_t tried = done.files - done.unchecked_files;
+  if (done.bad_files == 0) return counted(tried, "file");
+  return fmt::format("{} of {}", tried - done.bad_files, counted(tried, "file"));
+}
+
 class Verification final : public Benchmark {
  public:
   Verification(const Job& job, const Registry& registry)
@@ -73,9 +80,8 @@ class Verification final : public Benchmark {
         done.unchecked_files == 0 ? "" : fmt::format(", and {} more not checked", done.unchecked_files);
     context.say(fmt::format("Verified {} of {}, {} in {}: {} bad{}",
                             done.every_byte ? "every byte" : "the structure and any checksums",
-                            counted(done.files - done.unchecked_files, "file"),
-                            format_bytes(static_cast<double>(done.bytes)), format_duration(phase.seconds),
-                            done.bad_files, unchecked),
+                            files_verified(done), format_bytes(static_cast<double>(done.bytes)),
+                            format_duration(phase.seconds), done.bad_files, unchecked),
                 Note::Kind::kResult);
     on_rank_zero(context.cluster(), [&] { require_all_sound(done, dataset_.folder); });
   }
