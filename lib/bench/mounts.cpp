@@ -90,10 +90,12 @@ void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expe
       return unmet_by(folder, expected);
     });
     if (unmet.empty()) continue;
+    const bool has_endpoint = folder.mount.device.empty() && !folder.mount.source.empty();
     throw failure(ErrorCode::kNotFound,
                   fmt::format("{} is on {}, and --expect-mount asks for {}", folder.path,
                               storage_name(folder.mount), listed(unmet, "or")),
-                  fmt::format("mount that storage on this host, or point {} at it",
+                  fmt::format("{}, or point {} at that storage",
+                              has_endpoint ? "correct the endpoint" : "mount it on this host",
                               folder.key.empty() ? "the command" : folder.key));
   }
 }
