@@ -91,6 +91,7 @@ class Checkpointing final : public Benchmark {
     summary.verdict.finding = "unclear: only training gives the measurements for a verdict.";
     summary.kept = counted(history.saves.size() + history.loads.size(), "finished transfer");
     warn_of_caches(summary, "checkpoint.recovery_rank_shift, --between-phases");
+    std::ranges::copy(warnings_of_slow_transfers(history), std::back_inserter(summary.warnings));
     if (!history.saves.empty() && !settings_.fsync && !traits_.always_durable)
       summary.warnings.emplace_back(
           "checkpoint.fsync is off, so the saves may have reached only the clients' memory");

@@ -138,7 +138,10 @@ Summary summarize_training(const Training& training, const Training& with_more_t
                    .too_short = evidence.too_short};
   if (const Phases evaluations = run.named(kEvaluationPhase); !evaluations.empty())
     dlio.evaluation = metrics_of(evaluations, workload, run.may_pass());
-  if (training.workflow.checkpoint) dlio.checkpoints = checkpoint_history(training.checkpoint, run);
+  if (training.workflow.checkpoint) {
+    dlio.checkpoints = checkpoint_history(training.checkpoint, run);
+    std::ranges::copy(warnings_of_slow_transfers(*dlio.checkpoints), std::back_inserter(summary.warnings));
+  }
   add_dlio_summary(summary, dlio, run);
   return summary;
 }
