@@ -97,8 +97,8 @@ def test_a_job_that_is_stopped_for_a_while_has_had_a_pause():
 
 
 def test_short_stops_of_the_job_are_no_stalls_of_the_storage():
-    flags = simulated("unet3d", num_files_train=240, read_threads=1, read_latency=0.01, **SMALL_FILES)
-    running = start("run", *flags, "train.computation_time=0.009", "-r", "out").wait_for("Training")
+    flags = simulated("unet3d", num_files_train=240, read_threads=1, read_latency=0.003, **SMALL_FILES)
+    running = start("run", *flags, "train.computation_time=0.008", "-r", "out").wait_for("Training")
     job = own_processes()
     for _ in range(6):
         time.sleep(0.1)
@@ -145,8 +145,9 @@ def test_the_time_that_saves_take_is_named():
 
 
 def test_a_slow_delete_after_the_last_save_of_an_epoch_is_time_lost_to_saves():
-    saves = {"checkpoint_folder": "saved", "checkpoint_after_epoch": 1, "epochs_between_checkpoints": 1}
-    flags = [*tiny("unet3d", au=ANY_AU, epochs=2, checkpoint=True, model_size=4096, **saves), "checkpoint.keep_last=1"]
+    saves = {"checkpoint_folder": "saved", "checkpoint_after_epoch": 1}
+    flags = tiny("unet3d", au=ANY_AU, epochs=2, checkpoint=True, model_size=4096, **saves)
+    flags += ["checkpoint.epochs_between_checkpoints=1", "checkpoint.keep_last=1"]
     feedbench("datagen", *flags)
     first = Path("saved/global_epoch1_step2").absolute()
     slow = [*strace("rmdir"), "-P", first, "-e", "inject=rmdir:delay_exit=2s"]
