@@ -15,24 +15,26 @@ Transfer transfer_of(const Phase& phase, const Run& run) {
           .cached = served_from_cache(run, phase)};
 }
 
-/// A mean of rates, which is the headline, hardly notices one transfer that stood still.
-std::optional<std::string> warning_of_slowest(std::vector<Transfer> transfers, const std::string& noun) {
+/// A mean of rates, which is the headline, gives little weight to a transfer that stood still.
+std::optional<std::string> warning_of_slowest(const std::vector<Transfer>& transfers,
+                                              const std::string& noun) {
   constexpr double kLeastFactor = 3;
   if (transfers.empty()) return std::nullopt;
-  std::ranges::sort(transfers, {}, [](const Transfer& one) { return one.period.seconds; });
-  const Period& longest = transfers.back().period;
-  const double median = transfers[(transfers.size() - 1) / 2].period.seconds;
-  if (longest.seconds < kLeastFactor * median || longest.seconds - median < ReadLoad::kLeastOutage)
-    return std::nullopt;
+  const auto [shortest, longest] =
+      std::ranges::minmax(transfers, {}, [](const Transfer& one) { return one.period.seconds; });
+  const double least = shortest.period.seconds;
+  const double most = longest.period.seconds;
+  if (most < kLeastFactor * least || most - least < ReadLoad::kLeastOutage) return std::nullopt;
   Transfer all;
   for (const Transfer& transfer : transfers) {
     all.bytes += transfer.bytes;
     all.period.seconds += transfer.period.seconds;
   }
   return fmt::format(
-      "the {0} of {1} took {2}, and the median {0} {3}. The mean of the rates hides most of that: all "
-      "their bytes over all their time are {4:.3g} GiB/s",
-      noun, longest.name, format_duration(longest.seconds), format_duration(median), all.gib_per_second());
+      "the {} of {} took {}, and the shortest {}. The {} together ran at {:.3g} GiB/s; the headline is the "
+      "mean of their rates",
+      noun, longest.period.name, format_duration(most), format_duration(least),
+      counted(transfers.size(), noun), all.gib_per_second());
 }
 
 }  // namespace

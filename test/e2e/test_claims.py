@@ -251,10 +251,12 @@ def test_such_a_warning_is_in_the_summary_and_a_shortened_workload_has_none():
 @pytest.mark.parametrize(("noun", "calls"), [("save", "fsync"), ("load", "openat")])
 def test_one_transfer_that_stood_still_is_named_beside_the_mean_rate(noun, calls):
     flags = [*model("saved"), "-n", 2, "--num-checkpoints-write", 3, "--num-checkpoints-read", 3]
-    assert "median" not in warnings(checkpoint(*flags))
+    assert "the shortest" not in warnings(checkpoint(*flags))
     victim = Path("saved/global_epoch1_step2/zero_pp_rank_0_mp_rank_1_model_states.pt").absolute()
     slow = [*strace(calls), "-P", victim, "-e", f"inject={calls}:delay_exit=3s"]
-    assert f"the {noun} of global_epoch1_step2 took" in warnings(checkpoint(*flags, via=slow))
+    warned = warnings(checkpoint(*flags, via=slow))
+    assert f"the {noun} of global_epoch1_step2 took" in warned
+    assert f"The 3 {noun}s together ran at 0.0" in warned
 
 
 # The storage that is measured
