@@ -90,12 +90,11 @@ void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expe
       return unmet_by(folder, expected);
     });
     if (unmet.empty()) continue;
-    const bool has_endpoint = folder.mount.device.empty() && !folder.mount.source.empty();
     throw failure(ErrorCode::kNotFound,
                   fmt::format("{} is on {}, and --expect-mount asks for {}", folder.path,
                               storage_name(folder.mount), listed(unmet, "or")),
-                  fmt::format("{}, or point {} at that storage",
-                              has_endpoint ? "correct the endpoint" : "mount it on this host",
+                  fmt::format("correct --expect-mount if it is wrong; otherwise mount that storage on this "
+                              "host or set its endpoint, and point {} at it",
                               folder.key.empty() ? "the command" : folder.key));
   }
 }

@@ -182,7 +182,9 @@ def test_an_object_of_which_the_server_kept_half_gets_no_manifest_and_no_record(
 
 def test_a_job_names_its_endpoint_and_can_insist_on_it(proxy, data):
     feedbench("doctor", *tiny(**data), "--expect-mount", proxy.url).says(f"is on s3 at {proxy.url}")
-    feedbench("doctor", *tiny(**data), "--expect-mount", "nfs4", status=1).says("asks for nfs4", "correct the endpoint")
+    feedbench("doctor", *tiny(**data), "--expect-mount", "nfs4", status=1).says(
+        "asks for nfs4", "correct --expect-mount"
+    )
 
 
 @pytest.mark.parametrize("fault", ["redirect", "SlowDown", "reset", "short"])
