@@ -18,6 +18,7 @@ from harness import (
     needs_plain_build,
     needs_slowfs,
     own_processes,
+    read_json,
     require,
     run,
     simulated,
@@ -154,6 +155,7 @@ def test_a_slow_delete_after_the_last_save_of_an_epoch_is_time_lost_to_saves():
     found = verdict(run(*flags, "train.total_training_steps=2", via=slow))
     assert found["cause"] == "checkpoint_saves"
     assert re.search(r"stood still for [2-9]\.\d+ s in 2 checkpoint saves", found["evidence"])
+    assert float(read_json("out/per_epoch_stats.json")["2"]["duration"]) >= 2
 
 
 @pytest.mark.parametrize("workload", ["unet3d", "resnet50"])

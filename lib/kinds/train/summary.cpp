@@ -83,7 +83,7 @@ double idle_seconds(const Phases& phases) {
 }
 
 double seconds_with_saves(const Phase& epoch) {
-  double seconds = epoch.seconds;
+  double seconds = epoch.seconds + epoch.counter(kFinalSaveCounter);
   for (const Period& part : epoch.parts) {
     if (part.name != kEvaluationPart) seconds = std::max(seconds, part.start + part.seconds - epoch.start);
   }

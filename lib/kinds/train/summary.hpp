@@ -14,7 +14,7 @@ constexpr const char* kEvaluationPart = "eval";
 /// How the name of a save among an epoch's parts begins.
 constexpr const char* kSavePart = "ckpt";
 
-/// From an epoch's start until its last read or its last save, whichever is later.
+/// From an epoch's start until its last read or the delete after its last save, whichever is later.
 double seconds_with_saves(const Phase& epoch);
 
 /// The part of an epoch's own time in which it saved, with the records, checks and deletes around each save.

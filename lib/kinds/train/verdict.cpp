@@ -189,9 +189,11 @@ class Judge {
   }
 
   [[nodiscard]] std::string saves_sentence() const {
-    return fmt::format("The accelerators stood still for {} in {}, which AU leaves out, beside {} of steps.",
-                       format_duration(saving_), counted(run_.named(kSavePhase).size(), "checkpoint save"),
-                       format_duration(stepping_));
+    return fmt::format(
+        "The accelerators stood still for {} in {} with their records and deletes, which AU leaves out, "
+        "beside {} of steps.",
+        format_duration(saving_), counted(run_.named(kSavePhase).size(), "checkpoint save"),
+        format_duration(stepping_));
   }
 
   [[nodiscard]] Verdict disturbed(const Disturbance& longest) const {
