@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace feedbench {
 
@@ -28,10 +27,7 @@ std::string Result::title() const {
 }
 
 std::string Result::against_goal() const {
-  if (met_goal()) return "meets the target";
-  const auto& goal = first().summary.goal;
-  const bool in_name = goal && goal->is_reached_by(value_of(figures, goal->figure).value_or(NAN));
-  return in_name ? "reaches the target in a run that cannot pass" : "misses the target";
+  return first().summary.goal.value_or(Goal()).standing(met_goal(), figures, "the target");
 }
 
 std::string Result::progress() const {

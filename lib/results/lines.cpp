@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
 namespace feedbench {
 namespace {
 
@@ -46,10 +44,8 @@ std::string headline_lines(const Summary& summary) {
   const auto& goal = summary.goal;
   if (!goal) return lines;
   const std::string target = "the target of " + goal->show_threshold();
-  if (summary.met_goal) return lines + fmt::format("{} meets {}\n", goal->label, target);
-  if (goal->is_reached_by(value_of(summary.figures, goal->figure).value_or(NAN)))
-    return lines + fmt::format("{} reaches {} in a run that cannot pass\n", goal->label, target);
-  return lines + fmt::format("{} misses {}\n", goal->label, target);
+  return lines +
+         fmt::format("{} {}\n", goal->label, goal->standing(summary.met_goal, summary.figures, target));
 }
 
 std::string requests_line(const RequestTotals& totals) {

@@ -37,6 +37,13 @@ double Goal::margin(double value) const {
   return direction == Direction::kAtLeast ? value - threshold : threshold - value;
 }
 
+std::string Goal::standing(bool met, const Figures& figures, const std::string& target) const {
+  if (met) return "meets " + target;
+  const std::optional<double> value = value_of(figures, figure);
+  const bool is_reached = threshold > 0 && value && margin(*value) >= 0;
+  return is_reached ? fmt::format("reaches {} in a run that cannot pass", target) : "misses " + target;
+}
+
 std::string Goal::show(double value) const {
   if (unit == "%") return fmt::format("{:.2f}%", value);
   constexpr double kThreeDigits = 100;

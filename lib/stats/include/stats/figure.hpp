@@ -54,8 +54,8 @@ struct Goal {
 
   /// How far a value lies on the passing side of the threshold. Negative when it fails.
   [[nodiscard]] double margin(double value) const;
-  /// Whether a value is on the passing side of a threshold that asks for something.
-  [[nodiscard]] bool is_reached_by(double value) const { return threshold > 0 && margin(value) >= 0; }
+  /// "meets TARGET", "misses TARGET" or, of figures that reach it though it is not `met`, words that say so.
+  [[nodiscard]] std::string standing(bool met, const Figures& figures, const std::string& target) const;
   /// A value of its figure with the unit, rounded: "92.51%" or "0.0213 s".
   [[nodiscard]] std::string show(double value) const;
   /// The threshold with its unit, in full.
