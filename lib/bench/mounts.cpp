@@ -108,7 +108,7 @@ void check_same_mounts(const std::vector<MountedFolder>& before, const std::vect
         ErrorCode::kIo,
         fmt::format("the mount has changed during the job: {} was on {}, and is now on {}", before[i].path,
                     was, is),
-        "mount it again and repeat the command; what was written meanwhile lies on the other file system");
+        "mount it again and repeat the command; anything written meanwhile lies on the other file system");
   }
 }
 
@@ -128,13 +128,15 @@ Strings warnings_of_unlike_mounts(const Joined& world) {
   Strings warnings;
   const HostRanks& first = world.hosts.at(0);
   for (size_t i = 0; i < world.folders.size(); ++i) {
+    // Sources are not compared: hosts may reach one storage by different addresses or device names.
     const auto is_unlike = [&](const HostRanks& host) {
-      return host.mounts.at(i).type != first.mounts.at(i).type;
+      const Mount& mount = host.mounts.at(i);
+      return mount.type != first.mounts.at(i).type || mount.point != first.mounts.at(i).point;
     };
     const auto other = std::ranges::find_if(world.hosts, is_unlike);
     if (other == world.hosts.end()) continue;
     warnings.push_back(fmt::format(
-        "{} has {} on {}, but {} has it on {}; {} in all differ from the first. If a mount is missing, "
+        "{} has {} on {}, but {} has it on {}; in all it is unlike the first on {}. If a mount is missing, "
         "--expect-mount refuses the job",
         first.facts.hostname, world.folders[i].path, storage_name(first.mounts[i]), other->facts.hostname,
         storage_name(other->mounts[i]), counted(std::ranges::count_if(world.hosts, is_unlike), "host")));

@@ -304,3 +304,13 @@ def test_a_host_that_lacks_the_mount_is_a_warning_and_is_refused_when_the_mount_
         change(host, "mount -t tmpfs fast data", f"umount {Path('data').absolute()}")
     feedbench("doctor", *tiny(), *ALL, **head).says("warning: h1 has", "but h3 has it on")
     feedbench("doctor", *tiny(), *ALL, "--expect-mount", "tmpfs", status=1, **head).says("on h3", "asks for tmpfs")
+
+
+def test_a_missing_mount_is_a_warning_though_the_disk_below_has_the_same_type(head, change):
+    Path("disk").mkdir()
+    for host in ("h1", "h2"):
+        change(host, "mount -t tmpfs root disk && mkdir disk/saved", f"umount {Path('disk').absolute()}")
+    flags = ["doctor", *model("disk/saved"), "--hosts", "h1,h2", "-n", 2]
+    assert "If a mount is missing" not in feedbench(*flags, **head).err
+    change("h1", "mount -t tmpfs fast disk/saved", f"umount {Path('disk/saved').absolute()}")
+    feedbench(*flags, **head).says("warning: h1 has", "but h2 has it on tmpfs from root")

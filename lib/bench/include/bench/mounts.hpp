@@ -22,7 +22,7 @@ void check_same_mounts(const std::vector<MountedFolder>& before, const std::vect
 /// Lines that name the storage under each folder.
 Strings describe_mounts(const Joined& world);
 
-/// One for each folder under which the hosts do not all have the same type of file system.
+/// One for each folder under which the hosts do not all have the same type of file system and mount point.
 Strings warnings_of_unlike_mounts(const Joined& world);
 
 }  // namespace feedbench
