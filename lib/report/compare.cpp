@@ -25,12 +25,13 @@ std::string join_distinct(const std::set<std::string>& values) {
 /// The clients' tuning, with the distinct values over all hosts and runs.
 Facts tuning_of(const Result& result) {
   std::map<std::string, std::set<std::string>> seen{
-      {"kernel", {}},         {"file system", {}},       {"mount options", {}}, {"read-ahead, KiB", {}},
-      {"cache clearing", {}}, {"served from cache", {}}, {"links, Mbit/s", {}}};
+      {"kernel", {}},          {"file system", {}},    {"mount source", {}},      {"mount options", {}},
+      {"read-ahead, KiB", {}}, {"cache clearing", {}}, {"served from cache", {}}, {"links, Mbit/s", {}}};
   for (const StoredRun& run : result.runs) {
     for (const HostSummary& host : run.summary.hosts) {
       seen.at("kernel").insert(host.kernel);
       seen.at("file system").insert(host.mount.type);
+      seen.at("mount source").insert(host.mount.source);
       seen.at("mount options").insert(host.mount.options);
       seen.at("read-ahead, KiB").insert(text_or_unknown(host.mount.read_ahead_kib));
       seen.at("cache clearing").insert(host.use.cache_clearing);
