@@ -278,6 +278,7 @@ class Searcher {
     std::string line = fmt::format("At {} {} {} {} {}", record_.verdict ? "most" : "least",
                                    counted(maximum.load, goal_.load.noun),
                                    maximum.load == 1 ? "meets" : "meet", goal_.show_threshold(), goal_.label);
+    line += record_.about_steps();
     if (maximum.tuned_value)
       line += fmt::format(", with {} each", counted(*maximum.tuned_value, record_.tuned_noun));
     if (maximum.load > 0) line += "; a full run confirms it";

@@ -249,7 +249,7 @@ std::string search_section(const SearchRecord& search) {
   std::string answer = "an unfinished search";
   if (maximum)
     answer = (found_limit(search, *maximum) ? "at most " : "at least ") +
-             counted(maximum->load, search.goal.load.noun);
+             counted(maximum->load, search.goal.load.noun) + search.about_steps();
   if (search.simulated) answer += ", on simulated storage";
   return element("h2", search.workload + ": " + answer) +
          element("p", maximum ? "Limited by: " + maximum->limited_by : "") +

@@ -1,6 +1,7 @@
 #include "results/search_record.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.hpp"
 #include "json_members.hpp"
@@ -72,6 +73,12 @@ void add_general_keys(Json& json) {
 }
 
 }  // namespace
+
+std::string SearchRecord::about_steps() const {
+  uint64_t step = 0;
+  for (const Probe& probe : probes) step = std::gcd(step, probe.load);
+  return step > 1 ? ", in steps of " + std::to_string(step) : "";
+}
 
 std::string search_json(SearchRecord record) {
   Json json{{"format_version", kFormatVersion}};

@@ -314,3 +314,11 @@ def test_a_missing_mount_is_a_warning_though_the_disk_below_has_the_same_type(he
     assert "If a mount is missing" not in feedbench(*flags, **head).err
     change("h1", "mount -t tmpfs fast disk/saved", f"umount {Path('disk/saved').absolute()}")
     feedbench(*flags, **head).says("warning: h1 has", "but h2 has it on tmpfs from root")
+
+
+def test_a_search_on_several_hosts_says_that_it_went_in_steps(head):
+    flags = simulated(num_files_train=64, read_threads=1, computation_time=0.001, epochs=1)
+    flags += ["--hosts", "h1,h2", "-n", 2, "--probe-time", 0.01, "-r", "out"]
+    feedbench("find-max", *flags, **head).says("AU, in steps of 2")
+    feedbench("reportgen", "-r", "out")
+    assert "accelerators, in steps of 2" in Path("mlperf_storage_report.html").read_text()

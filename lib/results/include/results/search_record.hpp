@@ -45,6 +45,9 @@ struct SearchRecord {
   std::vector<Probe> probes;
   std::vector<Probe> confirmations;
   std::string details;  ///< A JSON object of the kind's own, which is not read back.
+
+  /// ", in steps of N", to follow the answer of a search that tried only multiples of N. Otherwise empty.
+  [[nodiscard]] std::string about_steps() const;
 };
 
 /// The text of the file.
