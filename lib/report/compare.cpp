@@ -18,7 +18,8 @@ std::string text_or_unknown(const std::optional<T>& value) {
   return value ? fmt::format("{}", *value) : "unknown";
 }
 
-std::string join_distinct(const std::set<std::string>& values) {
+std::string join_distinct(std::set<std::string> values) {
+  values.erase("");
   return values.empty() ? "unknown" : join(Strings(values.begin(), values.end()), "; ");
 }
 

@@ -304,8 +304,9 @@ def test_compare_shows_values_and_what_any_run_found(add):
 def test_compare_names_the_sources_of_two_mounts_of_one_type(add):
     add("../first", 0, mounted(source="filer-a:/data"))
     add("../second", 1, mounted(source="filer-b:/data"))
-    found = json.loads(feedbench("compare", "first", "second", "--json").out)
-    assert found["values"]["mount source"] == ["filer-a:/data", "filer-b:/data"]
+    add("../third", 2, mounted(source=""))
+    found = json.loads(feedbench("compare", "first", "second", "third", "--json").out)
+    assert found["values"]["mount source"] == ["filer-a:/data", "filer-b:/data", "unknown"]
 
 
 def test_a_search_that_ends_at_a_ceiling_found_at_least_so_many():
