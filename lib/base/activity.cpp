@@ -17,14 +17,22 @@ Activities::Watch::~Watch() {
   activities_.entries_.erase(entry_);
 }
 
+void Activities::note_progress() {
+  if (innermost != nullptr) innermost->progressed.store(Clock::now(), std::memory_order_relaxed);
+}
+
 std::optional<Activities::Call> Activities::oldest() {
   const std::lock_guard lock(mutex_);
   std::optional<Call> found;
   for (const Entry& entry : entries_) {
     const char* action = entry.action.load(std::memory_order_acquire);
-    const Instant since = entry.since.load(std::memory_order_relaxed);
+    const Instant since = std::max(entry.since.load(), entry.progressed.load());
     if (action != nullptr && (!found || since < found->since)) {
-      found = Call{std::string(action) + " " + entry.subject, entry.fix, since};
+      const std::string_view verb = action;
+      found = Call{.description = std::string(verb) + " " + entry.subject,
+                   .fix = entry.fix,
+                   .since = since,
+                   .waits_for_writes = verb == kSyncing || verb == kEvicting};
     }
   }
   return found;

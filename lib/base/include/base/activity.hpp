@@ -5,11 +5,16 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/clock.hpp"
 
 namespace feedbench {
+
+/// The actions that wait for this host's unwritten data to reach storage.
+inline constexpr const char* kSyncing = "syncing";
+inline constexpr const char* kEvicting = "evicting";
 
 /// Where threads publish the calls that might never return, so that a watchdog can name the one that did not.
 class Activities {
@@ -18,6 +23,7 @@ class Activities {
     std::string fix;
     std::atomic<const char*> action{nullptr};
     std::atomic<Instant> since;
+    std::atomic<Instant> progressed;
   };
 
  public:
@@ -33,7 +39,7 @@ class Activities {
     decltype(auto) during(const char* action, auto&& call) {
       entry_->since.store(Clock::now(), std::memory_order_relaxed);
       entry_->action.store(action, std::memory_order_release);
-      const Finish finish{*entry_};
+      const Finish finish{*entry_, std::exchange(innermost, &*entry_)};
       return call();
     }
     /// Inside `during`: the call has come back for as long as `callback` runs, and counts as new afterwards.
@@ -49,18 +55,27 @@ class Activities {
    private:
     struct Finish {
       Entry& entry;
-      ~Finish() { entry.action.store(nullptr, std::memory_order_relaxed); }
+      Entry* outer;
+      ~Finish() {
+        entry.action.store(nullptr, std::memory_order_relaxed);
+        innermost = outer;
+      }
     };
     Activities& activities_;
     std::list<Entry>::iterator entry_;
   };
 
+  /// From inside a long call: a part of its work is done, so it is slow and not stuck. It does nothing on a
+  /// thread that is in no watched call.
+  static void note_progress();
+
   struct Call {
     std::string description;
     std::string fix;
-    Instant since;
+    Instant since;  ///< When it began, or last made progress.
+    bool waits_for_writes = false;
   };
-  /// The call that has been running longest, if any is.
+  /// The call that has gone longest without progress, if any is running.
   std::optional<Call> oldest();
 
   /// A time in which this process did not run, as after SIGSTOP or in a paused virtual machine.
@@ -74,6 +89,8 @@ class Activities {
   std::vector<Pause> pauses(Instant since);
 
  private:
+  static inline thread_local Entry* innermost = nullptr;  ///< The call that this thread is in.
+
   std::mutex mutex_;
   std::list<Entry> entries_;
   std::optional<Instant> last_running_;
