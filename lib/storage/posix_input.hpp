@@ -47,6 +47,7 @@ class RingPool {
   uint64_t depth_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<Ring>> idle_;
+  std::vector<std::shared_ptr<Ring>> broken_;
 };
 
 }  // namespace feedbench

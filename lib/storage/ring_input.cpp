@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "posix_input.hpp"
 #include "scratch.hpp"
@@ -42,22 +43,33 @@ class Ring {
 
   /// Submits what was pushed, and waits for the oldest. Its buffer is valid until the next push.
   Request pop() {
-    for (int status = io_uring_submit(&ring_); !queue_.front().result;) {
-      io_uring_cqe* done = nullptr;
-      if (status >= 0 || status == -EINTR) status = io_uring_wait_cqe(&ring_, &done);
-      if (done != nullptr) {
-        static_cast<Request*>(io_uring_cqe_get_data(done))->result = done->res;
-        io_uring_cqe_seen(&ring_, done);
-      } else if (status != -EINTR) {
-        queue_.front().result = status;
-      }
-    }
+    while (!is_broken_ && (!queue_.front().result || io_uring_sq_ready(&ring_) > 0)) enter();
     const Request request = queue_.front();
     queue_.pop_front();
     return request;
   }
 
+  /// The kernel has refused a call for good. It may still write to the buffers, so they are not used again.
+  [[nodiscard]] bool is_broken() const { return is_broken_; }
+
  private:
+  /// Makes one call on the kernel, and takes the results that are there.
+  void enter() {
+    io_uring_cqe* done = nullptr;
+    const int status =
+        io_uring_sq_ready(&ring_) > 0 ? io_uring_submit(&ring_) : io_uring_wait_cqe(&ring_, &done);
+    while (io_uring_peek_cqe(&ring_, &done) == 0) {
+      static_cast<Request*>(io_uring_cqe_get_data(done))->result = done->res;
+      io_uring_cqe_seen(&ring_, done);
+    }
+    if (status == -EAGAIN || status == -EBUSY)
+      return sleep_until(Clock::now() + std::chrono::milliseconds(1));
+    if (status >= 0 || status == -EINTR) return;
+    is_broken_ = true;
+    for (Request& request : queue_) request.result = request.result.value_or(status);
+  }
+
+  bool is_broken_ = false;
   io_uring ring_{};
   std::vector<Scratch> buffers_;
   std::deque<Request> queue_;
@@ -84,11 +96,12 @@ class RingInput final : public PosixInput {
 
   Piece next() override {
     if (position_ >= end_) return {};
-    while (!ring_->full() && requested_ < end_) {
+    while (!ring_->full() && !ring_->is_broken() && requested_ < end_) {
       const uint64_t size = request_size(requested_);
       ring_->push(file_.get(), requested_, size);
       requested_ += size;
     }
+    if (ring_->empty()) return PosixInput::next();
     const Ring::Request done = ring_->pop();
     const Piece piece = finish_read(done.buffer.data(), done.start, done.result.value_or(0));
     // After a short read, the requests behind it would leave a gap.
@@ -123,7 +136,11 @@ std::shared_ptr<Ring> RingPool::take() {
 
 void RingPool::give_back(std::shared_ptr<Ring> ring) {
   const std::lock_guard lock(mutex_);
-  idle_.push_back(std::move(ring));
+  if (ring->is_broken()) {
+    broken_.push_back(std::move(ring));
+  } else {
+    idle_.push_back(std::move(ring));
+  }
 }
 
 bool io_uring_allowed() {
