@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/ownership.hpp"
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
 #include "flags.hpp"

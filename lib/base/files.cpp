@@ -86,28 +86,6 @@ bool sync_folder(const std::string& path) {
   throw system_failure("sync", path);
 }
 
-void publish_file(const std::string& path, Bytes text) {
-  const std::string draft = path + ".feedbench-draft";
-  try {
-    Descriptor file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC);
-    write_all(file.get(), text, path);
-    if (fsync(file.get()) != 0) throw system_failure("sync", path);
-    close_file(std::move(file), path);
-    if (rename(draft.c_str(), path.c_str()) != 0) throw system_failure("write", path);
-  } catch (const Error&) {
-    unlink(draft.c_str());
-    throw;
-  }
-  sync_folder(parent_path(path));
-}
-
-void keep_earlier(const std::string& path) {
-  for (int number = 1; path_exists(path); ++number) {
-    const std::string kept = path + "." + std::to_string(number);
-    if (!path_exists(kept) && rename(path.c_str(), kept.c_str()) != 0) throw system_failure("move", path);
-  }
-}
-
 bool try_lock(const Descriptor& file) {
   return flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }

@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <functional>
 
+#include "base/ownership.hpp"
+#include "os/descendants.hpp"
 #include "os/process.hpp"
 
 namespace feedbench {
@@ -32,9 +34,9 @@ std::optional<std::string> run_tar(Strings arguments, const DeferredStop& stop,
 void pack(const std::string& folder, const std::string& name, const std::string& archive,
           const DeferredStop& stop) {
   // Written here and not by tar, so that a full disk is reported as one.
-  Descriptor file = open_file(archive, O_WRONLY | O_CREAT | O_TRUNC);
-  const auto fault = run_tar({"--owner=0", "--group=0", "-czf", "-", "-C", folder, "./" + name}, stop,
-                             [&](const std::string& bytes) { write_all(file.get(), bytes, archive); });
+  Descriptor file = create_own_file(archive);
+  const auto fault = run_tar({"--owner=0", "--group=0", "-czf", "-", "-C", folder, "./" + name}, archive,
+                             stop, [&](const std::string& bytes) { write_all(file.get(), bytes, archive); });
   if (fault) throw failure("tar failed: " + *fault, "check that GNU tar and gzip are installed");
   if (fsync(file.get()) != 0) throw system_failure("sync", archive);
   close_file(std::move(file), archive);

@@ -11,6 +11,7 @@
 #include "archive.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/ownership.hpp"
 #include "base/version.hpp"
 #include "bundle/bundle.hpp"
 #include "results/json_input.hpp"
@@ -28,10 +29,7 @@ class Unpacked {
   }
   Unpacked(const Unpacked&) = delete;
   Unpacked& operator=(const Unpacked&) = delete;
-  ~Unpacked() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
+  ~Unpacked() { remove_own_tree(folder_); }
 
   std::string fill(const std::string& archive, const DeferredStop& stop) {
     unpack(archive, folder_, stop);

@@ -32,14 +32,11 @@ class Draft {
       throw usage_error(fmt::format("another command is writing {}", join_path(output_folder, name)),
                         "wait for it, or choose another --output-dir");
     }
-    fs::remove_all(join_path(folder_, name));
+    remove_own_tree(join_path(folder_, name));
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
-  ~Draft() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
+  ~Draft() { remove_own_tree(folder_); }
 
   [[nodiscard]] const std::string& folder() const { return folder_; }
 
@@ -49,8 +46,7 @@ class Draft {
 };
 
 void put(const std::string& path, const std::string& text) {
-  make_folders(parent_path(path));
-  Descriptor file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  Descriptor file = create_own_file(path);
   write_all(file.get(), text, path);
   close_file(std::move(file), path);
 }
@@ -180,8 +176,7 @@ void write_checksums(const std::string& root) {
 }
 
 void require_free_names(const std::string& root, const std::string& archive) {
-  // A link that leads nowhere is somebody's too.
-  if (fs::exists(fs::symlink_status(root)) || fs::exists(fs::symlink_status(archive)))
+  if (name_is_taken(root) || name_is_taken(archive))
     throw usage_error(fmt::format("{} or its archive exists", root),
                       "remove it, or choose another --output-dir");
 }
@@ -189,11 +184,13 @@ void require_free_names(const std::string& root, const std::string& archive) {
 void publish(const std::string& draft, const std::string& root) {
   const std::string archive = root + ".tar.gz";
   require_free_names(root, archive);
-  if (std::rename((draft + ".tar.gz").c_str(), archive.c_str()) != 0) throw system_failure("write", archive);
-  if (std::rename(draft.c_str(), root.c_str()) == 0) return;
-  const Error error = system_failure("write", root);
-  std::remove(archive.c_str());
-  throw Error(error);
+  move_to_free_name(draft + ".tar.gz", archive);
+  try {
+    move_to_free_name(draft, root);
+  } catch (const Error&) {
+    remove_own_file(archive);
+    throw;
+  }
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/ownership.hpp"
 #include "html.hpp"
 #include "mlperf/division.hpp"
 #include "report/report.hpp"

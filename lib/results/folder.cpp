@@ -1,5 +1,6 @@
 #include "folder.hpp"
 
+#include "base/ownership.hpp"
 #include "results/writer.hpp"
 
 #include <fcntl.h>
@@ -31,6 +32,28 @@ std::string make_unused_folder(const std::string& stem, bool numbered) {
   }
 }
 
+/// Adds to the JSON object in a file. After a failure the file is as it was.
+void add_member(const std::string& path, std::string_view member) {
+  constexpr std::string_view kClosing = "\n}\n";
+  constexpr std::string_view kSeparator = ",\n ";
+  static_assert(kSeparator.size() == kClosing.size());
+  Descriptor file = open_file(path, O_WRONLY | O_NOFOLLOW);
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+  try {
+    // All that needs new space comes first. Some file systems say that there is none only at a close.
+    for (const std::string_view part : {std::string_view("   "), member, kClosing})
+      write_all(file.get(), part, path);
+    close_file(Descriptor(dup(file.get())), path);
+    if (lseek(file.get(), size - static_cast<off_t>(kClosing.size()), SEEK_SET) < 0)
+      throw system_failure("add to", path);
+    write_all(file.get(), kSeparator, path);
+  } catch (const Error&) {
+    if (ftruncate(file.get(), size) != 0) remove_own_file(path);
+    throw;
+  }
+  close_file(std::move(file), path);
+}
+
 }  // namespace
 
 std::string new_results_folder(const Settings& settings) {
@@ -45,7 +68,7 @@ ResultsFolder::ResultsFolder(std::string path, const std::string& log_name, cons
     : path_(std::move(path)), lock_(path_), log_path_(join_path(path_, log_name)) {
   move_earlier_result({"summary.json", "per_epoch_stats.json", config_folder + "/config.yaml",
                        config_folder + "/overrides.yaml", log_name});
-  log_ = open_file(log_path_, O_WRONLY | O_CREAT | O_APPEND);
+  log_ = create_own_file(log_path_, O_APPEND);
 }
 
 void ResultsFolder::move_earlier_result(const Strings& names) {
@@ -58,31 +81,33 @@ void ResultsFolder::move_earlier_result(const Strings& names) {
 
 void move_to_earlier(const std::string& folder, const std::string& name, std::string& earlier) {
   const std::string from = join_path(folder, name);
-  if (!path_exists(from)) return;
+  if (!name_is_taken(from)) return;
   if (earlier.empty()) earlier = make_unused_folder(join_path(folder, "earlier") + "/", true);
   const std::string to = join_path(earlier, name);
   make_folders(parent_path(to));
-  if (std::rename(from.c_str(), to.c_str()) != 0) throw system_failure("move", from);
+  move_to_free_name(from, to);
 }
 
 void ResultsFolder::retire(const std::string& name) { move_to_earlier(path_, name, moved_to_); }
 
 void ResultsFolder::add_entry(const FileEntry& entry) {
-  constexpr std::string_view kClosing = "\n}\n";
-  if (!entry.head.empty()) retire(entry.file);
   const std::string path = join_path(path_, entry.file);
-  Descriptor file = open_file(path, O_WRONLY | O_CREAT);
-  write_all(file.get(), entry.head, path);
-  if (lseek(file.get(), -static_cast<off_t>(kClosing.size()), SEEK_END) < 0)
-    throw system_failure("add to", path);
-  write_all(file.get(), fmt::format(",\n    {}{}", entry.member, kClosing), path);
-  close_file(std::move(file), path);
+  if (entry.head.empty()) return add_member(path, entry.member);
+  retire(entry.file);
+  Descriptor file = create_own_file(path);
+  try {
+    write_all(file.get(), entry.head, path);
+    close_file(std::move(file), path);
+    add_member(path, entry.member);
+  } catch (const Error&) {
+    remove_own_file(path);
+    throw;
+  }
 }
 
 void ResultsFolder::log(std::string_view text) { write_all(log_.get(), text, log_path_); }
 
 void ResultsFolder::publish(const std::string& name, const std::string& text) {
-  make_folders(parent_path(join_path(path_, name)));
   publish_file(join_path(path_, name), text);
 }
 

@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "base/error.hpp"
+#include "base/ownership.hpp"
 #include "posix_input.hpp"
 #include "posix_output.hpp"
 

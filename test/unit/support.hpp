@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/ownership.hpp"
 #include "base/text.hpp"
 #include "catch.hpp"
 

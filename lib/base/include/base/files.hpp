@@ -49,10 +49,6 @@ void close_file(Descriptor file, std::string_view path);
 void make_folders(const std::string& path);
 /// Makes the names in a folder durable. False where the file system has no such call.
 bool sync_folder(const std::string& path);
-/// Makes `text` durable, then moves it under `path` in one step.
-void publish_file(const std::string& path, Bytes text);
-/// Moves a file that is about to be replaced, if there is one, to the first free PATH.1, PATH.2, …
-void keep_earlier(const std::string& path);
 
 /// Takes a lock that ends with the descriptor or the process. False when another process holds it; a file
 /// system without locks grants it.

@@ -1,0 +1,118 @@
+#include "base/ownership.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+
+namespace feedbench {
+namespace {
+
+/// Whether a plain file has that name. Throws when something else has.
+bool has_own_file(const std::string& path) {
+  struct stat info{};
+  if (lstat(path.c_str(), &info) != 0) {
+    if (errno == ENOENT || errno == ENOTDIR) return false;
+    throw system_failure("look at", path);
+  }
+  if (!S_ISREG(info.st_mode)) throw not_our_file(path);
+  return true;
+}
+
+}  // namespace
+
+bool name_is_taken(const std::string& path) {
+  struct stat info{};
+  return lstat(path.c_str(), &info) == 0;
+}
+
+Error not_our_file(const std::string& path) {
+  std::error_code ignored;
+  const auto status = std::filesystem::symlink_status(path, ignored);
+  const char* what = is_symlink(status)     ? "a symbolic link"
+                     : is_directory(status) ? "a folder"
+                                            : "no plain file";
+  return usage_error(path + " is " + what + ", where feedbench would write or remove a file of its own",
+                     "move it away yourself, or choose another folder");
+}
+
+Descriptor try_create_own_file(const std::string& path, int more_flags) {
+  // O_EXCL follows no link. It is tried first, so that a new file costs one call.
+  const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC | more_flags;
+  Descriptor file(open(path.c_str(), flags, 0666));
+  if (file || (errno != ENOENT && errno != EEXIST)) return file;
+  if (errno == ENOENT) {
+    make_folders(parent_path(path));
+  } else {
+    remove_own_file(path);
+  }
+  return Descriptor(open(path.c_str(), flags, 0666));
+}
+
+Descriptor create_own_file(const std::string& path, int more_flags) {
+  Descriptor file = try_create_own_file(path, more_flags);
+  if (!file) throw system_failure("write", path);
+  return file;
+}
+
+void publish_file(const std::string& path, Bytes text) {
+  const std::string draft = path + ".feedbench-draft";
+  Descriptor file = create_own_file(draft);
+  try {
+    write_all(file.get(), text, path);
+    if (fsync(file.get()) != 0) throw system_failure("sync", path);
+    close_file(std::move(file), path);
+    has_own_file(path);
+    if (std::rename(draft.c_str(), path.c_str()) != 0) throw system_failure("write", path);
+  } catch (const Error&) {
+    unlink(draft.c_str());
+    throw;
+  }
+  sync_folder(parent_path(path));
+}
+
+void move_own_file(const std::string& from, const std::string& to) {
+  has_own_file(from);
+  has_own_file(to);
+  if (std::rename(from.c_str(), to.c_str()) == 0) return;
+  if (errno == ENOENT) {
+    make_folders(parent_path(to));
+    if (std::rename(from.c_str(), to.c_str()) == 0) return;
+  }
+  if (errno == EXDEV) throw failure(ErrorCode::kUnsupported, system_failure("rename", from).cause);
+  throw system_failure("rename", from);
+}
+
+void move_to_free_name(const std::string& from, const std::string& to) {
+  if (name_is_taken(to))
+    throw usage_error("cannot move " + from + " to " + to + ", which exists", "choose another folder");
+  if (std::rename(from.c_str(), to.c_str()) != 0) throw system_failure("move", from);
+}
+
+void keep_earlier(const std::string& path) {
+  if (!name_is_taken(path)) return;
+  int number = 1;
+  while (name_is_taken(path + "." + std::to_string(number))) ++number;
+  move_to_free_name(path, path + "." + std::to_string(number));
+}
+
+void remove_own_file(const std::string& path) {
+  if (has_own_file(path) && unlink(path.c_str()) != 0 && errno != ENOENT)
+    throw system_failure("remove", path);
+}
+
+void remove_own_folder(const std::string& path) {
+  if (rmdir(path.c_str()) == 0) return;
+  const bool is_not_ours = errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR || errno == EBUSY;
+  if (errno != ENOENT && !is_not_ours) throw system_failure("remove", path);
+}
+
+void remove_own_tree(const std::string& path) {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
+}  // namespace feedbench
