@@ -12,14 +12,15 @@ constexpr uint64_t kLargestCopy = 5 * kGiB;
 
 class S3Storage final : public Storage {
  public:
-  S3Storage(S3Options options, uint64_t first_endpoint) : client_(std::move(options), first_endpoint) {}
+  S3Storage(S3Options options, uint64_t first_endpoint, UploadObserver note_upload)
+      : client_(std::move(options), first_endpoint), note_upload_(std::move(note_upload)) {}
 
   std::unique_ptr<Input> open(const std::string& path, Access access) override {
     return open_object(client_, path, access);
   }
 
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
-    return create_object(client_, path, file.size);
+    return create_object(client_, path, file.size, note_upload_);
   }
 
   std::optional<uint64_t> size(const std::string& path) override {
@@ -80,6 +81,10 @@ class S3Storage final : public Storage {
       client_.call({.method = "DELETE", .path = path, .also_fine = kNotFound});
   }
 
+  void abort_upload(const std::string& path, const std::string& id) override {
+    abort_object(client_, path, id);
+  }
+
   bool sync_names(const std::string& /*folder*/) override { return false; }
   void evict(const std::string& /*path*/) override {}
   Requests take_requests() override { return client_.take_counts(); }
@@ -105,12 +110,13 @@ class S3Storage final : public Storage {
   }
 
   Client client_;
+  UploadObserver note_upload_;
 };
 
 }  // namespace
 
-std::unique_ptr<Storage> s3_storage(S3Options options, uint64_t first_endpoint) {
-  return std::make_unique<S3Storage>(std::move(options), first_endpoint);
+std::unique_ptr<Storage> s3_storage(S3Options options, uint64_t first_endpoint, UploadObserver note_upload) {
+  return std::make_unique<S3Storage>(std::move(options), first_endpoint, std::move(note_upload));
 }
 
 }  // namespace feedbench

@@ -1,6 +1,7 @@
 #include <deque>
 #include <future>
 
+#include "base/activity.hpp"
 #include "base/error.hpp"
 #include "objects.hpp"
 #include "xml.hpp"
@@ -16,8 +17,9 @@ constexpr size_t kPartsInFlight = 4;
 /// One PUT for a small object. A larger one goes in parts, and is aborted unless it is committed.
 class Upload final : public Output {
  public:
-  Upload(Client& client, std::string path, uint64_t size)
+  Upload(Client& client, std::string path, uint64_t size, UploadObserver note_upload)
       : client_(client),
+        note_upload_(std::move(note_upload)),
         path_(std::move(path)),
         part_size_(std::max(kUsualPart, divide_up(size, kMostParts))) {
     filling_.reserve(std::min(size, part_size_));
@@ -27,7 +29,9 @@ class Upload final : public Output {
   ~Upload() override {
     in_flight_.clear();
     try {
-      if (!id_.empty()) client_.call({"DELETE", path_, {{"uploadId", id_}}});
+      if (id_.empty()) return;
+      abort_object(client_, path_, id_);
+      note(false);
     } catch (const std::exception&) {
       return;  // The error that has ended the upload is the one to report.
     }
@@ -51,6 +55,7 @@ class Upload final : public Output {
     while (!in_flight_.empty()) finish_oldest();
     const std::string parts = completion_xml(tags_);
     client_.call({.method = "POST", .path = path_, .query = {{"uploadId", id_}}, .content = parts});
+    note(false);
     id_.clear();
     return true;
   }
@@ -61,21 +66,31 @@ class Upload final : public Output {
     std::string buffer;
   };
 
+  void note(bool is_open) const {
+    if (note_upload_) note_upload_(path_, id_, is_open);
+  }
+
+  void begin() {
+    id_ = parse_upload_id(client_.call({"POST", path_, {{"uploads", ""}}}).body);
+    if (id_.empty())
+      throw failure(ErrorCode::kUnsupported, "the server began no upload of " + path_,
+                    "check that it is an S3 endpoint");
+    note(true);
+  }
+
   /// Returns its buffer, for another part.
   std::string finish_oldest() {
     std::future<Sent> oldest = std::move(in_flight_.front());
     in_flight_.pop_front();
     Sent sent = oldest.get();
+    Activities::note_progress();
     tags_.push_back(sent.tag);
     sent.buffer.clear();
     return std::move(sent.buffer);
   }
 
   void send_part() {
-    if (id_.empty()) id_ = parse_upload_id(client_.call({"POST", path_, {{"uploads", ""}}}).body);
-    if (id_.empty())
-      throw failure(ErrorCode::kUnsupported, "the server began no upload of " + path_,
-                    "check that it is an S3 endpoint");
+    if (id_.empty()) begin();
     std::string next = in_flight_.size() == kPartsInFlight ? finish_oldest() : "";
     next.reserve(part_size_);
     const Fields query{{"partNumber", std::to_string(tags_.size() + in_flight_.size() + 1)},
@@ -89,6 +104,7 @@ class Upload final : public Output {
   }
 
   Client& client_;
+  UploadObserver note_upload_;
   std::string path_;
   uint64_t part_size_;
   std::string id_;
@@ -99,8 +115,15 @@ class Upload final : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> create_object(Client& client, const std::string& path, uint64_t size) {
-  return std::make_unique<Upload>(client, path, size);
+std::unique_ptr<Output> create_object(Client& client, const std::string& path, uint64_t size,
+                                      const UploadObserver& note_upload) {
+  return std::make_unique<Upload>(client, path, size, note_upload);
+}
+
+void abort_object(Client& client, const std::string& path, const std::string& upload_id) {
+  constexpr int kNoSuchUpload = 404;
+  client.call(
+      {.method = "DELETE", .path = path, .query = {{"uploadId", upload_id}}, .also_fine = kNoSuchUpload});
 }
 
 }  // namespace feedbench

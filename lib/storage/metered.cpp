@@ -84,6 +84,12 @@ class MeteredStorage::MeteredOutput final : public Output {
     meter_.counter(Operation::kOpen).add_call(watch_.began());
   }
 
+  MeteredOutput(const MeteredOutput&) = delete;
+  MeteredOutput& operator=(const MeteredOutput&) = delete;
+  ~MeteredOutput() override {
+    watch_.during("closing", [&] { inner_.reset(); });
+  }
+
   void append(Bytes bytes) override {
     watch_.during("writing", [&] { inner_->append(bytes); });
     if (!bytes.empty())
@@ -91,7 +97,7 @@ class MeteredStorage::MeteredOutput final : public Output {
   }
 
   bool commit() override {
-    const bool synced = watch_.during("syncing", [&] { return inner_->commit(); });
+    const bool synced = watch_.during(kSyncing, [&] { return inner_->commit(); });
     if (synced) meter_.counter(Operation::kSync).add_call(watch_.began());
     return synced;
   }
@@ -193,6 +199,10 @@ void MeteredStorage::list(const std::string& folder, const Visitor& visit) {
   });
 }
 
+void MeteredStorage::list_non_files(const std::string& folder, const NonFileVisitor& visit) {
+  Watch(activities_, folder).during("listing", [&] { inner_->list_non_files(folder, visit); });
+}
+
 void MeteredStorage::walk(const std::string& folder, const FileVisitor& visit) {
   Watch watch(activities_, folder);
   watch.during("listing", [&] {
@@ -215,23 +225,26 @@ void MeteredStorage::remove(const std::string& path) {
   counter(Operation::kDelete).add_call(watch.began());
 }
 
+void MeteredStorage::remove_folder(const std::string& path) {
+  Watch(activities_, path).during("removing", [&] { inner_->remove_folder(path); });
+}
+
 bool MeteredStorage::sync_names(const std::string& folder) {
   Watch watch(activities_, folder);
-  const bool synced = watch.during("syncing", [&] { return inner_->sync_names(folder); });
+  const bool synced = watch.during(kSyncing, [&] { return inner_->sync_names(folder); });
   if (synced) counter(Operation::kSync).add_call(watch.began());
   return synced;
 }
 
 bool MeteredStorage::sync_file(const std::string& path) {
   Watch watch(activities_, path);
-  const bool synced = watch.during("syncing", [&] { return inner_->sync_file(path); });
+  const bool synced = watch.during(kSyncing, [&] { return inner_->sync_file(path); });
   if (synced) counter(Operation::kSync).add_call(watch.began());
   return synced;
 }
 
 void MeteredStorage::evict(const std::string& path) {
-  // Clearing caches may rightly take long, and is never a stall.
-  inner_->evict(path);
+  Watch(activities_, path).during(kEvicting, [&] { inner_->evict(path); });
 }
 
 }  // namespace feedbench

@@ -5,8 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdio>
-
+#include "base/activity.hpp"
 #include "base/error.hpp"
 #include "base/ownership.hpp"
 #include "posix_input.hpp"
@@ -21,6 +20,30 @@ bool is_folder(DIR* folder, const dirent& entry) {
   struct stat info{};
   return std::isdigit(static_cast<unsigned char>(entry.d_name[0])) != 0 &&
          fstatat(dirfd(folder), entry.d_name, &info, 0) == 0 && S_ISDIR(info.st_mode);
+}
+
+/// A DT_ constant, for which some file systems need a call. DT_UNKNOWN for an entry that has gone.
+unsigned type_of(DIR* folder, const dirent& entry) {
+  if (entry.d_type != DT_UNKNOWN) return entry.d_type;
+  struct stat info{};
+  if (fstatat(dirfd(folder), entry.d_name, &info, AT_SYMLINK_NOFOLLOW) != 0) return DT_UNKNOWN;
+  return IFTODT(info.st_mode);
+}
+
+void read_folder(const std::string& folder, const std::function<void(DIR*, const dirent&)>& visit) {
+  const auto close = [](DIR* open_folder) { closedir(open_folder); };
+  const std::unique_ptr<DIR, decltype(close)> stream(opendir(folder.c_str()), close);
+  if (!stream && errno == ENOENT) return;
+  if (!stream) throw system_failure("list", folder);
+  for (;;) {
+    errno = 0;
+    const dirent* entry = readdir(stream.get());
+    if (entry == nullptr) break;
+    Activities::note_progress();
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") visit(stream.get(), *entry);
+  }
+  if (errno != 0) throw system_failure("list", folder);
 }
 
 class PosixStorage final : public Storage {
@@ -45,40 +68,25 @@ class PosixStorage final : public Storage {
   }
 
   void list(const std::string& folder, const Visitor& visit) override {
-    const auto close = [](DIR* open_folder) { closedir(open_folder); };
-    const std::unique_ptr<DIR, decltype(close)> stream(opendir(folder.c_str()), close);
-    if (!stream && errno == ENOENT) return;
-    if (!stream) throw system_failure("list", folder);
-    for (;;) {
-      errno = 0;
-      const dirent* entry = readdir(stream.get());
-      if (entry == nullptr) break;
-      const std::string_view name = entry->d_name;
-      if (name != "." && name != "..") visit(name, is_folder(stream.get(), *entry));
-    }
-    if (errno != 0) throw system_failure("list", folder);
+    read_folder(folder,
+                [&](DIR* stream, const dirent& entry) { visit(entry.d_name, is_folder(stream, entry)); });
+  }
+
+  void list_non_files(const std::string& folder, const NonFileVisitor& visit) override {
+    read_folder(folder, [&](DIR* stream, const dirent& entry) {
+      const unsigned type = type_of(stream, entry);
+      if (type != DT_REG && type != DT_UNKNOWN) visit(entry.d_name, type == DT_LNK);
+    });
   }
 
   void walk(const std::string& folder, const FileVisitor& visit) override {
     walk_below(folder + "/", "", visit);
   }
 
-  void publish(const std::string& path, Bytes text) override {
-    make_folders(parent_path(path));
-    publish_file(path, text);
-  }
-
-  void rename(const std::string& from, const std::string& to) override {
-    if (std::rename(from.c_str(), to.c_str()) == 0) return;
-    make_folders(parent_path(to));
-    if (std::rename(from.c_str(), to.c_str()) != 0) throw system_failure("rename", from);
-  }
-
-  void remove(const std::string& path) override {
-    if (std::remove(path.c_str()) != 0 && errno != ENOENT && errno != ENOTEMPTY)
-      throw system_failure("remove", path);
-  }
-
+  void publish(const std::string& path, Bytes text) override { publish_file(path, text); }
+  void rename(const std::string& from, const std::string& to) override { move_own_file(from, to); }
+  void remove(const std::string& path) override { remove_own_file(path); }
+  void remove_folder(const std::string& path) override { remove_own_folder(path); }
   bool sync_names(const std::string& folder) override { return sync_folder(folder); }
 
   bool sync_file(const std::string& path) override {

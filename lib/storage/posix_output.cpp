@@ -5,8 +5,10 @@
 
 #include <algorithm>
 
+#include "base/activity.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/ownership.hpp"
 #include "scratch.hpp"
 
 namespace feedbench {
@@ -21,11 +23,7 @@ Error write_failure(const std::string& path, bool direct) {
 }
 
 Descriptor create_file(const std::string& path, bool direct) {
-  const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | (direct ? O_DIRECT : 0);
-  Descriptor file(open(path.c_str(), flags, 0666));
-  if (file) return file;
-  if (errno == ENOENT) make_folders(parent_path(path));
-  file = Descriptor(open(path.c_str(), flags, 0666));
+  Descriptor file = try_create_own_file(path, direct ? O_DIRECT : 0);
   if (!file) throw write_failure(path, direct);
   return file;
 }
@@ -45,6 +43,7 @@ class BufferedOutput final : public Output {
   }
 
   bool commit() override {
+    await_flushes();
     if (durable_ && fsync(file_.get()) != 0) throw system_failure("sync", path_);
     close_file(std::move(file_), path_);
     return durable_;
@@ -52,6 +51,18 @@ class BufferedOutput final : public Output {
 
  private:
   static constexpr off_t kFlushEvery = 8 * kMiB;
+
+  /// Waits for what `append` has set going, as the sync would, but in steps that show it to be alive.
+  void await_flushes() {
+    constexpr off_t kStep = 4 * kFlushEvery;
+    for (off_t start = 0; start + kStep <= flushing_; start += kStep) {
+      const bool failed = sync_file_range(file_.get(), start, kStep, SYNC_FILE_RANGE_WAIT_BEFORE) != 0;
+      // The kernel reports a failed write once, so the sync would not.
+      if (failed && errno != ENOSYS && errno != EPERM) throw system_failure("sync", path_);
+      Activities::note_progress();
+    }
+  }
+
   std::string path_;
   bool durable_;
   Descriptor file_;

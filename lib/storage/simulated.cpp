@@ -175,6 +175,10 @@ class SimulatedStorage final : public Storage {
     tree_.remove(path);
   }
 
+  void remove_folder(const std::string& path) override {
+    if (!tree_.find(path)) tree_.remove(path);
+  }
+
   bool sync_names(const std::string& /*folder*/) override { return false; }
   void evict(const std::string& /*path*/) override {}
 

@@ -6,6 +6,7 @@ import pytest
 from harness import (
     FEEDBENCH,
     feedbench,
+    model,
     needs_disk,
     needs_drop_caches,
     read_json,
@@ -78,6 +79,12 @@ def test_a_file_system_that_refuses_direct_reads_fails_the_run(mount):
     mount("data", "-t", "ramfs", "none")
     feedbench("datagen", *tiny())
     feedbench("run", *tiny(odirect=True), status=1).says("refuses O_DIRECT", "reader.odirect=false")
+
+
+def test_a_file_system_that_refuses_direct_writes_fails_the_saves(mount):
+    mount("data", "-t", "ramfs", "none")
+    flags = [*model(), "-n", 2, "-p", "storage.storage_type=direct_fs"]
+    feedbench("checkpoint", *flags, status=1).says("refuses O_DIRECT writes")
 
 
 def test_plain_reads_stand_in_where_io_uring_is_forbidden():

@@ -34,6 +34,7 @@ class Shelves final : public Storage {
     disk_->rename(path_of(from), path_of(to));
   }
   void remove(const std::string& url) override { disk_->remove(path_of(url)); }
+  void remove_folder(const std::string& url) override { disk_->remove_folder(path_of(url)); }
   bool sync_names(const std::string& url) override { return disk_->sync_names(path_of(url)); }
   void evict(const std::string& url) override { disk_->evict(path_of(url)); }
 

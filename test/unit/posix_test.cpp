@@ -139,17 +139,21 @@ TEST_CASE("direct writes hand aligned blocks to the kernel without copying them"
   munmap(unreadable, 8192);
 }
 
-TEST_CASE("direct writes that the kernel refuses are unsupported") {
-  // A named pipe refuses O_DIRECT as some file systems do, and needs no mount.
+TEST_CASE("a link, a pipe or a folder at a file's name is never written, moved or removed") {
   const TemporaryFolder folder;
-  const std::string path = folder.path + "/pipe";
-  REQUIRE(mkfifo(path.c_str(), 0600) == 0);
-  const Descriptor reader = open_file(path, O_RDWR);
-  if (Descriptor(open(path.c_str(), O_WRONLY | O_DIRECT))) {
-    WARN("skipped: this kernel accepts O_DIRECT on a named pipe");
-    return;
+  const auto storage = posix_storage();
+  const std::string own = folder.path + "/own";
+  storage->publish(own, "ours");
+  REQUIRE(symlink(own.c_str(), (folder.path + "/link").c_str()) == 0);
+  REQUIRE(mkfifo((folder.path + "/pipe").c_str(), 0600) == 0);
+  make_folders(folder.path + "/folder");
+  for (const char* name : {"/link", "/pipe", "/folder"}) {
+    const std::string path = folder.path + name;
+    CHECK(code_of([&] { storage->create(path, {}); }) == ErrorCode::kUsage);
+    CHECK(code_of([&] { storage->publish(path, "new"); }) == ErrorCode::kUsage);
+    CHECK(code_of([&] { storage->rename(own, path); }) == ErrorCode::kUsage);
+    CHECK(code_of([&] { storage->rename(path, own); }) == ErrorCode::kUsage);
+    CHECK(code_of([&] { storage->remove(path); }) == ErrorCode::kUsage);
   }
-  const auto create = [&] { posix_storage({.direct_writes = true})->create(path, {}); };
-  CHECK(code_of(create) == ErrorCode::kUnsupported);
-  check_error(create, "refuses O_DIRECT writes to " + path);
+  CHECK(read_small_file(*storage, folder.path + "/link") == "ours");
 }

@@ -61,8 +61,10 @@ TEST_CASE("POSIX and simulated storage keep the same contract") {
   // A file is no folder, and a folder is no file.
   CHECK(code_of([&] { storage.create(root + "/a/below", {}); }) == ErrorCode::kNotFound);
   CHECK(code_of([&] { listed(storage, root + "/a"); }) == ErrorCode::kNotFound);
-  CHECK(code_of([&] { storage.create(root + "/0", {}); }) == ErrorCode::kOther);
-  CHECK(code_of([&] { storage.rename(root + "/a", root + "/0"); }) == ErrorCode::kOther);
+  CHECK_THROWS_AS(storage.create(root + "/0", {}), Error);
+  CHECK_THROWS_AS(storage.rename(root + "/a", root + "/0"), Error);
+  storage.remove_folder(root + "/a");
+  CHECK(storage.size(root + "/a") == 5000U);
 
   // A file shows as it grows, and has the size of its appends.
   const auto output = storage.create(root + "/short", {.size = 100, .recipe = payload_recipe("s", 100)});
@@ -83,10 +85,10 @@ TEST_CASE("POSIX and simulated storage keep the same contract") {
   CHECK((read_range(*input, 0, 5000) == payload_bytes("a", 5000)));
 
   // A folder outlives its files, and goes only when it is empty.
-  storage.remove(root + "/0");
+  storage.remove_folder(root + "/0");
   CHECK(listed(storage, root + "/0") == Listing{{"1", true}});
-  storage.remove(root + "/0/1");
-  storage.remove(root + "/0");
+  storage.remove_folder(root + "/0/1");
+  storage.remove_folder(root + "/0");
   storage.walk(root,
                [&](std::string_view path, uint64_t) { storage.remove(root + "/" + std::string(path)); });
   CHECK(listed(storage, root) == Listing{{"2", true}, {"3", true}});

@@ -8,6 +8,7 @@
 namespace feedbench {
 
 /// Objects, under paths of the form s3://BUCKET/KEY. `first_endpoint` spreads the ranks over the endpoints.
-std::unique_ptr<Storage> s3_storage(S3Options options, uint64_t first_endpoint);
+std::unique_ptr<Storage> s3_storage(S3Options options, uint64_t first_endpoint,
+                                    UploadObserver note_upload = {});
 
 }  // namespace feedbench

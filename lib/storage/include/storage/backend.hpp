@@ -54,6 +54,9 @@ struct StorageClient {
   uint64_t rank = 0;
   uint64_t ranks = 1;
   StorageUse use;
+  /// Told, from any thread, when a server begins to hold the parts of an upload and when it no longer does.
+  /// It may throw, and may be empty.
+  UploadObserver note_upload;
 };
 
 /// One kind of storage: an entry of the table of back ends.

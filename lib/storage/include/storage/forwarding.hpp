@@ -50,10 +50,17 @@ class ForwardingStorage : public Storage {
   }
   std::optional<uint64_t> size(const std::string& path) override { return inner_->size(path); }
   void list(const std::string& folder, const Visitor& visit) override { inner_->list(folder, visit); }
+  void list_non_files(const std::string& folder, const NonFileVisitor& visit) override {
+    inner_->list_non_files(folder, visit);
+  }
   void walk(const std::string& folder, const FileVisitor& visit) override { inner_->walk(folder, visit); }
   void publish(const std::string& path, Bytes text) override { inner_->publish(path, text); }
   void rename(const std::string& from, const std::string& to) override { inner_->rename(from, to); }
   void remove(const std::string& path) override { inner_->remove(path); }
+  void remove_folder(const std::string& path) override { inner_->remove_folder(path); }
+  void abort_upload(const std::string& path, const std::string& id) override {
+    inner_->abort_upload(path, id);
+  }
   bool sync_names(const std::string& folder) override { return inner_->sync_names(folder); }
   bool sync_file(const std::string& path) override { return inner_->sync_file(path); }
   void evict(const std::string& path) override { inner_->evict(path); }

@@ -16,8 +16,7 @@ class LoadMeter;
 ///
 /// `open` and `create` are opens, `Input::next` is a read, `Output::append` a write and `remove` a delete.
 /// `Output::commit`, `sync_file` and `sync_names` are syncs if they made something durable. A call that fails
-/// is not counted, nor is a read or a write of no bytes. `publish`, `size`, `list`, `walk` and `rename` are
-/// only watched, and `evict` is not even that.
+/// is not counted, nor is a read or a write of no bytes. The other calls are only watched.
 class MeteredStorage final : public Storage {
  public:
   /// `activities` must outlive this object. Seconds count from now until the first restart.
@@ -37,10 +36,12 @@ class MeteredStorage final : public Storage {
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override;
   std::optional<uint64_t> size(const std::string& path) override;
   void list(const std::string& folder, const Visitor& visit) override;
+  void list_non_files(const std::string& folder, const NonFileVisitor& visit) override;
   void walk(const std::string& folder, const FileVisitor& visit) override;
   void publish(const std::string& path, Bytes text) override;
   void rename(const std::string& from, const std::string& to) override;
   void remove(const std::string& path) override;
+  void remove_folder(const std::string& path) override;
   bool sync_names(const std::string& folder) override;
   bool sync_file(const std::string& path) override;
   void evict(const std::string& path) override;

@@ -63,6 +63,8 @@ struct NewFile {
 /// `kRecord` reads a manifest or the like whole, and never with O_DIRECT, since it is not measured.
 enum class Access : uint8_t { kWhole, kRanges, kRecord };
 
+using UploadObserver = std::function<void(const std::string& path, const std::string& id, bool is_open)>;
+
 /// A place that holds files, and knows nothing of their formats. Any number of threads may call it at once.
 /// Every failure is an Error that names the path, and has the same code on every back end. In an object store
 /// a folder is only a prefix of names, and exists for as long as it has a file below it.
@@ -70,12 +72,13 @@ class Storage {
  public:
   /// The visitors run on the caller's thread and may call the Storage. A name lasts for one visit.
   using Visitor = std::function<void(std::string_view name, bool is_folder)>;
+  using NonFileVisitor = std::function<void(std::string_view name, bool is_link)>;
   using FileVisitor = std::function<void(std::string_view relative_path, uint64_t size)>;
 
   virtual ~Storage() = default;
   /// Opens a file with no range selected. Throws `kNotFound` if it does not exist.
   virtual std::unique_ptr<Input> open(const std::string& path, Access access) = 0;
-  /// Begins a file that replaces any at that path, and makes its folders. A file system empties the old file
+  /// Begins a file that replaces any at that path, and makes its folders. A file system unlinks the old file
   /// now and shows the new one as it grows. An object store keeps the old one until the commit.
   virtual std::unique_ptr<Output> create(const std::string& path, const NewFile& file) = 0;
   /// The size of a file in bytes, or nothing when it does not exist. For a folder the answer means nothing.
@@ -85,6 +88,9 @@ class Storage {
   /// as a file if its name starts with no digit, and it is a link or the file system's listings have no
   /// types.
   virtual void list(const std::string& folder, const Visitor& visit) = 0;
+  /// Streams those entries of a folder that are no plain files: folders, links, pipes and devices. `create`,
+  /// `publish`, `rename` and `remove` refuse such a name with a usage error. An object store has none.
+  virtual void list_non_files(const std::string& /*folder*/, const NonFileVisitor& /*visit*/) {}
   /// Streams the regular files below a folder, at any depth and in no particular order. A folder that does
   /// not exist has none. Links to files count, and links to folders do not.
   virtual void walk(const std::string& folder, const FileVisitor& visit) = 0;
@@ -95,8 +101,13 @@ class Storage {
   /// `from` does not exist. It is atomic on POSIX. On S3 it is a copy and then a delete: it takes time in
   /// proportion to the size, and both names exist in between, and may after a failure.
   virtual void rename(const std::string& from, const std::string& to) = 0;
-  /// Removes a file or an empty folder. It does nothing to one that is missing, or to a folder with entries.
+  /// Removes a file. It does nothing to one that is missing.
   virtual void remove(const std::string& path) = 0;
+  /// Removes a folder that is empty, and leaves anything else. A back end whose folders are only prefixes has
+  /// nothing to do.
+  virtual void remove_folder(const std::string& /*path*/) {}
+  /// Drops the parts of an upload that `StorageClient::note_upload` has named, and that nobody will finish.
+  virtual void abort_upload(const std::string& /*path*/, const std::string& /*id*/) {}
   /// Makes the names that were created, renamed or removed in a folder durable. The folder must exist.
   /// Returns whether it made anything durable: false where names need no such step, as on S3 and simulated
   /// storage.
