@@ -5,6 +5,7 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "dataset/generate.hpp"
+#include "strangers.hpp"
 #include "survey.hpp"
 
 namespace feedbench {
@@ -25,6 +26,7 @@ Manifest next_manifest(const std::optional<Manifest>& old, const Dataset& datase
   Manifest next{.spec = spec, .id = fmt::format("{:016x}", fresh_seed())};
   next.encoder = encoder_version(dataset.format(), spec.kind.encoding);
   if (!old) return next;
+  next.users_folders = old->users_folders;
   // Files of two encoders cannot be compared with either's bytes.
   if (old->encoder != next.encoder && !replace) next.encoder = "several";
   if (old->spec == spec && !replace) {
@@ -65,8 +67,16 @@ Claim claim_folder(Storage& storage, const Dataset& dataset, bool replace) {
   if (old && !replace) claim.damaged = read_damage(storage, data_folder, old->id);
   std::vector<DatasetSpec> ours = old ? old->earlier : std::vector<DatasetSpec>();
   if (old) ours.push_back(old->spec);
+  const Strangers strangers(storage, dataset, ours);
+  const bool keeps_files = old && claim.manifest.earlier.empty();
+  const auto link_may_stay = [&](Split split, uint64_t index) {
+    return keeps_files && !claim.damaged.contains({split, index});
+  };
+  for (const auto& folder : strangers.check_non_files(link_may_stay))
+    claim.manifest.users_folders.insert(folder);
   for (const Split split : kSplits) {
-    for (const FoundSet& found : survey(storage, split_folder(data_folder, split))) {
+    const auto check_file = [&](const std::string& path) { strangers.check_file(split, path); };
+    for (const FoundSet& found : survey(storage, split_folder(data_folder, split), check_file)) {
       const auto owner = std::ranges::find_if(ours, [&](const auto& own) {
         return is_part_of(found.files, own.file_set(formats, data_folder, split));
       });
@@ -75,11 +85,7 @@ Claim claim_folder(Storage& storage, const Dataset& dataset, bool replace) {
         claim.new_bytes = std::max(
             0.0, claim.new_bytes - (static_cast<double>(found.present) * owner->mean_file_size(formats)));
       } else if (is_data_ending(formats, found.files.format)) {
-        throw usage_error(
-            fmt::format("{} holds a dataset that feedbench did not write, such as {}", data_folder,
-                        found.files.path(found.lowest_index)),
-            "run can read it as it is; otherwise choose another dataset.data_folder, or remove those "
-            "files yourself, which feedbench never does");
+        throw foreign_dataset(data_folder, found.files.path(found.lowest_index));
       }
     }
   }

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <atomic>
+#include <filesystem>
 #include <mutex>
 
 #include "cluster/values.hpp"
+#include "strangers.hpp"
 #include "sweep.hpp"
 
 namespace feedbench {
@@ -45,12 +47,26 @@ class Folder {
                    kept ? std::optional(next->file_set(formats_, path_, split)) : std::nullopt);
       }
     });
-    together(cluster_,
-             [&] { for_subfolders(old, [&](const std::string& folder) { storage_.remove(folder); }); });
+  }
+
+  /// Removes the empty subfolders of `old` that feedbench has made, unless `next` needs them.
+  void remove_subfolders(const DatasetSpec& old, const DatasetSpec* next, const Manifest& manifest) const {
+    together(cluster_, [&] {
+      for_subfolders(old, [&](Split split, const std::string& folder) {
+        const std::string_view name = std::string_view(folder).substr(folder.rfind('/') + 1);
+        if (next == nullptr || !uses_subfolder(next->file_set(formats_, path_, split), name))
+          remove_if_ours(folder, manifest);
+      });
+    });
+  }
+
+  void remove_if_ours(const std::string& folder, const Manifest& manifest) const {
+    const std::string below = std::filesystem::path(folder).lexically_relative(path_);
+    if (!manifest.users_folders.contains(below)) storage_.remove_folder(folder);
   }
 
   void sync_names(const DatasetSpec& spec) const {
-    for_subfolders(spec, [&](const std::string& folder) { storage_.sync_names(folder); });
+    for_subfolders(spec, [&](Split, const std::string& folder) { storage_.sync_names(folder); });
     for (const Split split : kSplits) {
       if (cluster_.rank() == 0 && spec.files[split] > 0) storage_.sync_names(split_folder(path_, split));
     }
@@ -99,6 +115,16 @@ class Folder {
     }
   }
 
+  /// A file that cannot be renamed, as between subfolders on two mounts, is written anew.
+  void rename_or_remove(const std::string& from, const std::string& to) const {
+    try {
+      storage_.rename(from, to);
+    } catch (const Error& error) {
+      if (error.code != ErrorCode::kUnsupported) throw;
+      remove_and_check(storage_, from);
+    }
+  }
+
   void move_files(const FileSet& from, const std::optional<FileSet>& to) const {
     for (uint64_t index = cluster_.rank(); index < from.count && from != to; index += cluster_.size()) {
       const std::vector<Part> parts = parts_of(formats_, from, index);
@@ -107,19 +133,20 @@ class Folder {
           // One that stayed could have the name and size of a new file, and be kept as that.
           remove_and_check(storage_, parts[i].path);
         } else if (storage_.size(parts[i].path)) {
-          storage_.rename(parts[i].path, parts_of(formats_, *to, index)[i].path);
+          rename_or_remove(parts[i].path, parts_of(formats_, *to, index)[i].path);
         }
       }
     }
   }
 
   /// Calls `visit` for this rank's share of a dataset's subfolders.
-  void for_subfolders(const DatasetSpec& spec, const std::function<void(const std::string&)>& visit) const {
+  void for_subfolders(const DatasetSpec& spec,
+                      const std::function<void(Split, const std::string&)>& visit) const {
     for (const Split split : kSplits) {
       const FileSet set = spec.file_set(formats_, path_, split);
       for (uint64_t index = cluster_.rank(); index < std::min(set.subfolders, set.count);
            index += cluster_.size())
-        visit(set.folder_of(index));
+        visit(split, set.folder_of(index));
     }
   }
 
@@ -146,8 +173,10 @@ void begin_generation(Cluster& cluster, Storage& storage, const Dataset& dataset
   on_rank_zero(cluster, [&] { write_damage(storage, dataset.folder, manifest.id, claim.damaged); });
   together(cluster, [&] { folder.check_is_shared(manifest.id); });
   if (!manifest.earlier.empty()) {
-    for (const DatasetSpec& old : std::exchange(manifest.earlier, {}))
+    for (const DatasetSpec& old : std::exchange(manifest.earlier, {})) {
       folder.take_over(old, manifest.discard_earlier ? nullptr : &manifest.spec);
+      folder.remove_subfolders(old, &manifest.spec, manifest);
+    }
     folder.record(manifest);
   }
 }
@@ -199,11 +228,16 @@ bool remove_dataset(Cluster& cluster, Storage& storage, const Dataset& dataset) 
   auto manifest = decided_by_rank_zero(cluster, [&] { return read_manifest(storage, dataset.folder); });
   if (!manifest) return false;
   const Folder folder(cluster, storage, dataset);
+  on_rank_zero(cluster, [&] {
+    const std::vector ours{manifest->spec};
+    Strangers(storage, dataset, ours).check_non_files([](Split, uint64_t) { return false; });
+  });
   manifest->complete = false;
   folder.record(*manifest);
   folder.take_over(manifest->spec, nullptr);
+  folder.remove_subfolders(manifest->spec, nullptr, *manifest);
   on_rank_zero(cluster, [&] {
-    for (const Split split : kSplits) storage.remove(split_folder(dataset.folder, split));
+    for (const Split split : kSplits) folder.remove_if_ours(split_folder(dataset.folder, split), *manifest);
     remove_records(storage, dataset.folder);
   });
   return true;

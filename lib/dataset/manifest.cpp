@@ -129,6 +129,7 @@ Manifest parse(const std::string& text, const std::string& path, bool complete) 
       manifest.earlier.push_back(spec_from(earlier));
     manifest.discard_earlier = json.value("discard_earlier", false);
     manifest.encoder = json.value("encoder", "");
+    manifest.users_folders = json.value("users_folders", std::set<std::string>());
     return manifest;
   } catch (const Error&) {
     throw;
@@ -164,6 +165,7 @@ void write_manifest(Storage& storage, const std::string& data_folder, const Mani
             {"bytes", manifest.bytes}};
   for (const DatasetSpec& earlier : manifest.earlier) json["earlier"].push_back(to_json(earlier));
   if (!manifest.encoder.empty()) json["encoder"] = manifest.encoder;
+  if (!manifest.users_folders.empty()) json["users_folders"] = manifest.users_folders;
   if (!manifest.earlier.empty()) json["discard_earlier"] = manifest.discard_earlier;
   publish_and_check(storage, record_path(data_folder, manifest.complete), json.dump(2) + "\n");
   remove_and_check(storage, record_path(data_folder, !manifest.complete));

@@ -8,12 +8,14 @@
 
 namespace feedbench {
 
-std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder) {
+std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder,
+                             const std::function<void(const std::string&)>& visit) {
   constexpr size_t kMostSets = 64;
   std::vector<FoundSet> sets;
   const auto tally = [&](std::string_view entry, std::string_view subfolder) {
     const auto name = parse_file_name(entry);
     if (!name) return;
+    if (visit) visit(fmt::format("{}/{}{}{}", split_folder, subfolder, subfolder.empty() ? "" : "/", entry));
     auto found = std::ranges::find_if(sets, [&](const FoundSet& set) {
       return set.files.count == name->count && set.files.prefix == name->prefix &&
              set.files.format == name->format && set.files.subfolder_digits == subfolder.size();

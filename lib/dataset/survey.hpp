@@ -18,6 +18,8 @@ struct FoundSet {
 std::optional<FoundSet> best_set(const Dataset& dataset, Storage& storage, Split split);
 
 /// Streams the listing of one split once, keeping only counts. Names outside the pattern are passed over.
-std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder);
+/// `visit`, if given, gets the path of each other.
+std::vector<FoundSet> survey(Storage& storage, const std::string& split_folder,
+                             const std::function<void(const std::string&)>& visit = {});
 
 }  // namespace feedbench

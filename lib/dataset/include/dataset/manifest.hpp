@@ -19,8 +19,12 @@ struct Manifest {
   bool discard_earlier = false;
 
   std::string encoder;  ///< The libraries that decided the files' exact bytes, if any did.
+  /// Folders such as "train/0" that were there before a dataset needed them, and so are never removed.
+  std::set<std::string> users_folders;
 
-  void serialize(auto& archive) { archive(spec, id, bytes, complete, earlier, discard_earlier, encoder); }
+  void serialize(auto& archive) {
+    archive(spec, id, bytes, complete, earlier, discard_earlier, encoder, users_folders);
+  }
 };
 
 /// Files of a dataset by split and index.
