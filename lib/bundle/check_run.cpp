@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/redactor.hpp"
 #include "base/version.hpp"
 #include "check.hpp"
 #include "config/yaml_input.hpp"
@@ -11,7 +12,6 @@
 #include "mlperf/division.hpp"
 #include "report/result_rules.hpp"
 #include "results/json_input.hpp"
-#include "secrets.hpp"
 
 namespace feedbench {
 namespace {

@@ -7,8 +7,8 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/redactor.hpp"
 #include "config/yaml_input.hpp"
-#include "secrets.hpp"
 
 namespace feedbench {
 namespace {

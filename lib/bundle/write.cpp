@@ -8,11 +8,12 @@
 #include "archive.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/ownership.hpp"
+#include "base/redactor.hpp"
 #include "base/version.hpp"
 #include "bundle/bundle.hpp"
 #include "check.hpp"
 #include "results/json_input.hpp"
-#include "secrets.hpp"
 #include "system_file.hpp"
 
 namespace feedbench {

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
+#include "base/redactor.hpp"
 #include "xml.hpp"
 
 namespace feedbench {
@@ -239,16 +240,17 @@ void Client::failed(const Request& request, Connection& connection, uint64_t& fa
     return sleep_until(Clock::now() +
                        from_seconds(longest * static_cast<double>(500 + (fresh_seed() % 500)) / 1000));
   }
+  // A server may repeat what it was sent.
+  Redactor redact;
+  redact.add(options_.credentials.key_id);
+  redact.add(options_.credentials.token);
   std::string cause = connection.fault();
   if (cause.empty())
-    cause = trim(fmt::format("HTTP {} {} {}", connection.status, error.code, error.message.substr(0, 300)));
+    cause = trim(
+        fmt::format("HTTP {} {} {}", connection.status, error.code, redact(error.message).substr(0, 300)));
   if (const auto to = connection.headers.find("location");
       connection.status / 100 == 3 && to != connection.headers.end())
-    cause += ", to " + to->second;
-  for (const std::string& secret : {options_.credentials.key_id, options_.credentials.token}) {
-    if (const size_t at = cause.find(secret); !secret.empty() && at != std::string::npos)
-      cause.replace(at, secret.size(), "<redacted>");
-  }
+    cause += ", to " + redact(to->second);
   Error reported =
       failure(error_code_for(connection, error.code),
               fmt::format("{} {} failed at {}{}: {}", request.method, request.path, connection.endpoint(),
