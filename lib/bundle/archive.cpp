@@ -15,16 +15,22 @@ namespace feedbench {
 namespace {
 
 /// Runs tar to its end, and hands on its standard output as it comes. Returns what it said if it failed.
-std::optional<std::string> run_tar(Strings arguments, const DeferredStop& stop,
+std::optional<std::string> run_tar(Strings arguments, const std::string& archive, const DeferredStop& stop,
                                    const std::function<void(const std::string&)>& take_output) {
   constexpr std::chrono::milliseconds kPollEvery(50);
   arguments.insert(arguments.begin(), {"tar", "--force-local"});
   Process tar({.words = arguments});
-  while (!tar.status()) {
-    stop.throw_if_asked();
-    tar.pump(kPollEvery);
-    take_output(std::exchange(tar.output, {}));
-  }
+  Activities::Watch(CommandWatch::activities(), archive).during("tar on", [&] {
+    uint64_t moved = 0;
+    while (!tar.status()) {
+      stop.throw_if_asked();
+      const uint64_t moved_by_now = bytes_moved_by(tar.pid());
+      if (moved_by_now != moved) Activities::note_progress();
+      moved = moved_by_now;
+      tar.pump(kPollEvery);
+      take_output(std::exchange(tar.output, {}));
+    }
+  });
   if (tar.status() == 0) return std::nullopt;
   return std::string(trim(tar.errors));
 }
@@ -44,7 +50,7 @@ void pack(const std::string& folder, const std::string& name, const std::string&
 
 void unpack(const std::string& archive, const std::string& folder, const DeferredStop& stop) {
   const auto fault =
-      run_tar({"--no-same-owner", "-xf", archive, "-C", folder}, stop, [](const std::string&) {});
+      run_tar({"--no-same-owner", "-xf", archive, "-C", folder}, archive, stop, [](const std::string&) {});
   if (!fault) return;
   if (std::error_code ignored; std::filesystem::space(folder, ignored).available < kMiB) {
     throw failure(ErrorCode::kNoSpace,

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "stop.hpp"
+#include "os/command_watch.hpp"
 
 namespace feedbench {
 

@@ -2,7 +2,7 @@
 
 // The parts of a bundle's check, which `bundle` also makes before it publishes one.
 
-#include "stop.hpp"
+#include "os/command_watch.hpp"
 #include "tree.hpp"
 
 namespace feedbench {

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -40,6 +41,19 @@ Limits raise_limits() {
   limits.allowed_cpus =
       sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : limits.host_cpus;
   return limits;
+}
+
+uint64_t threads_in_use(uint64_t limit) {
+  const bool is_of_cgroup = cgroup_limit("pids", "pids.max", "pids.max") == limit;
+  uint64_t threads = 0;
+  for (const auto& process : is_of_cgroup ? Strings{"self"} : names_in("/proc")) {
+    // The folder has a link for each thread, and two of its own.
+    struct stat info{};
+    const bool counts = is_of_cgroup || parse_digits(process);
+    if (counts && stat(("/proc/" + process + "/task").c_str(), &info) == 0 && info.st_uid == getuid())
+      threads += info.st_nlink - 2;
+  }
+  return threads;
 }
 
 Space free_space(const std::string& path) {

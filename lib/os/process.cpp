@@ -13,6 +13,8 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/random.hpp"
+#include "base/redactor.hpp"
 
 namespace feedbench {
 namespace {
@@ -38,12 +40,13 @@ std::vector<char*> pointers_to(Strings& strings) {
 }
 
 Strings environment_for(const Command& command) {
+  std::map<std::string, std::string> variables = command.variables;
+  variables.insert(command.secret_variables.begin(), command.secret_variables.end());
   Strings entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!command.variables.contains(std::string(*entry, std::strcspn(*entry, "="))))
-      entries.emplace_back(*entry);
+    if (!variables.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
   }
-  for (const auto& [name, value] : command.variables) entries.push_back(fmt::format("{}={}", name, value));
+  for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
   return entries;
 }
 
@@ -56,17 +59,21 @@ void receive(Descriptor& pipe, std::string& into) {
 
 }  // namespace
 
-Process::Process(const Command& command) {
+Process::Process(const Command& command) : mark_(fmt::format("FEEDBENCH_CHILD_{:016X}", fresh_seed())) {
   Pipe in;
   Pipe out;
   Pipe err;
   Pipe verdict;
   Strings words = command.words;
   Strings variables = environment_for(command);
+  variables.push_back(mark_ + "=1");
   const auto argv = pointers_to(words);
   const auto envp = pointers_to(variables);
   const pid_t parent = getpid();
   pid_ = fork();
+  if (pid_ < 0 && errno == EAGAIN)
+    throw failure(system_failure("start", words[0]).cause,
+                  "raise the limit on processes (ulimit -u, or the cgroup's pids.max)");
   if (pid_ < 0) throw system_failure("start", words[0]);
   if (pid_ == 0) {
     sigset_t none;
@@ -96,10 +103,16 @@ Process::Process(const Command& command) {
   fcntl(input_pipe_.get(), F_SETFL, O_NONBLOCK);
 }
 
-Process::~Process() {
+Process::~Process() { kill_group(); }
+
+void Process::kill_group() {
   if (status_) return;
   kill(-pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
+  // A process that waits for a dead mount may never end.
+  const Instant deadline = Clock::now() + std::chrono::seconds(2);
+  while (waitpid(pid_, nullptr, WNOHANG) == 0 && Clock::now() < deadline)
+    sleep_until(Clock::now() + milliseconds(1));
+  status_ = kExitSignal + SIGKILL;
 }
 
 void Process::signal(int number) const {
@@ -143,7 +156,10 @@ Completed run_command(const Command& command, std::optional<Duration> timeout) {
 std::string command_line(const Command& command) {
   std::string line;
   for (const auto& [name, value] : command.variables) line += fmt::format("{}={} ", name, shell_quote(value));
-  return line + shell_line(command.words);
+  for (const auto& [name, value] : command.secret_variables) line += fmt::format("{}={} ", name, kRedacted);
+  Strings words;
+  for (const auto& word : command.words) words.push_back(redacted(word));
+  return line + shell_line(words);
 }
 
 std::vector<int> stop_signals() {
@@ -157,6 +173,12 @@ Error stopped_by(int signal) {
   Error error = failure(ErrorCode::kStopped, "stopped by " + signal_name(signal));
   error.status = kExitSignal + signal;
   return error;
+}
+
+void occupy_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
 }
 
 std::string own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }

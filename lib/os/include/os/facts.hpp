@@ -56,6 +56,10 @@ struct HostFacts {
 std::string hostname();
 /// Differs between machines even when their host names are the same.
 std::string boot_id();
+/// Names this process among those of all machines and times.
+std::string process_identity();
+/// Whether the process of that identity still exists. Nothing when it is not one that this process could see.
+std::optional<bool> is_running(const std::string& identity);
 /// The lower of the host's memory and this process's cgroup limit.
 uint64_t usable_memory();
 Properties memory_info();

@@ -19,6 +19,9 @@ struct Limits {
 /// Raises each soft limit as far as its hard limit allows, and returns the result.
 Limits raise_limits();
 
+/// The threads that count against `Limits::threads` now, if that is `limit`: at least this process's own.
+uint64_t threads_in_use(uint64_t limit);
+
 /// What is left on the file system that holds `path`, or would hold it. An empty value is not reported there.
 struct Space {
   std::optional<uint64_t> bytes;

@@ -16,10 +16,11 @@ namespace feedbench {
 /// A program to start. No shell sees the words.
 struct Command {
   Strings words;
-  std::map<std::string, std::string> variables;  ///< Added to this process's environment.
+  std::map<std::string, std::string> variables;         ///< Added to this process's environment.
+  std::map<std::string, std::string> secret_variables;  ///< The same, and never shown.
 };
 
-/// As one would type it in a shell.
+/// As one would type it in a shell, without any secret.
 std::string command_line(const Command& command);
 
 /// A child in a session of its own, with pipes for its three streams. It gets SIGTERM when the thread that
@@ -36,6 +37,13 @@ class Process {
   /// Waits up to `timeout` for something to happen, and adds what the child wrote to `output` and `errors`.
   void pump(Duration timeout);
   void signal(int number) const;
+  /// Kills the child's process group, if the child is still running.
+  void kill_group();
+
+  /// It is also the id of the child's session.
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  /// The name of a variable that only this child and its descendants have.
+  [[nodiscard]] const std::string& mark() const { return mark_; }
 
   /// The exit status as a shell gives it, once the child has ended and all that it wrote has been pumped.
   [[nodiscard]] std::optional<int> status() const { return status_; }
@@ -46,6 +54,7 @@ class Process {
  private:
   bool transfer(Duration timeout);
 
+  std::string mark_;
   pid_t pid_;
   Descriptor input_pipe_;
   Descriptor output_pipe_;
@@ -65,6 +74,10 @@ Completed run_command(const Command& command, std::optional<Duration> timeout);
 std::vector<int> stop_signals();
 /// The error, with its exit status, for a job that one of them has stopped.
 Error stopped_by(int signal);
+
+/// Gives any of the three standard streams that is closed a stand-in, which reads as empty and cannot be
+/// written. A file that took its place would get what is printed.
+void occupy_standard_streams();
 
 /// The path of this program.
 std::string own_program();
