@@ -1,5 +1,9 @@
 #include "bench/context.hpp"
 
+#include <fcntl.h>
+
+#include <filesystem>
+
 #include "bench/ledger.hpp"
 #include "bench/registry.hpp"
 #include "cluster/values.hpp"
@@ -59,14 +63,50 @@ RankContext::RankContext(const Job& job, const Registry& registry, const Rank& r
 
 MeteredStorage& RankContext::storage(const std::string& key, const StorageUse& use) {
   std::unique_ptr<MeteredStorage>& opened = storages_[key];
-  if (!opened) {
-    const StorageClient client{.rank = static_cast<uint64_t>(cluster().rank()),
-                               .ranks = static_cast<uint64_t>(cluster().size()),
-                               .use = use};
-    opened = std::make_unique<MeteredStorage>(registry_.backend(job_, key).open(job_.values, client),
-                                              activities());
-  }
+  if (opened) return *opened;
+  const auto note_upload = [this, key](const std::string& path, const std::string& id, bool is_open) {
+    events().post(Leftover{.folder_key = key, .path = path, .upload = id, .exists = is_open});
+  };
+  const StorageClient client{.rank = static_cast<uint64_t>(cluster().rank()),
+                             .ranks = static_cast<uint64_t>(cluster().size()),
+                             .use = use,
+                             .note_upload = note_upload};
+  const auto folder = std::ranges::find(job_.folders, key, &Location::key);
+  const std::unique_ptr<Lease>& lease = leases_[folder == job_.folders.end() ? "" : folder->path];
+  auto guarded = guarded_storage(registry_.backend(job_, key).open(job_.values, client), [&lease] {
+    if (lease) lease->confirm();
+  });
+  opened = std::make_unique<MeteredStorage>(std::move(guarded), activities());
   return *opened;
+}
+
+bool RankContext::lock_on_this_host(const std::string& folder, const std::string& as_job) {
+  make_folders(folder);
+  // One job may know a folder by two paths.
+  const std::string real_path = std::filesystem::canonical(folder);
+  if (locks_.contains(real_path)) return false;
+  Descriptor lock = open_file(folder, O_RDONLY | O_DIRECTORY);
+  if (!try_lock(lock)) throw folder_in_use(folder, as_job);
+  locks_[real_path] = std::move(lock);
+  return true;
+}
+
+void RankContext::hold(const std::string& key, const std::string& as_job) {
+  if (options().checks_only || !traits(key).persistent) return;
+  on_rank_zero(cluster(), [&] {
+    const std::string& folder = job_.folder(key).path;
+    std::unique_ptr<Lease>& lease = leases_[folder];
+    if (lease || (traits(key).mounted && !lock_on_this_host(folder, as_job))) return;
+    const auto note_file = [this, key](const std::string& path, bool exists) {
+      events().post(Leftover{.folder_key = key, .path = path, .exists = exists});
+    };
+    lease =
+        std::make_unique<Lease>(registry_.backend(job_, key).open(job_.values, {}), activities(),
+                                Lease::Request{.folder = folder,
+                                               .job = as_job,
+                                               .say = [this](const std::string& text) { events().say(text); },
+                                               .note_file = note_file});
+  });
 }
 
 const BackendTraits& RankContext::traits(const std::string& key) const {

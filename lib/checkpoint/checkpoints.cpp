@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/ownership.hpp"
 #include "bench/checks.hpp"
 #include "bench/ledger.hpp"
 #include "checkpoint/history.hpp"
@@ -14,6 +15,13 @@
 #include "record.hpp"
 
 namespace feedbench {
+namespace {
+
+Error cut_short_error(const std::string& checkpoint) {
+  return failure(ErrorCode::kDamaged, checkpoint + " is incomplete: its save was cut short", "save it again");
+}
+
+}  // namespace
 
 Checkpoints::Checkpoints(const CheckpointSettings& settings, RankContext& context)
     : settings_(settings),
@@ -33,7 +41,10 @@ std::string Checkpoints::path_of(const std::string& name, const std::string& fil
 }
 
 void Checkpoints::check_writable() {
-  const std::string probe = path_of(fmt::format(".feedbench-probe-{}-{}", seed_, cluster_.rank()));
+  // A job that only checks makes no folder.
+  const bool stays_above = context_.options().checks_only && context_.traits(kCheckpointFolderKey).mounted;
+  const std::string probe = join_path(stays_above ? nearest_existing(folder_) : folder_,
+                                      fmt::format(".feedbench-probe-{}-{}", seed_, cluster_.rank()));
   try {
     storage_.create(probe, {})->commit();
     storage_.remove(probe);
@@ -46,7 +57,13 @@ void Checkpoints::check_writable() {
 
 void Checkpoints::check(const Strings& names) {
   // Storage that forgets its files holds nothing that could be lost.
-  if (context_.traits(kCheckpointFolderKey).persistent) check_room(check_names(names));
+  if (context_.traits(kCheckpointFolderKey).persistent && !names.empty()) {
+    together(cluster_, [&] {
+      if (!own_files_.empty()) check_writable();
+    });
+    context_.hold(kCheckpointFolderKey, "job");
+    check_room(check_names(names));
+  }
   context_.passed("the checkpoints can be saved in " + folder_);
 }
 
@@ -79,6 +96,9 @@ double Checkpoints::check_names(const Strings& names) {
         cluster_, [&] { return read_record(storage_, record_path(folder_, names[i])).value_or(Record()); });
     together(cluster_, [&] {
       if (!context_.placement().speaks_for_host()) return;
+      storage_.list_non_files(path_of(names[i]), [&](std::string_view entry, bool) {
+        if (old.files.contains(std::string(entry))) throw not_our_file(path_of(names[i], std::string(entry)));
+      });
       storage_.list(path_of(names[i]), [&](std::string_view entry, bool) {
         const std::string file(entry);
         if (old.files.contains(file)) {
@@ -91,9 +111,6 @@ double Checkpoints::check_names(const Strings& names) {
       });
     });
   }
-  together(cluster_, [&] {
-    if (!names.empty() && !own_files_.empty()) check_writable();
-  });
   return decided_by_rank_zero(cluster_, [&] {
     return std::max(
         0.0, static_cast<double>(at_once) - (replaced_bytes / static_cast<double>(total_bytes(all_files_))));
@@ -115,7 +132,10 @@ void Checkpoints::discard(const std::string& name) {
   const std::string path = record_path(folder_, name);
   const auto old = decided_by_rank_zero(cluster_, [&] {
     auto record = read_record(storage_, path);
-    if (record) write_record(storage_, path, {false, record->seed, record->files});
+    if (record) {
+      record->complete = false;
+      write_record(storage_, path, *record);
+    }
     return record;
   });
   if (!old) return;
@@ -136,7 +156,7 @@ void Checkpoints::discard(const std::string& name) {
   deletion.subject = name;
   on_rank_zero(cluster_, [&] {
     context_.events().post(deletion);
-    storage_.remove(path_of(name));
+    if (!old->in_users_folder) storage_.remove_folder(path_of(name));
     remove_and_check(storage_, path);
   });
 }
@@ -156,12 +176,14 @@ void Checkpoints::settle_save(Phase& phase) {
 }
 
 Period Checkpoints::save(const std::string& name) {
-  const auto record = [&](bool complete) {
-    on_rank_zero(cluster_,
-                 [&] { write_record(storage_, record_path(folder_, name), {complete, seed_, all_files_}); });
-  };
   discard(name);
-  record(false);
+  Record record{.seed = seed_, .files = all_files_};
+  const auto publish_record = [&] { write_record(storage_, record_path(folder_, name), record); };
+  on_rank_zero(cluster_, [&] {
+    // What `discard` has left of a folder is somebody else's.
+    record.in_users_folder = context_.traits(kCheckpointFolderKey).mounted && storage_.size(path_of(name));
+    publish_record();
+  });
   const bool durable = settings_.fsync;
   Phase phase = context_.measure(kSavePhase, storage_, [&](Measurement&) {
     for (const auto& [file, size] : own_files_)
@@ -171,7 +193,8 @@ Period Checkpoints::save(const std::string& name) {
   });
   phase.subject = name;
   settle_save(phase);
-  record(true);
+  record.complete = true;
+  on_rank_zero(cluster_, publish_record);
   kept_.push_back(name);
   if (settings_.keep_last > 0 && kept_.size() > settings_.keep_last) {
     discard(kept_.front());
@@ -194,7 +217,18 @@ Strings Checkpoints::available() {
       by_epoch_and_step[numbers] = entry.substr(0, entry.size() - kEnding.size());
     });
     Strings names;
-    for (const auto& entry : by_epoch_and_step) names.push_back(entry.second);
+    Strings cut_short;
+    for (const auto& [numbers, name] : by_epoch_and_step) {
+      if (read_record(storage_, record_path(folder_, name)).value_or(Record()).complete) {
+        names.push_back(name);
+      } else {
+        cut_short.push_back(name);
+      }
+    }
+    if (names.empty() && !cut_short.empty()) throw cut_short_error(path_of(cut_short.front()));
+    for (const auto& name : cut_short)
+      context_.events().say(
+          fmt::format("note: {} is passed over, since its save was cut short", path_of(name)));
     if (names.empty())
       throw missing_data(folder_ + " holds no checkpoint that feedbench has saved",
                          "save some first, with --num-checkpoints-write");
@@ -205,9 +239,7 @@ Strings Checkpoints::available() {
 void Checkpoints::load(const std::string& name, uint64_t saver) {
   const std::string seed = decided_by_rank_zero(cluster_, [&] {
     const Record record = read_record(storage_, record_path(folder_, name)).value_or(Record());
-    if (!record.complete)
-      throw failure(ErrorCode::kDamaged, path_of(name) + " is incomplete: its save was cut short",
-                    "save it again");
+    if (!record.complete) throw cut_short_error(path_of(name));
     if (record.files != all_files_) {
       throw usage_error(
           fmt::format("{} has {} bytes in {}, but this model on these ranks has {}", path_of(name),

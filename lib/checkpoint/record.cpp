@@ -37,7 +37,8 @@ std::optional<Record> read_record(Storage& storage, const std::string& path) {
                     fmt::format("{} has format version {}", path, json.at("format_version").dump()),
                     "use the newer feedbench that wrote it");
     }
-    Record record{json.at("complete"), json.at("seed"), json.at("files").get<CheckpointFiles>()};
+    Record record{json.at("complete"), json.at("seed"), json.at("files").get<CheckpointFiles>(),
+                  json.value("in_users_folder", false)};
     // These names decide what is removed.
     for (const auto& file : record.files) {
       if (contains(file.first, "/") || !file.first.ends_with(".pt")) throw damaged("it names " + file.first);
@@ -49,10 +50,11 @@ std::optional<Record> read_record(Storage& storage, const std::string& path) {
 }
 
 void write_record(Storage& storage, const std::string& path, const Record& record) {
-  const nlohmann::json json{{"format_version", kFormatVersion},
-                            {"complete", record.complete},
-                            {"seed", record.seed},
-                            {"files", record.files}};
+  nlohmann::json json{{"format_version", kFormatVersion},
+                      {"complete", record.complete},
+                      {"seed", record.seed},
+                      {"files", record.files}};
+  if (record.in_users_folder) json["in_users_folder"] = true;
   publish_and_check(storage, path, json.dump(2) + "\n");
 }
 

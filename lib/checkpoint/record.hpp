@@ -14,7 +14,8 @@ struct Record {
   bool complete = false;
   std::string seed;
   CheckpointFiles files;
-  void serialize(auto& archive) { archive(complete, seed, files); }
+  bool in_users_folder = false;  ///< Its folder was there before the first save, and so is never removed.
+  void serialize(auto& archive) { archive(complete, seed, files, in_users_folder); }
 };
 
 std::string records_folder(const std::string& checkpoint_folder);

@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "bench/checks.hpp"
@@ -47,28 +46,23 @@ void Generation::plan(const BackendTraits& traits) const {
 
 Claim Generation::claim_on_rank_zero(RankContext& context) {
   const std::string& folder = dataset_.folder;
-  const DatasetSpec& spec = dataset_.spec;
-  // A layout that the format's library refuses must fail before the folder is claimed for it.
-  if (dataset_.format().may_refuse_shape)
-    static_cast<void>(spec.image(*dataset_.formats, kTrain, 0, nominal_shape(spec.kind)));
-  Activities::Watch watch(context.activities(), folder);
-  const bool makes_folders = !context.options().checks_only && context.traits(kDataFolderKey).mounted;
-  if (makes_folders) {
-    watch.during("creating", [&] {
-      make_folders(folder);
-      lock_ = open_file(folder, O_RDONLY | O_DIRECTORY);
-    });
-    if (!try_lock(lock_)) throw usage_error("another datagen is writing to " + folder, "wait for it to end");
-  }
   Claim claim = claim_folder(dataset_storage(context, dataset_), dataset_, context.options().replace);
   check_space(context, kDataFolderKey, claim.new_bytes, claim.new_files, "the dataset");
   // DLIO lists this folder even when it evaluates nothing.
-  if (makes_folders) watch.during("creating", [&] { make_folders(split_folder(folder, kValid)); });
+  if (!context.options().checks_only && context.traits(kDataFolderKey).mounted)
+    make_folders(split_folder(folder, kValid));
   return claim;
 }
 
 void Generation::check(RankContext& context) {
   if (!dataset_.has_files()) return;
+  // A layout that the format's library refuses must fail before the folder is made for it.
+  on_rank_zero(context.cluster(), [&] {
+    const DatasetSpec& spec = dataset_.spec;
+    if (dataset_.format().may_refuse_shape)
+      static_cast<void>(spec.image(*dataset_.formats, kTrain, 0, nominal_shape(spec.kind)));
+  });
+  context.hold(kDataFolderKey, "datagen");
   claim_ = decided_by_rank_zero(context.cluster(), [&] { return claim_on_rank_zero(context); });
   context.passed(dataset_.folder + " holds no dataset yet, and has the space and inodes for datagen");
 }
@@ -103,7 +97,6 @@ void Generation::run(RankContext& context) {
   const uint64_t stored = measure_stored(cluster, storage, dataset_, own.bytes());
   context.settle(writing, [&] { return ledger_of(writing, dataset_.spec, done, stored); });
   finish_generation(cluster, storage, dataset_, claim_, done);
-  lock_ = Descriptor();
   writing.counters[kFilesWritten] = static_cast<double>(done.files_written);
   writing.counters[kFilesKept] = static_cast<double>(done.files_kept);
   context.post(writing);

@@ -110,8 +110,12 @@ class Train final : public Benchmark {
 
   void remove_files(RankContext& context) const {
     const Dataset& dataset = training_.dataset;
-    const bool removed = !dataset.is_own_files() &&
-                         remove_dataset(context.cluster(), dataset_storage(context, dataset), dataset);
+    const bool is_ours = decided_by_rank_zero(context.cluster(), [&] {
+      return !dataset.is_own_files() && read_manifest(dataset_storage(context, dataset), dataset.folder);
+    });
+    if (is_ours) context.hold(kDataFolderKey, "job");
+    const bool removed =
+        is_ours && remove_dataset(context.cluster(), dataset_storage(context, dataset), dataset);
     context.say(removed ? "Removed the dataset, as dataset.keep_files=false asks"
                         : "note: the dataset is kept, since feedbench did not write it");
   }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include "base/activity.hpp"
+#include "base/files.hpp"
 #include "bench/census.hpp"
 #include "bench/events.hpp"
 #include "bench/job.hpp"
+#include "bench/lease.hpp"
 #include "storage/metered.hpp"
 
 namespace feedbench {
@@ -13,7 +15,7 @@ struct Rank {
   Cluster& cluster;
   const Census& census;
   Activities& activities;
-  EventSink& events;  ///< Rank 0 alone may post.
+  EventSink& events;  ///< Rank 0 alone may post, but for a `Leftover`.
 };
 
 /// What the ranks have found out or agreed on, before a benchmark's checks.
@@ -54,6 +56,10 @@ class RankContext {
   /// The storage of the folder that `key` names. It is opened at the first call, for that call's use.
   MeteredStorage& storage(const std::string& key, const StorageUse& use = {});
   [[nodiscard]] const BackendTraits& traits(const std::string& key) const;
+  /// Collective. Holds that folder against other jobs until this one ends; call it before changing anything
+  /// there. Throws a usage error when another has it. A job that only checks, or has the folder already, does
+  /// nothing.
+  void hold(const std::string& key, const std::string& as_job);
   /// The requests that this rank's storages have made since the last call.
   Requests take_requests();
 
@@ -75,6 +81,8 @@ class RankContext {
   void settle(Phase& phase, const std::function<std::vector<LedgerEntry>()>& entries) const;
 
  private:
+  /// A lock answers at once, and is all that the first release knows. False when this job has it already.
+  bool lock_on_this_host(const std::string& folder, const std::string& as_job);
   Phase measure_phase(const std::string& name, MeteredStorage& storage, const Work& work, bool collective);
 
   const Job& job_;
@@ -83,6 +91,9 @@ class RankContext {
   Surroundings surroundings_;
   Placement placement_;
   bool measuring_ = false;
+  std::map<std::string, Descriptor> locks_;
+  /// On rank 0, by the folder's path. A storage looks at its entry, which is null until the folder is held.
+  std::map<std::string, std::unique_ptr<Lease>> leases_;
   std::map<std::string, std::unique_ptr<MeteredStorage>> storages_;
 };
 

@@ -104,8 +104,18 @@ struct Alive {
   void serialize(auto& archive) { archive(rank); }
 };
 
+/// Something on storage that only a live job has a use for has come or gone. Any rank may post it.
+struct Leftover {
+  std::string folder_key;  ///< The workload key of the job's folder that it is in.
+  std::string path;
+  std::string upload;  ///< The id of an upload to that path. Empty for a file.
+  bool exists = false;
+
+  void serialize(auto& archive) { archive(folder_key, path, upload, exists); }
+};
+
 using Event = std::variant<Note, Joined, Started, DatasetFacts, StepRecords, Phase, RequestTotals, Assessment,
-                           Ended, Alive>;
+                           Ended, Alive, Leftover>;
 
 /// Where events go. Any thread may post. It throws when a result file cannot be written.
 class EventSink {

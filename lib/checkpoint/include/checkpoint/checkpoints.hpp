@@ -15,13 +15,13 @@ class Checkpoints {
   [[nodiscard]] const CheckpointLayout& layout() const { return layout_; }
 
   /// Throws if a rank could not save, the saves would not fit, or one of `names` would overwrite what
-  /// feedbench did not write.
+  /// feedbench did not write. If there are any, it holds the folder against other jobs.
   void check(const Strings& names);
   /// Replaces a checkpoint of that name. Afterwards it removes this run's oldest, if `keep_last` says so.
   /// Only rank 0 gets the time that the save took.
   Period save(const std::string& name);
 
-  /// What this run has saved and kept or, if it saved none, the folder's checkpoints; oldest first.
+  /// What this run has saved and kept or, if it saved none, the folder's complete checkpoints; oldest first.
   Strings available();
   /// Reads the files that rank `saver` wrote, after evicting them from this host's cache. Refuses a
   /// checkpoint that is incomplete or of another layout.

@@ -64,6 +64,7 @@ class ResultWriter final : public EventSink {
   void handle(const Assessment& rules) { rules_ = rules; }
   void handle(const Ended& ended);
   void handle(const Alive& /*alive*/) {}
+  void handle(const Leftover& /*leftover*/) {}
   [[nodiscard]] bool measures() const;
   void summarize();
   void write_files();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/files.hpp"
 #include "bench/context.hpp"
 #include "bench/kind.hpp"
 #include "dataset/generate.hpp"
@@ -18,8 +17,8 @@ class Generation {
 
   /// Throws a usage error when such a dataset cannot be generated on such storage.
   void plan(const BackendTraits& traits) const;
-  /// Collective. Throws when something would be lost, or not fit. Unless the job only checks, it locks a
-  /// mounted folder against other jobs until `run` has ended.
+  /// Collective. Throws when something would be lost, or not fit. Unless the job only checks, it holds the
+  /// folder against other jobs.
   void check(RankContext& context);
   /// Collective, after `check`. Writes the files and then the manifest, and posts its phases.
   void run(RankContext& context);
@@ -28,7 +27,6 @@ class Generation {
   Claim claim_on_rank_zero(RankContext& context);
 
   const Dataset& dataset_;
-  Descriptor lock_;
   Claim claim_;
 };
 
