@@ -30,8 +30,9 @@ struct HostOptions {
 struct LaunchOptions {
   HostOptions hosts;
   uint64_t ranks = 0;  ///< 0 is not given.
-  double stall_timeout = 120;
+  std::optional<double> stall_timeout;
   std::optional<double> start_timeout;
+  bool has_flags = true;  ///< False in a program that takes only keys.
   Strings expected_mounts;
   bool dry_run = false;
 };

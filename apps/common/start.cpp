@@ -6,6 +6,7 @@
 #include "base/json.hpp"
 #include "cluster/mpi.hpp"
 #include "launch/launch.hpp"
+#include "os/command_watch.hpp"
 #include "rank/execute.hpp"
 
 namespace feedbench {
@@ -22,8 +23,16 @@ Strings expected_mounts(const LaunchOptions& options) {
   return names;
 }
 
-double start_timeout(const LaunchOptions& options, uint64_t ranks) {
-  return options.start_timeout.value_or(30 + (static_cast<double>(ranks) / 4));
+/// Those of a rank under a user's launcher, before it has a job. A workload's keys count where it can be
+/// read.
+Timeouts first_timeouts(const Registry& registry, const LaunchOptions& options, const Submit& submit,
+                        uint64_t ranks) {
+  try {
+    return apply_timeouts(options, submit(ranks).request.settings, ranks);
+  } catch (const Error&) {
+    // Only rank 0 needs the workload, and reports its faults to all.
+    return apply_timeouts(options, Settings(registry.keys()), ranks);
+  }
 }
 
 /// `command` is empty under a user's own launcher.
@@ -54,12 +63,13 @@ int start_under_launcher(const Registry& registry, const LaunchOptions& options,
   const auto submission = [&] {
     Submission job = submit(ranks);
     job.request.options.ranks = options.ranks;
-    job.request.options.stall_timeout = options.stall_timeout;
+    job.request.options.timeouts = apply_timeouts(options, job.request.settings, ranks);
     job.request.options.expected_mounts = expected_mounts(options);
     job.results.json = json;
     return job;
   };
-  if (!options.dry_run) return run_as_rank(registry, submission, start_timeout(options, ranks), json);
+  if (!options.dry_run)
+    return run_as_rank(registry, submission, first_timeouts(registry, options, submit, ranks), json);
   if (launched.rank != 0) return 0;
   const Scale scale{.ranks = ranks, .hosts = parse_digits(environment("SLURM_JOB_NUM_NODES")).value_or(1)};
   print_plan(registry, prepare_job(registry, submission().request, scale), scale, "", json);
@@ -77,18 +87,28 @@ uint64_t count_ranks(const LaunchOptions& options, const Hosts& hosts) {
   return slots;
 }
 
+Timeouts apply_timeouts(const LaunchOptions& options, const Settings& settings, uint64_t ranks) {
+  auto timeouts = settings.values("/").get<Timeouts>();
+  timeouts.has_flags = options.has_flags;
+  timeouts.stall = options.stall_timeout.value_or(timeouts.stall);
+  timeouts.start = options.start_timeout.value_or(timeouts.start);
+  if (timeouts.start < 0) timeouts.start = 30 + (static_cast<double>(ranks) / 4);
+  CommandWatch::set_timeout(timeouts.stall, timeouts.stall_setting());
+  return timeouts;
+}
+
 Launch launch_on(const Registry& registry, const LaunchOptions& options, const Hosts& hosts) {
   return [&registry, options, hosts](const JobRequest& request, WriterOptions results) {
     const uint64_t ranks = request.options.ranks;
+    const Timeouts timeouts = apply_timeouts(options, request.settings, ranks);
     const Hosts placed = place_ranks(hosts, ranks);
     Job job = prepare_job(registry, request, {.ranks = ranks, .hosts = placed.size()});
-    job.options.stall_timeout = options.stall_timeout;
+    job.options.timeouts = timeouts;
     job.options.expected_mounts = expected_mounts(options);
     if (placed.size() < hosts.size())
       fmt::print(stderr, "note: only {} of the {} hosts get a rank\n", placed.size(), hosts.size());
     results.live = terminal_is_live();
-    return launch_job(registry, job, request.settings, results, placed, options.hosts.launcher(),
-                      start_timeout(options, ranks));
+    return launch_job(registry, job, request.settings, results, placed, options.hosts.launcher());
   };
 }
 

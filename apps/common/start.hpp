@@ -11,6 +11,9 @@ namespace feedbench {
 /// With no count given: what Slurm was asked for, or else one rank for each slot of each host.
 uint64_t count_ranks(const LaunchOptions& options, const Hosts& hosts);
 
+/// The timeouts that the flags give, or else the keys. From now on the command itself is held to them too.
+Timeouts apply_timeouts(const LaunchOptions& options, const Settings& settings, uint64_t ranks);
+
 /// Launches on these hosts. The registry must outlive the result.
 Launch launch_on(const Registry& registry, const LaunchOptions& options, const Hosts& hosts);
 

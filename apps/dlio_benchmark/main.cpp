@@ -75,8 +75,9 @@ int dlio_benchmark(const Registry& registry, const Strings& words) {
       fmt::print("{}", load_settings(registry, arguments.workload).to_yaml());
     return 0;
   }
-  const LaunchOptions launch =
+  LaunchOptions launch =
       launched_by() ? LaunchOptions() : LaunchOptions{.hosts = {.names = {"localhost"}}, .ranks = 1};
+  launch.has_flags = false;
   return start(registry, launch, false, [&](uint64_t) {
     const Settings settings = load_settings(registry, arguments.workload);
     const std::string folder = settings.values("/").get<OutputSettings>().folder;

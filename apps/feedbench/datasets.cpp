@@ -8,7 +8,9 @@
 #include "dataset/own_data.hpp"
 #include "flags.hpp"
 #include "mlperf/dlio_summary.hpp"
+#include "os/command_watch.hpp"
 #include "start.hpp"
+#include "storage/metered.hpp"
 
 namespace feedbench {
 namespace {
@@ -84,6 +86,7 @@ int verify(const Registry& registry, const VerifyOptions& options) {
 struct DescribeOptions {
   std::string folder;
   Strings params;
+  std::optional<double> stall_timeout;
   bool json = false;
 };
 
@@ -116,7 +119,9 @@ int describe(const Registry& registry, const DescribeOptions& options) {
                                  .flag_params = {fmt::format("{}={}", kDataFolderKey, options.folder)}};
   const Job job =
       resolve_and_complete(registry, request_of(registry, registry.kind(kVerifyKind), workload, 1));
-  const auto storage = registry.measured_backend(job).open(job.values, {});
+  apply_timeouts({.stall_timeout = options.stall_timeout}, load_settings(registry, workload), 1);
+  const auto storage = std::make_unique<MeteredStorage>(registry.measured_backend(job).open(job.values, {}),
+                                                        CommandWatch::activities());
   const Dataset dataset = Dataset::of(job.values, registry.formats);
   const auto manifest = dataset.file_list.empty() ? read_manifest(*storage, dataset.folder) : std::nullopt;
   const Strings measured =
@@ -177,7 +182,7 @@ Subcommand describe_command(const Registry& registry) {
           .help = "Draft the workload file for a folder of your own",
           .example = "/mnt/images > mine.yaml",
           .flags = {required(location_flag("folder", help, options->folder)), params_flag(options->params),
-                    json_flag(options->json)},
+                    json_flag(options->json), stall_timeout_flag(options->stall_timeout)},
           .run = [&registry, options] { return describe(registry, *options); }};
 }
 

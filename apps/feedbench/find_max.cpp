@@ -4,6 +4,7 @@
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
 #include "flags.hpp"
+#include "os/command_watch.hpp"
 #include "results/series_folder.hpp"
 #include "start.hpp"
 
@@ -35,6 +36,9 @@ int search(const Registry& registry, const FindMaxOptions& options) {
   apply_rules(registry, options.rules, request);
   // A workload that cannot be right must not leave a folder behind.
   resolve_and_complete(registry, request);
+  apply_timeouts(options.launch, request.settings, 0);
+  // A signal between two probes ends the next, and the record is still written.
+  const DeferredStop stop;
   search.folder = results_folder_for(options.results_dir, request.settings);
   const SeriesFolder held(search.folder, Campaign::Type::kSearch);
   if (!held.moved_to().empty())

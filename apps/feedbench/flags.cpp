@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/parse.hpp"
+#include "os/command_watch.hpp"
 
 namespace feedbench {
 namespace {
@@ -98,6 +99,16 @@ Flags host_flags(HostOptions& hosts) {
           mpi_params};
 }
 
+Flag stall_timeout_flag(std::optional<double>& seconds) {
+  return {"--stall-timeout", "SECONDS",
+          "End when one I/O call makes no progress for this long; 0 never. Default: 120",
+          [&seconds](const std::string& typed) {
+            seconds = parse_seconds(typed);
+            // From now on, since the workload too may lie on a dead mount.
+            CommandWatch::set_timeout(*seconds, Timeouts().stall_setting());
+          }};
+}
+
 Flags launch_flags(LaunchOptions& launch) {
   Flag expect_mount = list_flag("--expect-mount", "WHAT",
                                 "Refuse any storage but this: a mount point, type, source or endpoint",
@@ -105,9 +116,7 @@ Flags launch_flags(LaunchOptions& launch) {
   expect_mount.takes = Flag::Takes::kOneEachTime;
   return host_flags(launch.hosts) +
          Flags{expect_mount,
-               seconds_flag("--stall-timeout",
-                            "End the job when one I/O call takes this long; 0 never. Default: 120",
-                            launch.stall_timeout),
+               stall_timeout_flag(launch.stall_timeout),
                {"--start-timeout", "SECONDS",
                 "End it when ranks take this long to meet; 0 never. Default: 30 + ranks / 4",
                 [&launch](const std::string& typed) { launch.start_timeout = parse_seconds(typed); }}};

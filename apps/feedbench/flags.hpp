@@ -25,6 +25,7 @@ Flag params_flag(Strings& params);
 Flag edition_flag(std::string& edition);
 Flag memory_flag(double& gib);
 Flag results_flag(std::string& folder);
+Flag stall_timeout_flag(std::optional<double>& seconds);
 Flag before_epoch_flag(std::string& hook);
 
 enum class Presence : uint8_t { kOptional, kRequired };

@@ -48,6 +48,7 @@ int run_several(const Registry& registry, const RunOptions& options) {
   request.options.ranks = ranks;
   request.options.must_count = !options.rules.category.empty();
   plan_repeated(registry, request, {.ranks = ranks, .hosts = place_ranks(hosts, ranks).size()}, "--runs");
+  apply_timeouts(options.launch, request.settings, ranks);
   const std::string folder = results_folder_for(options.results_dir, request.settings);
   results.folder = folder;
   results.results_to_errors = options.json;

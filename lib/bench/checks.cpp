@@ -4,7 +4,6 @@
 
 #include "cluster/values.hpp"
 #include "os/limits.hpp"
-#include "os/process.hpp"
 
 namespace feedbench {
 namespace {
@@ -82,25 +81,6 @@ void check_space(const RankContext& context, const std::string& key, double byte
                               folder, files, *space.files),
                   fix);
   }
-}
-
-void run_hook(const RankContext& context, const std::map<std::string, std::string>& variables) {
-  constexpr size_t kMostShown = 1000;
-  const JobOptions& options = context.options();
-  if (options.hook.empty()) return;
-  together(context.cluster(), [&] {
-    if (!context.placement().speaks_for_host()) return;
-    // The outer shell gets SIGTERM when this rank dies, however it dies, and takes its process group along.
-    const std::string script =
-        fmt::format("trap 'kill -KILL 0' TERM; cd {} 2>/dev/null; /bin/sh -c {} & wait $!",
-                    shell_quote(options.base_folder), shell_quote(options.hook));
-    const Completed done = run_command({{"/bin/sh", "-c", script}, variables}, std::nullopt);
-    if (done.status == 0) return;
-    const std::string said = done.output + done.errors;
-    throw failure(fmt::format("`{}` exited with status {}: {}", options.hook, done.status.value_or(-1),
-                              trim(said.substr(said.size() - std::min(said.size(), kMostShown)))),
-                  "make it work on every host, or leave it out");
-  });
 }
 
 }  // namespace feedbench

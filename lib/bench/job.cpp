@@ -31,6 +31,21 @@ void ignore_unused_backends(const Job& job, Resolver& resolver) {
   }
 }
 
+/// A name that no other part of a result has, and that readers of results look for in no other sense.
+ValueType log_name(std::string& field) {
+  ValueType type = file_name(field);
+  type.spell = [spell = type.spell](std::string_view name) {
+    const Strings taken = split(". .. configs config earlier .hydra hydra_config summary.json find-max.json");
+    const bool is_taken = has(taken, name) || name.ends_with("_output.json") ||
+                          name.ends_with("per_epoch_stats.json") || name.starts_with(".feedbench") ||
+                          name.ends_with(".feedbench-draft") || name.starts_with("mlperf_storage_report.");
+    if (is_taken)
+      throw usage_error("is the name of another part of a result", "choose one that ends in .log");
+    return spell(name);
+  };
+  return type;
+}
+
 }  // namespace
 
 bool Job::user_chose(const Strings& keys) const {
@@ -46,7 +61,7 @@ const Location& Job::folder(const std::string& key) const {
 
 Keys OutputSettings::keys() {
   return {{"output.folder", "", "The results folder, when --results-dir is not given", local_folder(folder)},
-          {"output.log_file", "dlio.log", "The log's name in it", file_name(log_file)}};
+          {"output.log_file", "dlio.log", "The log's name in it", log_name(log_file)}};
 }
 
 const BackendTraits& Resolver::use_folder(const std::string& key, Rooting rooting,
@@ -87,6 +102,18 @@ Job resolve_job(const Registry& registry, const JobRequest& request) {
   }
   resolver.note(request.settings.notes(resolver.ignored()));
   return job;
+}
+
+Redactor redactor_of(const Registry& registry, const Job& job) {
+  Redactor redactor;
+  for (const Key& key : registry.keys().keys()) {
+    if (key.secret) redactor.add(job.values.text(key.name));
+  }
+  // A hook script inherits these, whether or not the job uses them.
+  for (const char* name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"})
+    redactor.add(environment(name));
+  redactor.add_from(job.options.hook);
+  return redactor;
 }
 
 Job resolve_and_complete(const Registry& registry, const JobRequest& request) {

@@ -63,6 +63,7 @@ Registry::Registry(Tables tables) : Tables(std::move(tables)) {
   keys_.add(keys_of<StorageSettings>());
   add_keys(keys_, backends);
   keys_.add(keys_of<OutputSettings>());
+  keys_.add(keys_of<Timeouts>());
   keys_.add_section_spelling("data_reader", "reader");
   add_choices(keys_, *this);
 }

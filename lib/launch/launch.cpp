@@ -6,6 +6,7 @@
 
 #include "cluster/mpi.hpp"
 #include "launch/probe.hpp"
+#include "local_limits.hpp"
 #include "supervisor.hpp"
 
 namespace feedbench {
@@ -45,8 +46,12 @@ Hosts find_hosts(const Strings& names, const std::string& hostfile) {
 
 Launcher find_launcher(const std::string& program, const Strings& extra) {
   const MpiBuild build = mpi_build();
-  if (program.empty())
-    return {build.open_mpi, path_exists(build.launcher) ? build.launcher : "mpiexec", extra};
+  Launcher launcher{.open_mpi = build.open_mpi, .program = program};
+  launcher.set_extra(extra);
+  if (program.empty()) {
+    launcher.program = path_exists(build.launcher) ? build.launcher : "mpiexec";
+    return launcher;
+  }
   const Completed asked = run_command({{program, "--version"}}, std::chrono::seconds(10));
   const bool hydra = contains(asked.output, "HYDRA");
   const bool open_mpi = contains(asked.output, "Open MPI") || contains(asked.output, "OpenRTE");
@@ -55,22 +60,23 @@ Launcher find_launcher(const std::string& program, const Strings& extra) {
                                   hydra ? "MPICH" : "Open MPI", build.name),
                       "leave out --mpi-bin, and " + build.launcher + " is used");
   }
-  return {build.open_mpi, program, extra};
+  return launcher;
 }
 
 Command rank_command(const Launcher& launcher, const Hosts& hosts) {
   return launcher.command(hosts, {own_program(), "rank"});
 }
 
-Outcome launch_job(const Registry& registry, const Job& job, const Settings& settings,
-                   const WriterOptions& results, const Hosts& hosts, Launcher launcher,
-                   double start_timeout) {
+Outcome launch_job(const Registry& registry, const Job& job, const Settings& settings, WriterOptions results,
+                   const Hosts& hosts, Launcher launcher) {
+  check_local_limits(launcher, hosts);
   // Inside an allocation the launcher goes through Slurm, and ssh may well be closed.
   if (!in_slurm_allocation() && !std::ranges::all_of(hosts, &Host::local)) choose_network(launcher, hosts);
   const Command command = rank_command(launcher, hosts);
+  for (const auto& [name, value] : launcher.secrets) results.secrets.push_back(value);
   ResultWriter writer(registry, job, settings, results);
   writer.log("Launching: " + command_line(command));
-  supervise(command, job, writer, start_timeout);
+  supervise(registry, command, job, std::ranges::all_of(hosts, &Host::local), writer);
   return writer.outcome();
 }
 

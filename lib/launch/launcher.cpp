@@ -1,4 +1,5 @@
 #include "launch/launcher.hpp"
+#include "base/redactor.hpp"
 
 #include <fmt/core.h>
 
@@ -39,6 +40,8 @@ void add_open_mpi(const Launcher& launcher, const Hosts& hosts, Command& command
   prefer("mpi_yield_when_idle", "1");
   // By default a stopped job runs on for a second. These ranks have nothing to save: the command has it all.
   prefer("odls_base_sigkill_timeout", "0");
+  // When a rank dies while others are being started, the launcher kills itself before its usual report.
+  prefer("state_base_verbose", "1");
   if (std::ranges::all_of(hosts, &Host::local)) return;
   // Only this machine is known to reach every host.
   prefer("plm_rsh_no_tree_spawn", "1");
@@ -60,8 +63,27 @@ void add_hydra(const Launcher& launcher, Command& command) {
 
 }  // namespace
 
+void Launcher::set_extra(const Strings& words) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    const bool is_hydras = has({"-genv", "-env", "--genv", "--env"}, words[i]);
+    const bool exports = (is_hydras || has({"-x", "--x"}, words[i])) && i + 1 < words.size();
+    const std::string variable = exports ? words[i + 1] : "";
+    const size_t equals = variable.find('=');
+    const std::string name = variable.substr(0, equals);
+    const bool has_value = equals != std::string::npos || (is_hydras && i + 2 < words.size());
+    if (!has_value || (!is_secret_name(name) && find_secrets(variable).empty())) {
+      extra.push_back(words[i]);
+      continue;
+    }
+    // Open MPI passes on a variable that is named. Hydra passes on all.
+    if (!is_hydras) extra.insert(extra.end(), {"-x", name});
+    secrets[name] = equals != std::string::npos ? variable.substr(equals + 1) : words[i + 2];
+    i += equals != std::string::npos ? 1 : 2;
+  }
+}
+
 Command Launcher::command(const Hosts& hosts, const Strings& words) const {
-  Command command{{program}};
+  Command command{.words = {program}, .secret_variables = secrets};
   Strings list;
   uint64_t ranks = 0;
   for (const Host& host : hosts) {

@@ -34,6 +34,20 @@ Error killed_by(int signal) {
 
 }  // namespace
 
+std::optional<int> take_state_lines(std::string& output) {
+  std::optional<int> dead;
+  std::string rest;
+  for (const auto& line : split(output, "\n")) {
+    // [host:123] [[30961,0],0] ACTIVATE PROC [[30961,1],2] STATE ABORTED BY SIGNAL AT file.c:1746
+    const bool is_state = line.starts_with('[') && contains(line, " ACTIVAT") && contains(line, " STATE ");
+    if (!is_state) rest.append(line).append("\n");
+    if (is_state && !dead && contains(line, "STATE ABORTED BY SIGNAL"))
+      dead = number_after(from(line, " PROC "), "],", -1);
+  }
+  output = std::move(rest);
+  return dead;
+}
+
 std::optional<LauncherReport> read_launcher_report(const std::string& output) {
   if (const auto text = from(output, "noticed that process rank"); contains(text, "exited on signal")) {
     LauncherReport report{killed_by(number_after(text, "exited on signal", 0))};

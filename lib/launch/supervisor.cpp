@@ -1,17 +1,17 @@
 #include "supervisor.hpp"
 
 #include <fmt/core.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
 #include "launch/launcher.hpp"
+#include "os/command_watch.hpp"
+#include "os/descendants.hpp"
 #include "rank/crash.hpp"
 #include "rank/event_stream.hpp"
 #include "rank/handover.hpp"
+#include "rank/leftovers.hpp"
 
 namespace feedbench {
 namespace {
@@ -24,42 +24,46 @@ constexpr double kGraceAfterFailure = 3;
 constexpr double kGraceAfterSuccess = 60;
 constexpr double kGraceAfterStop = 4;
 
-volatile std::sig_atomic_t stop_signal = 0;
-
-/// Ranks whose launcher was killed become this process's children.
-void kill_orphans() {
-  for (int round = 0; round < 100; ++round) {
-    while (waitpid(-1, nullptr, WNOHANG) > 0) {
-    }
-    const Strings children =
-        split(read_file(fmt::format("/proc/self/task/{}/children", getpid())).value_or(""));
-    if (children.empty()) return;
-    for (const auto& child : children) kill(std::stoi(child), SIGKILL);
-    sleep_until(Clock::now() + std::chrono::milliseconds(10));
-  }
-}
-
 class Supervisor {
  public:
-  Supervisor(const Command& launcher, const Job& job, ResultWriter& writer, double start_timeout)
-      : job_(job), writer_(writer), start_timeout_(start_timeout), process_(launcher) {
+  Supervisor(const Registry& registry, const Command& launcher, const Job& job, bool is_local,
+             ResultWriter& writer)
+      : timeouts_(job.options.timeouts),
+        is_local_(is_local),
+        writer_(writer),
+        leftovers_(registry, job),
+        process_(launcher) {
     process_.send(encode_job(job));
   }
 
   /// Follows the job until the launcher has ended, or ought to have.
   Ended follow() {
-    while (!process_.status() && stop_signal == 0 && awake_ < give_up_at_) {
+    while (!process_.status() && stop_signal_ == 0 && awake_ < give_up_at_) {
       pump();
       if (!failure_ && !stopped_ && !complete_) check_signs_of_life();
+      // One that comes after the job is complete is for whatever the command does next.
+      if (!complete_) stop_signal_ = stop_.take();
+      if (complete_ && stop_.is_asked()) give_up_at_ = std::min(give_up_at_, awake_ + 1);
     }
-    if (stop_signal != 0) pump();
+    if (stop_signal_ != 0) pump();
+    // At once, while the ranks of a launcher that was killed still show which files they share.
+    if (process_.status().value_or(0) != 0) kill_orphans_of(process_);
     return {verdict()};
   }
 
-  void stop_launcher() {
+  /// Ends all that the launcher has started, and removes what they have left on storage.
+  void clear_up(bool has_failed) {
+    const bool has_ended_well = process_.status() == 0;
     process_.signal(SIGTERM);
+    process_.signal(SIGCONT);
     for (const double until = awake_ + kGraceAfterStop; !process_.status() && awake_ < until;) pump();
+    process_.kill_group();
+    if (has_failed || !has_ended_well) kill_orphans_of(process_);
+    if (!has_failed) return;
+    if (const auto warning = leftovers_.clear()) Console(false).message("warning: " + *warning + "\n");
   }
+
+  [[nodiscard]] bool launcher_has_ended() const { return process_.status().has_value(); }
 
   /// What the launcher and the ranks wrote, other than events.
   [[nodiscard]] const std::string& output() const { return other_; }
@@ -70,12 +74,16 @@ class Supervisor {
     process_.pump(kTick);
     // Time for which this process was suspended, or was busy writing results, says nothing about the ranks.
     awake_ += to_seconds(std::min<Duration>(Clock::now() - before, 2 * kTick));
+    std::string other;
     try {
-      for (const Event& event : error_events_.take(process_.errors, other_)) handle(event);
-      for (const Event& event : output_events_.take(process_.output, other_)) handle(event);
+      for (const Event& event : error_events_.take(process_.errors, other)) handle(event);
+      for (const Event& event : output_events_.take(process_.output, other)) handle(event);
     } catch (...) {
       fail(current_error(), 0);
     }
+    const std::optional<int> dead = take_state_lines(other);
+    if (!first_dead_) first_dead_ = dead;
+    other_ += other;
     if (other_.size() > kMostOutput) other_.erase(kMostOutput / 2, other_.size() - kMostOutput);
   }
 
@@ -83,6 +91,7 @@ class Supervisor {
     if (const auto* ended = std::get_if<Ended>(&event)) return handle_end(*ended);
     if (const auto* joined = std::get_if<Joined>(&event)) world_ = *joined;
     if (const auto* alive = std::get_if<Alive>(&event)) heard_[alive->rank] = awake_;
+    if (const auto* leftover = std::get_if<Leftover>(&event)) leftovers_.note(*leftover);
     writer_.post(event);
   }
 
@@ -91,7 +100,8 @@ class Supervisor {
     // When one rank dies the launcher signals the rest, so a signal is the cause only if nothing else is.
     if (ended.error && !stopped_) stopped_ = ended.error;
     complete_ = complete_ || !ended.error;
-    give_up_at_ = std::min(give_up_at_, awake_ + (ended.error ? kGraceAfterFailure : kGraceAfterSuccess));
+    const double after_success = std::min(kGraceAfterSuccess, silence());
+    give_up_at_ = std::min(give_up_at_, awake_ + (ended.error ? kGraceAfterFailure : after_success));
   }
 
   void fail(const Error& error, double grace) {
@@ -99,24 +109,60 @@ class Supervisor {
     give_up_at_ = std::min(give_up_at_, awake_ + grace);
   }
 
+  /// The seconds for which a process may show no sign of life.
+  [[nodiscard]] double silence() const {
+    return timeouts_.stall > 0 ? silence_limit(timeouts_.stall) : std::numeric_limits<double>::infinity();
+  }
+
+  /// Rank 0 vouches for every host once all have met. From then on each must be heard from.
   void check_signs_of_life() {
-    if (world_.hosts.empty() && heard_.empty() && start_timeout_ > 0 && awake_ > start_timeout_) {
-      fail(
-          failure(ErrorCode::kStalled,
-                  fmt::format("the ranks have not all met after {:g} s{}", start_timeout_, launcher_output()),
-                  network_advice(network_links())),
-          0);
-    }
-    const double limit = silence_limit(job_.options.stall_timeout);
+    const bool have_met = heard_.contains(0);
+    check_for_stopped_process(have_met);
+    if (!have_met && timeouts_.start > 0 && awake_ > timeouts_.start) fail(not_met(), 0);
     for (const auto& [rank, when] : heard_) {
       // A frozen rank's neighbour knows better, and speaks a moment sooner.
-      if (awake_ - when < limit + (job_.options.stall_timeout / 4) + 1) continue;
+      if (awake_ - when < silence() + (timeouts_.stall / 4) + 2) continue;
       Error error = failure(ErrorCode::kStalled,
-                            fmt::format("stalled: no sign of life from that host for {:g} s", limit),
+                            fmt::format("stalled: no sign of life from that host for {:g} s", silence()),
                             "check that it is up, and its network");
       error.rank = rank;
       fail(located(error), 0);
     }
+  }
+
+  /// Ranks watch each other only once they have met, and nobody else watches the launcher.
+  void check_for_stopped_process(bool have_met) {
+    if (awake_ < next_look_) return;
+    next_look_ = awake_ + 0.5;
+    const std::optional<pid_t> found =
+        have_met && !is_stopped(process_.pid()) ? std::nullopt : find_stopped(process_);
+    if (found != frozen_) frozen_since_ = awake_;
+    frozen_ = found;
+    if (frozen_ && awake_ - frozen_since_ >= silence()) fail(frozen_error(*frozen_, silence()), 0);
+  }
+
+  [[nodiscard]] static Error frozen_error(pid_t process, double seconds) {
+    Error error = frozen_for(seconds);
+    const auto rank =
+        parse_digits(variable_of(process, "OMPI_COMM_WORLD_RANK") + variable_of(process, "PMI_RANK"));
+    if (!rank) {
+      error.cause = fmt::format("stalled: the launcher has not run for {:g} s", seconds);
+      return error;
+    }
+    error.rank = static_cast<int>(*rank);
+    error.host = hostname();
+    return error;
+  }
+
+  [[nodiscard]] Error not_met() const {
+    if (frozen_) return frozen_error(*frozen_, std::round(awake_ - frozen_since_));
+    return failure(
+        ErrorCode::kStalled,
+        fmt::format("the ranks have not all met after {:g} s{}", timeouts_.start, launcher_output()),
+        is_local_
+            ? "check this host's load, memory and limits (ulimit -a); if start-up is only slow, raise " +
+                  timeouts_.start_setting()
+            : network_advice(network_links(), timeouts_));
   }
 
   [[nodiscard]] Error located(Error error) const {
@@ -145,9 +191,8 @@ class Supervisor {
 
   [[nodiscard]] std::optional<Error> verdict() const {
     const auto status = process_.status();
-    if (stop_signal != 0 && !complete_) return stopped_by(stop_signal);
-    if (status == kExitSignal + SIGKILL && !read_launcher_report(other_))
-      return failure("the launcher was killed by " + signal_name(SIGKILL));
+    if (stop_signal_ != 0 && !complete_) return stopped_by(stop_signal_);
+    if (status == kExitSignal + SIGKILL && !read_launcher_report(other_)) return cause_of_killed_launcher();
     if (failure_) return with_trace(*failure_);
     if (auto report = read_launcher_report(other_)) {
       report->error.rank = rank_of(*report);
@@ -160,6 +205,17 @@ class Supervisor {
                    "`feedbench doctor` checks the hosts, and --dry-run shows the launcher's command");
   }
 
+  [[nodiscard]] Error cause_of_killed_launcher() const {
+    if (!first_dead_) return failure("the launcher was killed by " + signal_name(SIGKILL));
+    if (failure_ && failure_->rank == *first_dead_) return with_trace(*failure_);
+    Error error = failure(
+        "killed by a signal as the job was starting",
+        "unless someone killed it, look in that host's kernel log (dmesg) for the out-of-memory killer");
+    error.rank = *first_dead_;
+    error.host = hostname();
+    return located(error);
+  }
+
   [[nodiscard]] Error with_trace(Error error) const {
     for (const auto& line : split(other_, "\n")) {
       if (line.starts_with(fmt::format("{}{}]", kTraceMark, error.rank))) error.cause += "\n" + line;
@@ -167,9 +223,11 @@ class Supervisor {
     return error;
   }
 
-  const Job& job_;
+  Timeouts timeouts_;
+  bool is_local_;
   ResultWriter& writer_;
-  double start_timeout_;
+  Leftovers leftovers_;
+  DeferredStop stop_;
   Process process_;
   EventDecoder output_events_;
   EventDecoder error_events_;
@@ -181,29 +239,32 @@ class Supervisor {
   std::optional<Error> failure_;
   std::optional<Error> stopped_;
   bool complete_ = false;
+  int stop_signal_ = 0;
+  std::optional<int> first_dead_;  ///< The rank, where the launcher has shown it.
+  std::optional<pid_t> frozen_;    ///< The launcher, or a process that it has started here.
+  double frozen_since_ = 0;
+  double next_look_ = 0;
 };
 
 }  // namespace
 
-void supervise(const Command& launcher, const Job& job, ResultWriter& writer, double start_timeout) {
-  for (const int number : stop_signals()) std::signal(number, [](int caught) { stop_signal = caught; });
-  prctl(PR_SET_CHILD_SUBREAPER, 1UL);
-  Ended ended;
-  {
-    Supervisor supervisor(launcher, job, writer, start_timeout);
-    ended = supervisor.follow();
-    const std::string_view output = trim(supervisor.output());
-    try {
-      if (!ended.error && !output.empty()) writer.say(std::string(output));
-      if (ended.error) writer.log(output);
-    } catch (const Error& error) {
-      if (!ended.error) ended.error = error;
-    }
-    // First, since a scheduler that has sent SIGTERM will not wait long.
-    writer.post(ended);
-    supervisor.stop_launcher();
+void supervise(const Registry& registry, const Command& launcher, const Job& job, bool is_local,
+               ResultWriter& writer) {
+  adopt_orphans();
+  Supervisor supervisor(registry, launcher, job, is_local, writer);
+  Ended ended = supervisor.follow();
+  const std::string_view output = trim(supervisor.output());
+  try {
+    if (!ended.error && !output.empty()) writer.say(std::string(output));
+    if (!ended.error && !supervisor.launcher_has_ended())
+      writer.say("note: the job is complete, but its launcher has not ended, and is being stopped");
+    if (ended.error) writer.log(output);
+  } catch (const Error& error) {
+    if (!ended.error) ended.error = error;
   }
-  if (ended.error) kill_orphans();
+  // First, since a scheduler that has sent SIGTERM will not wait long.
+  writer.post(ended);
+  supervisor.clear_up(ended.error.has_value());
 }
 
 }  // namespace feedbench

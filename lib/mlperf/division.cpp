@@ -90,7 +90,7 @@ RuleCheck balance_check(const std::vector<uint64_t>& counts, const std::string& 
 bool is_incidental(std::string_view key) {
   static const Strings keys = split(
       "kind workflow.generate_data workflow.train model.name model.type output.folder output.log_file "
-      "train.seed "
+      "train.seed timeouts.stall timeouts.start "
       "checkpoint.num_checkpoints_write checkpoint.num_checkpoints_read");
   return has(keys, key);
 }

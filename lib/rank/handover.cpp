@@ -52,16 +52,22 @@ Job receive_job(int fd) {
   return unpack<Job>(read_exactly(fd, parse_digits(read_line(fd)).value_or(0)));
 }
 
-std::string network_advice(const std::vector<Link>& links) {
+Error frozen_for(double seconds) {
+  return failure(ErrorCode::kStalled, fmt::format("stalled: the process has not run for {:g} s", seconds),
+                 "find what stopped it: a signal, a debugger, or a host that is out of memory");
+}
+
+std::string network_advice(const std::vector<Link>& links, const Timeouts& timeouts) {
   Strings networks;
   for (const Link& link : links) networks.push_back(fmt::format("{} on {}", link.network, link.name));
+  const char* options = mpi_build().open_mpi
+                            ? "--mca btl_tcp_if_include NETWORK --mca oob_tcp_if_include NETWORK"
+                            : "-iface INTERFACE";
   return fmt::format(
       "check for a firewall between the hosts, or choose a network that is open between all of them (this "
-      "host has {}) with {}; if start-up is only slow, raise --start-timeout",
+      "host has {}) with {} '{}'; if start-up is only slow, raise {}",
       networks.empty() ? "none" : join(networks, ", "),
-      mpi_build().open_mpi
-          ? "--mpi-params '--mca btl_tcp_if_include NETWORK --mca oob_tcp_if_include NETWORK'"
-          : "--mpi-params '-iface INTERFACE'");
+      timeouts.has_flags ? "--mpi-params" : "the launcher's", options, timeouts.start_setting());
 }
 
 }  // namespace feedbench

@@ -5,12 +5,16 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <ranges>
+
 #include "base/files.hpp"
 #include "cluster/values.hpp"
+#include "os/command_watch.hpp"
 #include "rank/crash.hpp"
 #include "rank/event_stream.hpp"
 #include "rank/execute.hpp"
 #include "rank/handover.hpp"
+#include "rank/leftovers.hpp"
 #include "watchdog.hpp"
 
 namespace feedbench {
@@ -28,8 +32,32 @@ class RankEventSink final : public EventSink {
     writer_ = owned_.get();
   }
 
-  /// From rank 0's main thread.
-  void post(const Event& event) override { send(event, STDOUT_FILENO); }
+  /// With no command to outlive it, a rank clears up after itself. Call it before the job's threads start.
+  void clear_up_after(const Registry& registry, const Job& job) {
+    if (piped_) return;
+    owned_leftovers_ = std::make_unique<Leftovers>(registry, job);
+    leftovers_ = owned_leftovers_.get();
+  }
+
+  /// From rank 0's main thread, or a `Leftover` from any rank and thread.
+  void post(const Event& event) override {
+    const auto* leftover = std::get_if<Leftover>(&event);
+    if (leftover == nullptr) return send(event, STDOUT_FILENO);
+    if (piped_) return post_urgently(event);
+    leftovers_.load()->note(*leftover);
+  }
+
+  /// For an end that does not unwind the job's threads. From any thread; the process then exits.
+  void post_last(const Ended& ended) {
+    post_urgently(ended);
+    if (piped_) return;
+    if (Leftovers* leftovers = leftovers_) {
+      if (const auto warning = leftovers->clear())
+        std::fputs(("warning: " + *warning + "\n").c_str(), stderr);
+    }
+    // Rank 0 has had the same signal, and is writing the summary. The first exit would make mpirun kill it.
+    if (writer_ == nullptr && ended.error && ended.error->status >= kExitSignal) sleep(1);
+  }
 
   /// From any rank and thread. Standard error keeps it out of the middle of one of rank 0's long events.
   void post_urgently(const Event& event) {
@@ -58,9 +86,6 @@ class RankEventSink final : public EventSink {
     } else if (ended != nullptr && ended->error && ended->error->status < kExitSignal) {
       write_all(STDERR_FILENO, render(*ended->error), "to the launcher");
       if (json_) write_all(STDOUT_FILENO, error_document(*ended->error), "to the launcher");
-    } else if (ended != nullptr && ended->error) {
-      // Rank 0 has had the same signal, and is writing the summary. The first exit would make mpirun kill it.
-      sleep(1);
     }
   }
 
@@ -68,6 +93,8 @@ class RankEventSink final : public EventSink {
   bool json_;
   std::unique_ptr<ResultWriter> owned_;
   std::atomic<ResultWriter*> writer_{nullptr};
+  std::unique_ptr<Leftovers> owned_leftovers_;
+  std::atomic<Leftovers*> leftovers_{nullptr};
 };
 
 /// Plain text, since ranks of different versions could not decode each other's values.
@@ -97,27 +124,53 @@ Error placed(Error error, const Census& census) {
   return error;
 }
 
+/// Tells the command that all hosts have met, so that it expects signs of life from each. Rank 0 comes last.
+void vouch_for_hosts(const Census& census, RankEventSink& events) {
+  std::vector<bool> seen(census.hostnames.size());
+  std::vector<int> speakers;
+  for (size_t rank = 0; rank < census.host_of.size(); ++rank) {
+    if (!seen[census.host_of[rank]]) speakers.push_back(static_cast<int>(rank));
+    seen[census.host_of[rank]] = true;
+  }
+  for (const int rank : std::views::reverse(speakers)) events.post_urgently(Alive{rank});
+}
+
 int rank_main(const Registry& registry, RankEventSink& events,
-              const std::function<Job(const Scale&)>& get_job, double start_timeout) {
+              const std::function<Job(const Scale&)>& get_job, const Timeouts& timeouts) {
   const Launched launched = launched_by().value_or(Launched{"the launcher", 0, 1});
   if (!launched.reachable) return refuse(launched, events);
   Activities activities;
-  Watchdog watchdog(activities, launched.rank, [&](const Event& event) { events.post_urgently(event); });
+  std::unique_ptr<MpiCluster> cluster;
+  CommandWatch::hand_over();
+  Watchdog watchdog(activities, launched.rank, [&](const Event& event) {
+    const auto* ended = std::get_if<Ended>(&event);
+    if (ended != nullptr) return events.post_last(*ended);
+    events.post_urgently(event);
+  });
   report_crashes(launched.rank, [&](const Error& error) { return events.render(error); });
-  Activities::Watch peers(activities, "the other ranks", network_advice(network_links()));
-  watchdog.set({start_timeout});
-  const auto cluster = peers.during("connecting to", join_mpi);
+  Activities::Watch peers(activities, "the other ranks", network_advice(network_links(), timeouts));
+  const Watchdog::Orders meeting_and_parting{.timeout = timeouts.start, .setting = timeouts.start_setting()};
+  watchdog.set(meeting_and_parting);
+  cluster = peers.during("connecting to", join_mpi);
   if (cluster->size() != launched.size) return refuse(launched, events);
 
   Census census;
   Ended ended;
   try {
-    peers.during("connecting to", [&] { check_same_build(*cluster); });
-    census = take_census(*cluster);
+    peers.during("connecting to", [&] {
+      check_same_build(*cluster);
+      census = take_census(*cluster);
+    });
+    // Until it has the job, a rank waits for rank 0, whose own calls on files are watched.
+    watchdog.set({.timeout = timeouts.stall, .setting = timeouts.stall_setting(), .cluster = cluster.get()});
     const Scale scale{.ranks = census.host_of.size(), .hosts = census.hostnames.size()};
     const Job job = decided_by_rank_zero(*cluster, [&] { return get_job(scale); });
-    watchdog.set({job.options.stall_timeout, cluster.get(),
-                  events.piped() && census.placement(cluster->rank()).speaks_for_host()});
+    if (events.piped() && cluster->rank() == 0) vouch_for_hosts(census, events);
+    events.clear_up_after(registry, job);
+    watchdog.set({.timeout = job.options.timeouts.stall,
+                  .setting = job.options.timeouts.stall_setting(),
+                  .cluster = cluster.get(),
+                  .speaks_for_host = events.piped() && census.placement(cluster->rank()).speaks_for_host()});
     execute(registry, job, {*cluster, census, activities, events});
   } catch (const AgreedError& error) {
     ended.error = placed(error, census);
@@ -127,13 +180,13 @@ int rank_main(const Registry& registry, RankEventSink& events,
     Error error = current_error();
     error.rank = cluster->rank();
     error.host = hostname();
-    events.post_urgently(Ended{error});
+    events.post_last(Ended{error});
     _exit(error.status);
   }
   if (cluster->rank() == 0) events.post(ended);
   const int status = std::stoi(cluster->broadcast(
       std::to_string(events.exit_status().value_or(ended.error ? ended.error->status : 0))));
-  watchdog.set({start_timeout});
+  watchdog.set(meeting_and_parting);
   peers.during("parting from", [&] { cluster->finish(); });
   // The command that launched this rank has the verdict, and would only get the launcher's noise on top.
   return events.piped() ? 0 : status;
@@ -143,10 +196,11 @@ int rank_main(const Registry& registry, RankEventSink& events,
 
 int serve_as_rank(const Registry& registry) {
   RankEventSink events(true);
-  return rank_main(registry, events, [](const Scale&) { return receive_job(STDIN_FILENO); }, 0);
+  // Until the job brings its timeouts, the command does the watching.
+  return rank_main(registry, events, [](const Scale&) { return receive_job(STDIN_FILENO); }, Timeouts());
 }
 
-int run_as_rank(const Registry& registry, const std::function<Submission()>& submit, double start_timeout,
+int run_as_rank(const Registry& registry, const std::function<Submission()>& submit, const Timeouts& timeouts,
                 bool json) {
   RankEventSink events(false, json && launched_by().value_or(Launched()).rank == 0);
   const auto get_job = [&](const Scale& scale) {
@@ -157,7 +211,7 @@ int run_as_rank(const Registry& registry, const std::function<Submission()>& sub
     events.write_results_with(std::make_unique<ResultWriter>(registry, job, request.settings, results));
     return job;
   };
-  return rank_main(registry, events, get_job, start_timeout);
+  return rank_main(registry, events, get_job, timeouts);
 }
 
 }  // namespace feedbench

@@ -125,9 +125,10 @@ class TrainingGuide final : public SearchGuide {
                    fmt::format("{}={}", kThreadsKey, training_.reader.read_threads)};
     for (const Setting& changed :
          settings.differences_from(Settings::load(settings.table(), settings.name(), "", true))) {
-      const bool given = has({"dataset.num_files_train", kDataFolderKey, kThreadsKey, "kind",
-                              "workflow.generate_data", "workflow.train", "output.folder"},
-                             changed.key);
+      const bool given =
+          has({"dataset.num_files_train", kDataFolderKey, kThreadsKey, "kind", "workflow.generate_data",
+               "workflow.train", "output.folder", "timeouts.stall", "timeouts.start"},
+              changed.key);
       // Secrets have no value here.
       if (!given && !changed.value.empty()) params.push_back(changed.key + "=" + changed.value);
     }

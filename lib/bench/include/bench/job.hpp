@@ -1,6 +1,8 @@
 #pragma once
 
+#include "base/redactor.hpp"
 #include "bench/assessment.hpp"
+#include "bench/timeouts.hpp"
 #include "config/settings.hpp"
 #include "storage/backend.hpp"
 
@@ -17,8 +19,8 @@ struct JobOptions {
   bool checks_only = false;
   bool replace = false;  ///< The job may delete what an earlier one of its kind has left.
   CacheClearing clear_caches = CacheClearing::kNever;
-  std::string hook;          ///< A shell command, for where the kind has a place for one.
-  double stall_timeout = 0;  ///< Seconds; 0 waits for ever.
+  std::string hook;  ///< A shell command, for where the kind has a place for one.
+  Timeouts timeouts;
   /// Each folder of the job must lie on one of these: a mount point, a type of file system or its source.
   Strings expected_mounts;
   bool explain = false;  ///< After the timed part, the job may probe the storage for what held it back.
@@ -29,8 +31,8 @@ struct JobOptions {
   bool must_count = false;       ///< A run that the rules would not count is refused.
 
   void serialize(auto& archive) {
-    archive(base_folder, ranks, checks_only, replace, clear_caches, hook, stall_timeout, expected_mounts,
-            explain, edition, category, stated_memory_gib, must_count);
+    archive(base_folder, ranks, checks_only, replace, clear_caches, hook, timeouts, expected_mounts, explain,
+            edition, category, stated_memory_gib, must_count);
   }
 };
 
@@ -96,6 +98,10 @@ class Resolver {
   Job& job_;
   Strings ignored_;
 };
+
+/// Knows the job's secrets: the values of secret keys, the credentials in the environment, and those in its
+/// hook script.
+Redactor redactor_of(const Registry& registry, const Job& job);
 
 /// Checks the settings against each other and makes folders absolute. It looks at no storage, and leaves
 /// `Backend::complete` and the division to the launch. Throws a usage error.

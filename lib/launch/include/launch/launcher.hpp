@@ -12,7 +12,10 @@ struct Launcher {
   Strings extra;        ///< The user's own arguments, which win over ours.
   std::string network;  ///< "10.0.0.0/24": where hosts have several, one on which all are known to meet.
   std::string address;  ///< This machine, as the hosts see it.
+  std::map<std::string, std::string> secrets;  ///< Variables for the ranks that no command line may show.
 
+  /// Takes the user's own arguments. The values of secret variables among them go to `secrets`.
+  void set_extra(const Strings& words);
   /// The command that runs `words` on every rank.
   [[nodiscard]] Command command(const Hosts& hosts, const Strings& words) const;
   /// The command that runs `words` on one host, over the same ssh that the launcher will use.
@@ -26,5 +29,9 @@ struct LauncherReport {
   int pid = 0;
 };
 std::optional<LauncherReport> read_launcher_report(const std::string& output);
+
+/// Takes Open MPI's lines on the states of its processes out of its output. Returns the first rank that they
+/// show to have died of a signal.
+std::optional<int> take_state_lines(std::string& output);
 
 }  // namespace feedbench

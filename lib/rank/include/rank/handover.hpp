@@ -21,7 +21,10 @@ Job receive_job(int fd);
 /// moment.
 constexpr double silence_limit(double stall_timeout) { return stall_timeout + 3; }
 
+/// The error for a process that has not run for so many seconds.
+Error frozen_for(double seconds);
+
 /// What to try when ranks cannot reach each other.
-std::string network_advice(const std::vector<Link>& links);
+std::string network_advice(const std::vector<Link>& links, const Timeouts& timeouts);
 
 }  // namespace feedbench

@@ -15,8 +15,9 @@ struct Submission {
   WriterOptions results;
 };
 
-/// A rank under the user's own launcher. Rank 0 alone calls `submit`, and writes the results.
-int run_as_rank(const Registry& registry, const std::function<Submission()>& submit, double start_timeout,
+/// A rank under the user's own launcher. Rank 0 alone calls `submit`, and writes the results. `timeouts` hold
+/// until the job brings its own. It takes over from the `CommandWatch`.
+int run_as_rank(const Registry& registry, const std::function<Submission()>& submit, const Timeouts& timeouts,
                 bool json);
 
 }  // namespace feedbench

@@ -1,0 +1,18 @@
+#include "bench/timeouts.hpp"
+
+#include <fmt/core.h>
+
+#include "config/value_types.hpp"
+#include "os/command_watch.hpp"
+
+namespace feedbench {
+
+Keys Timeouts::keys() {
+  return {{"timeouts.stall", fmt::format("{}", kUsualStallTimeout),
+           "Seconds without progress that end a job, as --stall-timeout; 0 is never",
+           number(stall, 0, 1e6, Unit::kSeconds)},
+          {"timeouts.start", "-1", "Seconds for the ranks to meet, as --start-timeout; -1 is 30 + ranks / 4",
+           number(start, -1, 1e6, Unit::kSeconds)}};
+}
+
+}  // namespace feedbench
