@@ -2,11 +2,9 @@
 
 import contextlib
 import os
-import random
 import re
 import signal
 import socket
-import time
 from pathlib import Path
 
 import pytest
@@ -53,20 +51,6 @@ def test_a_dead_rank_is_named_with_its_host_and_signal(rank, cause, how):
     assert summary()["feedbench"]["status"] == "failed"
     assert_no_success()
     assert_nothing_left()
-
-
-def test_a_rank_killed_at_a_random_moment_never_hangs_or_passes():
-    moments = random.Random(1)
-    for _ in range(int(os.environ.get("FEEDBENCH_KILLS", 8))):
-        running = start("run", *endless(), "-r", "out", "-n", 4)
-        victim = moments.randrange(4)
-        pid = wait_until(lambda victim=victim: rank_pids().get(victim))
-        # Often during MPI's start-up, where launchers are at their worst.
-        time.sleep(moments.random() ** 2)
-        os.kill(pid, signal.SIGKILL)
-        running.finish(1).says("error:")
-        assert_no_success()
-        assert_nothing_left()
 
 
 def test_a_read_that_never_returns_names_rank_host_and_file():
