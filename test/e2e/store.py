@@ -21,6 +21,7 @@ class Minio:
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
+        self.folder = folder
         self.url, self.via = f"http://{address}:{self.port}", via
         settings = {"ROOT_USER": KEY_ID, "ROOT_PASSWORD": SECRET, "UPDATE": "off", "BROWSER": "off"}
         settings |= {"DOMAIN": "s3.localhost", "CI_CD": "1"}
@@ -81,6 +82,8 @@ class Handler(BaseHTTPRequestHandler):
             self.server.connections.add(self.client_address)
             self.server.hosts.add(self.headers["Host"])
             fault = self.server.fault(request)
+        if callable(fault):
+            fault()
         if isinstance(fault, bytes):
             return self.answer(200, fault)
         if fault == "redirect":
@@ -108,7 +111,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Proxy(ThreadingHTTPServer):
-    """`fault` maps "METHOD /path" to the name of a fault, to a body to answer with, or to None."""
+    """`fault` maps "METHOD /path" to the name of a fault, a body to answer with, a function to call first, or None."""
 
     request_queue_size = 512
 

@@ -17,6 +17,7 @@ from harness import (
     assert_nothing_left,
     checkpoint,
     counts,
+    data_files,
     endless,
     feedbench,
     model,
@@ -322,3 +323,28 @@ def test_a_search_on_several_hosts_says_that_it_went_in_steps(head):
     feedbench("find-max", *flags, **head).says("AU, in steps of 2")
     feedbench("reportgen", "-r", "out")
     assert "accelerators, in steps of 2" in Path("mlperf_storage_report.html").read_text()
+
+
+def test_a_hook_script_runs_in_an_empty_folder_on_a_host_that_lacks_the_current_one(head, change, tmp_path):
+    Path("above/typed").mkdir(parents=True)
+    change("h1", f"mount -t tmpfs none {tmp_path}/above", f"umount {tmp_path}/above")
+    hook = f'echo "$PWD $(ls -A | wc -l)" > {tmp_path}/$(hostname)'
+    via = [*head["via"], "env", "-C", "above/typed"]
+    done = feedbench("run", *simulated(), "--hosts", "h1,h2", "--before-epoch", hook, via=via)
+    done.says("is missing on h1, so the hook script runs in an empty folder there")
+    folder, entries = Path("h1").read_text().split()
+    assert entries == "0" and not Path(folder).exists()
+    assert Path("h2").read_text().split()[0] == f"{tmp_path}/above/typed"
+
+
+def test_a_home_folder_is_that_of_the_typed_command_on_every_host(head, tmp_path):
+    flags = [*tiny(data_folder="~/data"), "--hosts", "h1,h2", "-n", 2]
+    feedbench("datagen", *flags, "--mpi-params", f"-x HOME={tmp_path}/other", env={"HOME": str(tmp_path)}, **head)
+    assert len(data_files()) == 8 and not Path("other/data").exists()
+
+
+def test_a_host_that_is_stopped_as_soon_as_it_has_joined_is_named(head):
+    running = start("run", *endless(), *ALL, "--stall-timeout", 1, "--start-timeout", 0, **head).wait_for("Training")
+    os.kill(rank_pids()[2], signal.SIGSTOP)
+    running.finish(1).says("rank 2 on h3", "stalled")
+    assert_nothing_left()

@@ -1,12 +1,17 @@
 """Every command on a bucket."""
 
 import json
+import os
+import signal
 import subprocess
+import threading
 import uuid
 from pathlib import Path
 
 import pytest
 from harness import (
+    OPEN_MPI,
+    PATIENCE,
     assert_no_success,
     checkpoint,
     contents,
@@ -16,10 +21,12 @@ from harness import (
     needs_s3,
     of_format,
     own_processes,
+    rank_pids,
     run,
     start,
     summary,
     tiny,
+    wait_until,
 )
 from store import CREDENTIALS, KEY_ID, SECRET, Minio, Proxy
 
@@ -279,3 +286,61 @@ def test_secrets_that_are_typed_show_in_no_process_list_or_result(data, monkeypa
     job.finish(143)
     seen += [path.read_bytes() for path in Path().rglob("*") if path.is_file()]
     assert not [text for text in seen if SECRET.encode() in text or KEY_ID.encode() in text]
+
+
+def unfinished_uploads(minio):
+    return list((minio.folder / "drive/.minio.sys/multipart").glob("*/*/xl.meta"))
+
+
+def hold_back(proxy, *parts):
+    """From now on such requests get no answer, until the event that is returned is set."""
+    released = threading.Event()
+    proxy.fault = lambda request: (lambda: released.wait(PATIENCE)) if all(p in request for p in parts) else None
+    return released
+
+
+@pytest.mark.parametrize("how", ["interrupted", "rank killed", "own launcher"])
+def test_a_job_that_is_cut_short_leaves_no_parts_in_the_bucket(minio, proxy, bucket, data, how):
+    before = unfinished_uploads(minio)
+    released = hold_back(proxy, "PUT", "partNumber=2")
+    via = [*OPEN_MPI, "-n", 2] if how == "own launcher" else []
+    job = start("datagen", *tiny(**data | LARGE | {"num_files_train": 2}), "-n", 2, via=via)
+    wait_until(lambda: proxy.count("partNumber=5") == 2)
+    assert len(unfinished_uploads(minio)) == len(before) + 2
+    if how == "rank killed":
+        os.kill(rank_pids()[1], signal.SIGKILL)
+    else:
+        job.process.send_signal(signal.SIGINT)
+    job.finish(None)
+    released.set()
+    assert unfinished_uploads(minio) == before
+    assert "lease" not in minio.rclone("lsf", "-R", f"s3:{bucket}")
+
+
+@pytest.mark.parametrize("command", ["datagen", "checkpoint"])
+def test_a_second_job_on_a_prefix_is_refused(minio, proxy, bucket, data, command):
+    flags = [command, "-n", 2, *(tiny(**data) if command == "datagen" else model(data["data_folder"]))]
+    ending = ".tfrecord" if command == "datagen" else ".pt"
+    released = hold_back(proxy, "PUT", ending)
+    first = start(*flags)
+    wait_until(lambda: proxy.count("PUT", ending))
+    proxy.fault = lambda request: None
+    feedbench(*flags, status=2).says("another", "is writing to")
+    released.set()
+    first.finish()
+    assert "lease" not in minio.rclone("lsf", "-R", f"s3:{bucket}")
+
+
+def test_of_jobs_that_start_together_one_gets_the_prefix(proxy, data):
+    released = hold_back(proxy, "PUT", ".tfrecord")
+    jobs = [start("datagen", *tiny(**data)) for _ in range(4)]
+    wait_until(lambda: sum(job.process.poll() is not None for job in jobs) >= 3)
+    released.set()
+    assert sorted(job.process.wait(PATIENCE) for job in jobs) == [0, 2, 2, 2]
+
+
+def test_no_object_with_the_name_of_a_subfolder_is_deleted(proxy, data):
+    feedbench("datagen", *tiny(num_subfolders_train=2, **data))
+    feedbench("datagen", *tiny(**data), "--replace")
+    deleted = [request for request in proxy.requests if request.startswith("DELETE") and "/train/" in request]
+    assert len(deleted) == 8 and all(request.endswith(".tfrecord") for request in deleted)
