@@ -42,8 +42,10 @@ class Unpacked {
 };
 
 Strings compare_checksums(const std::string& root, std::map<std::string, std::string> actual) {
+  constexpr uint64_t kLargestChecksums = 64 * kMiB;
   Strings faults;
-  for (const auto& line : split(read_file(join_path(root, kChecksums), kGiB).value_or(""), "\r\n")) {
+  const std::string list = join_path(root, kChecksums);
+  for (const auto& line : split(path_exists(list) ? read_stored_file(list, kLargestChecksums) : "", "\r\n")) {
     const std::string name = line.substr(std::min<size_t>(line.size(), 66));
     const auto found = actual.extract(name);
     if (found.empty() || !line.starts_with(found.mapped()))

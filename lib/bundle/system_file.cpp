@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/input_file.hpp"
 #include "base/json.hpp"
 #include "base/redactor.hpp"
 #include "config/yaml_input.hpp"
@@ -18,11 +18,10 @@ constexpr const char* kShapeOfSystemFile =
     "configs/system.yaml";
 
 std::vector<Setting> leaves_of_system_file(const std::string& path) {
-  const auto text = read_file(path, kMiB + 1);
-  if (!text) throw usage_error(system_failure("read the system file", path).cause, kShapeOfSystemFile);
-  if (text->size() > kMiB) throw usage_error(path + " is larger than 1 MiB", kShapeOfSystemFile);
+  const std::string text =
+      read_input(path, {.what = "system file", .limit = kLargestYaml, .fix = kShapeOfSystemFile});
   try {
-    return flatten_file(*text, path);
+    return flatten_file(text, path);
   } catch (const Error& error) {
     // The parser's own advice is about workloads.
     throw usage_error(error.cause,

@@ -19,9 +19,7 @@ std::map<std::string, std::string> checksums_below(const std::string& root) {
     if ((entry.is_directory() && !entry.is_symlink()) || name == kChecksums) continue;
     if (entry.is_symlink() || !entry.is_regular_file())
       throw failure(entry.path().string() + " is no plain file", "a bundle holds only files and folders");
-    const auto text = read_file(entry.path(), SIZE_MAX);
-    if (!text) throw system_failure("read", entry.path().string());
-    sums[name] = sha256_hex(*text);
+    sums[name] = sha256_hex(read_stored_file(entry.path()));
   }
   return sums;
 }

@@ -7,14 +7,12 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/input_file.hpp"
 #include "config/keys.hpp"
 #include "config/yaml_input.hpp"
 
 namespace feedbench {
 namespace {
-
-constexpr size_t kLargestFile = kMiB;
 
 const std::map<std::string, std::string>& builtins() {
   static const std::map<std::string, std::string> workloads{
@@ -65,15 +63,11 @@ void identify(const KeyTable& table, Setting& setting) {
 }
 
 Settings load_file(const KeyTable& table, const std::string& path) {
-  const auto text = read_file(path, kLargestFile + 1);
-  if (!text) {
-    throw usage_error(
-        system_failure("read the workload", path).cause,
-        "give a YAML file, or a model and accelerator from: " + join(builtin_workloads(), ", "));
-  }
-  if (text->size() > kLargestFile)
-    throw usage_error(path + " is larger than 1 MiB", "check that it is a workload file");
-  return Settings::from_yaml(table, *text, path);
+  const InputFile workload{
+      .what = "workload",
+      .limit = kLargestYaml,
+      .fix = "give a YAML file, or a model and accelerator from: " + join(builtin_workloads(), ", ")};
+  return Settings::from_yaml(table, read_input(path, workload), path);
 }
 
 /// Those for which a built-in model has a compute time.

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/input_file.hpp"
 #include "base/text.hpp"
 
 namespace feedbench {
@@ -14,6 +15,15 @@ namespace {
 
 /// Every rank holds the names, which travel in one message.
 constexpr uint64_t kMostNameBytes = kGiB;
+
+/// Adds a name and its file's size to the bytes of that message.
+void count_name(std::string_view name, uint64_t& bytes) {
+  bytes += name.size() + sizeof(uint64_t);
+  if (bytes > kMostNameBytes) {
+    throw usage_error("the files' names take more than the limit of 1 GiB",
+                      "choose a part of them with dataset.file_list");
+  }
+}
 
 /// Blanks around a name in a list are part of it only if there is such a file.
 std::optional<OwnFile> find_listed_file(Storage& storage, const std::string& folder,
@@ -25,34 +35,44 @@ std::optional<OwnFile> find_listed_file(Storage& storage, const std::string& fol
   return std::nullopt;
 }
 
-}  // namespace
+OwnFiles listed_files(Storage& storage, const std::string& folder, const std::string& list) {
+  const std::string text = read_text_input(
+      list,
+      {.what = "file list", .limit = kMostNameBytes, .fix = "put a list of files where rank 0 can read it"});
+  // What the text alone shows is refused before the storage is asked for any file.
+  uint64_t name_bytes = 0;
+  for_each_line(text, [&](std::string_view line, size_t) {
+    if (!line.empty()) count_name(line, name_bytes);
+  });
+  OwnFiles files;
+  for_each_line(text, [&](std::string_view line, size_t) {
+    if (trim(line).empty()) return;
+    auto file = find_listed_file(storage, folder, std::string(line));
+    if (!file) {
+      throw missing_data(fmt::format("{} names {}, which is missing", list, join_path(folder, line)),
+                         "write one file a line, absolute or below the data folder");
+    }
+    files.push_back(std::move(*file));
+  });
+  return files;
+}
 
-OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::string& list) {
+OwnFiles files_below(Storage& storage, const std::string& folder) {
   OwnFiles files;
   uint64_t name_bytes = 0;
   const auto add = [&](std::string_view name, uint64_t size) {
-    name_bytes += name.size() + sizeof(uint64_t);
-    if (name_bytes > kMostNameBytes)
-      throw usage_error("the files' names take more than the limit of 1 GiB",
-                        "choose a part of them with dataset.file_list");
+    count_name(name, name_bytes);
     files.push_back({std::string(name), size});
   };
-  if (list.empty()) {
-    storage.walk(folder, add);
-    std::ranges::sort(files, {}, &OwnFile::name);
-  } else {
-    const auto text = read_file(list, kMostNameBytes + 1);
-    if (!text)
-      throw usage_error(system_failure("read the file list", list).cause, "put it where rank 0 can read it");
-    for (const auto& name : split(without_bom(*text), "\r\n")) {
-      if (trim(name).empty()) continue;
-      const auto file = find_listed_file(storage, folder, name);
-      if (!file)
-        throw missing_data(fmt::format("{} names {}, which is missing", list, join_path(folder, name)),
-                           "write one file a line, absolute or below the data folder");
-      add(file->name, file->size);
-    }
-  }
+  storage.walk(folder, add);
+  std::ranges::sort(files, {}, &OwnFile::name);
+  return files;
+}
+
+}  // namespace
+
+OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::string& list) {
+  OwnFiles files = list.empty() ? files_below(storage, folder) : listed_files(storage, folder, list);
   if (files.empty()) throw missing_data((list.empty() ? folder : list) + " holds no files", "check the path");
   return files;
 }

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "base/input_file.hpp"
 #include "os/process.hpp"
 
 namespace feedbench {
@@ -37,16 +39,10 @@ Hosts parse_hosts(const Strings& words) {
 }
 
 Hosts read_hostfile(const std::string& path) {
-  const auto content = read_file(path);
-  if (!content) throw usage_error(system_failure("read the host file", path).cause, "check the path");
-  std::string_view text = without_bom(*content);
-  if (contains(text, std::string_view("\0", 1)))
-    throw usage_error(path + " is not plain text", "save it as UTF-8");
+  const std::string text = read_text_input(
+      path, {.what = "host file", .limit = 16 * kMiB, .fix = "check the path, and write one host a line"});
   Hosts hosts;
-  for (size_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(
-        std::min(text.size(), line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
+  for_each_line(text, [&](std::string_view line, size_t number) {
     const std::string where = fmt::format("{}:{}", path, number);
     const Strings words = split(line.substr(0, line.find('#')), ", \t");
     const size_t earlier = hosts.size();
@@ -61,7 +57,7 @@ Hosts read_hostfile(const std::string& path) {
         hosts.push_back(parse_host(typed, where));
       }
     }
-  }
+  });
   if (hosts.empty()) throw usage_error(path + " names no host", "write one host a line");
   return hosts;
 }

@@ -24,7 +24,7 @@ bool names_a_secret(const std::string& key) {
 void read_overrides(StoredRun& run, const std::string& folder) {
   const std::string path = join_path(folder, "overrides.yaml");
   if (!path_exists(path)) return;
-  for (const auto& item : list_file(read_stored_file(path), path)) {
+  for (const auto& item : list_file(read_stored_file(path, kLargestYaml), path)) {
     const size_t equals = std::min(item.find('='), item.size() - 1);
     const std::string key = item.substr(0, equals);
     if (key == "workload") run.workload = item.substr(equals + 1);
@@ -43,7 +43,7 @@ void read_configuration(const Registry& registry, StoredRun& run) {
   }
   try {
     const Settings settings =
-        Settings::from_yaml(registry.keys(), read_stored_file(path), run.workload + ".yaml");
+        Settings::from_yaml(registry.keys(), read_stored_file(path, kLargestYaml), run.workload + ".yaml");
     const Values values = settings.values("/");
     if (run.workload.empty()) run.workload = values.text("model.name");
     run.keys.clear();

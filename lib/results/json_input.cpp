@@ -6,14 +6,14 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/input_file.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace feedbench {
 namespace {
 
-constexpr size_t kLargestFile = kGiB;
+constexpr const char* kRestoreFile = "restore it as it was written";
 constexpr int kDeepest = 64;
 
 /// Python writes words for numbers that JSON has none for.
@@ -86,15 +86,17 @@ const Json& member(const Json& object, const std::string& path) {
 
 }  // namespace
 
-std::string read_stored_file(const std::string& path) {
-  // Opening a pipe would wait for a writer.
+std::string read_stored_file(const std::string& path, uint64_t limit) {
+  // Nobody will write to a pipe here, so it is not waited for.
   if (std::error_code ignored; std::filesystem::is_other(path, ignored))
-    throw failure(path + " is no plain file", "restore it as it was written");
-  auto text = read_file(path, kLargestFile + 1);
-  if (!text) throw system_failure("read", path);
-  if (text->size() > kLargestFile)
-    throw failure(path + " is larger than 1 GiB", "restore it as it was written");
-  return std::move(*text);
+    throw failure(path + " is no plain file", kRestoreFile);
+  try {
+    return read_input(path, {.what = "file", .limit = limit, .fix = kRestoreFile});
+  } catch (const Error& error) {
+    // The fault is the stored result's, and not the command's.
+    if (error.code == ErrorCode::kUsage) throw failure(error.cause, error.fix);
+    throw failure(error.code, error.cause, "check that it is there, and that you may read it");
+  }
 }
 
 Json read_json(const std::string& path) {

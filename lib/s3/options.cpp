@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/input_file.hpp"
 #include "s3/signature.hpp"
 
 namespace feedbench {
@@ -13,22 +14,33 @@ namespace {
 
 constexpr uint64_t kDefaultAttempts = 5;
 
+/// As for botocore, a file that cannot be opened holds no profiles.
+std::string profile_text(const std::string& path) {
+  try {
+    return read_text_input(path, {.what = "AWS profile file",
+                                  .limit = 16 * kMiB,
+                                  .fix = "check AWS_CONFIG_FILE and AWS_SHARED_CREDENTIALS_FILE"});
+  } catch (const Error& error) {
+    if (error.code == ErrorCode::kUsage) throw;
+    return "";
+  }
+}
+
 /// Adds one section of an AWS profile file. False when it has none of that name.
 bool read_section(const char* variable, const std::string& usual_name, const std::string& section,
                   Fields& values) {
   const std::string named = environment(variable);
-  const std::string text =
-      read_file(named.empty() ? environment("HOME") + "/.aws/" + usual_name : named).value_or("");
+  const std::string text = profile_text(named.empty() ? environment("HOME") + "/.aws/" + usual_name : named);
   bool inside = false;
   bool found = false;
-  for (const auto& raw : split(without_bom(text), "\r\n")) {
+  for_each_line(text, [&](std::string_view raw, size_t) {
     const std::string_view line = trim(raw);
     const size_t equals = line.find('=');
     if (line.starts_with('[')) inside = join(split(line.substr(1, line.find(']') - 1)), " ") == section;
     if (inside && equals != std::string_view::npos)
       values[lower(trim(line.substr(0, equals)))] = trim(line.substr(equals + 1));
     found = found || inside;
-  }
+  });
   return found;
 }
 

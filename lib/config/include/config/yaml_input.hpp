@@ -4,9 +4,13 @@
 #include <string_view>
 #include <vector>
 
+#include "base/bytes.hpp"
 #include "config/settings.hpp"
 
 namespace feedbench {
+
+/// The limit for any YAML file.
+constexpr uint64_t kLargestYaml = kMiB;
 
 /// The leaves of a YAML document under dotted spellings, each with its file and line. `key` is left empty.
 std::vector<Setting> flatten_file(std::string_view yaml, const std::string& name);

@@ -4,13 +4,14 @@
 
 #include <string>
 
+#include "base/bytes.hpp"
 #include "base/json_fwd.hpp"
 
 namespace feedbench {
 
 /// The whole of a file in a results folder. Throws an Error that names it when it cannot be read, is no plain
-/// file or is larger than 1 GiB.
-std::string read_stored_file(const std::string& path);
+/// file or is larger than the limit.
+std::string read_stored_file(const std::string& path, uint64_t limit = kGiB);
 
 /// Reads a JSON file, taking a bare NaN or Infinity for null. Throws an Error that names it.
 Json read_json(const std::string& path);
