@@ -13,7 +13,8 @@ namespace feedbench {
 /// file or is larger than the limit.
 std::string read_stored_file(const std::string& path, uint64_t limit = kGiB);
 
-/// Reads a JSON file, taking a bare NaN or Infinity for null. Throws an Error that names it.
+/// Reads a JSON file, taking a bare NaN or Infinity for null, in time that grows as its size. Throws an
+/// Error that names it, also for a key that is given twice, and past the limits of docs/commands.md.
 Json read_json(const std::string& path);
 
 // A member of any JSON value, by a path such as "metric/epochs". These are for the code that translates or
