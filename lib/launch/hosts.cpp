@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
@@ -22,8 +23,10 @@ Host parse_host(std::string_view word, std::string_view where) {
   // A leading dash would reach ssh as an option.
   if (host.name.empty() || host.name[0] == '-' || !std::ranges::all_of(host.name, allowed) ||
       host.slots == 0 || host.slots > kMostRanks) {
-    throw usage_error(fmt::format("{}: '{}' is not a host", where, word.substr(0, 100)),
-                      "write a name or an IPv4 address, with :N after it for N ranks");
+    throw usage_error(
+        fmt::format("{}: '{}' is not a host", where, word.substr(0, 100)),
+        fmt::format("write a name or an IPv4 address, with :N after it for N ranks, up to the limit of {}",
+                    kMostRanks));
   }
   return host;
 }
@@ -77,27 +80,34 @@ Hosts slurm_hosts() {
 
 Hosts merge_hosts(const Hosts& hosts, const Strings& local_names) {
   Hosts merged;
+  std::unordered_map<std::string, size_t> positions;
   for (Host host : hosts) {
     const std::string name = lower(host.name);
     host.local = has(local_names, name) || name == "localhost" || name.starts_with("127.");
-    const auto same = std::ranges::find_if(
-        merged, [&](const Host& other) { return (other.local && host.local) || lower(other.name) == name; });
-    if (same == merged.end()) {
+    const auto [position, is_new] = positions.emplace(host.local ? "localhost" : name, merged.size());
+    if (is_new) {
       merged.push_back(host);
     } else {
-      same->slots += host.slots;
+      merged[position->second].slots += host.slots;
     }
   }
   return merged;
 }
 
+uint64_t total_slots(const Hosts& hosts) {
+  uint64_t slots = 0;
+  for (const Host& host : hosts) slots += host.slots;
+  return slots;
+}
+
 Hosts place_ranks(Hosts hosts, uint64_t ranks) {
-  while (ranks > 0) {
-    for (Host& host : hosts) {
-      const uint64_t taken = std::min(host.slots, ranks);
-      host.ranks += taken;
-      ranks -= taken;
-    }
+  const uint64_t round = total_slots(hosts);
+  if (round == 0) return {};
+  uint64_t left = ranks % round;
+  for (Host& host : hosts) {
+    const uint64_t in_last_round = std::min(host.slots, left);
+    host.ranks += (ranks / round * host.slots) + in_last_round;
+    left -= in_last_round;
   }
   std::erase_if(hosts, [](const Host& host) { return host.ranks == 0; });
   return hosts;

@@ -28,6 +28,8 @@ Hosts slurm_hosts();
 
 /// One entry a host, in the order first named. All `local_names` are the same host.
 Hosts merge_hosts(const Hosts& hosts, const Strings& local_names);
+/// The ranks of one round, in which each host takes its slots.
+uint64_t total_slots(const Hosts& hosts);
 /// Deals out ranks in rounds, each host taking its slots. Hosts that get none are dropped.
 Hosts place_ranks(Hosts hosts, uint64_t ranks);
 
