@@ -80,11 +80,16 @@ int start_under_launcher(const Registry& registry, const LaunchOptions& options,
 
 uint64_t count_ranks(const LaunchOptions& options, const Hosts& hosts) {
   if (options.ranks > 0) return options.ranks;
-  const auto tasks = parse_digits(environment("SLURM_NTASKS"));
-  if (tasks && !options.hosts.any_named()) return *tasks;
-  uint64_t slots = 0;
-  for (const Host& host : hosts) slots += host.slots;
-  return slots;
+  const std::string tasks = environment("SLURM_NTASKS");
+  const bool is_count =
+      tasks.find_first_not_of("0123456789") == std::string::npos && parse_digits(tasks) != 0U;
+  const bool slurm_decides = !tasks.empty() && is_count && !options.hosts.any_named();
+  const uint64_t ranks = slurm_decides ? parse_digits(tasks).value_or(UINT64_MAX) : total_slots(hosts);
+  if (ranks <= kMostRanks) return ranks;
+  const std::string asked =
+      slurm_decides ? "SLURM_NTASKS asks for " + tasks : fmt::format("the hosts' slots add up to {}", ranks);
+  throw usage_error(fmt::format("{} ranks, and the limit is {}", asked, kMostRanks),
+                    "give the number of ranks with -n");
 }
 
 Timeouts apply_timeouts(const LaunchOptions& options, const Settings& settings, uint64_t ranks) {
