@@ -40,12 +40,17 @@ Format image_format(std::string name) {
 
 bool is_raw_image(const Encoding& encoding) { return encoding.option(kRawOption, false); }
 
-std::string pixels_of(const FileContent& content, uint64_t longest_side) {
+void check_image_limits(const FileContent& content, uint64_t longest_side) {
+  if (is_raw_image(content.encoding)) return;
   if (std::max(content.rows, content.columns) > longest_side || content.sample_bytes() > kGiB) {
     throw usage_error(fmt::format("an image of {} × {} is past the limit of {} a side and 1 GiB",
                                   content.rows, content.columns, longest_side),
                       "lower the record length, or pass --param dataset.image_encoding=raw");
   }
+}
+
+std::string pixels_of(const FileContent& content, uint64_t longest_side) {
+  check_image_limits(content, longest_side);
   std::string pixels(content.sample_bytes(), 0);
   Payload(content.payload_name).fill(0, pixels);
   return pixels;

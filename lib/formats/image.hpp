@@ -12,7 +12,9 @@ Format image_format(std::string name);
 /// Whether the files hold raw bytes in place of images.
 bool is_raw_image(const Encoding& encoding);
 
-/// Grey pixels, row by row. Throws for an image with a side above `longest_side`, or too large to hold.
+/// Throws a usage error for a real image with a side above `longest_side`, or too large to hold.
+void check_image_limits(const FileContent& content, uint64_t longest_side);
+/// Grey pixels, row by row. Throws as `check_image_limits` does.
 std::string pixels_of(const FileContent& content, uint64_t longest_side);
 
 template <class T>

@@ -92,6 +92,8 @@ struct Format {
 
   /// Null without keys. `encoding` has all but its options. Throws a usage error.
   FormatChoices (*choose)(const Values& values, const Encoding& encoding, double record_length) = nullptr;
+  /// Throws a usage error for content past the format's limits, without encoding it. Null where it has none.
+  void (*check_limits)(const FileContent& content) = nullptr;
   /// Null when a file is its samples and a fixed overhead. Otherwise about the size that `encode`
   /// would give, at a cost that does not grow with it. It never throws.
   double (*estimate_size)(const FileContent& content) = nullptr;
