@@ -124,9 +124,10 @@ int describe(const Registry& registry, const DescribeOptions& options) {
                                                         CommandWatch::activities());
   const Dataset dataset = Dataset::of(job.values, registry.formats);
   const auto manifest = dataset.file_list.empty() ? read_manifest(*storage, dataset.folder) : std::nullopt;
+  const OwnData own = manifest ? OwnData() : find_own_files(*storage, dataset.folder, dataset.file_list);
+  for (const auto& note : own.notes) fmt::print(stderr, "note: {}\n", note);
   const Strings measured =
-      manifest ? keys_of_manifest(registry, manifest->spec)
-               : keys_of_own_files(registry, find_own_files(*storage, dataset.folder, dataset.file_list));
+      manifest ? keys_of_manifest(registry, manifest->spec) : keys_of_own_files(registry, own.files);
   const Strings guessed =
       split("reader.read_threads=4 reader.sample_shuffle=seed train.epochs=1 train.computation_time=0.05");
 

@@ -116,7 +116,7 @@ Catalog from_own_files(const Dataset& dataset, Storage& storage, uint64_t eval_f
   const auto set_of = [&](std::span<const OwnFile> part) {
     return own_file_set(dataset.folder, dataset.spec.kind.format, part);
   };
-  const OwnFiles files = find_own_files(storage, dataset.folder, dataset.file_list);
+  const auto [files, notes] = find_own_files(storage, dataset.folder, dataset.file_list);
   require_files(set_of(files), kTrain, train_files + eval_files);
   const std::span<const OwnFile> train = std::span(files).first(train_files);
   if (std::ranges::all_of(train, [](const OwnFile& file) { return file.size == 0; }))
@@ -125,6 +125,7 @@ Catalog from_own_files(const Dataset& dataset, Storage& storage, uint64_t eval_f
         "check dataset.data_folder, or choose other files with dataset.file_list");
   return {.train = set_of(train),
           .valid = set_of(std::span(files).subspan(train_files, eval_files)),
+          .notes = notes,
           .record_length = size_spread(train).first};
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -57,24 +58,51 @@ OwnFiles listed_files(Storage& storage, const std::string& folder, const std::st
   return files;
 }
 
-OwnFiles files_below(Storage& storage, const std::string& folder) {
-  OwnFiles files;
+/// Whether a file system or a NAS keeps snapshots, deleted files or its own records under this name.
+bool is_housekeeping_folder(std::string_view name) {
+  static const Strings kNames = split(
+      ".snapshot .snapshots .snap .zfs ~snapshot #snapshot @recently-snapshot "
+      "#recycle @recycle .recycle $recycle.bin .trash .trashes .trashcan "
+      "lost+found .lustre @eadir");
+  const std::string folded = lower(name);
+  return has(kNames, folded) || folded.starts_with(".trash-");
+}
+
+std::string note_of_passed_over(const std::string& folder, const std::set<std::string>& names) {
+  return fmt::format(
+      "passed over the folders named {} below {}, which hold the file system's snapshots, deleted "
+      "files or records; to read files there, name them in dataset.file_list",
+      listed({names.begin(), names.end()}, "or"), folder);
+}
+
+OwnData files_below(Storage& storage, const std::string& folder) {
+  OwnData found;
   uint64_t name_bytes = 0;
   const auto add = [&](std::string_view name, uint64_t size) {
     count_name(name, name_bytes);
-    files.push_back({std::string(name), size});
+    found.files.push_back({std::string(name), size});
   };
-  storage.walk(folder, add);
-  std::ranges::sort(files, {}, &OwnFile::name);
-  return files;
+  std::set<std::string> passed_over;
+  const auto enters = [&](std::string_view path) {
+    const std::string_view name = path.substr(path.rfind('/') + 1);
+    if (!is_housekeeping_folder(name)) return true;
+    passed_over.emplace(name);
+    return false;
+  };
+  storage.walk(folder, add, enters);
+  std::ranges::sort(found.files, {}, &OwnFile::name);
+  if (!passed_over.empty()) found.notes.push_back(note_of_passed_over(folder, passed_over));
+  return found;
 }
 
 }  // namespace
 
-OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::string& list) {
-  OwnFiles files = list.empty() ? files_below(storage, folder) : listed_files(storage, folder, list);
-  if (files.empty()) throw missing_data((list.empty() ? folder : list) + " holds no files", "check the path");
-  return files;
+OwnData find_own_files(Storage& storage, const std::string& folder, const std::string& list) {
+  OwnData found =
+      list.empty() ? files_below(storage, folder) : OwnData{.files = listed_files(storage, folder, list)};
+  if (!found.files.empty()) return found;
+  throw missing_data((list.empty() ? folder : list) + " holds no files",
+                     found.notes.empty() ? "check the path" : "check the path; feedbench " + found.notes[0]);
 }
 
 FileSet own_file_set(const std::string& folder, const std::string& format, std::span<const OwnFile> files) {

@@ -23,8 +23,9 @@ struct Inventory {
   FileSet valid;
   std::string id;  ///< Of the manifest, if there is one.
   bool every_byte = false;
+  Strings notes;
 
-  void serialize(auto& archive) { archive(spec, train, valid, id, every_byte); }
+  void serialize(auto& archive) { archive(spec, train, valid, id, every_byte, notes); }
 };
 
 Inventory take_inventory(Storage& storage, const Dataset& dataset) {
@@ -32,8 +33,9 @@ Inventory take_inventory(Storage& storage, const Dataset& dataset) {
   const Formats& formats = *dataset.formats;
   Inventory found{dataset.spec};
   if (dataset.is_own_files()) {
-    found.train =
-        own_file_set(folder, dataset.spec.kind.format, find_own_files(storage, folder, dataset.file_list));
+    const OwnData own = find_own_files(storage, folder, dataset.file_list);
+    found.train = own_file_set(folder, dataset.spec.kind.format, own.files);
+    for (const auto& note : own.notes) found.notes.push_back("note: " + note);
   } else if (const auto manifest = read_manifest(storage, folder)) {
     const DatasetSpec& spec = manifest->spec;
     require_complete(*manifest, folder);
@@ -105,6 +107,7 @@ struct Fault {
 Verified verify(Cluster& cluster, Storage& storage, const Dataset& dataset, bool one_pass,
                 const std::function<void(double, const Strings&)>& report) {
   const Inventory found = decided_by_rank_zero(cluster, [&] { return take_inventory(storage, dataset); });
+  if (cluster.rank() == 0 && !found.notes.empty()) report(0, found.notes);
   std::atomic<uint64_t> bytes{0};
   std::mutex mutex;
   std::vector<Fault> faults;

@@ -47,10 +47,15 @@ class S3Storage final : public Storage {
     });
   }
 
-  void walk(const std::string& folder, const FileVisitor& visit) override {
+  void walk(const std::string& folder, const FileVisitor& visit, const FolderFilter& enters) override {
     for_pages(folder, {}, [&](const ListingPage& page, size_t skip) {
       for (const auto& [key, size] : page.objects) {
-        if (key.size() > skip && !key.ends_with('/')) visit(std::string_view(key).substr(skip), size);
+        if (key.size() <= skip || key.ends_with('/')) continue;
+        const std::string_view name = std::string_view(key).substr(skip);
+        size_t slash = name.find('/');
+        while (slash != std::string_view::npos && enters(name.substr(0, slash)))
+          slash = name.find('/', slash + 1);
+        if (slash == std::string_view::npos) visit(name, size);
       }
     });
   }

@@ -215,9 +215,9 @@ class FaultyStorage final : public ForwardingStorage {
     ForwardingStorage::list(folder, visit);
   }
 
-  void walk(const std::string& folder, const FileVisitor& visit) override {
+  void walk(const std::string& folder, const FileVisitor& visit, const FolderFilter& enters) override {
     injector_.begin(CallKind::kWalk, folder);
-    ForwardingStorage::walk(folder, visit);
+    ForwardingStorage::walk(folder, visit, enters);
   }
 
   void publish(const std::string& path, Bytes text) override {

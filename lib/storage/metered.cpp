@@ -203,11 +203,12 @@ void MeteredStorage::list_non_files(const std::string& folder, const NonFileVisi
   Watch(activities_, folder).during("listing", [&] { inner_->list_non_files(folder, visit); });
 }
 
-void MeteredStorage::walk(const std::string& folder, const FileVisitor& visit) {
+void MeteredStorage::walk(const std::string& folder, const FileVisitor& visit, const FolderFilter& enters) {
   Watch watch(activities_, folder);
   watch.during("listing", [&] {
-    inner_->walk(folder,
-                 [&](std::string_view path, uint64_t size) { watch.pause_for([&] { visit(path, size); }); });
+    inner_->walk(
+        folder, [&](std::string_view path, uint64_t size) { watch.pause_for([&] { visit(path, size); }); },
+        enters);
   });
 }
 

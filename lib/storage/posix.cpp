@@ -79,8 +79,8 @@ class PosixStorage final : public Storage {
     });
   }
 
-  void walk(const std::string& folder, const FileVisitor& visit) override {
-    walk_below(folder + "/", "", visit);
+  void walk(const std::string& folder, const FileVisitor& visit, const FolderFilter& enters) override {
+    walk_below(folder + "/", "", visit, enters);
   }
 
   void publish(const std::string& path, Bytes text) override { publish_file(path, text); }
@@ -103,13 +103,14 @@ class PosixStorage final : public Storage {
   }
 
  private:
-  void walk_below(const std::string& root, const std::string& prefix, const FileVisitor& visit) {
+  void walk_below(const std::string& root, const std::string& prefix, const FileVisitor& visit,
+                  const FolderFilter& enters) {
     list(root + prefix, [&](std::string_view name, bool) {
       const std::string relative = prefix + std::string(name);
       const std::string path = root + relative;
       struct stat info{};
       if (lstat(path.c_str(), &info) != 0) throw system_failure("look at", path);
-      if (S_ISDIR(info.st_mode)) return walk_below(root, relative + "/", visit);
+      if (S_ISDIR(info.st_mode) && enters(relative)) walk_below(root, relative + "/", visit, enters);
       if ((!S_ISLNK(info.st_mode) || stat(path.c_str(), &info) == 0) && S_ISREG(info.st_mode))
         visit(relative, info.st_size);
     });

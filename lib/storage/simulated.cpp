@@ -149,8 +149,8 @@ class SimulatedStorage final : public Storage {
     for (const auto& entry : tree_.list(folder)) visit(entry.name, entry.is_folder);
   }
 
-  void walk(const std::string& folder, const FileVisitor& visit) override {
-    walk_below(folder + "/", "", visit);
+  void walk(const std::string& folder, const FileVisitor& visit, const FolderFilter& enters) override {
+    walk_below(folder + "/", "", visit, enters);
   }
 
   void publish(const std::string& path, Bytes text) override {
@@ -189,10 +189,11 @@ class SimulatedStorage final : public Storage {
     return options_.files(path);
   }
 
-  void walk_below(const std::string& root, const std::string& prefix, const FileVisitor& visit) {
+  void walk_below(const std::string& root, const std::string& prefix, const FileVisitor& visit,
+                  const FolderFilter& enters) {
     for (const auto& entry : tree_.list(root + prefix)) {
       if (entry.is_folder) {
-        walk_below(root, prefix + entry.name + "/", visit);
+        if (enters(prefix + entry.name)) walk_below(root, prefix + entry.name + "/", visit, enters);
       } else {
         visit(prefix + entry.name, entry.size);
       }

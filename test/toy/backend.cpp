@@ -28,7 +28,9 @@ class Shelves final : public Storage {
   }
   std::optional<uint64_t> size(const std::string& url) override { return disk_->size(path_of(url)); }
   void list(const std::string& url, const Visitor& visit) override { disk_->list(path_of(url), visit); }
-  void walk(const std::string& url, const FileVisitor& visit) override { disk_->walk(path_of(url), visit); }
+  void walk(const std::string& url, const FileVisitor& visit, const FolderFilter& enters) override {
+    disk_->walk(path_of(url), visit, enters);
+  }
   void publish(const std::string& url, Bytes text) override { disk_->publish(path_of(url), text); }
   void rename(const std::string& from, const std::string& to) override {
     disk_->rename(path_of(from), path_of(to));

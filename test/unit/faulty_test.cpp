@@ -40,7 +40,7 @@ void call_each_method_once(Storage& storage) {
   storage.rename("d/f", "d/g");
   storage.remove("d/f");
   storage.list("d", [](std::string_view, bool) {});
-  storage.walk("d", [](std::string_view, uint64_t) {});
+  storage.walk("d", [](std::string_view, uint64_t) {}, [](std::string_view) { return true; });
   storage.sync_names("d");
   storage.take_requests();
 }

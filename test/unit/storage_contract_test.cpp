@@ -18,9 +18,11 @@ Listing listed(Storage& storage, const std::string& folder) {
   return found;
 }
 
-Sizes walked(Storage& storage, const std::string& folder) {
+Sizes walked(Storage& storage, const std::string& folder, std::string_view passed_over = "") {
   Sizes found;
-  storage.walk(folder, [&](std::string_view path, uint64_t size) { found.emplace(path, size); });
+  storage.walk(
+      folder, [&](std::string_view path, uint64_t size) { found.emplace(path, size); },
+      [&](std::string_view path) { return path != passed_over; });
   return found;
 }
 
@@ -57,6 +59,7 @@ TEST_CASE("POSIX and simulated storage keep the same contract") {
   CHECK(read_small_file(storage, root + "//2/./record") == "text");
   CHECK(listed(storage, root + "/") == Listing{{"0", true}, {"2", true}, {"a", false}});
   CHECK(walked(storage, root) == Sizes{{"0/1/b", 70}, {"2/record", 4}, {"a", 5000}});
+  CHECK(walked(storage, root, "0/1") == Sizes{{"2/record", 4}, {"a", 5000}});
 
   // A file is no folder, and a folder is no file.
   CHECK(code_of([&] { storage.create(root + "/a/below", {}); }) == ErrorCode::kNotFound);
@@ -89,8 +92,9 @@ TEST_CASE("POSIX and simulated storage keep the same contract") {
   CHECK(listed(storage, root + "/0") == Listing{{"1", true}});
   storage.remove_folder(root + "/0/1");
   storage.remove_folder(root + "/0");
-  storage.walk(root,
-               [&](std::string_view path, uint64_t) { storage.remove(root + "/" + std::string(path)); });
+  storage.walk(
+      root, [&](std::string_view path, uint64_t) { storage.remove(root + "/" + std::string(path)); },
+      [](std::string_view) { return true; });
   CHECK(listed(storage, root) == Listing{{"2", true}, {"3", true}});
   CHECK(walked(storage, root).empty());
 }

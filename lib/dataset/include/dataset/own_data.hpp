@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "base/text.hpp"
 #include "dataset/layout.hpp"
 #include "storage/storage.hpp"
 
@@ -15,9 +16,15 @@ struct OwnFile {
 };
 using OwnFiles = std::vector<OwnFile>;
 
+struct OwnData {
+  OwnFiles files;
+  Strings notes;  ///< Of folders that were passed over.
+};
+
 /// The files below `folder` in order of name or, given a `list` file, those that it names in its order.
-/// Throws when there are none.
-OwnFiles find_own_files(Storage& storage, const std::string& folder, const std::string& list);
+/// Folders in which a file system keeps snapshots or deleted files are passed over. Throws when there are no
+/// files.
+OwnData find_own_files(Storage& storage, const std::string& folder, const std::string& list);
 
 /// The files as a set that is read with the format of that name.
 FileSet own_file_set(const std::string& folder, const std::string& format, std::span<const OwnFile> files);

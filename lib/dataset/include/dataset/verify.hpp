@@ -23,7 +23,8 @@ struct Verified {
 
 /// Checks every file in the dataset's folder, on all ranks, past this host's cache. Rank 0 gets the totals,
 /// and `report` is called there now and then with the share that is done and one line for each new file that
-/// is bad or unchecked. `one_pass` says how to read files whose bytes are not known.
+/// is bad or unchecked, or for folders that are passed over. `one_pass` says how to read files whose bytes
+/// are not known.
 Verified verify(Cluster& cluster, Storage& storage, const Dataset& dataset, bool one_pass,
                 const std::function<void(double, const Strings&)>& report);
 

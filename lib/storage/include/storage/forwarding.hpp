@@ -53,7 +53,9 @@ class ForwardingStorage : public Storage {
   void list_non_files(const std::string& folder, const NonFileVisitor& visit) override {
     inner_->list_non_files(folder, visit);
   }
-  void walk(const std::string& folder, const FileVisitor& visit) override { inner_->walk(folder, visit); }
+  void walk(const std::string& folder, const FileVisitor& visit, const FolderFilter& enters) override {
+    inner_->walk(folder, visit, enters);
+  }
   void publish(const std::string& path, Bytes text) override { inner_->publish(path, text); }
   void rename(const std::string& from, const std::string& to) override { inner_->rename(from, to); }
   void remove(const std::string& path) override { inner_->remove(path); }

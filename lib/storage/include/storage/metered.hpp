@@ -37,7 +37,7 @@ class MeteredStorage final : public Storage {
   std::optional<uint64_t> size(const std::string& path) override;
   void list(const std::string& folder, const Visitor& visit) override;
   void list_non_files(const std::string& folder, const NonFileVisitor& visit) override;
-  void walk(const std::string& folder, const FileVisitor& visit) override;
+  void walk(const std::string& folder, const FileVisitor& visit, const FolderFilter& enters) override;
   void publish(const std::string& path, Bytes text) override;
   void rename(const std::string& from, const std::string& to) override;
   void remove(const std::string& path) override;

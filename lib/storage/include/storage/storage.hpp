@@ -74,6 +74,7 @@ class Storage {
   using Visitor = std::function<void(std::string_view name, bool is_folder)>;
   using NonFileVisitor = std::function<void(std::string_view name, bool is_link)>;
   using FileVisitor = std::function<void(std::string_view relative_path, uint64_t size)>;
+  using FolderFilter = std::function<bool(std::string_view relative_path)>;
 
   virtual ~Storage() = default;
   /// Opens a file with no range selected. Throws `kNotFound` if it does not exist.
@@ -92,8 +93,9 @@ class Storage {
   /// `publish`, `rename` and `remove` refuse such a name with a usage error. An object store has none.
   virtual void list_non_files(const std::string& /*folder*/, const NonFileVisitor& /*visit*/) {}
   /// Streams the regular files below a folder, at any depth and in no particular order. A folder that does
-  /// not exist has none. Links to files count, and links to folders do not.
-  virtual void walk(const std::string& folder, const FileVisitor& visit) = 0;
+  /// not exist has none. Links to files count, and links to folders do not. A folder for which `enters` is
+  /// false is neither opened nor visited. It may be asked about a folder more than once.
+  virtual void walk(const std::string& folder, const FileVisitor& visit, const FolderFilter& enters) = 0;
   /// Writes a small file durably, and makes its folders. Readers see the old file or all of the new one, also
   /// after a failure or a crash. Only one caller at a time may publish a given path.
   virtual void publish(const std::string& path, Bytes text) = 0;
