@@ -16,6 +16,7 @@ namespace {
 
 /// Every rank holds the names, which travel in one message.
 constexpr uint64_t kMostNameBytes = kGiB;
+constexpr size_t kLongestPath = 4096;
 
 /// Adds a name and its file's size to the bytes of that message.
 void count_name(std::string_view name, uint64_t& bytes) {
@@ -24,6 +25,21 @@ void count_name(std::string_view name, uint64_t& bytes) {
     throw usage_error("the files' names take more than the limit of 1 GiB",
                       "choose a part of them with dataset.file_list");
   }
+}
+
+/// "s3://bucket/" for any URL in that bucket, and nothing for a path.
+std::string bucket_url(const std::string& location) {
+  if (!is_url(location)) return "";
+  const size_t start = url_scheme(location).size() + std::string_view("://").size();
+  return location.substr(0, location.find('/', start)) + "/";
+}
+
+/// A listed name must lie on the storage that the job measures, and that its result names. `bucket` is the
+/// data folder's.
+bool is_on_same_storage(std::string_view name, const std::string& bucket) {
+  if (bucket.empty()) return !is_url(name);
+  if (name.starts_with('/') || name.starts_with("../") || contains(name, "/../")) return false;
+  return !is_url(name) || name.starts_with(bucket);
 }
 
 /// Blanks around a name in a list are part of it only if there is such a file.
@@ -36,15 +52,32 @@ std::optional<OwnFile> find_listed_file(Storage& storage, const std::string& fol
   return std::nullopt;
 }
 
+/// Refuses what the text alone shows, before the storage is asked for any file.
+void check_list(std::string_view text, const std::string& list, const std::string& folder) {
+  uint64_t name_bytes = 0;
+  for_each_line(text, [&](std::string_view line, size_t number) {
+    if (line.size() > kLongestPath) {
+      throw usage_error(
+          fmt::format("{}:{}: the name is longer than the limit of {} bytes", list, number, kLongestPath),
+          "write one file a line");
+    }
+    if (!line.empty()) count_name(line, name_bytes);
+  });
+  const std::string bucket = bucket_url(folder);
+  for_each_line(text, [&](std::string_view line, size_t number) {
+    const std::string_view name = trim(line);
+    if (is_on_same_storage(name, bucket)) return;
+    throw usage_error(fmt::format("{}:{}: {} leads away from the storage of {}", list, number, name, folder),
+                      bucket.empty() ? "give the URL as dataset.data_folder, and list the names below it"
+                                     : "list the names below the data folder, with no / in front and no ..");
+  });
+}
+
 OwnFiles listed_files(Storage& storage, const std::string& folder, const std::string& list) {
   const std::string text = read_text_input(
       list,
       {.what = "file list", .limit = kMostNameBytes, .fix = "put a list of files where rank 0 can read it"});
-  // What the text alone shows is refused before the storage is asked for any file.
-  uint64_t name_bytes = 0;
-  for_each_line(text, [&](std::string_view line, size_t) {
-    if (!line.empty()) count_name(line, name_bytes);
-  });
+  check_list(text, list, folder);
   OwnFiles files;
   for_each_line(text, [&](std::string_view line, size_t) {
     if (trim(line).empty()) return;
