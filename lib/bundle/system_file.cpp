@@ -21,7 +21,7 @@ std::vector<Setting> leaves_of_system_file(const std::string& path) {
   const std::string text =
       read_input(path, {.what = "system file", .limit = kLargestYaml, .fix = kShapeOfSystemFile});
   try {
-    return flatten_file(text, path);
+    return flatten_file(text, path).leaves;
   } catch (const Error& error) {
     // The parser's own advice is about workloads.
     throw usage_error(error.cause,

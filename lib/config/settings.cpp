@@ -130,7 +130,9 @@ Strings builtin_workloads() {
 Settings Settings::from_yaml(const KeyTable& table, std::string_view yaml, const std::string& name) {
   Settings settings(table);
   settings.name_ = std::filesystem::path(name).stem();
-  for (Setting& setting : flatten_file(yaml, name)) {
+  FlatYaml file = flatten_file(yaml, name);
+  settings.input_notes_ = std::move(file.notes);
+  for (Setting& setting : file.leaves) {
     if (setting.value.empty() && is_section(table, setting.spelling)) continue;
     identify(table, setting);
     const auto earlier = std::ranges::find(settings.values_, setting.key, &Setting::key);
@@ -244,7 +246,7 @@ Strings Settings::notes(const Strings& idle_keys) const {
     if (table_->find(setting.key)->effect == Key::Effect::kNone) without_effect.push_back(setting.spelling);
     if (has(idle_keys, setting.key)) idle.push_back(setting.spelling);
   }
-  Strings notes;
+  Strings notes = input_notes_;
   if (!without_effect.empty())
     notes.push_back("these keys change nothing that storage sees, and have no effect: " +
                     join(without_effect, ", "));

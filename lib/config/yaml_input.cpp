@@ -4,9 +4,10 @@
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
-#include <sstream>
-
 #include <algorithm>
+#include <map>
+#include <set>
+#include <sstream>
 
 #include "base/error.hpp"
 
@@ -16,6 +17,35 @@ namespace {
 // Aliases can make a small file expand without end, so the walk itself is bounded.
 constexpr size_t kMostNodes = 10000;
 constexpr size_t kDeepest = 16;
+constexpr size_t kMostExpandedBytes = 4 * kMiB;
+constexpr std::string_view kStandardTag = "tag:yaml.org,2002:";
+
+Error past_yaml_limit(const std::string& name, const std::string& limit) {
+  return usage_error(fmt::format("{} expands to more than {}, which is the limit", name, limit),
+                     "a workload needs only a few dozen keys");
+}
+
+Error too_many_values(const std::string& name) { return past_yaml_limit(name, counted(kMostNodes, "value")); }
+Error too_many_levels(const std::string& name) { return past_yaml_limit(name, counted(kDeepest, "level")); }
+
+/// As it is written in a file. A plain scalar has "?", and a quoted one "!".
+std::string tag_of(const YAML::Node& node) {
+  const std::string& tag = node.Tag();
+  return tag.starts_with(kStandardTag) ? "!!" + tag.substr(kStandardTag.size()) : tag;
+}
+
+void check_tag(const YAML::Node& node, const std::string& origin) {
+  static const Strings kPlainData =
+      split("? ! !!str !!int !!float !!bool !!null !!timestamp !!map !!seq !!python/tuple");
+  const std::string tag = tag_of(node);
+  if (tag.empty() || has(kPlainData, tag)) return;
+  throw usage_error(fmt::format("{}: the YAML tag {:.100} is not supported", origin, tag),
+                    "write the value itself, in quotes if it begins with !");
+}
+
+bool is_merge_key(const YAML::Node& key) {
+  return key.Scalar() == "<<" && has({"?", "!!merge"}, tag_of(key));
+}
 
 class Flattener {
  public:
@@ -23,73 +53,167 @@ class Flattener {
 
   std::vector<Setting> walk(const YAML::Node& node, const std::string& spelling, const std::string& origin,
                             size_t depth) {
-    if (++nodes_ > kMostNodes || depth > kDeepest) {
-      throw usage_error(
-          fmt::format("{} expands to more than {} values or {} levels", name_, kMostNodes, kDeepest),
-          "a workload needs only a few dozen keys");
+    admit(node, spelling, origin, depth);
+    if (node.IsMap()) {
+      std::vector<Setting> leaves;
+      for (Member& member : members_of(node, spelling, depth))
+        std::ranges::move(member.leaves, std::back_inserter(leaves));
+      return leaves;
     }
-    if (node.IsMap()) return walk_map(node, spelling, depth);
-    if (node.IsNull()) return {{"", spelling, "", origin}};
-    if (node.IsScalar()) return {{"", spelling, node.Scalar(), origin}};
+    if (node.IsNull() || tag_of(node) == "!!null")
+      return {{.spelling = spelling, .origin = origin, .form = Setting::Form::kNull}};
+    if (node.IsScalar()) return {{.spelling = spelling, .value = node.Scalar(), .origin = origin}};
     Strings items;
     for (const auto& item : node) {
       for (const auto& leaf : walk(item, spelling, origin, depth + 1))
-        items.push_back(leaf.value.empty() ? "null" : leaf.value.substr(0, 256));
+        items.push_back(leaf.value.empty() ? "null" : leaf.value);
     }
-    return {{"", spelling, "[" + join(items, ", ") + "]", origin}};
+    const std::string list = "[" + join(items, ", ") + "]";
+    return {{.spelling = spelling, .value = list, .origin = origin, .form = Setting::Form::kList}};
+  }
+
+  [[nodiscard]] Strings notes() const {
+    if (replaced_.empty()) return {};
+    return {fmt::format(
+        "{}: a merge with << replaces a key's whole value, as in PyYAML, and so leaves out the merged {}; "
+        "to keep a nested map's keys, give it a << of its own",
+        name_, listed({replaced_.begin(), replaced_.end()}, "and"))};
   }
 
  private:
-  std::vector<Setting> walk_map(const YAML::Node& map, const std::string& prefix, size_t depth) {
-    std::vector<Setting> own;
-    std::vector<Setting> merged;
+  /// One key of a map, with all that lies below it.
+  struct Member {
+    std::string word;
+    std::vector<Setting> leaves;
+    size_t merge = 0;  ///< Which of the map's merge keys has brought it, from 1.
+  };
+  using Members = std::vector<Member>;
+
+  void admit(const YAML::Node& node, const std::string& spelling, const std::string& origin, size_t depth) {
+    ++nodes_;
+    bytes_ += spelling.size() + node.Scalar().size();
+    if (depth > kDeepest) throw too_many_levels(name_);
+    if (nodes_ > kMostNodes) throw too_many_values(name_);
+    if (bytes_ > kMostExpandedBytes) throw past_yaml_limit(name_, "4 MiB of keys and values");
+    check_tag(node, origin);
+  }
+
+  Members members_of(const YAML::Node& map, const std::string& prefix, size_t depth) {
+    Members own;
+    Members merged;
+    size_t merges = 0;
     for (const auto& entry : map) {
-      const std::string& word = entry.first.Scalar();
       const std::string origin = fmt::format("{}:{}", name_, entry.first.Mark().line + 1);
-      const bool merge = word == "<<";
-      const std::string spelling = merge            ? prefix
-                                   : prefix.empty() ? word
-                                                    : fmt::format("{}.{}", prefix, word);
-      for (auto& leaf : walk(entry.second, spelling, origin, depth + 1))
-        (merge ? merged : own).push_back(std::move(leaf));
+      if (is_merge_key(entry.first)) {
+        Members brought = brought_by_merge(entry.second, prefix, origin, depth + 1);
+        ++merges;
+        for (Member& member : brought) member.merge = merges;
+        // A later merge key wins over an earlier one.
+        merged.insert(merged.begin(), brought.begin(), brought.end());
+        continue;
+      }
+      const std::string& word = entry.first.Scalar();
+      if (word.empty()) throw usage_error(origin + ": a key is not a word", "write KEY: VALUE");
+      const std::string spelling = prefix.empty() ? word : fmt::format("{}.{}", prefix, word);
+      own.push_back({.word = word, .leaves = walk(entry.second, spelling, origin, depth + 1)});
     }
-    for (auto& leaf : merged) {
-      if (std::ranges::find(own, leaf.spelling, &Setting::spelling) == own.end())
-        own.push_back(std::move(leaf));
-    }
+    if (!merged.empty()) add_merged(own, std::move(merged));
     return own;
+  }
+
+  /// In the order in which they win.
+  Members brought_by_merge(const YAML::Node& node, const std::string& prefix, const std::string& origin,
+                           size_t depth) {
+    admit(node, prefix, origin, depth);
+    if (node.IsMap()) return members_of(node, prefix, depth);
+    if (!node.IsSequence())
+      throw usage_error(origin + ": << merges something that is no map", "write <<: *NAME or <<: [*A, *B]");
+    Members members;
+    for (const auto& item : node)
+      std::ranges::move(brought_by_merge(item, prefix, origin, depth + 1), std::back_inserter(members));
+    return members;
+  }
+
+  /// Adds the members whose key the map does not have yet.
+  void add_merged(Members& members, Members merged) {
+    std::set<std::string> words;
+    std::map<std::string, size_t> merge_by_spelling;
+    const auto record = [&](const Member& member) {
+      words.insert(member.word);
+      for (const Setting& leaf : member.leaves) merge_by_spelling.emplace(leaf.spelling, member.merge);
+    };
+    std::ranges::for_each(members, record);
+    for (Member& member : merged) {
+      if (!words.contains(member.word)) {
+        // A dotted key may have set a part of it.
+        std::erase_if(member.leaves,
+                      [&](const Setting& leaf) { return merge_by_spelling.contains(leaf.spelling); });
+        record(member);
+        members.push_back(std::move(member));
+        continue;
+      }
+      for (const Setting& leaf : member.leaves) {
+        const auto winner = merge_by_spelling.find(leaf.spelling);
+        if (winner == merge_by_spelling.end() || winner->second > member.merge)
+          replaced_.insert(leaf.spelling);
+      }
+    }
   }
 
   std::string name_;
   size_t nodes_ = 0;
+  size_t bytes_ = 0;
+  std::set<std::string> replaced_;  ///< Leaves that a reader of the file might expect to have been kept.
 };
 
-/// At a stray comma yaml-cpp finds empty values without end. This pass builds nothing, and throws once there
-/// are more of them than a text of that length could hold.
-class Progress final : public YAML::EventHandler {
+/// A pass that builds nothing, and throws where building would take too long: past the limits, and at a stray
+/// comma, where yaml-cpp finds empty values without end.
+class SizeCheck final : public YAML::EventHandler {
  public:
-  explicit Progress(const std::string& text) : left_(4 * (text.size() + 1)) {
+  SizeCheck(const std::string& text, std::string name)
+      : name_(std::move(name)), nulls_left_(4 * (text.size() + 1)) {
     std::istringstream stream(text);
     for (YAML::Parser parser(stream); parser.HandleNextDocument(*this);) {
     }
   }
 
-  void OnNull(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override {
-    if (--left_ == 0) throw YAML::ParserException(mark, "a character is out of place");
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (++documents_ > kMostNodes) throw YAML::ParserException(mark, "a character is out of place");
   }
-  void OnDocumentStart(const YAML::Mark& mark) override { OnNull(mark, {}); }
   void OnDocumentEnd() override {}
-  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
-  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
-                       YAML::EmitterStyle::value) override {}
-  void OnSequenceEnd() override {}
-  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override {
+    if (--nulls_left_ == 0) throw YAML::ParserException(mark, "a character is out of place");
+    count_node();
   }
-  void OnMapEnd() override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override { count_node(); }
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {
+    count_node();
+  }
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {
+    descend();
+  }
+  void OnSequenceEnd() override { --depth_; }
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+    descend();
+  }
+  void OnMapEnd() override { --depth_; }
 
  private:
-  size_t left_;
+  void count_node() {
+    // Keys come here too, so a map has two for each value.
+    if (++nodes_ > 2 * kMostNodes) throw too_many_values(name_);
+  }
+  void descend() {
+    count_node();
+    if (++depth_ > kDeepest) throw too_many_levels(name_);
+  }
+
+  std::string name_;
+  size_t nulls_left_;
+  size_t documents_ = 0;
+  size_t nodes_ = 0;
+  size_t depth_ = 0;
 };
 
 YAML::Node parse(std::string_view yaml, const std::string& name,
@@ -98,7 +222,7 @@ YAML::Node parse(std::string_view yaml, const std::string& name,
     std::string text(yaml);
     // yaml-cpp does not take a lone carriage return for the end of a line.
     if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
-    const Progress ends(text);
+    const SizeCheck check(text, name);
     auto documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1)
@@ -116,15 +240,19 @@ YAML::Node parse(std::string_view yaml, const std::string& name,
 
 }  // namespace
 
-std::vector<Setting> flatten_file(std::string_view yaml, const std::string& name) {
-  return Flattener(name).walk(parse(yaml, name), "", name, 0);
+FlatYaml flatten_file(std::string_view yaml, const std::string& name) {
+  Flattener flattener(name);
+  std::vector<Setting> leaves = flattener.walk(parse(yaml, name), "", name, 0);
+  return {.leaves = std::move(leaves), .notes = flattener.notes()};
 }
 
 Strings list_file(std::string_view yaml, const std::string& name) {
+  Flattener flattener(name);
   Strings items;
   for (const auto& item : parse(yaml, name, YAML::NodeType::Sequence)) {
-    if (!item.Scalar().empty()) items.push_back(item.Scalar());
+    if (!item.Scalar().empty()) items.push_back(flattener.walk(item, "", name, 1).front().value);
   }
+  std::erase(items, "");
   return items;
 }
 

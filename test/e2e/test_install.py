@@ -54,7 +54,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
     [
         (BOMB, "expands to more than"),
         ("a: &a {b: *a}", "expands to more than"),
-        ("a: " + "[" * 100000, "not valid YAML"),
+        ("a: " + "[" * 100000, "more than 16 levels"),
         ("# a stray comma\n, a", "w.yaml:2: not valid YAML"),
         ("{model: a}, {model: b}", "w.yaml:1: not valid YAML"),
         ("#" * 2**21, "larger than 1 MiB"),

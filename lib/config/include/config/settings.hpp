@@ -11,10 +11,17 @@ namespace feedbench {
 
 /// One key that a file or an override has set.
 struct Setting {
+  enum class Form : uint8_t {
+    kText,
+    kList,  ///< `value` is "[a, b]".
+    kNull,  ///< The key is unset, and `value` is empty.
+  };
+
   std::string key;       ///< Its name in the key table.
   std::string spelling;  ///< As the workload file has it, which is how it is shown.
   std::string value;
   std::string origin;  ///< "my.yaml:12" or "--param"
+  Form form = Form::kText;
 };
 
 /// A workload as it was written, with its overrides. Every method throws a usage error that says where the
@@ -49,7 +56,7 @@ class Settings {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const KeyTable& table() const { return *table_; }
   /// Names the settings that change nothing: those without effect anywhere, and those among `idle_keys`,
-  /// which have nothing to act on in this job.
+  /// which have nothing to act on in this job. Also names input that was written and then dropped.
   [[nodiscard]] Strings notes(const Strings& idle_keys) const;
   /// The merged workload under a top key `workload`, which loads again as it is. Secrets are left out.
   [[nodiscard]] std::string to_yaml() const;
@@ -66,6 +73,7 @@ class Settings {
   bool builtin_ = false;
   std::vector<Setting> values_;
   std::vector<Setting> overrides_;
+  Strings input_notes_;  ///< On input that may not mean what its author thinks.
 };
 
 /// "cosmoflow_a100", "cosmoflow_h100", …
