@@ -9,7 +9,9 @@
 #include "base/error.hpp"
 #include "base/input_file.hpp"
 #include "config/keys.hpp"
+#include "config/overrides.hpp"
 #include "config/yaml_input.hpp"
+#include "interpolation.hpp"
 
 namespace feedbench {
 namespace {
@@ -22,8 +24,8 @@ const std::map<std::string, std::string>& builtins() {
 }
 
 bool is_section(const KeyTable& table, const std::string& spelling) {
-  return std::ranges::any_of(table.keys(),
-                             [&](const Key& key) { return key.name.starts_with(spelling + "."); });
+  const std::string prefix = spelling + ".";
+  return std::ranges::any_of(table.keys(), [&](const Key& key) { return key.name.starts_with(prefix); });
 }
 
 std::string fix_for_unknown_key(const KeyTable& table, const std::string& spelling) {
@@ -37,29 +39,74 @@ std::string fix_for_unknown_key(const KeyTable& table, const std::string& spelli
                : fmt::format("no key is like it; {}", kAll);
 }
 
-/// Finds the setting's key, and checks its value.
-void identify(const KeyTable& table, Setting& setting) {
+bool is_control(unsigned char c) { return std::iscntrl(c) != 0 && c != '\t'; }
+
+/// "my.yaml:12: dataset.format"
+std::string place_of(const Setting& setting) {
+  std::string shown = setting.spelling.substr(0, kLongestKey);
+  std::ranges::replace_if(shown, is_control, '?');
+  return fmt::format("{}: {}", setting.origin, shown);
+}
+
+void normalize_spelling(Setting& setting) {
   setting.spelling = lower(setting.spelling);
   if (setting.spelling.starts_with("workload.")) setting.spelling.erase(0, setting.spelling.find('.') + 1);
-  const std::string where = fmt::format("{}: {}", setting.origin, setting.spelling);
+}
+
+/// Finds the setting's key, and enters its name.
+const Key& identify(const KeyTable& table, Setting& setting) {
   const Key* key = table.find(setting.spelling);
   // A pattern such as logging.* matches anything, and the name must still be one that can be written back.
   const bool plain =
-      setting.spelling.size() <= 200 && !contains(setting.spelling + ".", "..") &&
+      setting.spelling.size() <= kLongestKey && !contains(setting.spelling + ".", "..") &&
       setting.spelling.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
   if (key == nullptr || !plain)
-    throw usage_error(where + " is not a workload key", fix_for_unknown_key(table, setting.spelling));
-  if (key->effect == Key::Effect::kRefused) throw usage_error(where + " " + key->help, "remove the key");
+    throw usage_error(place_of(setting) + " is not a workload key",
+                      fix_for_unknown_key(table, setting.spelling));
+  if (key->effect == Key::Effect::kRefused && setting.form != Setting::Form::kNull)
+    throw usage_error(place_of(setting) + " " + key->help, "remove the key");
   setting.key = key->value.spell ? key->name : setting.spelling;
-  if (!key->value.spell) return;
-  if (setting.value.empty() && !key->fallback.empty())
-    throw usage_error(where + " has no value", "give it one, or remove it");
+  return *key;
+}
+
+/// What a typed value must not be, though a stored one may. A zero byte would end a file's name early, and a
+/// line's end comes from a mistake in quoting.
+void check_typed_value(const Key& key, const Setting& setting) {
+  if (const auto control = std::ranges::find_if(setting.value, is_control); control != setting.value.end()) {
+    throw usage_error(
+        fmt::format("{} has the control character {:#04x}", place_of(setting), static_cast<int>(*control)),
+        "remove it; in YAML it may come from a backslash in double quotes, or from a | or > block");
+  }
+  if (key.value.is_name && setting.form == Setting::Form::kList) {
+    throw usage_error(place_of(setting) + " is a list, where one name is needed",
+                      "give one name; if it has brackets, write it as '[name]'");
+  }
+}
+
+void check_value(const Key& key, const Setting& setting) {
+  if (setting.value.empty() && !key.fallback.empty())
+    throw usage_error(place_of(setting) + " has no value", "give it one, or remove it");
   try {
-    key->value.spell(setting.value);
+    key.value.spell(setting.value);
   } catch (Error& error) {
-    error.cause = fmt::format("{}={} {}", where, setting.value.substr(0, 200), error.cause);
+    error.cause = fmt::format("{}={} {}", place_of(setting), setting.value.substr(0, 200), error.cause);
     throw;
   }
+}
+
+void interpolate_value(const Key& key, Setting& setting) {
+  try {
+    const std::optional<std::string> value = interpolate(setting.value, key.secret);
+    setting.value = value.value_or("");
+    if (!value) setting.form = Setting::Form::kNull;
+  } catch (Error& error) {
+    error.cause = fmt::format("{} {}", place_of(setting), error.cause);
+    throw;
+  }
+}
+
+bool starts_at_home(const Key& key, const Setting& setting) {
+  return key.value.resolve && (setting.value == "~" || setting.value.starts_with("~/"));
 }
 
 Settings load_file(const KeyTable& table, const std::string& path) {
@@ -129,21 +176,63 @@ Strings builtin_workloads() {
 
 Settings Settings::from_yaml(const KeyTable& table, std::string_view yaml, const std::string& name) {
   Settings settings(table);
-  settings.name_ = std::filesystem::path(name).stem();
+  settings.add_file(yaml, name);
+  return settings;
+}
+
+Settings Settings::from_stored_yaml(const KeyTable& table, std::string_view yaml, const std::string& name) {
+  Settings settings(table);
+  settings.stored_ = true;
+  settings.add_file(yaml, name);
+  settings.require_evaluated();
+  return settings;
+}
+
+void Settings::add_file(std::string_view yaml, const std::string& name) {
+  name_ = std::filesystem::path(name).stem();
   FlatYaml file = flatten_file(yaml, name);
-  settings.input_notes_ = std::move(file.notes);
+  input_notes_ = std::move(file.notes);
+  std::map<std::string, const Setting*> first_by_key;
   for (Setting& setting : file.leaves) {
-    if (setting.value.empty() && is_section(table, setting.spelling)) continue;
-    identify(table, setting);
-    const auto earlier = std::ranges::find(settings.values_, setting.key, &Setting::key);
-    if (earlier != settings.values_.end()) {
-      throw usage_error(fmt::format("{}: {} is given twice, first at {} as {}", setting.origin,
-                                    setting.spelling, earlier->origin, earlier->spelling),
+    normalize_spelling(setting);
+    if (setting.value.empty() && (setting.spelling == "workload" || is_section(*table_, setting.spelling)))
+      continue;
+    const Key& key = identify(*table_, setting);
+    if (const auto [first, is_new] = first_by_key.emplace(setting.key, &setting); !is_new) {
+      throw usage_error(fmt::format("{} is given twice, first at {} as {}", place_of(setting),
+                                    first->second->origin, first->second->spelling),
                         "keep one of the two");
     }
-    settings.values_.push_back(std::move(setting));
+    // Hydra evaluates a value only when it is read, which is after the overrides.
+    const bool may_be_replaced = contains(setting.value, "${") || setting.value == "???";
+    try {
+      evaluate(key, setting);
+    } catch (const Error& error) {
+      if (!may_be_replaced) throw;
+      unevaluated_.emplace(setting.key, error);
+    }
+    if (setting.form != Setting::Form::kNull) values_.push_back(setting);
   }
-  return settings;
+}
+
+void Settings::evaluate(const Key& key, Setting& setting) const {
+  if (!key.value.spell || setting.form == Setting::Form::kNull) return;
+  if (stored_) {
+    setting.value = without_interpolation_escapes(setting.value);
+    if (starts_at_home(key, setting)) setting.value.insert(0, "./");
+  } else {
+    interpolate_value(key, setting);
+    if (setting.form == Setting::Form::kNull) return;
+    check_typed_value(key, setting);
+  }
+  check_value(key, setting);
+}
+
+void Settings::require_evaluated() const {
+  for (const Setting& setting : values_) {
+    if (const auto fault = unevaluated_.find(setting.key); fault != unevaluated_.end())
+      throw Error(fault->second);
+  }
 }
 
 Settings Settings::load(const KeyTable& table, const std::string& workload, const std::string& accelerator,
@@ -179,31 +268,69 @@ Settings Settings::load(const KeyTable& table, const std::string& workload, cons
 }
 
 void Settings::apply(std::string_view assignment) {
-  const size_t equals = assignment.find('=');
-  if (equals == std::string_view::npos) {
-    throw usage_error(
-        fmt::format("--param {} has no value", assignment.substr(0, assignment.find_first_of(": "))),
-        "write --param KEY=VALUE, with no blanks around the =");
-  }
-  std::string spelling(trim(assignment.substr(0, equals)));
-  spelling.erase(0, spelling.find_first_not_of('+'));
-  for (Setting& setting : flatten_value(spelling, trim(assignment.substr(equals + 1)))) {
-    identify(*table_, setting);
-    // A plain time replaces a distribution, but not a deviation that stands beside it as a key of its own.
-    if (setting.spelling == setting.key) {
-      std::erase_if(values_, [&](const Setting& old) { return old.spelling.starts_with(setting.key + "."); });
+  for (Setting& setting : parse_override(assignment)) {
+    normalize_spelling(setting);
+    if (setting.form == Setting::Form::kNull && is_section(*table_, setting.spelling)) {
+      unset_section(setting.spelling);
+      if (table_->find(setting.spelling) == nullptr) continue;
     }
-    overrides_.push_back(setting);
-    const auto old = std::ranges::find(values_, setting.key, &Setting::key);
-    if (old == values_.end()) {
-      values_.push_back(setting);
-    } else {
-      *old = {old->key, old->spelling, setting.value, setting.origin};
+    const Key& key = identify(*table_, setting);
+    // The stored file has what the ~ stood for.
+    if (stored_ && starts_at_home(key, setting)) continue;
+    evaluate(key, setting);
+    add_override(setting);
+    if (key.value.is_name && assignment.ends_with(' ') && !setting.value.ends_with(' ')) {
+      input_notes_.push_back(fmt::format(
+          "the blank after the value of {0} is dropped, as Hydra drops it; to keep it, write \"{0}='NAME '\"",
+          setting.spelling));
     }
   }
 }
 
+void Settings::set(const std::string& key, const std::string& text) {
+  Setting setting{.spelling = key, .origin = kOverrideOrigin};
+  const Key& found = identify(*table_, setting);
+  setting.value = found.value.is_name ? text : trim(text);
+  check_typed_value(found, setting);
+  check_value(found, setting);
+  add_override(setting);
+}
+
+void Settings::add_override(const Setting& setting) {
+  // A plain time replaces a distribution, but not a deviation that stands beside it as a key of its own.
+  if (setting.spelling == setting.key) {
+    std::erase_if(values_, [&](const Setting& old) { return old.spelling.starts_with(setting.key + "."); });
+  }
+  overrides_.push_back(setting);
+  unevaluated_.erase(setting.key);
+  const auto old = std::ranges::find(values_, setting.key, &Setting::key);
+  if (setting.form == Setting::Form::kNull) {
+    if (old != values_.end()) values_.erase(old);
+  } else if (old == values_.end()) {
+    values_.push_back(setting);
+  } else {
+    const std::string spelling = old->spelling;
+    *old = setting;
+    old->spelling = spelling;
+  }
+}
+
+void Settings::unset_section(const std::string& spelling) {
+  const std::string prefix = spelling + ".";
+  const auto is_inside = [&](const Setting& old) {
+    return old.key.starts_with(prefix) || old.spelling.starts_with(prefix);
+  };
+  // The rules must see each key that has changed.
+  for (const Setting& old : values_) {
+    if (!is_inside(old)) continue;
+    overrides_.push_back(
+        {.key = old.key, .spelling = old.spelling, .origin = kOverrideOrigin, .form = Setting::Form::kNull});
+  }
+  std::erase_if(values_, is_inside);
+}
+
 Values Settings::values(const std::string& base_folder) const {
+  require_evaluated();
   Values all;
   for (const Key& key : table_->keys()) {
     if (key.effect != Key::Effect::kHonoured) continue;

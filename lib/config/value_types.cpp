@@ -1,10 +1,11 @@
 #include "config/value_types.hpp"
 
 #include <fmt/core.h>
-#include <yaml-cpp/yaml.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "interpolation.hpp"
+#include "yaml_output.hpp"
 
 namespace feedbench {
 namespace {
@@ -12,26 +13,19 @@ namespace {
 using Numbers = std::vector<uint64_t>;
 using WordParser = std::function<std::string(std::string_view)>;
 
-std::string as_yaml(const std::string& value) {
-  // A name that looks like a number, a flag or nothing must stay a name for other YAML readers.
-  const bool quote = value.empty() || std::isdigit(static_cast<unsigned char>(value[0])) != 0 ||
-                     has({"true", "false", "yes", "no", "on", "off"}, lower(value));
-  YAML::Emitter out;
-  if (quote) out << YAML::DoubleQuoted;
-  out << value;
-  return out.c_str();
-}
-
 ValueType word(std::string& field, const WordParser& parse) {
-  return {.spell = [parse](std::string_view typed) { return as_yaml(parse(typed)); },
-          .store = [parse, &field](std::string_view typed) { field = parse(typed); }};
+  return {
+      .spell =
+          [parse](std::string_view typed) { return yaml_string(with_interpolation_escapes(parse(typed))); },
+      .store = [parse, &field](std::string_view typed) { field = parse(typed); }};
 }
 
 /// The field gets the resolved text as it is, so that a rank's own home folder never enters into it.
 ValueType path(std::string& field, const WordParser& parse) {
   return {.spell = word(field, parse).spell,
           .store = text(field).store,
-          .resolve = [parse](std::string_view typed, const std::string&) { return parse(typed); }};
+          .resolve = [parse](std::string_view typed, const std::string&) { return parse(typed); },
+          .is_name = true};
 }
 
 Strings items_of(std::string_view typed, size_t most) {
@@ -117,10 +111,12 @@ ValueType text(std::string& field) {
 }
 
 ValueType file_name(std::string& field) {
-  return word(field, [](std::string_view typed) {
+  ValueType type = word(field, [](std::string_view typed) {
     if (contains(typed, "/")) throw usage_error("has a slash", "give a name without folders");
     return std::string(typed);
   });
+  type.is_name = true;
+  return type;
 }
 
 ValueType local_file(std::string& field) {

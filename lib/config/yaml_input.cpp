@@ -256,26 +256,4 @@ Strings list_file(std::string_view yaml, const std::string& name) {
   return items;
 }
 
-std::vector<Setting> flatten_value(const std::string& spelling, std::string_view value) {
-  const std::string origin = "--param";
-  if (!value.starts_with('{')) {
-    const bool quoted =
-        value.size() > 1 && value.front() == value.back() && (value[0] == '"' || value[0] == '\'');
-    return {{"", spelling, std::string(quoted ? value.substr(1, value.size() - 2) : value), origin}};
-  }
-  // Hydra writes {mean:1}, where YAML needs a blank after the colon.
-  std::string spaced;
-  for (const char c : value) spaced += c == ':' ? std::string(": ") : std::string(1, c);
-  YAML::Node map;
-  try {
-    map = parse(spaced, origin + " " + spelling);
-  } catch (Error& error) {
-    error.fix = "write a map as {mean:0.1,stdev:0.01}, in quotes so that the shell leaves it whole";
-    throw;
-  }
-  auto leaves = Flattener(origin).walk(map, spelling, origin, 0);
-  for (auto& leaf : leaves) leaf.origin = origin;
-  return leaves;
-}
-
 }  // namespace feedbench

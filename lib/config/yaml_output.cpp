@@ -1,13 +1,19 @@
 // Settings as the YAML of a result's configs/ folder.
 
+#include "yaml_output.hpp"
+
 #include <fmt/core.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/json.hpp"
 #include "config/keys.hpp"
+#include "config/overrides.hpp"
 #include "config/settings.hpp"
+#include "interpolation.hpp"
 
 namespace feedbench {
 namespace {
@@ -27,16 +33,21 @@ std::string spelling_in_map(const Key& key, const std::string& spelling) {
   return key.name.starts_with(spelling + ".") ? key.name : spelling + ".mean";
 }
 
-void write_map(std::string& out, const std::vector<Leaf>& leaves, const std::string& prefix, size_t indent) {
-  Strings written;
+/// `start` is where the keys of this map begin in each path.
+void write_map(std::string& out, const std::vector<Leaf>& leaves, size_t start, size_t indent) {
+  Strings words;
+  std::map<std::string, std::vector<Leaf>> below;
   for (const Leaf& leaf : leaves) {
-    if (!leaf.path.starts_with(prefix)) continue;
-    const size_t dot = leaf.path.find('.', prefix.size());
-    const std::string word = leaf.path.substr(prefix.size(), dot - prefix.size());
-    if (has(written, word)) continue;
-    written.push_back(word);
-    out += fmt::format("{:{}}{}:{}\n", "", indent, word, dot == std::string::npos ? " " + leaf.scalar : "");
-    if (dot != std::string::npos) write_map(out, leaves, prefix + word + ".", indent + 2);
+    const std::string word = leaf.path.substr(start, leaf.path.find('.', start) - start);
+    if (!below.contains(word)) words.push_back(word);
+    below[word].push_back(leaf);
+  }
+  for (const auto& word : words) {
+    const std::vector<Leaf>& members = below[word];
+    const size_t end = start + word.size();
+    const bool is_scalar = members.front().path.size() == end;
+    out += fmt::format("{:{}}{}:{}\n", "", indent, word, is_scalar ? " " + members.front().scalar : "");
+    if (!is_scalar) write_map(out, members, end + 1, indent + 2);
   }
 }
 
@@ -56,31 +67,48 @@ Json json_of(const YAML::Node& node) {
 
 }  // namespace
 
+std::string yaml_string(const std::string& value) {
+  const std::string folded = lower(value);
+  const size_t first = std::min(folded.find_first_not_of("+-."), folded.size());
+  const bool may_be_number = std::isdigit(static_cast<unsigned char>(folded[first])) != 0 ||
+                             (first > 0 && has({"inf", "nan"}, folded.substr(first)));
+  const bool is_reserved = has({"", "true", "false", "yes", "no", "on", "off", "=", "<<"}, folded);
+  YAML::Emitter out;
+  if (may_be_number || is_reserved) out << YAML::DoubleQuoted;
+  out << value;
+  return out.c_str();
+}
+
 std::string Settings::to_json() const { return text_of(json_of(YAML::Load(to_yaml()))); }
 
 std::string Settings::to_yaml() const {
+  require_evaluated();
+  std::set<std::string> spellings;
+  for (const Setting& setting : values_) spellings.insert(setting.spelling);
   std::vector<Leaf> leaves;
   for (const Setting& setting : values_) {
     const Key& key = *table_->find(setting.key);
     if (key.secret) continue;
-    std::string path = setting.spelling;
-    if (std::ranges::any_of(values_,
-                            [&](const Setting& other) { return other.spelling.starts_with(path + "."); })) {
-      path = spelling_in_map(key, path);
-    }
-    leaves.push_back({path, scalar_of(key, setting)});
+    const auto member = spellings.lower_bound(setting.spelling + ".");
+    const bool has_members = member != spellings.end() && member->starts_with(setting.spelling + ".");
+    leaves.push_back(
+        {has_members ? spelling_in_map(key, setting.spelling) : setting.spelling, scalar_of(key, setting)});
   }
   std::string out = "workload:\n";
-  write_map(out, leaves, "", 2);
+  write_map(out, leaves, 0, 2);
   return out;
 }
 
 std::string Settings::overrides_to_yaml() const {
   YAML::Emitter out;
   out << YAML::BeginSeq << "workload=" + name_;
-  for (const Setting& setting : overrides_)
+  for (const Setting& setting : overrides_) {
+    const Key& key = *table_->find(setting.key);
+    // The value of a key without effect was never evaluated.
+    const std::string text = key.value.spell ? with_interpolation_escapes(setting.value) : setting.value;
     out << fmt::format("++workload.{}={}", setting.spelling,
-                       table_->find(setting.key)->secret ? "<redacted>" : setting.value);
+                       key.secret ? "<redacted>" : override_spelling(text, setting.form));
+  }
   out << YAML::EndSeq;
   return fmt::format("{}\n", out.c_str());
 }

@@ -42,8 +42,8 @@ void read_configuration(const Registry& registry, StoredRun& run) {
     return;
   }
   try {
-    const Settings settings =
-        Settings::from_yaml(registry.keys(), read_stored_file(path, kLargestYaml), run.workload + ".yaml");
+    const Settings settings = Settings::from_stored_yaml(
+        registry.keys(), read_stored_file(path, kLargestYaml), run.workload + ".yaml");
     const Values values = settings.values("/");
     if (run.workload.empty()) run.workload = values.text("model.name");
     run.keys.clear();

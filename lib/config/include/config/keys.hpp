@@ -10,6 +10,9 @@
 
 namespace feedbench {
 
+/// No key has a longer spelling.
+constexpr size_t kLongestKey = 200;
+
 /// How the text of a key is checked, and the field that it fills. config/value_types.hpp makes them.
 struct ValueType {
   /// Checks `text`, and returns its plain spelling as a YAML scalar. Throws a usage error.
@@ -19,6 +22,7 @@ struct ValueType {
   /// For paths: text that means the same on every host and in any current folder. Otherwise empty.
   std::function<std::string(std::string_view text, const std::string& base_folder)> resolve;
   bool takes_urls = false;
+  bool is_name = false;  ///< Of one file or folder, so blanks count and a list is refused.
 };
 
 /// One workload key. Parsing, overrides, suggestions and `configview --keys` all read this declaration.

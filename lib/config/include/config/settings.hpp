@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "config/values.hpp"
 
@@ -26,12 +28,18 @@ struct Setting {
 
 /// A workload as it was written, with its overrides. Every method throws a usage error that says where the
 /// fault is. The key table must outlive it.
+///
+/// Values mean what they mean to Hydra: ${oc.env:NAME} is read, and null unsets a key. A value in a file that
+/// cannot be evaluated, such as ???, is a fault only if no override has replaced it by the time it is needed.
 class Settings {
  public:
   /// Settings in which every key has its default.
   explicit Settings(const KeyTable& table) : table_(&table) {}
   /// `name` stands for the text in messages and in the list of overrides.
   static Settings from_yaml(const KeyTable& table, std::string_view yaml, const std::string& name);
+  /// The config.yaml of a result. Neither it nor an override that is applied to it reads the environment:
+  /// interpolations, ??? and ~ are plain text.
+  static Settings from_stored_yaml(const KeyTable& table, std::string_view yaml, const std::string& name);
   /// A built-in workload by model and accelerator, or else a YAML file by its path. With no accelerator, any
   /// is taken if `accelerator_matters` is false. If the caller goes on to override the compute time, it says
   /// so with `has_own_time`, and the accelerator may then be any other, or none. Such settings come from the
@@ -39,8 +47,10 @@ class Settings {
   static Settings load(const KeyTable& table, const std::string& workload, const std::string& accelerator,
                        bool accelerator_matters, bool has_own_time = false);
 
-  /// Applies "KEY=VALUE", where the key may have Hydra's "++workload." in front.
+  /// Applies "KEY=VALUE" or "~KEY" in Hydra's grammar, where the key may have "++workload." in front.
   void apply(std::string_view assignment);
+  /// Overrides a key with exactly this text, in which no character has a meaning but a leading "~".
+  void set(const std::string& key, const std::string& text);
   /// The value of every key, set or by default, with "~" expanded and relative files taken from
   /// `base_folder`.
   [[nodiscard]] Values values(const std::string& base_folder) const;
@@ -65,12 +75,22 @@ class Settings {
   [[nodiscard]] std::string overrides_to_yaml() const;
 
  private:
+  void add_file(std::string_view yaml, const std::string& name);
+  /// Evaluates the value of a setting whose key is known, and checks it.
+  void evaluate(const Key& key, Setting& setting) const;
+  void add_override(const Setting& setting);
+  /// Unsets every key that lies below the section of that spelling.
+  void unset_section(const std::string& spelling);
+  /// Throws the fault of a value that is still in force and could not be evaluated.
+  void require_evaluated() const;
   /// As it was typed, or else the default.
   [[nodiscard]] const std::string& typed_value(const Key& key) const;
 
   const KeyTable* table_;
   std::string name_;
   bool builtin_ = false;
+  bool stored_ = false;
+  std::map<std::string, Error> unevaluated_;  ///< By key.
   std::vector<Setting> values_;
   std::vector<Setting> overrides_;
   Strings input_notes_;  ///< On input that may not mean what its author thinks.

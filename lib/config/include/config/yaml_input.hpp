@@ -23,7 +23,4 @@ FlatYaml flatten_file(std::string_view yaml, const std::string& name);
 /// The items of a YAML document that is a list of words.
 Strings list_file(std::string_view yaml, const std::string& name);
 
-/// The same for one value typed on a command line, which may be a map such as {mean: 1, stdev: 0.1}.
-std::vector<Setting> flatten_value(const std::string& spelling, std::string_view value);
-
 }  // namespace feedbench

@@ -1,0 +1,107 @@
+#include "config/overrides.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "hydra_syntax.hpp"
+#include "interpolation.hpp"
+
+namespace feedbench {
+namespace {
+
+/// The brackets that are all of `word`, if it begins with `opening`.
+std::optional<Bracketed> enclosed_by(char opening, std::string_view word) {
+  auto found = word.starts_with(opening) ? leading_bracket(word) : std::nullopt;
+  return found && found->length == word.size() ? found : std::nullopt;
+}
+
+Setting leaf_of_override(const std::string& spelling, std::string_view word) {
+  Setting leaf{.spelling = spelling, .origin = kOverrideOrigin};
+  if (is_null_word(word)) {
+    leaf.form = Setting::Form::kNull;
+  } else if (enclosed_by('[', word)) {
+    leaf.form = Setting::Form::kList;
+    // No key takes items that need their quotes.
+    leaf.value = word;
+    std::erase_if(leaf.value, [](char c) { return c == '\'' || c == '"'; });
+  } else {
+    leaf.value = unquoted(word);
+  }
+  return leaf;
+}
+
+Error not_a_map(const std::string& spelling) {
+  return usage_error(
+      fmt::format("{} {:.200} begins with {{, but is no map", kOverrideOrigin, spelling),
+      "write a map as {mean:0.1,stdev:0.01} and a name as '{name}', in quotes so that the shell "
+      "leaves it whole");
+}
+
+void add_override_leaves(const std::string& spelling, std::string_view word, size_t depth,
+                         std::vector<Setting>& leaves) {
+  if (!word.starts_with('{')) {
+    leaves.push_back(leaf_of_override(spelling, word));
+    return;
+  }
+  const auto map = enclosed_by('{', word);
+  if (!map || !word.ends_with('}') || spelling.size() > kLongestKey) throw not_a_map(spelling);
+  if (depth == kDeepestBrackets) {
+    throw usage_error(
+        fmt::format("{} nests maps past the limit of {} levels", kOverrideOrigin, kDeepestBrackets),
+        "write KEY=VALUE for each key");
+  }
+  for (const std::string_view item : map->items) {
+    if (trim(item).empty()) continue;
+    const size_t colon = item.find(':');
+    if (colon == std::string_view::npos) throw not_a_map(spelling);
+    const std::string member = spelling + "." + unquoted(trim(item.substr(0, colon)));
+    add_override_leaves(member, without_padding(item.substr(colon + 1)), depth + 1, leaves);
+  }
+}
+
+}  // namespace
+
+std::vector<Setting> parse_override(std::string_view assignment) {
+  const size_t equals = assignment.find('=');
+  std::string spelling(trim(assignment.substr(0, equals)));
+  if (spelling.starts_with('~')) {
+    if (equals == std::string_view::npos) return {leaf_of_override(spelling.substr(1), "null")};
+    throw usage_error(
+        fmt::format(
+            "{} {:.200} deletes a key only if it has a given value, which feedbench does not evaluate",
+            kOverrideOrigin, spelling),
+        "leave out the = and the value");
+  }
+  if (equals == std::string_view::npos) {
+    throw usage_error(
+        fmt::format("--param {} has no value", assignment.substr(0, assignment.find_first_of(": "))),
+        "write --param KEY=VALUE, with no blanks around the =");
+  }
+  spelling.erase(0, spelling.find_first_not_of('+'));
+  std::vector<Setting> leaves;
+  add_override_leaves(spelling, without_padding(assignment.substr(equals + 1)), 0, leaves);
+  return leaves;
+}
+
+std::string override_spelling(const std::string& text, Setting::Form form) {
+  if (form == Setting::Form::kNull) return "null";
+  if (form == Setting::Form::kList) return text;
+  const Setting plain = leaf_of_override("", without_padding(text));
+  const bool reads_back = plain.form == form && plain.value == text && !text.starts_with('{');
+  return reads_back ? text : in_quotes(text);
+}
+
+std::optional<std::string> evaluate_override(const std::string& name, std::string_view value) {
+  const std::string_view word = without_padding(value);
+  if (is_null_word(word)) return std::nullopt;
+  try {
+    return interpolate(unquoted(word), false);
+  } catch (Error& error) {
+    error.cause = fmt::format("{} {}", name, error.cause);
+    throw;
+  }
+}
+
+}  // namespace feedbench
