@@ -29,9 +29,10 @@ Settings load_settings(const Registry& registry, const WorkloadOptions& workload
           ? Settings(registry.keys())
           : Settings::load(registry.keys(), workload.name, workload.accelerator, workload.accelerator_matters,
                            overrides_compute_time(registry, workload));
-  for (const Strings* assignments : {&set_by_command, &workload.params, &workload.flag_params}) {
+  for (const Strings* assignments : {&set_by_command, &workload.params}) {
     for (const auto& assignment : *assignments) settings.apply(assignment);
   }
+  for (const auto& [key, text] : workload.flag_params) settings.set(key, text);
   return settings;
 }
 

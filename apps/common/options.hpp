@@ -11,7 +11,8 @@ struct WorkloadOptions {
   std::string name;  ///< Empty leaves every key at its default.
   std::string accelerator;
   Strings params;
-  Strings flag_params;  ///< From flags that stand for a key. They win over `params`.
+  /// Keys and their texts, from flags that stand for a key. They are taken as typed, and win over `params`.
+  std::vector<std::pair<std::string, std::string>> flag_params;
   /// Whether a model that has several accelerators needs one named.
   bool accelerator_matters = true;
 };

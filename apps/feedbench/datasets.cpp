@@ -77,8 +77,7 @@ int verify(const Registry& registry, const VerifyOptions& options) {
     WorkloadOptions workload = options.workload;
     if (options.folder.empty() && workload.name.empty() && workload.params.empty())
       throw usage_error("verify needs a dataset", "give its folder, or its workload");
-    if (!options.folder.empty())
-      workload.flag_params.push_back(fmt::format("{}={}", kDataFolderKey, options.folder));
+    if (!options.folder.empty()) workload.flag_params.emplace_back(kDataFolderKey, options.folder);
     return Submission{.request = request_of(registry, kind_to_verify(registry, workload), workload, ranks)};
   });
 }
@@ -115,8 +114,7 @@ Strings keys_of_own_files(const Registry& registry, const OwnFiles& files) {
 }
 
 int describe(const Registry& registry, const DescribeOptions& options) {
-  const WorkloadOptions workload{.params = options.params,
-                                 .flag_params = {fmt::format("{}={}", kDataFolderKey, options.folder)}};
+  const WorkloadOptions workload{.params = options.params, .flag_params = {{kDataFolderKey, options.folder}}};
   const Job job =
       resolve_and_complete(registry, request_of(registry, registry.kind(kVerifyKind), workload, 1));
   apply_timeouts({.stall_timeout = options.stall_timeout}, load_settings(registry, workload), 1);
@@ -132,8 +130,8 @@ int describe(const Registry& registry, const DescribeOptions& options) {
       split("reader.read_threads=4 reader.sample_shuffle=seed train.epochs=1 train.computation_time=0.05");
 
   Settings draft(registry.keys());
-  draft.apply("model.name=" + dataset.folder.substr(dataset.folder.rfind('/') + 1));
-  draft.apply(fmt::format("{}={}", kDataFolderKey, dataset.folder));
+  draft.set("model.name", dataset.folder.substr(dataset.folder.rfind('/') + 1));
+  draft.set(kDataFolderKey, dataset.folder);
   for (const Strings* assignments : {&measured, &guessed, &options.params}) {
     for (const auto& assignment : *assignments) draft.apply(assignment);
   }

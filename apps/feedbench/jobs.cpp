@@ -167,7 +167,7 @@ Subcommand checkpoint_command(const Registry& registry) {
   const auto key_flag = [&params = options->workload.flag_params](const char* names, const char* value,
                                                                   const char* help, const std::string& key) {
     return Flag{names, value, help,
-                [&params, key](const std::string& typed) { params.push_back(key + "=" + typed); }};
+                [&params, key](const std::string& typed) { params.emplace_back(key, typed); }};
   };
   const Flags own{
       json_flag(options->json),
