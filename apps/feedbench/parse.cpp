@@ -121,6 +121,38 @@ Error explain(const CLI::ParseError& error, const CLI::App& app, const std::vect
                      fmt::format("see `feedbench {} --help`", name));
 }
 
+/// Whether a word that follows --param or --hosts can only be a folder.
+bool is_no_value_of(const std::string& flag, const std::string& word, const KeyTable& keys) {
+  const std::string name = word.substr(0, word.find('='));
+  if (flag == "-s" || flag == "--hosts") return contains(word, "/");
+  if (flag != "-p" && flag != "--param") return false;
+  if (contains(name, "/")) return true;
+  return name == word && !word.starts_with('~') && !word.starts_with('+') && keys.find(word) == nullptr;
+}
+
+/// A flag that takes many values would also take the command's folder, where that follows them. So the folder
+/// is moved in front of the flags.
+Strings with_folder_first(Strings words, const std::vector<Subcommand>& table, const KeyTable& keys) {
+  const auto command = std::ranges::find_if(
+      table, [&](const Subcommand& each) { return !words.empty() && each.name == words[0]; });
+  if (command == table.end() || !has(flag_names(*command), "folder")) return words;
+  if (words.size() < 2 || !words[1].starts_with('-')) return words;
+  size_t flag = 1;
+  for (size_t at = 2; at < words.size() && words[flag] != "--"; ++at) {
+    if (words[at].starts_with('-')) flag = at;
+    const bool is_last_value = at + 1 == words.size() || words[at + 1].starts_with('-');
+    const size_t first_value = contains(words[flag], "=") ? flag : flag + 1;
+    if (at <= first_value || !is_last_value || !is_no_value_of(name_in(words[flag]), words[at], keys))
+      continue;
+    // A word after a key is its value, typed with a blank, and may be a secret.
+    if (keys.find(words[at - 1]) != nullptr || words[at - 1].ends_with('=')) continue;
+    const auto folder = words.begin() + static_cast<std::ptrdiff_t>(at);
+    std::rotate(words.begin() + 1, folder, folder + 1);
+    break;
+  }
+  return words;
+}
+
 int run_command_line(const Registry& registry, const Strings& words) {
   const std::vector<Subcommand> table = command_table(registry);
   if (words == Strings{"--man-page"} || words == Strings{"--bash-completion"}) {
@@ -145,7 +177,8 @@ int run_command_line(const Registry& registry, const Strings& words) {
   }
   app.footer(fmt::format("Example:\n{}\nExit status: {}", examples, kExitStatuses));
   try {
-    app.parse(Strings(words.rbegin(), words.rend()));
+    const Strings ordered = with_folder_first(words, table, registry.keys());
+    app.parse(Strings(ordered.rbegin(), ordered.rend()));
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     throw explain(error, app, table, words);
