@@ -19,6 +19,16 @@ bool matches(std::string_view pattern, std::string_view name) {
 std::string_view section_of(std::string_view name) { return name.substr(0, name.find('.')); }
 std::string_view last_part(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
+/// "s3:/bucket" and "s3//bucket" would be folders on the local disk.
+void refuse_mistyped_url(std::string_view text, const Strings& schemes) {
+  const std::string start = lower(trim(text));
+  for (const auto& scheme : schemes) {
+    if (is_url(text) || !(start.starts_with(scheme + ":") || start.starts_with(scheme + "//"))) continue;
+    throw usage_error("looks like a mistyped URL",
+                      "begin it with " + scheme + "://, or with ./ for a folder of that name");
+  }
+}
+
 }  // namespace
 
 Keys operator+(Keys first, const Keys& second) {
@@ -81,6 +91,7 @@ void KeyTable::set_url_schemes(const Strings& schemes, const std::string& fix) {
     key.value.spell = [spell = key.value.spell, schemes, fix](std::string_view text) {
       if (is_url(text) && !has(schemes, lower(url_scheme(text))))
         throw usage_error("is an address of a kind that feedbench cannot read", fix);
+      refuse_mistyped_url(text, schemes);
       return spell(text);
     };
   }
