@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "base/files.hpp"
 #include "builtin/tables.hpp"
 #include "cluster/mpi.hpp"
+#include "config/overrides.hpp"
+#include "config/parse.hpp"
 #include "start.hpp"
 
 namespace feedbench {
@@ -17,7 +20,7 @@ Usage: [mpirun -n N] dlio_benchmark workload=NAME [++workload.KEY=VALUE ...] [OP
   --config-dir=FOLDER           Read FOLDER/workload/NAME.yaml, not a built-in workload (also --config-path)
   --cfg=job                     Print the merged workload, and run nothing
   ++hydra.run.dir=FOLDER        Where results go
-  ++hydra.output_subdir=NAME    The folder in it for the configuration. Default: .hydra
+  ++hydra.output_subdir=NAME    The folder in it for the configuration. Default: .hydra; null stores none
 
 Example:
   mpirun -n 8 dlio_benchmark workload=resnet50_h100 ++workload.dataset.data_folder=/mnt/data
@@ -27,9 +30,21 @@ struct Arguments {
   WorkloadOptions workload;
   std::string results_dir;
   std::string config_folder;
-  std::string output_subdir = ".hydra";
+  std::string output_subdir = ".hydra";  ///< Empty stores no configuration.
   bool print_only = false;
 };
+
+/// Nothing for null.
+std::optional<std::string> folder_of_override(const std::string& name, const std::string& value) {
+  const std::optional<std::string> text = evaluate_override(name, value);
+  if (!text) return std::nullopt;
+  try {
+    return parse_path(*text);
+  } catch (Error& error) {
+    error.cause = fmt::format("{} {}", name, error.cause);
+    throw;
+  }
+}
 
 Arguments parse(const Strings& words) {
   Arguments parsed;
@@ -37,18 +52,23 @@ Arguments parse(const Strings& words) {
     const std::string word = words[i].substr(std::min(words[i].find_first_not_of('+'), words[i].size()));
     const size_t equals = word.find('=');
     const std::string name = word.substr(0, equals);
+    if ((name.starts_with("workload.") && equals != std::string::npos) || name.starts_with("~workload.")) {
+      parsed.workload.params.push_back(word);
+      continue;
+    }
+    if (name.starts_with('~'))
+      throw usage_error(name + " deletes something that is no workload key", "write ~workload.KEY");
     if (equals == std::string::npos && (!name.starts_with("--") || i + 1 == words.size())) {
       throw usage_error(words[i] + " has no value", "see `dlio_benchmark --help`");
     }
     const std::string value = equals == std::string::npos ? words[++i] : word.substr(equals + 1);
-    if (name.starts_with("workload.")) {
-      parsed.workload.params.push_back(word);
-    } else if (name == "workload") {
-      parsed.workload.name = value;
+    if (name == "workload") {
+      parsed.workload.name = evaluate_override(name, value).value_or("");
     } else if (name == "hydra.run.dir") {
-      parsed.results_dir = value;
+      parsed.results_dir = folder_of_override(name, value).value_or("");
     } else if (name == "hydra.output_subdir") {
-      parsed.output_subdir = value;
+      const auto subdir = folder_of_override(name, value);
+      parsed.output_subdir = subdir ? join_path(".", *subdir) : "";
     } else if (name == "--config-dir" || name == "--config-path") {
       parsed.config_folder = value;
     } else if (name == "--cfg" && value == "job") {

@@ -66,8 +66,10 @@ std::string new_results_folder(const Settings& settings) {
 
 ResultsFolder::ResultsFolder(std::string path, const std::string& log_name, const std::string& config_folder)
     : path_(std::move(path)), lock_(path_), log_path_(join_path(path_, log_name)) {
-  move_earlier_result({"summary.json", "per_epoch_stats.json", config_folder + "/config.yaml",
-                       config_folder + "/overrides.yaml", log_name});
+  // A run that stores no configuration must not be taken to have that of the run before it.
+  const std::string configs = config_folder.empty() ? ".hydra" : config_folder;
+  move_earlier_result({"summary.json", "per_epoch_stats.json", configs + "/config.yaml",
+                       configs + "/overrides.yaml", log_name});
   log_ = create_own_file(log_path_, O_APPEND);
 }
 

@@ -50,8 +50,10 @@ ResultWriter::ResultWriter(const Registry& registry, Job job, const Settings& se
     const std::string path = options_.folder->empty() ? new_results_folder(settings) : *options_.folder;
     folder_ = std::make_unique<ResultsFolder>(path, job_.values.get<OutputSettings>().log_file,
                                               options_.config_folder);
-    folder_->publish(options_.config_folder + "/config.yaml", settings.to_yaml());
-    folder_->publish(options_.config_folder + "/overrides.yaml", settings.overrides_to_yaml());
+    if (!options_.config_folder.empty()) {
+      folder_->publish(options_.config_folder + "/config.yaml", settings.to_yaml());
+      folder_->publish(options_.config_folder + "/overrides.yaml", settings.overrides_to_yaml());
+    }
     add_to_log("feedbench " + version());
     if (!folder_->moved_to().empty())
       tell("note: the earlier result in this folder is now in " + folder_->moved_to());

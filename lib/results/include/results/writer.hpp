@@ -14,13 +14,13 @@ class ResultsFolder;
 struct WriterOptions {
   /// Nothing keeps no files. The empty string makes results/WORKLOAD/DATE-TIME.
   std::optional<std::string> folder;
-  std::string config_folder = "configs";
-  bool live = false;               ///< Progress is redrawn in place.
-  bool require_goal = false;       ///< A missed goal has an exit status of its own.
-  bool json = false;               ///< Standard output gets one JSON document, at the end.
-  bool quiet = false;              ///< The terminal gets only progress and errors.
-  bool names_storage = false;      ///< Even then it is told which storage was found.
-  bool results_to_errors = false;  ///< Standard output is kept for the result of several jobs.
+  std::string config_folder = "configs";  ///< Empty stores no configuration.
+  bool live = false;                      ///< Progress is redrawn in place.
+  bool require_goal = false;              ///< A missed goal has an exit status of its own.
+  bool json = false;                      ///< Standard output gets one JSON document, at the end.
+  bool quiet = false;                     ///< The terminal gets only progress and errors.
+  bool names_storage = false;             ///< Even then it is told which storage was found.
+  bool results_to_errors = false;         ///< Standard output is kept for the result of several jobs.
   bool warm_up = false;
   std::optional<Campaign> campaign;
   Strings secrets;  ///< Besides the job's own.
