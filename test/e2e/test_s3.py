@@ -288,6 +288,22 @@ def test_secrets_that_are_typed_show_in_no_process_list_or_result(data, monkeypa
     assert not [text for text in seen if SECRET.encode() in text or KEY_ID.encode() in text]
 
 
+def test_own_files_in_a_bucket_leave_out_snapshots_and_other_buckets(minio, bucket):
+    for name in ("d/a", "d/.snapshot/1/a", "d/deep/.zfs/a"):
+        Path("files", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("files", name).write_text("12345")
+    other = uuid.uuid4().hex
+    for name in (bucket, other):
+        minio.rclone("copy", "files", f"s3:{name}")
+    listed = ["describe", f"s3://{bucket}/d", "-p", "dataset.file_list=list"]
+    for name in (f"/{other}/d/a", f"s3://{other}/d/a", f"../../{other}/d/a"):
+        Path("list").write_text(f"a\n{name}\n")
+        feedbench(*listed, status=2).says(f"list:2: {name} leads away", "fix:")
+    Path("list").write_text(f"a\ns3://{bucket}/d/deep/.zfs/a\n")
+    feedbench(*listed).says("num_files_train: 2\n")
+    feedbench("describe", f"s3://{bucket}/d").says("num_files_train: 1\n", ".snapshot or .zfs")
+
+
 def unfinished_uploads(minio):
     return list((minio.folder / "drive/.minio.sys/multipart").glob("*/*/xl.meta"))
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "config/yaml_input.hpp"
 #include "job_support.hpp"
 #include "mlperf/division.hpp"
 
@@ -130,6 +131,25 @@ TEST_CASE("a merged workload loads again as the same workload") {
     CHECK(again.to_yaml() == settings.to_yaml());
     CHECK(again.values("/x").text("dataset.data_folder") == "a b: #c");
     CHECK(compute_time_of(job_of(again)).mean == compute_time_of(job_of(settings)).mean);
+  }
+}
+
+TEST_CASE("any text comes back from both stored files") {
+  const Strings pieces{"\\", "'",  "\"", "${", "}",    "{", "[", "]", ",",
+                       " ",  "\t", ":",  "#",  "null", "1", "-", "a"};
+  const KeyTable& keys = builtin_registry().keys();
+  Random random(5);
+  for (int round = 0; round < 2000; ++round) {
+    std::string text;
+    for (int i = 0; i <= round % 5; ++i) text += pieces[random() % pieces.size()];
+    INFO(text);
+    Settings settings(keys);
+    settings.set("dataset.file_prefix", text);
+    Settings overridden(keys);
+    overridden.apply(list_file(settings.overrides_to_yaml(), "overrides.yaml").at(1));
+    for (const Settings& again : {overridden, from_yaml(settings.to_yaml(), "w"),
+                                  Settings::from_stored_yaml(keys, settings.to_yaml(), "w")})
+      REQUIRE(again.values("/").text("dataset.file_prefix") == text);
   }
 }
 
