@@ -15,17 +15,43 @@
 
 namespace feedbench {
 
+/// The most chunks in a file that is written, and in a sample that is read.
+constexpr uint64_t kMostHdf5Chunks = 10'000'000;
+
 struct Span {
   uint64_t offset = 0;
   uint64_t length = 0;
 };
 
+/// The bytes of a file's structure that are at hand, in pieces that may overlap.
+class Hdf5Structure {
+ public:
+  using Pieces = std::map<uint64_t, std::string>;
+
+  /// Replaces a piece that has the same offset.
+  void keep(uint64_t offset, std::string bytes);
+  /// False, with nothing copied, unless one piece holds all of the range.
+  bool copy_whole(uint64_t offset, Buffer out) const;
+  /// Copies what the pieces hold of the range, and leaves the rest of `out` as it is.
+  void copy_parts(uint64_t offset, Buffer out) const;
+  /// By offset.
+  [[nodiscard]] const Pieces& pieces() const { return pieces_; }
+
+ private:
+  /// No piece before this one reaches the offset.
+  [[nodiscard]] Pieces::const_iterator first_near(uint64_t offset) const;
+
+  Pieces pieces_;
+  uint64_t longest_ = 0;
+};
+
 /// A file as far as libhdf5 gets to see it.
 struct Hdf5Memory {
   uint64_t size = 0;
-  std::map<uint64_t, std::string> known;  ///< Structure, by offset. What is in no one entry is missing.
-  std::optional<Span> missing;            ///< The first read of structure that could not be served.
-  Span last_data;                         ///< The latest access to samples, which moves no bytes.
+  bool is_new = false;  ///< The library is creating it, so none of its structure can be missing.
+  Hdf5Structure known;
+  std::optional<Span> missing;  ///< The first read of structure that could not be served.
+  Span last_data;               ///< The latest access to samples, which moves no bytes.
 };
 
 /// Thrown when a call of libhdf5 fails.
@@ -54,7 +80,7 @@ class Hdf5Id {
 /// Holds the library's lock while the file is open. No call on storage may be made meanwhile.
 class Hdf5File {
  public:
-  /// Memory of size 0 becomes a new file.
+  /// Creates the file if the memory `is_new`, and otherwise opens it for reading.
   explicit Hdf5File(Hdf5Memory& memory);
 
   operator hid_t() const { return file_; }
@@ -80,6 +106,8 @@ struct Hdf5Layout {
 
 /// "libhdf5 1.10.8"
 std::string hdf5_version();
+/// As `Format::check_shape`.
+void check_hdf5_shape(const FileContent& content);
 FileImage encode_hdf5(const FileContent& content);
 /// As `Format::estimate_size`.
 double estimate_hdf5_size(const FileContent& content);

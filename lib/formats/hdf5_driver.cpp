@@ -32,12 +32,13 @@ herr_t read(H5FD_t* file, H5FD_mem_t type, hid_t /*transfer*/, haddr_t offset, s
   std::memset(out, 0, length);
   const uint64_t wanted = std::min<uint64_t>(length, memory.size - std::min<uint64_t>(memory.size, offset));
   if (wanted == 0) return 0;
-  for (auto entry = memory.known.upper_bound(offset); entry != memory.known.begin();) {
-    const auto& [start, bytes] = *--entry;
-    if (offset + wanted > start + bytes.size()) continue;
-    bytes.copy(static_cast<char*>(out), wanted, offset - start);
+  const Buffer buffer(static_cast<char*>(out), wanted);
+  if (memory.is_new) {
+    // It reads back what its cache has let go of. A guess that is too large then spans several writes.
+    memory.known.copy_parts(offset, buffer);
     return 0;
   }
+  if (memory.known.copy_whole(offset, buffer)) return 0;
   if (!memory.missing) memory.missing = Span{offset, wanted};
   return -1;
 }
@@ -48,7 +49,7 @@ herr_t write(H5FD_t* file, H5FD_mem_t type, hid_t /*transfer*/, haddr_t offset, 
   if (type == H5FD_MEM_DRAW) {
     memory.last_data = {offset, length};
   } else {
-    memory.known[offset].assign(static_cast<const char*>(bytes), length);
+    memory.known.keep(offset, std::string(static_cast<const char*>(bytes), length));
   }
   memory.size = std::max<uint64_t>(memory.size, offset + length);
   return 0;
@@ -98,8 +99,8 @@ hid_t open_in(Hdf5Memory& memory) {
   const Hdf5Id access(H5Pcreate(H5P_FILE_ACCESS));
   checked(H5Pset_driver(access, driver, nullptr));
   opening = &memory;
-  return memory.size == 0 ? H5Fcreate("memory", H5F_ACC_TRUNC, H5P_DEFAULT, access)
-                          : H5Fopen("memory", H5F_ACC_RDONLY, access);
+  return memory.is_new ? H5Fcreate("memory", H5F_ACC_TRUNC, H5P_DEFAULT, access)
+                       : H5Fopen("memory", H5F_ACC_RDONLY, access);
 }
 
 }  // namespace

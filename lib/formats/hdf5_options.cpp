@@ -65,12 +65,12 @@ Format hdf5_format() {
           .keys = keys_of<Hdf5Settings>(),
           .cost = Format::Cost::kRanges,
           .compressions = {"gzip"},
-          .may_refuse_shape = true,
           .encode = encode_hdf5,
           .read = read_hdf5,
           .choose = choose_hdf5_options,
           .estimate_size = estimate_hdf5_size,
-          .encoder_version = encoder_version};
+          .encoder_version = encoder_version,
+          .check_shape = check_hdf5_shape};
 }
 
 }  // namespace feedbench

@@ -12,8 +12,12 @@ namespace {
 using Sizes = std::vector<hsize_t>;
 
 constexpr uint64_t kStructureRead = 4 * kKiB;
+/// The most structure that may be needed to find one chunk.
 constexpr uint64_t kMostStructure = 256 * kMiB;
-constexpr uint64_t kMostChunksOfSample = 10'000'000;
+/// Structure beyond this is forgotten, and read again where it is needed. libhdf5's cache is as large.
+constexpr uint64_t kKeptStructure = 32 * kMiB;
+/// So many parts of a sample are found before any is read.
+constexpr size_t kPartsAtOnce = 65'536;
 constexpr uint64_t kLargestRead = kMiB;
 
 /// Where some of a sample is stored. It has no length if it costs no read: it was never written, or it lies
@@ -22,21 +26,27 @@ struct Part : Span {
   bool deflated = false;
 };
 
-/// Whether the call that has just failed met a kind of structure from a later release of libhdf5. The library
-/// has no error code for that, so its words must tell.
-bool met_newer_structure() {
-  bool newer = false;
+/// Whether one of the errors of the call that has just failed has all these words. The library has no codes
+/// for the causes that matter here.
+bool failed_with(const Strings& words) {
+  Strings errors;
   const auto visit = [](unsigned /*depth*/, const H5E_error2_t* error, void* found) -> herr_t {
-    const Bytes text = error->desc == nullptr ? "" : error->desc;
-    if (contains(text, "bad version number for") && contains(text, "message"))
-      *static_cast<bool*>(found) = true;
+    if (error->desc != nullptr) static_cast<Strings*>(found)->emplace_back(error->desc);
     return 0;
   };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, visit, &newer);
-  return newer;
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, visit, &errors);
+  return std::ranges::any_of(errors, [&](const std::string& error) {
+    return std::ranges::all_of(words, [&](const std::string& word) { return contains(error, word); });
+  });
 }
 
+/// Whether the call that has just failed met a kind of structure from a later release of libhdf5.
+bool met_newer_structure() { return failed_with({"bad version number for", "message"}); }
+
+/// For a chunk whose read has just failed.
 bool is_chunk_written(hid_t dataset, const Sizes& corner) {
+  // The query below goes through the whole index, so it is asked only where the error does not tell.
+  if (failed_with({"chunk address isn't defined"})) return false;
   unsigned skipped_filters = 0;
   haddr_t address = HADDR_UNDEF;
   hsize_t size = 0;
@@ -44,10 +54,19 @@ bool is_chunk_written(hid_t dataset, const Sizes& corner) {
   return address != HADDR_UNDEF;
 }
 
+/// How far the parts of a sample have been found.
+struct Cursor {
+  uint64_t dataset = 0;
+  Sizes corner;  ///< Of the next chunk in that dataset. Empty before its first.
+  uint64_t parts = 0;
+  uint64_t bytes = 0;  ///< Of the sample, in the datasets before that one.
+  bool at_end = false;
+};
+
 class Hdf5Reader final : public SampleReader {
  public:
   Hdf5Reader(Input& input, ReadRequest request)
-      : input_(input), request_(std::move(request)), memory_{input.size()} {
+      : input_(input), request_(std::move(request)), memory_{.size = input.size()} {
     if (input.size() == 0) throw damaged(request_.path, "it is empty");
     fetch({0, 1});
     locate();
@@ -57,7 +76,11 @@ class Hdf5Reader final : public SampleReader {
     if (parts_.empty()) locate();
     if (parts_.front().length > 0) read_piece(parts_.front());
     if (left_ == 0) parts_.pop_front();
-    return parts_.empty() ? ++done_ : done_;
+    if (parts_.empty() && cursor_.at_end) {
+      ++done_;
+      cursor_ = {};
+    }
+    return done_;
   }
 
   [[nodiscard]] uint64_t sample_bytes() const override { return sample_bytes_; }
@@ -80,12 +103,18 @@ class Hdf5Reader final : public SampleReader {
 
   void fetch(Span span) {
     const uint64_t length = std::min(std::max(span.length, kStructureRead), memory_.size - span.offset);
-    fetched_ += length;
-    if (fetched_ > kMostStructure) throw unsupported(request_, "its HDF5 structure is above 256 MiB");
-    memory_.known[span.offset] = read_range(input_, span.offset, length);
+    if (held_ > kKeptStructure && found_with_held_) {
+      memory_.known = {};
+      held_ = 0;
+      found_with_held_ = false;
+    }
+    held_ += length;
+    if (held_ > kMostStructure) throw unsupported(request_, "its HDF5 structure is above 256 MiB");
+    memory_.known.keep(span.offset, read_range(input_, span.offset, length));
   }
 
-  /// Finds the parts of the next sample. When the library lacks bytes, they are fetched and it starts over.
+  /// Finds the next parts of the current sample, at least one. When the library lacks bytes, they are fetched
+  /// and it goes on from the cursor.
   void locate() {
     for (;;) {
       try {
@@ -102,15 +131,16 @@ class Hdf5Reader final : public SampleReader {
 
   void look_up(uint64_t sample) {
     const Hdf5File file(memory_);
-    passed_ = 0;
-    sample_bytes_ = 0;
-    for (int number = 0;; ++number) {
-      std::string name = fmt::format("records_{}", number);
+    for (;;) {
+      std::string name = fmt::format("records_{}", cursor_.dataset);
       const bool exists = checked(H5Lexists(file, name.c_str(), H5P_DEFAULT)) > 0;
-      if (!exists && number > 0) return;
+      if (memory_.missing) return;
+      if (!exists && cursor_.dataset > 0) break;
       if (!exists) name = "records";
-      add_parts(Hdf5Id(open_dataset(file, name)), sample);
+      if (!add_parts(Hdf5Id(open_dataset(file, name)), sample)) return;
     }
+    cursor_.at_end = true;
+    sample_bytes_ = cursor_.bytes;
   }
 
   /// Negative, or throws `Hdf5Failure`, where bytes are missing or the structure is not sound.
@@ -131,11 +161,13 @@ class Hdf5Reader final : public SampleReader {
     throw unsupported(request_, "`" + name + "` is a group, and not a dataset");
   }
 
-  /// Those that an earlier try has found are kept.
-  void add(const std::function<Part()>& find) {
-    if (++passed_ > kMostChunksOfSample)
-      throw unsupported(request_, fmt::format("a sample has more than {} chunks", kMostChunksOfSample));
-    if (passed_ > parts_.size()) parts_.push_back(find());
+  void add(const Part& part) {
+    // The library passes over some reads that fail, and what it says after one cannot be trusted.
+    if (memory_.missing) throw Hdf5Failure();
+    if (++cursor_.parts > kMostHdf5Chunks)
+      throw unsupported(request_, fmt::format("a sample has more than {} chunks", kMostHdf5Chunks));
+    parts_.push_back(part);
+    found_with_held_ = true;
   }
 
   [[nodiscard]] Part stored_part(Span span, bool deflated) const {
@@ -150,7 +182,9 @@ class Hdf5Reader final : public SampleReader {
     return {};
   }
 
-  void add_parts(hid_t dataset, uint64_t sample) {
+  /// Moves the cursor to the next dataset. False if it has stopped within this one, with enough parts for
+  /// now.
+  bool add_parts(hid_t dataset, uint64_t sample) {
     const Hdf5Id creation(H5Dget_create_plist(dataset));
     const H5D_layout_t layout = H5Pget_layout(creation);
     if (layout == H5D_VIRTUAL || H5Pget_external_count(creation) > 0)
@@ -163,16 +197,21 @@ class Hdf5Reader final : public SampleReader {
     const uint64_t bytes =
         checked(H5Sget_simple_extent_npoints(space)) / shape[0] * H5Tget_size(Hdf5Id(H5Dget_type(dataset)));
     if (bytes == 0) throw unsupported(request_, "its samples are empty");
-    sample_bytes_ += bytes;
-    if (layout == H5D_CHUNKED) return add_chunks(dataset, creation, shape, sample);
-    if (layout == H5D_COMPACT) return add([] { return Part(); });
-    const haddr_t start = H5Dget_offset(dataset);
-    add([&] {
-      return start == HADDR_UNDEF ? unwritten_part() : stored_part({start + (sample * bytes), bytes}, false);
-    });
+    if (layout == H5D_CHUNKED) {
+      if (!add_chunks(dataset, creation, shape, sample)) return false;
+    } else if (layout == H5D_COMPACT) {
+      add(Part());
+    } else {
+      const haddr_t start = H5Dget_offset(dataset);
+      add(start == HADDR_UNDEF ? unwritten_part() : stored_part({start + (sample * bytes), bytes}, false));
+    }
+    ++cursor_.dataset;
+    cursor_.corner.clear();
+    cursor_.bytes += bytes;
+    return true;
   }
 
-  void add_chunks(hid_t dataset, hid_t creation, const Sizes& shape, uint64_t sample) {
+  bool add_chunks(hid_t dataset, hid_t creation, const Sizes& shape, uint64_t sample) {
     Sizes chunk(shape.size());
     checked(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
     if (std::ranges::count(chunk, 0) > 0) throw Hdf5Failure();
@@ -184,10 +223,14 @@ class Hdf5Reader final : public SampleReader {
     low[0] = sample / chunk[0] * chunk[0];
     Sizes high = shape;
     high[0] = sample + 1;
-    Sizes corner = low;
+    if (cursor_.corner.empty()) cursor_.corner = low;
+    // The structure may have been read again since the cursor stopped, and the file may have changed.
+    if (cursor_.corner.size() != shape.size()) throw Hdf5Failure();
     do {
-      add([&] { return find_chunk(dataset, corner, deflated); });
-    } while (next_chunk(corner, chunk, low, high));
+      if (parts_.size() >= kPartsAtOnce) return false;
+      add(find_chunk(dataset, cursor_.corner, deflated));
+    } while (next_chunk(cursor_.corner, chunk, low, high));
+    return true;
   }
 
   Part find_chunk(hid_t dataset, const Sizes& corner, bool deflated) {
@@ -206,10 +249,11 @@ class Hdf5Reader final : public SampleReader {
   Input& input_;
   ReadRequest request_;
   Hdf5Memory memory_;
-  uint64_t fetched_ = 0;
-  std::deque<Part> parts_;  ///< What is left of the current sample.
-  uint64_t passed_ = 0;
-  uint64_t left_ = 0;  ///< Of the first part, once it is begun.
+  uint64_t held_ = 0;             ///< Bytes of structure.
+  bool found_with_held_ = false;  ///< Until then, forgetting it could go on for ever.
+  Cursor cursor_;
+  std::deque<Part> parts_;  ///< Those of the current sample that are found, and not yet read.
+  uint64_t left_ = 0;       ///< Of the first part, once it is begun.
   std::optional<Inflater> inflater_;
   uint64_t done_ = 0;
   uint64_t sample_bytes_ = 0;

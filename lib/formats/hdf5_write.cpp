@@ -16,8 +16,6 @@ namespace {
 
 using Sizes = std::vector<hsize_t>;
 
-constexpr uint64_t kMostChunks = 10'000'000;
-
 uint64_t product(const Sizes& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), uint64_t{1}, std::multiplies<>());
 }
@@ -66,6 +64,21 @@ Sizes chunk_shape(const FileContent& content, const Hdf5Layout& layout) {
   return chunk;
 }
 
+Error refused_layout() {
+  return usage_error("libhdf5 refuses this layout",
+                     "check dataset.hdf5.max_shape and the chunk sizes against the shape of a file");
+}
+
+/// The shape to which a dataset of records could grow. Empty for one that cannot.
+Sizes largest_shape(const Sizes& shape, const Hdf5Layout& layout) {
+  Sizes most(layout.max_shape.begin(), layout.max_shape.end());
+  if (most.empty()) return most;
+  if (most.size() + 1 == shape.size()) most.insert(most.begin(), shape[0]);
+  std::ranges::replace(most, 0, H5S_UNLIMITED);
+  if (!std::ranges::equal(most, shape, std::greater_equal<>())) throw refused_layout();
+  return most;
+}
+
 /// The B-tree over a dataset's chunks. A node has room for 64, and libhdf5 leaves a tenth of that free.
 double index_size(double chunks, size_t axes) {
   constexpr double kRoom = 64;
@@ -91,9 +104,10 @@ class Hdf5Encoder {
         shape_(dataset_shape(content, layout_)),
         chunk_(chunk_shape(content, layout_)),
         chunked_(is_chunked(encoding_, layout_)) {
-    count_chunks();
+    for (size_t axis = 0; axis < chunk_.size(); ++axis)
+      counts_.push_back(divide_up(shape_[axis], chunk_[axis]));
     // Compressing takes long, so it is done before the library is locked.
-    const std::vector<uint64_t> sizes = stored_sizes();
+    const std::vector<uint32_t> sizes = packed_sizes();
     try {
       const Hdf5File file(memory_);
       for (uint64_t dataset = 0; dataset < layout_.datasets; ++dataset) add_records(file, dataset, sizes);
@@ -102,49 +116,39 @@ class Hdf5Encoder {
       const Hdf5Id labels(
           H5Dcreate2(file, "labels", H5T_STD_I64LE, space, H5P_DEFAULT, creation, H5P_DEFAULT));
     } catch (const Hdf5Failure&) {
-      throw usage_error("libhdf5 refuses this layout",
-                        "check dataset.hdf5.max_shape and the chunk sizes against the shape of a file");
+      throw refused_layout();
     }
   }
 
   [[nodiscard]] uint64_t size() const { return memory_.size; }
 
   uint64_t fill_part(uint64_t at, Buffer out) {
-    const auto structure = memory_.known.upper_bound(at);
-    const auto data = units_.upper_bound(at);
-    if (structure != memory_.known.end())
-      out = out.first(std::min<uint64_t>(out.size(), structure->first - at));
-    if (data != units_.end()) out = out.first(std::min<uint64_t>(out.size(), data->first - at));
-    if (structure != memory_.known.begin()) {
+    const Hdf5Structure::Pieces& pieces = memory_.known.pieces();
+    const auto structure = pieces.upper_bound(at);
+    const auto data = rows_.upper_bound(at);
+    if (structure != pieces.end()) out = out.first(std::min<uint64_t>(out.size(), structure->first - at));
+    if (data != rows_.end()) out = out.first(std::min<uint64_t>(out.size(), data->first - at));
+    if (structure != pieces.begin()) {
       const auto& [start, bytes] = *std::prev(structure);
       if (at - start < bytes.size()) return copy_from(bytes, at - start, out);
     }
-    if (data != units_.begin()) {
-      const auto& [start, unit] = *std::prev(data);
-      if (at - start < unit.size) return fill_unit(unit, at - start, out);
+    if (data != rows_.begin()) {
+      const auto& [start, row] = *std::prev(data);
+      if (at - start < row.bytes()) return fill_row(row, at - start, out);
     }
     std::ranges::fill(out, 0);
     return out.size();
   }
 
  private:
-  struct Unit {
-    uint64_t number;
-    uint64_t size;
-  };
+  /// Units of one stored size that follow one another, in their numbers and in the file.
+  struct Row {
+    uint64_t first = 0;
+    uint64_t count = 0;
+    uint64_t unit_size = 0;
 
-  void count_chunks() {
-    if (chunk_.empty())
-      throw usage_error("dataset.hdf5.chunk_dims does not have the dimensions of a sample",
-                        "give one length for each");
-    for (size_t axis = 0; axis < chunk_.size(); ++axis)
-      counts_.push_back(divide_up(shape_[axis], chunk_[axis]));
-    if (chunked_ && (unit_bytes() > kGiB || product(counts_) * layout_.datasets > kMostChunks)) {
-      throw usage_error(
-          fmt::format("an hdf5 file would have chunks above 1 GiB, or more than {} of them", kMostChunks),
-          "change dataset.chunk_size");
-    }
-  }
+    [[nodiscard]] uint64_t bytes() const { return count * unit_size; }
+  };
 
   [[nodiscard]] uint64_t unit_bytes() const { return product(chunk_) * element_.bytes; }
 
@@ -171,10 +175,12 @@ class Hdf5Encoder {
     return Deflater(Wrapping::kZlib, extent == chunk_ ? 0 : encoding_.level, true).add(plain, true);
   }
 
-  std::vector<uint64_t> stored_sizes() {
-    std::vector<uint64_t> sizes(product(counts_) * layout_.datasets, unit_bytes());
-    for (uint64_t number = 0; number < sizes.size() && encoding_.compressed(); ++number) {
-      sizes[number] = number > 0 && extent_of(number) == chunk_ ? sizes[0] : packed(number).size();
+  /// Of each chunk, which is at most 1 GiB. Empty without compression.
+  std::vector<uint32_t> packed_sizes() {
+    std::vector<uint32_t> sizes(encoding_.compressed() ? product(counts_) * layout_.datasets : 0);
+    for (uint64_t number = 0; number < sizes.size(); ++number) {
+      const bool is_like_first = number > 0 && extent_of(number) == chunk_;
+      sizes[number] = is_like_first ? sizes[0] : static_cast<uint32_t>(packed(number).size());
     }
     return sizes;
   }
@@ -187,12 +193,9 @@ class Hdf5Encoder {
     return creation;
   }
 
-  void add_records(hid_t file, uint64_t dataset, const std::vector<uint64_t>& sizes) {
+  void add_records(hid_t file, uint64_t dataset, const std::vector<uint32_t>& sizes) {
     const auto rank = static_cast<int>(shape_.size());
-    Sizes most(layout_.max_shape.begin(), layout_.max_shape.end());
-    if (most.size() + 1 == shape_.size()) most.insert(most.begin(), shape_[0]);
-    if (!most.empty() && most.size() != shape_.size()) throw Hdf5Failure();
-    std::ranges::replace(most, 0, H5S_UNLIMITED);
+    const Sizes most = largest_shape(shape_, layout_);
     const Hdf5Id space(H5Screate_simple(rank, shape_.data(), most.empty() ? nullptr : most.data()));
     const Hdf5Id type(make_type(element_));
     const Hdf5Id creation(contiguous());
@@ -210,22 +213,35 @@ class Hdf5Encoder {
     const Sizes origin(shape_.size());
     Sizes corner = origin;
     do {
+      const uint64_t size = sizes.empty() ? unit_bytes() : sizes[number];
       // The driver moves no bytes of samples, so any pointer serves.
-      if (chunked_) checked(H5Dwrite_chunk(records, H5P_DEFAULT, 0, corner.data(), sizes[number], this));
-      units_[chunked_ ? memory_.last_data.offset : H5Dget_offset(records)] = {number, sizes[number]};
+      if (chunked_) checked(H5Dwrite_chunk(records, H5P_DEFAULT, 0, corner.data(), size, this));
+      place_unit(number, {chunked_ ? memory_.last_data.offset : H5Dget_offset(records), size});
       ++number;
     } while (next_chunk(corner, chunk_, origin, shape_));
   }
 
-  uint64_t fill_unit(const Unit& unit, uint64_t at, Buffer out) {
-    out = out.first(std::min<uint64_t>(out.size(), unit.size - at));
+  void place_unit(uint64_t number, Span place) {
+    if (const auto after = rows_.lower_bound(place.offset); after != rows_.begin()) {
+      auto& [start, row] = *std::prev(after);
+      if (start + row.bytes() == place.offset && row.first + row.count == number &&
+          row.unit_size == place.length) {
+        ++row.count;
+        return;
+      }
+    }
+    rows_[place.offset] = {.first = number, .count = 1, .unit_size = place.length};
+  }
+
+  uint64_t fill_row(const Row& row, uint64_t at, Buffer out) {
+    out = out.first(std::min<uint64_t>(out.size(), row.bytes() - at));
     if (!encoding_.compressed()) {
-      payload_.fill((unit.number * unit.size) + at, out);
+      payload_.fill((row.first * row.unit_size) + at, out);
       return out.size();
     }
-    if (current_.second.empty() || current_.first != unit.number)
-      current_ = {unit.number, packed(unit.number)};
-    return copy_from(current_.second, at, out);
+    const uint64_t number = row.first + (at / row.unit_size);
+    if (current_.second.empty() || current_.first != number) current_ = {number, packed(number)};
+    return copy_from(current_.second, at % row.unit_size, out);
   }
 
   Encoding encoding_;
@@ -236,8 +252,8 @@ class Hdf5Encoder {
   Sizes chunk_;
   bool chunked_;
   Sizes counts_;  ///< Of chunks, along each axis.
-  Hdf5Memory memory_;
-  std::map<uint64_t, Unit> units_;  ///< By offset.
+  Hdf5Memory memory_{.is_new = true};
+  std::map<uint64_t, Row> rows_;  ///< By offset.
   std::pair<uint64_t, std::string> current_;
 };
 
@@ -269,7 +285,36 @@ double estimate_hdf5_size(const FileContent& content) {
   return data + rest + (datasets * (framing + index_size(chunks, shape.size())));
 }
 
+void check_hdf5_shape(const FileContent& content) {
+  const Hdf5Layout layout = Hdf5Layout::of(content.encoding);
+  const Sizes shape = dataset_shape(content, layout);
+  const Sizes chunk = chunk_shape(content, layout);
+  if (chunk.empty())
+    throw usage_error("dataset.hdf5.chunk_dims does not have the dimensions of a sample",
+                      "give one length for each");
+  if (!is_chunked(content.encoding, layout)) return;
+  // As doubles, since whole numbers could overflow.
+  auto chunks = static_cast<double>(layout.datasets);
+  auto bytes = static_cast<double>(element_type(content.encoding.element_type).bytes);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    chunks *= static_cast<double>(divide_up(shape[axis], chunk[axis]));
+    bytes *= static_cast<double>(chunk[axis]);
+  }
+  if (bytes > kGiB) {
+    throw usage_error(
+        fmt::format("an hdf5 file would have chunks of {:.0f} bytes, and the limit is 1 GiB", bytes),
+        "set a smaller dataset.hdf5.chunk_dims, or dataset.chunk_size with dataset.enable_chunking=true");
+  }
+  if (chunks > kMostHdf5Chunks) {
+    throw usage_error(
+        fmt::format("an hdf5 file would have {:.0f} chunks, and the limit is 10^7", chunks),
+        "raise dataset.chunk_size or dataset.hdf5.chunk_dims, or lower dataset.num_samples_per_file");
+  }
+  static_cast<void>(largest_shape(shape, layout));
+}
+
 FileImage encode_hdf5(const FileContent& content) {
+  check_hdf5_shape(content);
   const auto encoder = std::make_shared<Hdf5Encoder>(content);
   return image_in_parts(encoder->size(),
                         [encoder](uint64_t at, Buffer out) { return encoder->fill_part(at, out); });

@@ -101,6 +101,9 @@ struct Format {
   bool (*is_verbatim)(const Encoding& encoding) = nullptr;
   /// The libraries that decide a file's exact bytes. Null or empty where feedbench alone does.
   std::string (*encoder_version)(const Encoding& encoding) = nullptr;
+  /// Throws the usage error that `encode` would, at a cost that does not grow with the file. It is asked only
+  /// where feedbench makes the files, since `read` may take more. May be null.
+  void (*check_shape)(const FileContent& content) = nullptr;
 };
 using Formats = std::vector<Format>;
 
