@@ -81,6 +81,16 @@ double DatasetSpec::mean_file_size(const Formats& formats) const {
   return sum / static_cast<double>(shapes);
 }
 
+void DatasetSpec::check_shapes(const Formats& formats) const {
+  constexpr uint64_t kMostShapes = 100'000;
+  const auto check_shape = find_format(formats, kind.format).check_shape;
+  if (check_shape == nullptr) return;
+  // Files differ in shape, so one that is past a limit may come after many that are not.
+  const uint64_t shapes = kind.record_length_stdev == 0 ? 1 : std::min(all_files(), kMostShapes);
+  ShapeDraws draws(kind);
+  for (uint64_t index = 0; index < shapes; ++index) check_shape(content(kTrain, index, draws.next()));
+}
+
 std::string DatasetSpec::describe() const {
   return fmt::format("{}{} of {}, record length {}{}{}", counted(files[kTrain], kind.format + " file"),
                      files[kValid] > 0 ? fmt::format(" (and {} for evaluation)", files[kValid]) : "",

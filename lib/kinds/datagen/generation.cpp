@@ -42,6 +42,7 @@ void Generation::plan(const BackendTraits& traits) const {
   if (!traits.persistent)
     throw usage_error("simulated storage keeps no files, and needs no datagen",
                       "go straight to `feedbench run`");
+  dataset_.spec.check_shapes(*dataset_.formats);
 }
 
 Claim Generation::claim_on_rank_zero(RankContext& context) {

@@ -29,6 +29,8 @@ class Train final : public Benchmark {
     lone_checkpoints_.check_none();
     if (training_.workflow.checkpoint) CheckpointLayout(training_.checkpoint, scale.ranks).check_not_empty();
     if (training_.workflow.generate_data) generation_.plan(training_.traits);
+    // Simulated storage makes each file as it is opened.
+    if (training_.traits.simulated) training_.dataset.spec.check_shapes(*training_.dataset.formats);
     check_steps(training_, scale.ranks);
     std::optional<Goal> goal;
     if (!training_.is_throughput_test()) goal = au_goal(100 * training_.train.au_target);

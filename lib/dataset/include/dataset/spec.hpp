@@ -39,6 +39,8 @@ struct DatasetSpec {
   /// The mean size of a file on storage, with its companions. It is an estimate where a file's content
   /// decides, and for thousands of files whose shapes differ.
   [[nodiscard]] double mean_file_size(const Formats& formats) const;
+  /// Throws a usage error if the format cannot write one of the files, as far as the first 100,000 show.
+  void check_shapes(const Formats& formats) const;
   [[nodiscard]] uint64_t all_files() const { return files[kTrain] + files[kValid]; }
   [[nodiscard]] std::string describe() const;
 
