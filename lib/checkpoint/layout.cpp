@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <limits>
 #include <numeric>
 
 #include "base/bytes.hpp"
@@ -60,7 +61,20 @@ CheckpointLayout::CheckpointLayout(const CheckpointSettings& settings, uint64_t 
       every_rank_saves_model_(settings.type == "all_ranks"),
       ranks_(ranks),
       model_parallel_(model_.tensor * model_.pipeline),
-      data_parallel_(data_parallelism(settings, ranks)) {}
+      data_parallel_(data_parallelism(settings, ranks)),
+      optimizer_bytes_(optimizer_bytes()) {
+  for (uint64_t stage = 0; stage < model_.pipeline; ++stage) stages_.push_back(measure_stage(stage));
+  for (uint64_t rank = 0; rank < ranks_; ++rank) {
+    const Share share = share_of(rank);
+    if (share.bytes() > std::numeric_limits<uint64_t>::max() - bytes_) {
+      throw usage_error(fmt::format("a checkpoint of {} on {} is past the limit of 2^64 - 1 bytes",
+                                    model_.name, counted(ranks_, "rank")),
+                        "use fewer ranks, or lower the sizes in the model.* keys");
+    }
+    bytes_ += share.bytes();
+    file_count_ += share.files();
+  }
+}
 
 uint64_t CheckpointLayout::attention_elements() const {
   const uint64_t keys = model_.heads == 0 ? 0 : model_.hidden / model_.heads * model_.kv_heads;
@@ -104,28 +118,52 @@ std::pair<uint64_t, uint64_t> CheckpointLayout::layers_of(uint64_t stage) const 
           start(stage + 1) + (ends && stage + 1 == model_.pipeline ? 2 : 0)};
 }
 
+CheckpointLayout::Stage CheckpointLayout::measure_stage(uint64_t stage) const {
+  Stage sum;
+  const auto [first, end] = layers_of(stage);
+  for (uint64_t layer = first; layer < end; ++layer) {
+    const uint64_t bytes = layer_bytes(layer);
+    sum.bytes += bytes;
+    if (bytes > 0) sum.files = has_file_for_each_layer() ? sum.files + 1 : 1;
+  }
+  return sum;
+}
+
+uint64_t CheckpointLayout::Share::files() const {
+  return (model_states > 0 ? 1 : 0) + (optimizer > 0 ? 1 : 0) + layers.files;
+}
+
+CheckpointLayout::Share CheckpointLayout::share_of(uint64_t rank) const {
+  const bool is_of_first_copy = rank < model_parallel_;
+  const bool writes = model_.zero_stage > 0 || is_of_first_copy;
+  Share share;
+  if (model_.type != "transformer" && (writes || every_rank_saves_model_))
+    share.model_states = model_.size_bytes;
+  if (!writes) return share;
+  share.optimizer = optimizer_bytes_;
+  if (is_of_first_copy || !replicates_weights()) share.layers = stages_[stage_of(rank)];
+  return share;
+}
+
 CheckpointFiles CheckpointLayout::files_of(uint64_t rank) const {
+  const Share share = share_of(rank);
   const uint64_t mp = rank % model_parallel_;
-  const uint64_t dp = rank / model_parallel_;
-  const bool writes = model_.zero_stage > 0 || dp == 0;
+  const std::string own = fmt::format("zero_pp_rank_{}_mp_rank_{}", rank / model_parallel_, mp);
   CheckpointFiles files;
   const auto add = [&](const std::string& name, uint64_t bytes) {
-    if (bytes > 0) files[name] += bytes;
+    if (bytes > 0) files[name] = bytes;
   };
-  if (model_.type != "transformer" && (writes || every_rank_saves_model_))
-    add(fmt::format("model_states-{}.pt", rank), model_.size_bytes);
-  if (!writes) return files;
-  const std::string own = fmt::format("zero_pp_rank_{}_mp_rank_{}", dp, mp);
-  add(own + "_optim_states.pt", optimizer_bytes());
-  const bool replicated = model_.zero_stage == 1 || model_.zero_stage == 2;
-  if (replicated && dp != 0) return files;
-  const auto [first, end] = layers_of(rank / model_.tensor % model_.pipeline);
-  for (uint64_t layer = first; layer < end; ++layer) {
-    const std::string stem = !replicated           ? own
-                             : model_.pipeline > 1 ? fmt::format("layer_{}-model_{}", layer, mp)
-                                                   : fmt::format("model_{}", mp);
-    add(stem + "_model_states.pt", layer_bytes(layer));
+  add(fmt::format("model_states-{}.pt", rank), share.model_states);
+  add(own + "_optim_states.pt", share.optimizer);
+  if (share.layers.files == 0) return files;
+  if (!has_file_for_each_layer()) {
+    const std::string stem = replicates_weights() ? fmt::format("model_{}", mp) : own;
+    add(stem + "_model_states.pt", share.layers.bytes);
+    return files;
   }
+  const auto [first, end] = layers_of(stage_of(rank));
+  for (uint64_t layer = first; layer < end; ++layer)
+    add(fmt::format("layer_{}-model_{}_model_states.pt", layer, mp), layer_bytes(layer));
   return files;
 }
 
@@ -139,18 +177,17 @@ uint64_t CheckpointLayout::most_bytes_of(uint64_t count) const {
   uint64_t most = 0;
   uint64_t group = 0;
   for (uint64_t rank = 0; rank < ranks_; ++rank) {
-    group = (rank % count == 0 ? 0 : group) + total_bytes(files_of(rank));
+    group = (rank % count == 0 ? 0 : group) + share_of(rank).bytes();
     most = std::max(most, group);
   }
   return most;
 }
 
 std::string CheckpointLayout::describe() const {
-  const CheckpointFiles files = all_files();
   const uint64_t full_job = model_parallel_ * data_parallel_;
   return fmt::format(
-      "{} ({} bytes) in {}{}", format_bytes(static_cast<double>(total_bytes(files))), total_bytes(files),
-      counted(files.size(), "file"),
+      "{} ({} bytes) in {}{}", format_bytes(static_cast<double>(bytes_)), bytes_,
+      counted(file_count_, "file"),
       ranks_ < full_job ? fmt::format(", a subset: {} of the job's {} ranks", ranks_, full_job) : "");
 }
 
@@ -164,11 +201,11 @@ std::string CheckpointLayout::describe_plan(uint64_t hosts, const CheckpointCoun
       "of {}\n",
       describe(), sized(most_bytes_of(1)), sized(most_bytes_of(divide_up(ranks_, hosts))),
       counted(hosts, "host"), counted(counts.saves, "save"), counted(counts.loads, "load"),
-      format_bytes(static_cast<double>(stored) * static_cast<double>(total_bytes(all_files()))), folder_);
+      format_bytes(static_cast<double>(stored) * static_cast<double>(bytes_)), folder_);
 }
 
 void CheckpointLayout::check_not_empty() const {
-  if (files_of(0).empty())
+  if (share_of(0).files() == 0)
     throw usage_error("the model's checkpoint would be empty", "describe the model with the model.* keys");
 }
 

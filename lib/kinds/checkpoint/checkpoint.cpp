@@ -169,7 +169,7 @@ Answer size(const Job& job, const Registry& /*registry*/, const SizeQuestion& qu
   const auto [ranks, hosts] = question.scale;
   const CheckpointLayout layout(settings, ranks);
   return {.text = layout.describe_plan(hosts, job.values.get<CheckpointCounts>()),
-          .json = text_of({{"checkpoint_bytes", total_bytes(layout.all_files())},
+          .json = text_of({{"checkpoint_bytes", layout.bytes()},
                            {"bytes_per_rank", layout.most_bytes_of(1)},
                            {"bytes_per_host", layout.most_bytes_of(divide_up(ranks, hosts))},
                            {"mode", settings.mode}})};
