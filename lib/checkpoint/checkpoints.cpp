@@ -198,14 +198,14 @@ Period Checkpoints::save(const std::string& name) {
   kept_.push_back(name);
   if (settings_.keep_last > 0 && kept_.size() > settings_.keep_last) {
     discard(kept_.front());
-    kept_.erase(kept_.begin());
+    kept_.pop_front();
   }
   post_transfer(phase);
   return {.name = name, .start = phase.start, .seconds = phase.seconds};
 }
 
 Strings Checkpoints::available() {
-  if (!kept_.empty()) return kept_;
+  if (!kept_.empty()) return {kept_.begin(), kept_.end()};
   return decided_by_rank_zero(cluster_, [&] {
     constexpr std::string_view kEnding = ".json";
     std::map<std::vector<uint64_t>, std::string> by_epoch_and_step;

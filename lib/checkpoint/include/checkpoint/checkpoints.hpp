@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "bench/context.hpp"
 #include "checkpoint/layout.hpp"
 
@@ -47,7 +49,7 @@ class Checkpoints {
   CheckpointLayout layout_;
   CheckpointFiles own_files_;
   CheckpointFiles all_files_;  ///< On rank 0.
-  Strings kept_;
+  std::deque<std::string> kept_;
 };
 
 }  // namespace feedbench
