@@ -142,6 +142,17 @@ Phase RankContext::measure_collective(const std::string& name, MeteredStorage& s
   return measure_phase(name, storage, work, true);
 }
 
+/// The kernel goes through every page to answer, so with many short phases a reading stands for several.
+std::optional<uint64_t> RankContext::memory_after(const std::string& phase) {
+  constexpr int kRestPerReading = 100;  // Times as long as the reading took.
+  MemoryReading& reading = memory_readings_[phase];
+  const Instant asked = Clock::now();
+  if (asked < reading.good_until) return reading.bytes;
+  reading.bytes = process_memory_bytes();
+  reading.good_until = asked + (kRestPerReading * (Clock::now() - asked));
+  return reading.bytes;
+}
+
 Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storage, const Work& work,
                                  bool collective) {
   RankPart own{.speaks_for_host = placement_.speaks_for_host()};
@@ -173,7 +184,7 @@ Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storag
   own.use = std::move(measurement.use);
   own.use.usage = host_counters() - counters_before;
   own.use.cpu_seconds = process_cpu_seconds() - cpu_before;
-  own.use.memory_bytes = outermost ? process_memory_bytes() : std::nullopt;
+  own.use.memory_bytes = outermost ? memory_after(name) : std::nullopt;
   own.io = storage.take();
   for (Standstill& silence : own.io.load.silences) silence.hosts = {placement_.host};
   if (outermost) own.pauses = pauses_since(activities(), measurement.start, placement_.host);

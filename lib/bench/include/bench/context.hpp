@@ -81,9 +81,15 @@ class RankContext {
   void settle(Phase& phase, const std::function<std::vector<LedgerEntry>()>& entries) const;
 
  private:
+  struct MemoryReading {
+    std::optional<uint64_t> bytes;
+    Instant good_until;
+  };
+
   /// A lock answers at once, and is all that the first release knows. False when this job has it already.
   bool lock_on_this_host(const std::string& folder, const std::string& as_job);
   Phase measure_phase(const std::string& name, MeteredStorage& storage, const Work& work, bool collective);
+  std::optional<uint64_t> memory_after(const std::string& phase);
 
   const Job& job_;
   const Registry& registry_;
@@ -91,6 +97,7 @@ class RankContext {
   Surroundings surroundings_;
   Placement placement_;
   bool measuring_ = false;
+  std::map<std::string, MemoryReading> memory_readings_;  ///< The latest, by the name of its phase.
   std::map<std::string, Descriptor> locks_;
   /// On rank 0, by the folder's path. A storage looks at its entry, which is null until the folder is held.
   std::map<std::string, std::unique_ptr<Lease>> leases_;
