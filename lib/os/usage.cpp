@@ -18,8 +18,9 @@ void add(Counter& total, Counter part, uint64_t unit = 1) {
   if (part) total = total.value_or(0) + (*part * unit);
 }
 
-Counter field(const std::string& line, size_t index) {
-  const Strings fields = split(line, " \t\n:");
+Strings fields_of(const std::string& line) { return split(line, " \t\n:"); }
+
+Counter field(const Strings& fields, size_t index) {
   return index < fields.size() ? parse_digits(fields[index]) : std::nullopt;
 }
 
@@ -48,11 +49,14 @@ void read_network_bytes(const std::string& root, HostUsage& usage) {
   const Strings devices = names_in(rdma);
   for (const auto& line : lines_of(root + "/proc/net/dev")) {
     const std::string name(trim(line.substr(0, line.find(':'))));
-    if (name == "lo") {
-      usage.loopback_bytes = field(line, 1);
+    const Counter received = field(fields_of(line), 1);
+    // The headings have no count.
+    if (!received) continue;
+    if (name == "lo") usage.loopback_bytes = received;
+    if (name == "lo" || received == 0) {
       add(usage.network_bytes, 0);
     } else if (!is_counted_elsewhere(fmt::format("{}/sys/class/net/{}", root, name), !devices.empty())) {
-      add(usage.network_bytes, field(line, 1));
+      add(usage.network_bytes, received);
     }
   }
   bool all_counted = true;
@@ -69,7 +73,7 @@ void read_network_bytes(const std::string& root, HostUsage& usage) {
 
 Counter read_block_bytes(const std::string& root, const Mount& mount) {
   const auto sectors = [&](const std::string& device) {
-    return field(read_file(root + device + "/stat").value_or(""), 2);
+    return field(fields_of(read_file(root + device + "/stat").value_or("")), 2);
   };
   constexpr uint64_t kSector = 512;
   Counter total;
@@ -109,7 +113,7 @@ HostUsage HostUsage::operator+(const HostUsage& other) const { return combine(*t
 HostUsage host_usage(const Mount& data_mount, const std::string& root) {
   HostUsage usage{.block_bytes = read_block_bytes(root, data_mount)};
   read_network_bytes(root, usage);
-  const std::string cpu = read_file(root + "/proc/stat", 256).value_or("");
+  const Strings cpu = fields_of(read_file(root + "/proc/stat", 256).value_or(""));
   constexpr size_t kIdle = 4;
   constexpr size_t kWaitingForIo = 5;
   for (size_t column = 1; column <= 8; ++column) {
