@@ -89,10 +89,12 @@ void LiveHistogram::add(Duration latency) {
 
 Histogram LiveHistogram::take() {
   Histogram result;
-  for (uint32_t bucket = 0; bucket < counts_.size(); ++bucket) {
+  result.max_ = max_.exchange(0);
+  // No bucket above that of the maximum has been used.
+  const uint32_t last = bucket_of(result.max_);
+  for (uint32_t bucket = 0; bucket <= last; ++bucket) {
     if (counts_[bucket] != 0) result.counts_[bucket] = counts_[bucket].exchange(0);
   }
-  result.max_ = max_.exchange(0);
   return result;
 }
 
