@@ -19,6 +19,7 @@ constexpr char kWhole = '.';
 constexpr char kPart = '+';
 constexpr char kLastPart = '$';
 constexpr size_t kBytesPerLine = 2400;
+constexpr size_t kBytesPerWrite = 64 * kKiB;
 
 std::string to_base64(Bytes bytes) {
   std::string text((divide_up(bytes.size(), 3) * 4) + 1, '\0');
@@ -41,16 +42,60 @@ std::string from_base64(std::string_view text) {
   return bytes;
 }
 
+/// Cuts the bytes of one event into lines.
+class LineEncoder final : public std::streambuf {
+ public:
+  explicit LineEncoder(const std::function<void(std::string_view)>& write) : write_(write) {}
+
+  /// After the event's last byte.
+  void finish() {
+    end_line(has_parts_ ? kLastPart : kWhole);
+    write_(lines_);
+  }
+
+ protected:
+  std::streamsize xsputn(const char* data, std::streamsize size) override {
+    for (Bytes bytes(data, static_cast<size_t>(size)); !bytes.empty();) {
+      if (line_.size() == kBytesPerLine) end_part();
+      const Bytes taken = bytes.substr(0, kBytesPerLine - line_.size());
+      line_ += taken;
+      bytes.remove_prefix(taken.size());
+    }
+    return size;
+  }
+
+ private:
+  void end_line(char kind) {
+    lines_ += fmt::format("{}{}{}\n", kMark, kind, to_base64(line_));
+    line_.clear();
+  }
+
+  void end_part() {
+    end_line(kPart);
+    has_parts_ = true;
+    if (lines_.size() < kBytesPerWrite) return;
+    write_(lines_);
+    lines_.clear();
+  }
+
+  const std::function<void(std::string_view)>& write_;
+  std::string line_;   ///< The bytes of the line that has not ended.
+  std::string lines_;  ///< Those that have, and are not yet written.
+  bool has_parts_ = false;
+};
+
 }  // namespace
 
+void encode_event(const Event& event, const std::function<void(std::string_view lines)>& write) {
+  LineEncoder encoder(write);
+  pack_into(encoder, event);
+  encoder.finish();
+}
+
 std::string encode_event(const Event& event) {
-  const std::string bytes = pack(event);
-  std::string lines;
-  for (size_t at = 0; at < bytes.size(); at += kBytesPerLine) {
-    const char kind = at + kBytesPerLine < bytes.size() ? kPart : at == 0 ? kWhole : kLastPart;
-    lines += fmt::format("{}{}{}\n", kMark, kind, to_base64(Bytes(bytes).substr(at, kBytesPerLine)));
-  }
-  return lines;
+  std::string all;
+  encode_event(event, [&](std::string_view lines) { all += lines; });
+  return all;
 }
 
 std::vector<Event> EventDecoder::take(std::string& stream, std::string& other) {

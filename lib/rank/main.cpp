@@ -80,7 +80,7 @@ class RankEventSink final : public EventSink {
   void send(const Event& event, int fd) {
     const auto* ended = std::get_if<Ended>(&event);
     if (piped_) {
-      write_all(fd, encode_event(event), "to the launcher");
+      encode_event(event, [fd](std::string_view lines) { write_all(fd, lines, "to the launcher"); });
     } else if (ResultWriter* writer = writer_) {
       writer->post(event);
     } else if (ended != nullptr && ended->error && ended->error->status < kExitSignal) {

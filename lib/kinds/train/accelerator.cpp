@@ -5,6 +5,10 @@ namespace feedbench {
 Block Accelerator::run(Loader& loader, uint64_t steps, Instant start, bool lockstep,
                        const Observer& observer) {
   Block block{.start = unix_time(start)};
+  // A list that grows is held twice while it moves. A run that is meant to be stopped may ask for any number.
+  constexpr uint64_t kMostReserved = uint64_t{1} << 24U;
+  block.load.reserve(std::min(steps, kMostReserved));
+  block.compute.reserve(std::min(steps, kMostReserved));
   Instant timeline = start;
   double computed = 0;
   for (uint64_t step = 0; step < steps; ++step) {

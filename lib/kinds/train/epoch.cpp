@@ -163,15 +163,16 @@ class Epoch {
     StepTimer timer(counting.excluded);
     uint64_t train_steps = 0;
     uint64_t eval_steps = 0;
-    gather_each(cluster_, steps_, [&](int, StepRecords rank) {
+    gather_each(cluster_, std::move(steps_), [&](int, StepRecords rank) {
       trained.add_rank(figures_of(rank.blocks, counting.batch_size, counting.excluded), ranks);
-      timer.add_rank(rank.blocks);
       for (const Block& block : rank.blocks) train_steps += block.compute.size();
       if (const auto& block = rank.evaluation) {
         evaluated.add_rank(figures_of({&*block, 1}, counting.eval_batch_size, counting.excluded), ranks);
         eval_steps += block->compute.size();
       }
-      context_.events().post(std::move(rank));
+      Event event = std::move(rank);
+      context_.events().post(event);
+      timer.add_rank(std::move(std::get<StepRecords>(event).blocks));
     });
     epoch.subject = std::to_string(number_);
     context_.settle(epoch, [&] { return ledger_of(epoch, pass_, train_steps); });

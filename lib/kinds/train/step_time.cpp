@@ -13,31 +13,48 @@ constexpr const char* kLaterWaitSeconds = "longest_later_wait_seconds";
 
 }  // namespace
 
-void StepTimer::add_rank(std::span<const Block> blocks) {
+void StepTimer::add_rank(std::vector<Block> blocks) {
   ++ranks_;
-  size_t number = 0;
-  for (const Block& block : blocks) {
-    steps_.resize(std::max(steps_.size(), number + block.compute.size()));
-    for (size_t i = 0; i < block.compute.size(); ++i, ++number) {
-      Step& step = steps_[number];
-      step.summed_compute += block.compute[i];
-      step.longest_compute = std::max(step.longest_compute, block.compute[i]);
-      step.longest = std::max(step.longest, block.load[i] + block.compute[i]);
-      double& longest_wait = number == 0 ? first_wait_ : longest_later_wait_;
-      longest_wait = std::max<double>(longest_wait, block.load[i]);
+  steps_ = 0;
+  for (const Block& block : blocks) steps_ += block.compute.size();
+  double compute = 0;
+  uint64_t step = 0;
+  for (size_t index = 0; index < blocks.size(); ++index) {
+    Longest own{.compute = std::move(blocks[index].compute), .whole = std::move(blocks[index].load)};
+    for (size_t i = 0; i < own.compute.size(); ++i, ++step) {
+      double& longest_wait = step == 0 ? first_wait_ : longest_later_wait_;
+      longest_wait = std::max(longest_wait, own.whole[i]);
+      own.whole[i] += own.compute[i];
+      if (counts(step)) compute += own.compute[i];
     }
+    keep_longest(index, std::move(own));
+  }
+  summed_compute_ += compute;
+}
+
+void StepTimer::keep_longest(size_t block, Longest rank) {
+  if (block == blocks_.size()) return blocks_.push_back(std::move(rank));
+  Longest& longest = blocks_[block];
+  for (size_t i = 0; i < rank.compute.size(); ++i) {
+    longest.compute.at(i) = std::max(longest.compute.at(i), rank.compute[i]);
+    longest.whole.at(i) = std::max(longest.whole.at(i), rank.whole[i]);
   }
 }
 
 StepTime StepTimer::total() const {
   StepTime time{.first_wait = first_wait_, .longest_later_wait = longest_later_wait_};
-  for (size_t number = excluded_.start; number + excluded_.end < steps_.size(); ++number) {
-    const Step& step = steps_[number];
-    const double mean_compute = step.summed_compute / static_cast<double>(ranks_);
-    time.compute += mean_compute;
-    time.uneven += step.longest_compute - mean_compute;
-    time.data_wait += step.longest - step.longest_compute;
+  if (ranks_ == 0) return time;
+  double longest_compute = 0;
+  uint64_t step = 0;
+  for (const Longest& block : blocks_) {
+    for (size_t i = 0; i < block.compute.size(); ++i, ++step) {
+      if (!counts(step)) continue;
+      longest_compute += block.compute[i];
+      time.data_wait += block.whole[i] - block.compute[i];
+    }
   }
+  time.compute = summed_compute_ / static_cast<double>(ranks_);
+  time.uneven = std::max(0.0, longest_compute - time.compute);
   return time;
 }
 

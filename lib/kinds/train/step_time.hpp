@@ -10,22 +10,30 @@ class StepTimer {
  public:
   explicit StepTimer(Excluded excluded) : excluded_(excluded) {}
 
-  /// Every rank has the same number of steps.
-  void add_rank(std::span<const Block> blocks);
+  /// Every rank has blocks of the same lengths. The first rank's memory is kept and used for the work.
+  void add_rank(std::vector<Block> blocks);
+  /// Over the ranks that have been added.
   [[nodiscard]] StepTime total() const;
 
  private:
-  struct Step {
-    double summed_compute = 0;
-    double longest_compute = 0;
-    double longest = 0;
+  /// The seconds of each step of a block, on the rank where they were most.
+  struct Longest {
+    std::vector<double> compute;
+    std::vector<double> whole;  ///< The wait for data and the compute time.
   };
+
+  [[nodiscard]] bool counts(uint64_t step) const {
+    return step >= excluded_.start && step + excluded_.end < steps_;
+  }
+  void keep_longest(size_t block, Longest rank);
 
   Excluded excluded_;
   uint64_t ranks_ = 0;
   double first_wait_ = 0;
   double longest_later_wait_ = 0;
-  std::vector<Step> steps_;
+  double summed_compute_ = 0;  ///< Of all ranks, in the steps that count.
+  uint64_t steps_ = 0;         ///< Of one rank.
+  std::vector<Longest> blocks_;
 };
 
 /// The sums of `compute`, `uneven` and `data_wait` that `set_step_time` has kept in the epochs.

@@ -17,14 +17,40 @@
 
 namespace feedbench {
 
+/// Writes a value's bytes to `out` as they come, and passes on what that throws.
 template <class T>
-std::string pack(const T& value) {
-  std::ostringstream stream;
+void pack_into(std::streambuf& out, const T& value) {
+  std::ostream stream(&out);
   cereal::BinaryOutputArchive archive(stream);
   archive(value);
-  return std::move(stream).str();
 }
 
+/// Counts bytes, and keeps none.
+class ByteCounter final : public std::streambuf {
+ public:
+  [[nodiscard]] size_t count() const { return count_; }
+
+ protected:
+  std::streamsize xsputn(const char* /*bytes*/, std::streamsize size) override {
+    count_ += static_cast<size_t>(size);
+    return size;
+  }
+
+ private:
+  size_t count_ = 0;
+};
+
+/// A value's bytes. They are counted first, since a string that grows is held twice while it moves.
+template <class T>
+std::string pack(const T& value) {
+  ByteCounter counter;
+  pack_into(counter, value);
+  std::stringbuf bytes(std::string(counter.count(), '\0'), std::ios::out);
+  pack_into(bytes, value);
+  return std::move(bytes).str();
+}
+
+/// The value that `pack` made these bytes of. Throws when they are too few.
 template <class T>
 T unpack(std::string bytes) {
   std::istringstream stream(std::move(bytes));

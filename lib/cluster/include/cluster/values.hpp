@@ -15,13 +15,15 @@ auto decided_by_rank_zero(Cluster& cluster, const Compute& compute) {
   return unpack<decltype(compute())>(cluster.broadcast(std::move(message)));
 }
 
-/// Rank 0 gets each rank's value in turn. If `receive` throws, every rank does.
+/// Rank 0 gets each rank's value in turn, and its own without a copy. If `receive` throws, every rank does.
 template <class T, class Receive>
-void gather_each(Cluster& cluster, const T& value, const Receive& receive) {
+void gather_each(Cluster& cluster, T value, const Receive& receive) {
   std::optional<Error> error;
-  cluster.gather(pack(value), [&](int rank, std::string message) {
+  cluster.gather(cluster.rank() == 0 ? std::string() : pack(value), [&](int rank, std::string message) {
     try {
-      if (!error) receive(rank, unpack<T>(std::move(message)));
+      if (error) return;
+      T one = rank == 0 ? std::move(value) : unpack<T>(std::move(message));
+      receive(rank, std::move(one));
     } catch (...) {
       error = current_error();
     }

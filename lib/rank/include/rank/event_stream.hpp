@@ -2,12 +2,16 @@
 
 // Events on their way through a launcher's standard output and error.
 
+#include <functional>
+
 #include "bench/events.hpp"
 
 namespace feedbench {
 
 /// An event as printable lines, each short enough to pass through a launcher's pipes in one piece.
 std::string encode_event(const Event& event);
+/// The same lines, handed over a few at a time, so that a large event is never held a second time.
+void encode_event(const Event& event, const std::function<void(std::string_view lines)>& write);
 
 /// Finds events again in the output of a launcher.
 class EventDecoder {
