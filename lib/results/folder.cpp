@@ -33,7 +33,7 @@ std::string make_unused_folder(const std::string& stem, bool numbered) {
 }
 
 /// Adds to the JSON object in a file. After a failure the file is as it was.
-void add_member(const std::string& path, std::string_view member) {
+void add_member(const std::string& path, const FileEntry& entry) {
   constexpr std::string_view kClosing = "\n}\n";
   constexpr std::string_view kSeparator = ",\n ";
   static_assert(kSeparator.size() == kClosing.size());
@@ -41,8 +41,9 @@ void add_member(const std::string& path, std::string_view member) {
   const off_t size = lseek(file.get(), 0, SEEK_END);
   try {
     // All that needs new space comes first. Some file systems say that there is none only at a close.
-    for (const std::string_view part : {std::string_view("   "), member, kClosing})
-      write_all(file.get(), part, path);
+    write_all(file.get(), "   ", path);
+    entry.write_member([&](std::string_view text) { write_all(file.get(), text, path); });
+    write_all(file.get(), kClosing, path);
     close_file(Descriptor(dup(file.get())), path);
     if (lseek(file.get(), size - static_cast<off_t>(kClosing.size()), SEEK_SET) < 0)
       throw system_failure("add to", path);
@@ -94,13 +95,13 @@ void ResultsFolder::retire(const std::string& name) { move_to_earlier(path_, nam
 
 void ResultsFolder::add_entry(const FileEntry& entry) {
   const std::string path = join_path(path_, entry.file);
-  if (entry.head.empty()) return add_member(path, entry.member);
+  if (entry.head.empty()) return add_member(path, entry);
   retire(entry.file);
   Descriptor file = create_own_file(path);
   try {
     write_all(file.get(), entry.head, path);
     close_file(std::move(file), path);
-    add_member(path, entry.member);
+    add_member(path, entry);
   } catch (const Error&) {
     remove_own_file(path);
     throw;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "bench/summary.hpp"
 
 namespace feedbench {
@@ -35,9 +37,12 @@ using ResultFiles = std::map<std::string, std::string>;
 
 /// A member for the JSON object in a result file that grows, which is whole JSON after each.
 struct FileEntry {
+  using Sink = std::function<void(std::string_view text)>;
+
   std::string file;
-  std::string head;    ///< For its first entry: the object that it begins as, from `text_of`.
-  std::string member;  ///< `"KEY": VALUE`
+  std::string head;  ///< For its first entry: the object that it begins as, from `text_of`.
+  /// Gives `"KEY": VALUE` piece by piece, since it may be large. What it was made from must still exist.
+  std::function<void(const Sink&)> write_member;
 };
 
 /// One job of one kind. Each rank has an object of its own, and so has the side that writes the results.

@@ -25,7 +25,8 @@ struct StepCounting {
   Excluded excluded;
 };
 
-/// An epoch's entry in RANK_output.json, which grows so that nobody holds all steps of all ranks.
+/// An epoch's entry in RANK_output.json, which grows so that nobody holds all steps of all ranks. It refers
+/// to `steps`, which must outlive it.
 FileEntry rank_file_entry(const Joined& world, const StatedWorkload& workload, const StepCounting& counting,
                           const StepRecords& steps);
 
