@@ -12,6 +12,7 @@
 #include "base/json.hpp"
 #include "findings.hpp"
 #include "results/json_input.hpp"
+#include "results/member_index.hpp"
 
 namespace feedbench {
 namespace {
@@ -24,6 +25,26 @@ constexpr double kTimeSlack = 5e-6;
 constexpr double kTwoDecimalsSlack = 0.005 + kTimeSlack;
 
 double sum_of(const Numbers& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+
+double number_or_nan(const Json& value) { return value.is_number() ? value.get<double>() : NAN; }
+
+/// An epoch of a rank's file, each part of which has a member for each block.
+struct EpochRecords {
+  explicit EpochRecords(const Json& epoch)
+      : load(epoch.at("load")),
+        proc(epoch.at("proc")),
+        compute(epoch.at("compute")),
+        duration(epoch.at("duration")),
+        throughput(epoch.at("throughput")),
+        au(epoch.at("au")) {}
+
+  MemberIndex load;
+  MemberIndex proc;
+  MemberIndex compute;
+  MemberIndex duration;
+  MemberIndex throughput;
+  MemberIndex au;
+};
 
 class Auditor {
  public:
@@ -99,14 +120,15 @@ class Auditor {
   }
 
   void check_checkpoint_periods(const std::string& file) {
-    const Json epoch = read_json(join_path(folder_, file)).at("1");
-    seconds_of(epoch, file);
+    const Json document = read_json(join_path(folder_, file));
+    seconds_of(document.at("1"), file);
+    const MemberIndex epoch(document.at("1"));
     for (const std::string direction : {"save", "load"}) {
       const Json& all = transfers(direction);
       for (size_t i = 0; i < all.size(); ++i) {
         const std::string name = fmt::format("{}_ckpt{}", direction, i + 1);
         const std::string what = fmt::format("{} in {}", name, file);
-        const Json period = epoch.value(name, Json::object());
+        const Json& period = epoch[name];
         seconds_of(period, what);
         findings_.expect("the duration of " + what, member_number(period, "duration", NAN),
                          member_number(all[i], "duration_seconds"));
@@ -222,16 +244,17 @@ class Auditor {
     const Json periods = read_json(join_path(folder_, kPeriodsFile));
     findings_.expect(fmt::format("the number of epochs in {}", kPeriodsFile),
                      static_cast<double>(periods.size()), static_cast<double>(train_.size()));
+    const MemberIndex epochs(periods);
     double total = 0;
     Numbers saves;
     for (const auto& [number, blocks] : first_ranks_blocks_) {
       const std::string where = fmt::format("epoch {} in {}", number, kPeriodsFile);
-      const Json epoch = periods.value(std::to_string(number), Json::object());
+      const Json& epoch = epochs[std::to_string(number)];
+      const MemberIndex parts(epoch);
       total += seconds_of(epoch, where);
       for (const auto& [name, seconds] : blocks) {
         const std::string what = fmt::format("{} of {}", name, where);
-        findings_.expect("the time of " + what, seconds_of(epoch.value(name, Json::object()), what), seconds,
-                         kTimeSlack);
+        findings_.expect("the time of " + what, seconds_of(parts[name], what), seconds, kTimeSlack);
       }
       for (const auto& [name, part] : epoch.items()) {
         if (!part.is_object() || blocks.contains(name)) continue;
@@ -265,11 +288,13 @@ class Auditor {
       findings_.add(fmt::format("{} is {}, but the records give from {} to {}", path, found, least, most));
   }
 
-  static Block block_in(const Json& epoch, const std::string& name) {
+  static Block block_in(const EpochRecords& epoch, const std::string& name) {
+    if (!epoch.duration.contains(name) || !epoch.compute.contains(name) || !epoch.proc.contains(name))
+      throw failure("a rank's file lacks some of the records of " + name);
     return {.name = name,
-            .seconds = epoch.at("duration").at(name).get<double>(),
-            .load = epoch.at("load").at(name).get<Numbers>(),
-            .compute = epoch.at("compute").at(name).get<Numbers>()};
+            .seconds = epoch.duration[name].get<double>(),
+            .load = epoch.load[name].get<Numbers>(),
+            .compute = epoch.compute[name].get<Numbers>()};
   }
 
   static bool steps_fit(const Block& block) {
@@ -280,14 +305,14 @@ class Auditor {
   }
 
   /// What a rank's file derives from its own steps.
-  void check_block(const Json& epoch, const Block& block, const StepFigures& figures,
+  void check_block(const EpochRecords& epoch, const Block& block, const StepFigures& figures,
                    const std::string& where) {
     constexpr double kThreeNanoseconds = 3e-9;
     const std::string what = fmt::format(" of {} in {}", block.name, where);
-    findings_.expect("au" + what, member_number(epoch.at("au"), block.name, NAN), figures.au, 1e-2);
-    findings_.expect("throughput" + what, member_number(epoch.at("throughput"), block.name, NAN),
+    findings_.expect("au" + what, number_or_nan(epoch.au[block.name]), figures.au, 1e-2);
+    findings_.expect("throughput" + what, number_or_nan(epoch.throughput[block.name]),
                      figures.samples_per_second);
-    const auto proc = epoch.at("proc").at(block.name).get<Numbers>();
+    const auto proc = epoch.proc[block.name].get<Numbers>();
     bool adds_up = proc.size() == block.load.size();
     for (size_t i = 0; adds_up && i < proc.size(); ++i)
       adds_up = std::abs(proc[i] - block.load[i] - block.compute[i]) <= kThreeNanoseconds;
@@ -302,15 +327,16 @@ class Auditor {
       const auto number = parse_digits(key);
       if (!number) continue;
       ++epochs;
+      const EpochRecords by_block(epoch);
       std::vector<Block> blocks;
       for (const auto& entry : epoch.at("load").items()) {
-        Block block = block_in(epoch, entry.key());
+        Block block = block_in(by_block, entry.key());
         if (!steps_fit(block))
           throw failure(fmt::format("the steps of rank {} do not fit in epoch {}", rank, key));
         const bool evaluates = block.name == "eval";
         const StepFigures figures = figures_of(
             {&block, 1}, evaluates ? counting.eval_batch_size : counting.batch_size, counting.excluded);
-        check_block(epoch, block, figures, fmt::format("epoch {} of {}", key, file));
+        check_block(by_block, block, figures, fmt::format("epoch {} of {}", key, file));
         if (evaluates) {
           eval_[*number].add_rank(figures, ranks);
           continue;
