@@ -15,6 +15,7 @@
 #include "base/version.hpp"
 #include "bundle/bundle.hpp"
 #include "results/json_input.hpp"
+#include "results/member_index.hpp"
 
 namespace feedbench {
 namespace {
@@ -83,6 +84,14 @@ bool is_named(const std::string& folder, const std::string& name) {
   return folder == name || (folder.starts_with(name + "-") && parse_digits(folder.substr(name.size() + 1)));
 }
 
+/// Whether the path of a file begins with one of the folders, and goes on with `below`.
+bool lies_in(const std::string& file, const std::set<std::string>& folders, std::string_view below) {
+  for (size_t end = file.find(below); end != std::string::npos; end = file.find(below, end + 1)) {
+    if (folders.contains(file.substr(0, end))) return true;
+  }
+  return false;
+}
+
 class BundleChecker {
  public:
   BundleChecker(const Registry& registry, std::string root, const DeferredStop& stop)
@@ -130,9 +139,10 @@ class BundleChecker {
   }
 
   void check_runs(const StoredTree& tree, const std::string& name) {
+    std::set<std::string> warm_ups;
+    for (const StoredRun& run : tree.warm_ups) warm_ups.insert(run.name);
     for (const auto& [run, reason] : tree.left_out) {
-      if (std::ranges::find(tree.warm_ups, run, &StoredRun::name) == tree.warm_ups.end())
-        add_fault(fmt::format("{}/{}", name, run), reason);
+      if (!warm_ups.contains(run)) add_fault(fmt::format("{}/{}", name, run), reason);
     }
     for (const StoredRun& run : tree.warm_ups) check_run_files(registry_, run, name + "/" + run.name, check_);
     for (const auto* runs : {&tree.runs, &tree.warm_ups, &tree.failures}) {
@@ -194,9 +204,10 @@ class BundleChecker {
         member_text(stored, "name") != expected.name)
       add_fault(name, "its organization and name are not those of its folders");
     const Json& clients = stored.at("clients");
+    const MemberIndex stored_clients(clients);
     for (const auto& [result, computed] : expected.clients) {
       // A result that could not be read has its own fault.
-      if (!computed.is_null() && clients.value(result, Json()) != computed)
+      if (!computed.is_null() && stored_clients[result] != computed)
         add_fault(name, fmt::format("the clients of {} are not those of its runs", result));
     }
     for (const auto& entry : clients.items()) {
@@ -207,12 +218,9 @@ class BundleChecker {
 
   void check_is_expected(const std::string& file) {
     const std::string leaf = fs::path(file).filename();
-    const auto lies_in = [&](const std::set<std::string>& folders, const std::string& below) {
-      return std::ranges::any_of(folders,
-                                 [&](const std::string& folder) { return file.starts_with(folder + below); });
-    };
-    if (file == kBundleRecord || systems_.contains(file) || lies_in(homes_, "/generation_logs/")) return;
-    if (leaf == "README.md" && lies_in(homes_, "/code/README.md")) {
+    if (file == kBundleRecord || systems_.contains(file) || lies_in(file, homes_, "/generation_logs/"))
+      return;
+    if (leaf == "README.md" && lies_in(file, homes_, "/code/README.md")) {
       if (read_stored_file(join_path(root_, file)) != code_readme(writer_))
         add_fault(file, "it is not what feedbench " + writer_ + " writes");
       return;
@@ -222,7 +230,7 @@ class BundleChecker {
                            leaf.ends_with(".log") || leaf.ends_with("per_epoch_stats.json") ||
                            leaf.ends_with(".yaml") || log_names_.contains(leaf);
     const bool is_own_report = folders_.contains(parent_path(file)) && fs::path(file).stem() == kReportStem;
-    if (is_own_report || (is_of_run && lies_in(folders_, "/"))) return;
+    if (is_own_report || (is_of_run && lies_in(file, folders_, "/"))) return;
     if (is_report || leaf == "summary.json") {
       add_fault(file, fmt::format("it is part of no result that {} lists", kBundleRecord));
     } else {

@@ -115,10 +115,11 @@ void check_rows(const std::string& page, const std::string& computed, const Json
   for (const std::string& row : pieces_between(computed, "<tr>", "</tr>")) {
     if (const Strings cells = visible_texts(row); !cells.empty()) computed_rows.emplace(cells.front(), cells);
   }
+  const bool has_waits = contains(computed, ">Wait for data<");
   for (const std::string& row : pieces_between(page, "<tr>", "</tr>")) {
     Strings cells = visible_texts(row);
     // The first release showed a wait for data even where there are no batches to wait for.
-    if (!contains(computed, ">Wait for data<")) std::erase(cells, "0 us");
+    if (!has_waits) std::erase(cells, "0 us");
     if (cells.size() < 2 || row.starts_with("<th>")) continue;
     bool agrees = false;
     if (const auto outcome = outcomes.extract(cells.front())) {

@@ -7,6 +7,7 @@
 #include "base/version.hpp"
 #include "check.hpp"
 #include "results/json_input.hpp"
+#include "results/member_index.hpp"
 
 namespace feedbench {
 namespace {
@@ -16,10 +17,12 @@ void find_differences(const Json& stored, const Json& computed, bool lenient, co
                       Strings& paths) {
   const bool both_lists = stored.is_array() && computed.is_array() && stored.size() == computed.size();
   if (stored.is_object() && computed.is_object()) {
+    const MemberIndex stored_members(stored);
+    const MemberIndex computed_members(computed);
     for (const auto& [key, value] : stored.items())
-      find_differences(value, computed.value(key, Json()), lenient, join_path(path, key), paths);
+      find_differences(value, computed_members[key], lenient, join_path(path, key), paths);
     for (const auto& item : computed.items()) {
-      if (!lenient && !stored.contains(item.key())) paths.push_back(join_path(path, item.key()));
+      if (!lenient && !stored_members.contains(item.key())) paths.push_back(join_path(path, item.key()));
     }
   } else if (both_lists) {
     for (size_t i = 0; i < stored.size(); ++i)
@@ -72,7 +75,12 @@ Strings missing_from(const Json& stored, const Json& computed) {
     require(result + key);
   for (const std::string& prefix : {std::string(), result}) {
     require(prefix + "overall/num_benchmark_runs");
-    for (const auto& run : computed.at("runs").items()) require(prefix + "runs/" + run.key());
+    const Json::json_pointer runs("/" + prefix + "runs");
+    const Json stored_runs = stored.value(runs, Json());
+    const MemberIndex known(stored_runs);
+    for (const auto& run : computed.at(runs).items()) {
+      if (!known.contains(run.key())) paths.push_back(prefix + "runs/" + run.key());
+    }
   }
   return paths;
 }

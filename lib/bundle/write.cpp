@@ -52,12 +52,6 @@ void put(const std::string& path, const std::string& text) {
   close_file(std::move(file), path);
 }
 
-std::string unused(const std::string& path) {
-  std::string candidate = path;
-  for (int number = 2; path_exists(candidate); ++number) candidate = fmt::format("{}-{}", path, number);
-  return candidate;
-}
-
 /// Fills the tree of a bundle.
 class Packer {
  public:
@@ -82,8 +76,17 @@ class Packer {
       for (size_t i = 0; i < generation_logs.size(); ++i)
         copy_files(generation_logs[i], fmt::format("{}/generation_logs/datagen{}", home, i + 1), "");
     }
-    add_clients(fmt::format("{}/systems/{}.json", home, system_.name), fs::path(folder).filename(), result);
+    clients_[home].emplace_back(fs::path(folder).filename().string(), clients_object(result));
     return fs::path(folder).lexically_relative(root_);
+  }
+
+  /// Writes the system's file in each division. After the last `add`.
+  void write_systems() const {
+    for (const auto& [home, clients] : clients_) {
+      Json json = system_object();
+      json["clients"] = clients;
+      put(fmt::format("{}/systems/{}.json", home, system_.name), text_of(json));
+    }
   }
 
   /// A fault of the check, with the folders that the runs came from in place of those of their copies.
@@ -100,6 +103,16 @@ class Packer {
   }
 
  private:
+  /// The path itself, or with the first of -2, -3, … that is free.
+  std::string unused(const std::string& path) {
+    uint64_t& tried = names_tried_[path];
+    for (;;) {
+      ++tried;
+      std::string candidate = tried == 1 ? path : fmt::format("{}-{}", path, tried);
+      if (!path_exists(candidate)) return candidate;
+    }
+  }
+
   void copy_run(const StoredRun& run, const std::string& to) {
     copy_files(run.folder, to, run.log_name());
     sources_.emplace_back(to, run.folder);
@@ -129,12 +142,6 @@ class Packer {
     }
   }
 
-  void add_clients(const std::string& path, const std::string& result_name, const Result& result) const {
-    Json json = path_exists(path) ? read_json(path) : system_object();
-    json["clients"][result_name] = clients_object(result);
-    put(path, text_of(json));
-  }
-
   [[nodiscard]] Json system_object() const {
     Json json{{"organization", system_.organization}, {"name", system_.name}};
     for (const auto& [key, value] : system_.storage) json["storage"][key] = value;
@@ -147,6 +154,8 @@ class Packer {
   const System& system_;
   const DeferredStop& stop_;
   std::vector<std::pair<std::string, std::string>> sources_;  ///< Each copy of a run, and its own folder.
+  std::map<std::string, uint64_t> names_tried_;               ///< By the path that was wanted.
+  std::map<std::string, Json::object_t> clients_;  ///< Of each result, by the folder of its organization.
 };
 
 void require_a_pass(const std::vector<Result>& found, const std::string& results) {
@@ -229,6 +238,7 @@ Printed write_bundle(const Registry& registry, const std::string& results, const
     printed.text += fmt::format("{}: {}\n", folder, result.progress());
     for (auto& caveat : caveats_of(result, result.title())) printed.warnings.push_back(std::move(caveat));
   }
+  packer.write_systems();
   put(join_path(draft_root, kBundleRecord), text_of(record));
   write_checksums(draft_root);
   require_sound(check_bundle_folder(registry, draft_root, stop), packer);
