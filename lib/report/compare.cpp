@@ -103,17 +103,25 @@ std::string shared_rate_key(const std::vector<Result>& systems) {
   return any_is_derived && first_trains ? kDerivedRateFigure : first;
 }
 
-/// Null when the result lacks it, or is of another kind, whose figure of that key means something else.
-const Figure* rate_of(const Result& result, const std::vector<Result>& systems) {
-  const std::string key = shared_rate_key(systems);
-  const bool same_kind = result.first().summary.kind == systems.front().first().summary.kind;
-  return same_kind || key != kReadRateFigure ? find_figure(result.figures, key) : nullptr;
-}
+/// What all systems are set against.
+struct Baseline {
+  explicit Baseline(const std::vector<Result>& systems)
+      : first(systems.front()), key(shared_rate_key(systems)) {}
 
-std::string against_first(const Result& result, const std::vector<Result>& systems) {
-  const Result& first = systems.front();
-  const Figure* own = rate_of(result, systems);
-  const Figure* other = rate_of(first, systems);
+  /// Null when the result lacks it, or is of another kind, whose figure of that key means something else.
+  [[nodiscard]] const Figure* rate_of(const Result& result) const {
+    const bool same_kind = result.first().summary.kind == first.first().summary.kind;
+    return same_kind || key != kReadRateFigure ? find_figure(result.figures, key) : nullptr;
+  }
+
+  const Result& first;
+  std::string key;
+};
+
+std::string against_first(const Result& result, const Baseline& baseline) {
+  const Result& first = baseline.first;
+  const Figure* own = baseline.rate_of(result);
+  const Figure* other = baseline.rate_of(first);
   if (own == nullptr || other == nullptr || other->value == 0) return {};
   if (&result == &first) return "1";
   std::string ratio = fmt::format("{:.3f}", own->value / other->value);
@@ -132,7 +140,8 @@ std::string bottlenecks_of(const Result& result) {
 }
 
 std::vector<Strings> figure_rows(const Strings& heading, const std::vector<Result>& systems) {
-  const Figure* rate = rate_of(systems.front(), systems);
+  const Baseline baseline(systems);
+  const Figure* rate = baseline.rate_of(systems.front());
   const bool by_derived = rate != nullptr && rate->origin == Figure::Origin::kDerived;
   std::vector<Strings> rows{heading};
   for (size_t column = 1; column <= systems.size(); ++column) {
@@ -141,7 +150,7 @@ std::vector<Strings> figure_rows(const Strings& heading, const std::vector<Resul
                                                            {"Runs", result.progress()}};
     for (const Headline& figure : result.headline()) cells.emplace_back(figure.label, figure.text);
     cells.emplace_back(by_derived ? "Against the first, derived" : "Against the first",
-                       against_first(result, systems));
+                       against_first(result, baseline));
     cells.emplace_back("Bottleneck", bottlenecks_of(result));
     if (result.rules.claimed) cells.emplace_back("Rules", result.standing());
     for (const auto& [label, value] : cells) {
@@ -166,15 +175,16 @@ std::string note_on_fed_systems(const std::vector<Result>& systems) {
 }
 
 std::string bars(const Strings& names, const std::vector<Result>& systems) {
-  const Figure* first = rate_of(systems.front(), systems);
+  const Baseline baseline(systems);
+  const Figure* first = baseline.rate_of(systems.front());
   if (first == nullptr) return {};
   double most = 0;
   for (const Result& result : systems) {
-    if (const Figure* rate = rate_of(result, systems)) most = std::max(most, rate->value);
+    if (const Figure* rate = baseline.rate_of(result)) most = std::max(most, rate->value);
   }
   std::vector<Strings> rows{{"System", escape(label_of(*first))}};
   for (size_t i = 0; i < systems.size(); ++i) {
-    const Figure* rate = rate_of(systems[i], systems);
+    const Figure* rate = baseline.rate_of(systems[i]);
     rows.push_back({escape(names[i]),
                     rate == nullptr
                         ? ""

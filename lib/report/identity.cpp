@@ -139,12 +139,6 @@ void add_clients(Facts& system, const StoredRun& run) {
   });
 }
 
-bool agree_where_both_say(const Facts& one, const Facts& other) {
-  return std::ranges::all_of(one, [&](const Facts::value_type& part) {
-    return !other.contains(part.first) || other.at(part.first) == part.second;
-  });
-}
-
 /// A run's settings, with the value of each default that another run has changed.
 Facts settings_beside(const StoredRun& run, Facts own, const Facts& other) {
   for (const auto& entry : other) {
@@ -186,14 +180,6 @@ Identity identity_of(const StoredRun& run) {
   if (const auto& campaign = run.summary.campaign)
     identity.campaign = (run.is_of_search() ? "search " : "series ") + campaign->id;
   return identity;
-}
-
-bool is_same_work(const Identity& one, const Identity& other) {
-  return one.settings == other.settings && agree_where_both_say(one.work, other.work);
-}
-
-bool is_same_job(const Identity& one, const Identity& other) {
-  return is_same_work(one, other) && agree_where_both_say(one.system, other.system);
 }
 
 std::string why_apart(const StoredRun& run, const StoredRun& other) {

@@ -29,11 +29,6 @@ struct Identity {
 /// It also serves for a run that has failed, of which less is known.
 Identity identity_of(const StoredRun& run);
 
-/// Whether both were asked to do the same, as far as both say.
-bool is_same_work(const Identity& one, const Identity& other);
-/// The same, and on the same system.
-bool is_same_job(const Identity& one, const Identity& other);
-
 /// Whether a key says only where the data lies, for which the identity has the storage and the dataset.
 bool is_location(std::string_view key);
 
