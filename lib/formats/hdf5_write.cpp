@@ -1,6 +1,7 @@
 // HDF5: `records`, (samples, rows, columns), and `labels`, int64 (samples,).
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +9,7 @@
 
 #include "base/elements.hpp"
 #include "compression.hpp"
-#include "hdf5.hpp"
+#include "hdf5_skeleton.hpp"
 #include "payload/payload.hpp"
 
 namespace feedbench {
@@ -93,7 +94,7 @@ double index_size(double chunks, size_t axes) {
   return nodes * node;
 }
 
-/// The payload is cut into units, each a chunk or a whole contiguous dataset, in the order of their numbers.
+/// The payload fills the units of a skeleton, in the order of their numbers.
 class Hdf5Encoder {
  public:
   explicit Hdf5Encoder(const FileContent& content)
@@ -106,33 +107,23 @@ class Hdf5Encoder {
         chunked_(is_chunked(encoding_, layout_)) {
     for (size_t axis = 0; axis < chunk_.size(); ++axis)
       counts_.push_back(divide_up(shape_[axis], chunk_[axis]));
-    // Compressing takes long, so it is done before the library is locked.
-    const std::vector<uint32_t> sizes = packed_sizes();
-    try {
-      const Hdf5File file(memory_);
-      for (uint64_t dataset = 0; dataset < layout_.datasets; ++dataset) add_records(file, dataset, sizes);
-      const Hdf5Id space(H5Screate_simple(1, shape_.data(), nullptr));
-      const Hdf5Id creation(contiguous());
-      const Hdf5Id labels(
-          H5Dcreate2(file, "labels", H5T_STD_I64LE, space, H5P_DEFAULT, creation, H5P_DEFAULT));
-    } catch (const Hdf5Failure&) {
-      throw refused_layout();
-    }
+    skeleton_ = shared_skeleton(skeleton_key(content), units(), [this] { return build_skeleton(); });
   }
 
-  [[nodiscard]] uint64_t size() const { return memory_.size; }
+  [[nodiscard]] uint64_t size() const { return skeleton_->memory.size; }
 
   uint64_t fill_part(uint64_t at, Buffer out) {
-    const Hdf5Structure::Pieces& pieces = memory_.known.pieces();
+    const Hdf5Structure::Pieces& pieces = skeleton_->memory.known.pieces();
+    const auto& rows = skeleton_->rows;
     const auto structure = pieces.upper_bound(at);
-    const auto data = rows_.upper_bound(at);
+    const auto data = rows.upper_bound(at);
     if (structure != pieces.end()) out = out.first(std::min<uint64_t>(out.size(), structure->first - at));
-    if (data != rows_.end()) out = out.first(std::min<uint64_t>(out.size(), data->first - at));
+    if (data != rows.end()) out = out.first(std::min<uint64_t>(out.size(), data->first - at));
     if (structure != pieces.begin()) {
       const auto& [start, bytes] = *std::prev(structure);
       if (at - start < bytes.size()) return copy_from(bytes, at - start, out);
     }
-    if (data != rows_.begin()) {
+    if (data != rows.begin()) {
       const auto& [start, row] = *std::prev(data);
       if (at - start < row.bytes()) return fill_row(row, at - start, out);
     }
@@ -141,15 +132,34 @@ class Hdf5Encoder {
   }
 
  private:
-  /// Units of one stored size that follow one another, in their numbers and in the file.
-  struct Row {
-    uint64_t first = 0;
-    uint64_t count = 0;
-    uint64_t unit_size = 0;
+  /// Equal for files whose skeletons are.
+  [[nodiscard]] std::string skeleton_key(const FileContent& content) const {
+    // A chunk that overhangs the dataset is really compressed, so its size depends on its bytes.
+    const bool depends_on_payload = encoding_.compressed() && extent_of(units() - 1) != chunk_;
+    return fmt::format("{} {} {} {} {} {} {} {} {}", shape_, chunk_, chunked_, layout_.max_shape,
+                       layout_.datasets, encoding_.element_type, encoding_.compression, encoding_.level,
+                       depends_on_payload ? content.payload_name : "");
+  }
 
-    [[nodiscard]] uint64_t bytes() const { return count * unit_size; }
-  };
+  Hdf5Skeleton build_skeleton() {
+    // Compressing takes long, so it is done before the library is locked.
+    const std::vector<uint32_t> sizes = packed_sizes();
+    Hdf5Skeleton skeleton;
+    try {
+      const Hdf5File file(skeleton.memory);
+      for (uint64_t dataset = 0; dataset < layout_.datasets; ++dataset)
+        add_records(file, dataset, sizes, skeleton);
+      const Hdf5Id space(H5Screate_simple(1, shape_.data(), nullptr));
+      const Hdf5Id creation(contiguous());
+      const Hdf5Id labels(
+          H5Dcreate2(file, "labels", H5T_STD_I64LE, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+    } catch (const Hdf5Failure&) {
+      throw refused_layout();
+    }
+    return skeleton;
+  }
 
+  [[nodiscard]] uint64_t units() const { return product(counts_) * layout_.datasets; }
   [[nodiscard]] uint64_t unit_bytes() const { return product(chunk_) * element_.bytes; }
 
   /// How much of a chunk lies inside the dataset, along each axis.
@@ -177,7 +187,7 @@ class Hdf5Encoder {
 
   /// Of each chunk, which is at most 1 GiB. Empty without compression.
   std::vector<uint32_t> packed_sizes() {
-    std::vector<uint32_t> sizes(encoding_.compressed() ? product(counts_) * layout_.datasets : 0);
+    std::vector<uint32_t> sizes(encoding_.compressed() ? units() : 0);
     for (uint64_t number = 0; number < sizes.size(); ++number) {
       const bool is_like_first = number > 0 && extent_of(number) == chunk_;
       sizes[number] = is_like_first ? sizes[0] : static_cast<uint32_t>(packed(number).size());
@@ -193,7 +203,7 @@ class Hdf5Encoder {
     return creation;
   }
 
-  void add_records(hid_t file, uint64_t dataset, const std::vector<uint32_t>& sizes) {
+  void add_records(hid_t file, uint64_t dataset, const std::vector<uint32_t>& sizes, Hdf5Skeleton& skeleton) {
     const auto rank = static_cast<int>(shape_.size());
     const Sizes most = largest_shape(shape_, layout_);
     const Hdf5Id space(H5Screate_simple(rank, shape_.data(), most.empty() ? nullptr : most.data()));
@@ -216,24 +226,13 @@ class Hdf5Encoder {
       const uint64_t size = sizes.empty() ? unit_bytes() : sizes[number];
       // The driver moves no bytes of samples, so any pointer serves.
       if (chunked_) checked(H5Dwrite_chunk(records, H5P_DEFAULT, 0, corner.data(), size, this));
-      place_unit(number, {chunked_ ? memory_.last_data.offset : H5Dget_offset(records), size});
+      skeleton.place_unit(number,
+                          {chunked_ ? skeleton.memory.last_data.offset : H5Dget_offset(records), size});
       ++number;
     } while (next_chunk(corner, chunk_, origin, shape_));
   }
 
-  void place_unit(uint64_t number, Span place) {
-    if (const auto after = rows_.lower_bound(place.offset); after != rows_.begin()) {
-      auto& [start, row] = *std::prev(after);
-      if (start + row.bytes() == place.offset && row.first + row.count == number &&
-          row.unit_size == place.length) {
-        ++row.count;
-        return;
-      }
-    }
-    rows_[place.offset] = {.first = number, .count = 1, .unit_size = place.length};
-  }
-
-  uint64_t fill_row(const Row& row, uint64_t at, Buffer out) {
+  uint64_t fill_row(const Hdf5Skeleton::Row& row, uint64_t at, Buffer out) {
     out = out.first(std::min<uint64_t>(out.size(), row.bytes() - at));
     if (!encoding_.compressed()) {
       payload_.fill((row.first * row.unit_size) + at, out);
@@ -252,8 +251,7 @@ class Hdf5Encoder {
   Sizes chunk_;
   bool chunked_;
   Sizes counts_;  ///< Of chunks, along each axis.
-  Hdf5Memory memory_{.is_new = true};
-  std::map<uint64_t, Row> rows_;  ///< By offset.
+  std::shared_ptr<const Hdf5Skeleton> skeleton_;
   std::pair<uint64_t, std::string> current_;
 };
 
