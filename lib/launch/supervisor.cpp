@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "launch/launcher.hpp"
+#include "liveness.hpp"
 #include "os/command_watch.hpp"
 #include "os/descendants.hpp"
 #include "rank/crash.hpp"
@@ -28,8 +29,7 @@ class Supervisor {
  public:
   Supervisor(const Registry& registry, const Command& launcher, const Job& job, bool is_local,
              ResultWriter& writer)
-      : timeouts_(job.options.timeouts),
-        is_local_(is_local),
+      : liveness_(job.options.timeouts, is_local),
         writer_(writer),
         leftovers_(registry, job),
         process_(launcher) {
@@ -90,7 +90,7 @@ class Supervisor {
   void handle(const Event& event) {
     if (const auto* ended = std::get_if<Ended>(&event)) return handle_end(*ended);
     if (const auto* joined = std::get_if<Joined>(&event)) world_ = *joined;
-    if (const auto* alive = std::get_if<Alive>(&event)) heard_[alive->rank] = awake_;
+    if (const auto* alive = std::get_if<Alive>(&event)) liveness_.hear(alive->rank, awake_);
     if (const auto* leftover = std::get_if<Leftover>(&event)) leftovers_.note(*leftover);
     writer_.post(event);
   }
@@ -100,7 +100,7 @@ class Supervisor {
     // When one rank dies the launcher signals the rest, so a signal is the cause only if nothing else is.
     if (ended.error && !stopped_) stopped_ = ended.error;
     complete_ = complete_ || !ended.error;
-    const double after_success = std::min(kGraceAfterSuccess, silence());
+    const double after_success = std::min(kGraceAfterSuccess, liveness_.silence());
     give_up_at_ = std::min(give_up_at_, awake_ + (ended.error ? kGraceAfterFailure : after_success));
   }
 
@@ -109,60 +109,8 @@ class Supervisor {
     give_up_at_ = std::min(give_up_at_, awake_ + grace);
   }
 
-  /// The seconds for which a process may show no sign of life.
-  [[nodiscard]] double silence() const {
-    return timeouts_.stall > 0 ? silence_limit(timeouts_.stall) : std::numeric_limits<double>::infinity();
-  }
-
-  /// Rank 0 vouches for every host once all have met. From then on each must be heard from.
   void check_signs_of_life() {
-    const bool have_met = heard_.contains(0);
-    check_for_stopped_process(have_met);
-    if (!have_met && timeouts_.start > 0 && awake_ > timeouts_.start) fail(not_met(), 0);
-    for (const auto& [rank, when] : heard_) {
-      // A frozen rank's neighbour knows better, and speaks a moment sooner.
-      if (awake_ - when < silence() + (timeouts_.stall / 4) + 2) continue;
-      Error error = failure(ErrorCode::kStalled,
-                            fmt::format("stalled: no sign of life from that host for {:g} s", silence()),
-                            "check that it is up, and its network");
-      error.rank = rank;
-      fail(located(error), 0);
-    }
-  }
-
-  /// Ranks watch each other only once they have met, and nobody else watches the launcher.
-  void check_for_stopped_process(bool have_met) {
-    if (awake_ < next_look_) return;
-    next_look_ = awake_ + 0.5;
-    const std::optional<pid_t> found =
-        have_met && !is_stopped(process_.pid()) ? std::nullopt : find_stopped(process_);
-    if (found != frozen_) frozen_since_ = awake_;
-    frozen_ = found;
-    if (frozen_ && awake_ - frozen_since_ >= silence()) fail(frozen_error(*frozen_, silence()), 0);
-  }
-
-  [[nodiscard]] static Error frozen_error(pid_t process, double seconds) {
-    Error error = frozen_for(seconds);
-    const auto rank =
-        parse_digits(variable_of(process, "OMPI_COMM_WORLD_RANK") + variable_of(process, "PMI_RANK"));
-    if (!rank) {
-      error.cause = fmt::format("stalled: the launcher has not run for {:g} s", seconds);
-      return error;
-    }
-    error.rank = static_cast<int>(*rank);
-    error.host = hostname();
-    return error;
-  }
-
-  [[nodiscard]] Error not_met() const {
-    if (frozen_) return frozen_error(*frozen_, std::round(awake_ - frozen_since_));
-    return failure(
-        ErrorCode::kStalled,
-        fmt::format("the ranks have not all met after {:g} s{}", timeouts_.start, launcher_output()),
-        is_local_
-            ? "check this host's load, memory and limits (ulimit -a); if start-up is only slow, raise " +
-                  timeouts_.start_setting()
-            : network_advice(network_links(), timeouts_));
+    if (const auto error = liveness_.check(process_, awake_, other_)) fail(located(*error), 0);
   }
 
   [[nodiscard]] Error located(Error error) const {
@@ -184,11 +132,6 @@ class Supervisor {
     return found;
   }
 
-  [[nodiscard]] std::string launcher_output() const {
-    const std::string_view text = trim(other_);
-    return text.empty() ? "" : fmt::format("; the launcher's output:\n{}", text.substr(0, 4 * kKiB));
-  }
-
   [[nodiscard]] std::optional<Error> verdict() const {
     const auto status = process_.status();
     if (stop_signal_ != 0 && !complete_) return stopped_by(stop_signal_);
@@ -201,7 +144,7 @@ class Supervisor {
     if (stopped_) return stopped_;
     if (complete_ && status.value_or(0) == 0) return std::nullopt;
     return failure(fmt::format("the launcher exited with status {} before the job had ended{}",
-                               status.value_or(-1), launcher_output()),
+                               status.value_or(-1), quoted_output(other_)),
                    "`feedbench doctor` checks the hosts, and --dry-run shows the launcher's command");
   }
 
@@ -223,8 +166,7 @@ class Supervisor {
     return error;
   }
 
-  Timeouts timeouts_;
-  bool is_local_;
+  Liveness liveness_;
   ResultWriter& writer_;
   Leftovers leftovers_;
   DeferredStop stop_;
@@ -233,7 +175,6 @@ class Supervisor {
   EventDecoder error_events_;
   std::string other_;
   Joined world_;
-  std::map<int, double> heard_;
   double awake_ = 0;
   double give_up_at_ = std::numeric_limits<double>::max();
   std::optional<Error> failure_;
@@ -241,9 +182,6 @@ class Supervisor {
   bool complete_ = false;
   int stop_signal_ = 0;
   std::optional<int> first_dead_;  ///< The rank, where the launcher has shown it.
-  std::optional<pid_t> frozen_;    ///< The launcher, or a process that it has started here.
-  double frozen_since_ = 0;
-  double next_look_ = 0;
 };
 
 }  // namespace

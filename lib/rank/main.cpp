@@ -7,95 +7,16 @@
 
 #include <ranges>
 
-#include "base/files.hpp"
 #include "cluster/values.hpp"
+#include "event_sink.hpp"
 #include "os/command_watch.hpp"
 #include "rank/crash.hpp"
-#include "rank/event_stream.hpp"
 #include "rank/execute.hpp"
 #include "rank/handover.hpp"
-#include "rank/leftovers.hpp"
 #include "watchdog.hpp"
 
 namespace feedbench {
 namespace {
-
-/// Where a rank's events go: to the command that launched it or, under a user's own launcher, to a result
-/// writer in rank 0.
-class RankEventSink final : public EventSink {
- public:
-  /// With `json`, an error that comes before there is a writer is printed as a document too.
-  explicit RankEventSink(bool piped, bool json = false) : piped_(piped), json_(json) {}
-
-  void write_results_with(std::unique_ptr<ResultWriter> writer) {
-    owned_ = std::move(writer);
-    writer_ = owned_.get();
-  }
-
-  /// With no command to outlive it, a rank clears up after itself. Call it before the job's threads start.
-  void clear_up_after(const Registry& registry, const Job& job) {
-    if (piped_) return;
-    owned_leftovers_ = std::make_unique<Leftovers>(registry, job);
-    leftovers_ = owned_leftovers_.get();
-  }
-
-  /// From rank 0's main thread, or a `Leftover` from any rank and thread.
-  void post(const Event& event) override {
-    const auto* leftover = std::get_if<Leftover>(&event);
-    if (leftover == nullptr) return send(event, STDOUT_FILENO);
-    if (piped_) return post_urgently(event);
-    leftovers_.load()->note(*leftover);
-  }
-
-  /// For an end that does not unwind the job's threads. From any thread; the process then exits.
-  void post_last(const Ended& ended) {
-    post_urgently(ended);
-    if (piped_) return;
-    if (Leftovers* leftovers = leftovers_) {
-      if (const auto warning = leftovers->clear())
-        std::fputs(("warning: " + *warning + "\n").c_str(), stderr);
-    }
-    // Rank 0 has had the same signal, and is writing the summary. The first exit would make mpirun kill it.
-    if (writer_ == nullptr && ended.error && ended.error->status >= kExitSignal) sleep(1);
-  }
-
-  /// From any rank and thread. Standard error keeps it out of the middle of one of rank 0's long events.
-  void post_urgently(const Event& event) {
-    try {
-      send(event, STDERR_FILENO);
-    } catch (const Error&) {
-      return;  // Nobody is listening any more.
-    }
-  }
-
-  [[nodiscard]] bool piped() const { return piped_; }
-  [[nodiscard]] std::string render(const Error& error) const {
-    return piped_ ? encode_event(Ended{error}) : error.text() + "\n";
-  }
-  [[nodiscard]] std::optional<int> exit_status() const {
-    return owned_ ? std::optional(owned_->exit_status()) : std::nullopt;
-  }
-
- private:
-  void send(const Event& event, int fd) {
-    const auto* ended = std::get_if<Ended>(&event);
-    if (piped_) {
-      encode_event(event, [fd](std::string_view lines) { write_all(fd, lines, "to the launcher"); });
-    } else if (ResultWriter* writer = writer_) {
-      writer->post(event);
-    } else if (ended != nullptr && ended->error && ended->error->status < kExitSignal) {
-      write_all(STDERR_FILENO, render(*ended->error), "to the launcher");
-      if (json_) write_all(STDOUT_FILENO, error_document(*ended->error), "to the launcher");
-    }
-  }
-
-  bool piped_;
-  bool json_;
-  std::unique_ptr<ResultWriter> owned_;
-  std::atomic<ResultWriter*> writer_{nullptr};
-  std::unique_ptr<Leftovers> owned_leftovers_;
-  std::atomic<Leftovers*> leftovers_{nullptr};
-};
 
 /// Plain text, since ranks of different versions could not decode each other's values.
 void check_same_build(Cluster& cluster) {
@@ -144,7 +65,7 @@ int rank_main(const Registry& registry, RankEventSink& events,
   CommandWatch::hand_over();
   Watchdog watchdog(activities, launched.rank, [&](const Event& event) {
     const auto* ended = std::get_if<Ended>(&event);
-    if (ended != nullptr) return events.post_last(*ended);
+    if (ended != nullptr && ended->error) return events.post_last(*ended->error);
     events.post_urgently(event);
   });
   report_crashes(launched.rank, [&](const Error& error) { return events.render(error); });
@@ -180,7 +101,7 @@ int rank_main(const Registry& registry, RankEventSink& events,
     Error error = current_error();
     error.rank = cluster->rank();
     error.host = hostname();
-    events.post_last(Ended{error});
+    events.post_last(error);
     _exit(error.status);
   }
   if (cluster->rank() == 0) events.post(ended);

@@ -75,6 +75,10 @@ void ResultWriter::post(const Event& event) {
   if (!ended_) std::visit([this](const auto& one) { handle(one); }, event);
 }
 
+bool ResultWriter::is_free_within(Duration patience) {
+  return std::unique_lock(mutex_, patience).owns_lock();
+}
+
 void ResultWriter::log(std::string_view text) {
   const std::lock_guard lock(mutex_);
   add_to_log(text);

@@ -277,3 +277,11 @@ def test_a_limit_on_processes_is_named(limit):
         how = {"via": user, "program": shutil.copy(FEEDBENCH, home), "env": {"HOME": home, "TMPDIR": home}}
         feedbench("run", *simulated(), "-n", 4, status=1, **how).says("ulimit -u")
     assert not own_processes()
+
+
+@pytest.mark.parametrize("own_launcher", [False, True])
+def test_a_results_folder_that_stops_answering_is_named(own_launcher):
+    slow = injecting("write", "delay_enter=8s:when=4", "-P", Path("out/dlio.log").absolute())
+    via = [*slow, *OPEN_MPI, "-n", 1] if own_launcher else slow
+    feedbench("run", *endless(), "-r", "out", *BRIEF, via=via, status=1).says("stalled: a call on", "out/dlio.log")
+    assert_nothing_left()

@@ -48,6 +48,8 @@ class ResultWriter final : public EventSink {
 
   /// Throws when a result file cannot be written. `Ended` writes the summary, and later events are dropped.
   void post(const Event& event) override;
+  /// False when another thread has been inside the writer for all that time.
+  bool is_free_within(Duration patience);
   /// Adds to the log alone.
   void log(std::string_view text);
   /// After `Ended`.
@@ -80,7 +82,7 @@ class ResultWriter final : public EventSink {
   WriterOptions options_;
   Redactor redact_;
   std::unique_ptr<Benchmark> benchmark_;  ///< Null for a job with no kind.
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   Console console_;
   std::unique_ptr<ResultsFolder> folder_;
   Run run_;
