@@ -43,7 +43,7 @@ class Rival {
   Rival(Storage& storage, std::string path) : storage_(storage), path_(std::move(path)) {}
 
   State look() {
-    const Json holder = Json::parse(read_if_there(storage_, path_), nullptr, false);
+    const Json holder = Json::parse(read_if_there(storage_, path_).substr(0, kKiB), nullptr, false);
     const bool is_known = holder.is_object() && holder.value("format_version", Json()) == kLeaseVersion;
     const auto text = [&](const char* key) {
       return is_known && holder.value(key, Json()).is_string() ? holder[key].get<std::string>() : "";

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace feedbench {
@@ -26,12 +25,12 @@ std::string record_path(const std::string& checkpoint_folder, const std::string&
 std::optional<Record> read_record(Storage& storage, const std::string& path) {
   const auto text = read_small_file(storage, path);
   if (!text) return std::nullopt;
+  constexpr const char* kFix = "remove it and its checkpoint, or choose another folder";
   const auto damaged = [&](std::string_view why) {
-    return failure(ErrorCode::kDamaged, fmt::format("{} is damaged: {}", path, why),
-                   "remove it and its checkpoint, or choose another folder");
+    return failure(ErrorCode::kDamaged, fmt::format("{} is damaged: {}", path, why), kFix);
   };
   try {
-    const auto json = nlohmann::json::parse(*text);
+    const auto json = parse_json(*text, path, kFix);
     if (json.at("format_version") != kFormatVersion) {
       throw failure(ErrorCode::kUnsupported,
                     fmt::format("{} has format version {}", path, json.at("format_version").dump()),

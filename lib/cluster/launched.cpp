@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <mpi.h>
 
+#include <algorithm>
 #include <array>
+#include <climits>
 
 #include "base/text.hpp"
 #include "cluster/mpi.hpp"
@@ -12,7 +14,7 @@ namespace feedbench {
 namespace {
 
 int number_from(const char* variable) {
-  return static_cast<int>(parse_digits(environment(variable)).value_or(0));
+  return static_cast<int>(std::min<uint64_t>(parse_digits(environment(variable)).value_or(0), INT_MAX));
 }
 
 }  // namespace

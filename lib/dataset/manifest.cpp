@@ -116,8 +116,9 @@ DatasetSpec spec_from(const Json& json) {
 }
 
 Manifest parse(const std::string& text, const std::string& path, bool complete) {
+  constexpr const char* kFix = "delete it: run then finds the files by listing the folder";
   try {
-    const Json json = Json::parse(text);
+    const Json json = parse_json(text, path, kFix);
     if (json.at("format_version") != kFormatVersion) {
       throw failure(ErrorCode::kUnsupported,
                     fmt::format("{} has format version {}, and this feedbench reads version {}", path,
@@ -131,11 +132,9 @@ Manifest parse(const std::string& text, const std::string& path, bool complete) 
     manifest.encoder = json.value("encoder", "");
     manifest.users_folders = json.value("users_folders", std::set<std::string>());
     return manifest;
-  } catch (const Error&) {
-    throw;
   } catch (const std::exception& error) {
-    throw failure(ErrorCode::kDamaged, fmt::format("{} is damaged: {}", path, error.what()),
-                  "delete it: run then finds the files by listing the folder");
+    if (current_error().code == ErrorCode::kUnsupported) throw;
+    throw failure(ErrorCode::kDamaged, fmt::format("{} is damaged: {}", path, error.what()), kFix);
   }
 }
 
@@ -176,7 +175,7 @@ FileNumbers read_damage(Storage& storage, const std::string& data_folder, const 
   const auto text = read_small_file(storage, damage_path(data_folder));
   if (!text) return {};
   try {
-    const Json json = Json::parse(*text);
+    const Json json = parse_json(*text, damage_path(data_folder), "");
     if (json.at("format_version") != kFormatVersion)
       throw std::invalid_argument("its format version is unknown");
     FileNumbers files;

@@ -10,6 +10,7 @@
 #include "mlperf/division.hpp"
 #include "report/report.hpp"
 #include "report/result.hpp"
+#include "results/json_input.hpp"
 
 namespace feedbench {
 namespace {
@@ -251,7 +252,7 @@ Printed write_comparison(const Registry& registry, const Strings& folders, const
           card("Settings and tuning", text_table(differing), true) + "</div>";
   const std::string path = join_path(output_folder, "comparison.html");
   make_folders(output_folder);
-  if (!contains(read_file(path).value_or(""), "Made by feedbench")) keep_earlier(path);
+  if (!stored_file_contains(path, "Made by feedbench")) keep_earlier(path);
   publish_file(path, page("Storage benchmark comparison", body));
   printed.text = fmt::format("{}\n{}{}Wrote {}\n", format_table(figures), note.empty() ? "" : note + "\n\n",
                              differing.size() > 1 ? format_table(differing) + "\n" : "", path);

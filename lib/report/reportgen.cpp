@@ -5,6 +5,7 @@
 #include "base/ownership.hpp"
 #include "report/report.hpp"
 #include "report_page.hpp"
+#include "results/json_input.hpp"
 
 namespace feedbench {
 namespace {
@@ -116,7 +117,7 @@ Printed write_report(const Registry& registry, const std::string& results, const
   const std::string stem = join_path(output_folder, "mlperf_storage_report");
   make_folders(output_folder);
   // A report of another program's cannot be made again.
-  if (!contains(read_file(stem + ".json", kGiB).value_or(""), "\"feedbench\"")) {
+  if (!stored_file_contains(stem + ".json", "\"feedbench\"")) {
     for (const char* ending : {".json", ".csv", ".html"}) keep_earlier(stem + ending);
   }
   publish_file(stem + ".json", files.json);

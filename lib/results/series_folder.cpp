@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "folder.hpp"
+#include "results/json_input.hpp"
 
 namespace feedbench {
 namespace {
@@ -17,12 +18,15 @@ bool is_run_name(std::string_view name, Campaign::Type type) {
 }
 
 bool has_own_object(const std::string& json_file) {
-  return contains(read_file(json_file, kGiB).value_or(""), "\"feedbench\": {");
+  return stored_file_contains(json_file, "\"feedbench\": {");
 }
 
 /// A run that failed before it began has no summary, but a log that begins with the program's name.
 bool is_own_run(const std::string& folder) {
-  const Strings first_words = split(read_file(join_path(folder, "dlio.log"), kKiB).value_or(""));
+  const std::string log = join_path(folder, "dlio.log");
+  std::error_code ignored;
+  const Strings first_words =
+      split(std::filesystem::is_regular_file(log, ignored) ? read_file(log, kKiB).value_or("") : "");
   return (first_words.size() > 1 && first_words[1] == "feedbench") ||
          has_own_object(join_path(folder, "summary.json"));
 }

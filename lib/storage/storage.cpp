@@ -28,7 +28,11 @@ std::string read_range(Input& input, uint64_t offset, uint64_t length) {
 std::optional<std::string> read_small_file(Storage& storage, const std::string& path) {
   if (!storage.size(path)) return std::nullopt;
   const auto input = storage.open(path, Access::kRecord);
-  return read_range(*input, 0, std::min(input->size(), 64 * kMiB));
+  if (input->size() > 64 * kMiB) {
+    throw failure(ErrorCode::kDamaged, path + " is larger than 64 MiB, which is the limit",
+                  "restore it as it was written, or choose another folder");
+  }
+  return read_range(*input, 0, input->size());
 }
 
 std::optional<uint64_t> first_difference(Bytes bytes, uint64_t offset, const Filler& expected) {

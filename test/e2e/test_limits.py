@@ -337,3 +337,14 @@ def test_a_pipe_is_read_to_its_end_or_its_limit():
     assert "a:1,b:1" in with_hosts("mkfifo pipe; (sleep 0.2; echo a,b > pipe) &", "pipe").stdout
     assert "names no host" in with_hosts("", "<(true)").stderr
     assert "larger than 16 MiB" in with_hosts("", "<(yes '#')").stderr
+
+
+@pytest.mark.parametrize(("extra", "status"), [(0, 0), (1, 1)])
+def test_a_manifest_may_have_64_mib(extra, status):
+    feedbench("datagen", *tiny())
+    manifest = Path("data/feedbench-manifest.json")
+    manifest.write_text(manifest.read_text().ljust(64 * 2**20 + extra))
+    done = capped("describe", "data", mib=600, seconds=10, status=status)
+    done.says("larger than 64 MiB" if extra else "num_files_train: 8")
+    manifest.write_text('{"format_version": ' + "[" * 10**6 + "]" * 10**6 + "}")
+    capped("describe", "data", status=1).says("limit of 64 levels")

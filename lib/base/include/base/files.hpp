@@ -54,7 +54,8 @@ bool sync_folder(const std::string& path);
 /// system without locks grants it.
 bool try_lock(const Descriptor& file);
 
-/// Up to `limit` bytes of a file. Nothing, with `errno` set, when it cannot be read.
+/// Up to `limit` bytes of a file of /proc or /sys, or the start of a plain file. Nothing, with `errno` set,
+/// when it cannot be read. What a user or another program has written goes through base/input_file.hpp.
 std::optional<std::string> read_file(const std::string& path, size_t limit = 16 * kMiB);
 
 }  // namespace feedbench

@@ -14,6 +14,10 @@ inline std::string text_of(const Json& json) {
   return json.dump(4, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+/// Parses the text of the file at `path`, taking a bare NaN or Infinity for null. Throws `kDamaged` with that
+/// fix for text that is not JSON, has a key twice, or is past the limits of docs/commands.md.
+Json parse_json(std::string text, const std::string& path, const std::string& fix);
+
 template <class T>
 Json or_unknown(const std::optional<T>& value) {
   return value ? Json(*value) : Json("unknown");

@@ -13,6 +13,9 @@ namespace feedbench {
 /// file or is larger than the limit.
 std::string read_stored_file(const std::string& path, uint64_t limit = kGiB);
 
+/// False also for a file that `read_stored_file` refuses.
+bool stored_file_contains(const std::string& path, std::string_view part);
+
 /// Reads a JSON file, taking a bare NaN or Infinity for null, in time that grows as its size. Throws an
 /// Error that names it, also for a key that is given twice, and past the limits of docs/commands.md.
 Json read_json(const std::string& path);

@@ -126,7 +126,7 @@ class Storage {
 
 /// A range of a file in one string. The caller has bounded its length.
 std::string read_range(Input& input, uint64_t offset, uint64_t length);
-/// Up to 64 MiB of a file, or nothing when it does not exist.
+/// A whole file, or nothing when it does not exist. Throws `kDamaged` for one above 64 MiB.
 std::optional<std::string> read_small_file(Storage& storage, const std::string& path);
 
 /// The offset of the first of `bytes` that is not what `expected` produces, when they stand at `offset`.
