@@ -132,8 +132,8 @@ Dataset Dataset::of(const Values& values, const Formats& formats) {
     kind.encoding.options = std::move(choices.options);
     dataset.idle_keys = std::move(choices.idle_keys);
   }
-  if (const auto check_limits = dataset.format().check_limits)
-    check_limits(dataset.spec.content(kTrain, 0, nominal_shape(kind)));
+  if (const Format& format = dataset.format(); format.check_shape != nullptr && !format.reads_any_shape)
+    format.check_shape(dataset.spec.content(kTrain, 0, nominal_shape(kind)));
   add_idle_keys(dataset);
   return dataset;
 }

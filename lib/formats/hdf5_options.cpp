@@ -70,7 +70,8 @@ Format hdf5_format() {
           .choose = choose_hdf5_options,
           .estimate_size = estimate_hdf5_size,
           .encoder_version = encoder_version,
-          .check_shape = check_hdf5_shape};
+          .check_shape = check_hdf5_shape,
+          .reads_any_shape = true};
 }
 
 }  // namespace feedbench

@@ -161,7 +161,7 @@ Format jpeg_format() {
   Format format = image_format("jpeg");
   format.encode = encode_jpeg;
   format.read = make_reader<JpegReader>;
-  format.check_limits = [](const FileContent& content) { check_image_limits(content, JPEG_MAX_DIMENSION); };
+  format.check_shape = [](const FileContent& content) { check_image_limits(content, JPEG_MAX_DIMENSION); };
   format.estimate_size = estimate_jpeg_size;
   format.encoder_version = [](const Encoding& encoding) {
     return is_raw_image(encoding) ? "" : jpeg_version();

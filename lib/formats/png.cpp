@@ -125,7 +125,7 @@ Format png_format() {
   Format format = image_format("png");
   format.encode = encode_png;
   format.read = make_reader<PngReader>;
-  format.check_limits = [](const FileContent& content) { check_image_limits(content, PNG_USER_WIDTH_MAX); };
+  format.check_shape = [](const FileContent& content) { check_image_limits(content, PNG_USER_WIDTH_MAX); };
   format.estimate_size = estimate_png_size;
   format.encoder_version = [](const Encoding& encoding) {
     return is_raw_image(encoding) ? "" : png_version();

@@ -92,8 +92,6 @@ struct Format {
 
   /// Null without keys. `encoding` has all but its options. Throws a usage error.
   FormatChoices (*choose)(const Values& values, const Encoding& encoding, double record_length) = nullptr;
-  /// Throws a usage error for content past the format's limits, without encoding it. Null where it has none.
-  void (*check_limits)(const FileContent& content) = nullptr;
   /// Null when a file is its samples and a fixed overhead. Otherwise about the size that `encode`
   /// would give, at a cost that does not grow with it. It never throws.
   double (*estimate_size)(const FileContent& content) = nullptr;
@@ -101,9 +99,10 @@ struct Format {
   bool (*is_verbatim)(const Encoding& encoding) = nullptr;
   /// The libraries that decide a file's exact bytes. Null or empty where feedbench alone does.
   std::string (*encoder_version)(const Encoding& encoding) = nullptr;
-  /// Throws the usage error that `encode` would, at a cost that does not grow with the file. It is asked only
-  /// where feedbench makes the files, since `read` may take more. May be null.
+  /// Throws the usage error that `encode` would, at a cost that does not grow with the file. May be null.
   void (*check_shape)(const FileContent& content) = nullptr;
+  /// Whether `read` takes files past those limits, which then hold only where feedbench makes the files.
+  bool reads_any_shape = false;
 };
 using Formats = std::vector<Format>;
 
