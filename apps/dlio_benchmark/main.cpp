@@ -53,7 +53,8 @@ Arguments parse(const Strings& words) {
     const size_t equals = word.find('=');
     const std::string name = word.substr(0, equals);
     if ((name.starts_with("workload.") && equals != std::string::npos) || name.starts_with("~workload.")) {
-      parsed.workload.params.push_back(word);
+      // Hydra drops blanks from the end, but for one behind a backslash.
+      parsed.workload.params.emplace_back(word.ends_with("\\ ") ? word : trim(word));
       continue;
     }
     if (name.starts_with('~'))

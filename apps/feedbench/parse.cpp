@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/redactor.hpp"
 #include "base/version.hpp"
 #include "cluster/mpi.hpp"
 #include "command_line.hpp"
@@ -115,10 +116,7 @@ Error explain(const CLI::ParseError& error, const CLI::App& app, const std::vect
   const auto command = std::ranges::find_if(table, [&](const Subcommand& each) { return each.name == name; });
   const Strings strays = app.remaining(true);
   if (command != table.end() && !strays.empty()) return stray_word(strays[0], *command, table);
-  const std::string cause = error.what();
-  const size_t secret = lower(cause).find("access_key");
-  return usage_error(secret == std::string::npos ? cause : cause.substr(0, secret) + "…",
-                     fmt::format("see `feedbench {} --help`", name));
+  return usage_error(redacted(error.what()), fmt::format("see `feedbench {} --help`", name));
 }
 
 /// Whether a word that follows --param or --hosts can only be a folder.

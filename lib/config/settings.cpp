@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/input_file.hpp"
+#include "base/redactor.hpp"
 #include "config/keys.hpp"
 #include "config/overrides.hpp"
 #include "config/yaml_input.hpp"
@@ -89,7 +90,8 @@ void check_value(const Key& key, const Setting& setting) {
   try {
     key.value.spell(setting.value);
   } catch (Error& error) {
-    error.cause = fmt::format("{}={} {}", place_of(setting), setting.value.substr(0, 200), error.cause);
+    error.cause =
+        fmt::format("{}={} {}", place_of(setting), redacted(setting.value).substr(0, 200), error.cause);
     throw;
   }
 }
@@ -114,7 +116,12 @@ Settings load_file(const KeyTable& table, const std::string& path) {
       .what = "workload",
       .limit = kLargestYaml,
       .fix = "give a YAML file, or a model and accelerator from: " + join(builtin_workloads(), ", ")};
-  return Settings::from_yaml(table, read_input(path, workload), path);
+  // A command loads its workload several times, and a pipe can be read once.
+  static thread_local std::map<std::string, std::string> pipes;
+  if (pipes.contains(path)) return Settings::from_yaml(table, pipes[path], path);
+  const std::string yaml = read_input(path, workload);
+  if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) pipes[path] = yaml;
+  return Settings::from_yaml(table, yaml, path);
 }
 
 /// Those for which a built-in model has a compute time.
@@ -277,14 +284,18 @@ void Settings::apply(std::string_view assignment) {
     const Key& key = identify(*table_, setting);
     // The stored file has what the ~ stood for.
     if (stored_ && starts_at_home(key, setting)) continue;
+    if (key.value.is_name && !stored_) keep_final_blanks(assignment, setting);
     evaluate(key, setting);
     add_override(setting);
-    if (key.value.is_name && assignment.ends_with(' ') && !setting.value.ends_with(' ')) {
-      input_notes_.push_back(fmt::format(
-          "the blank after the value of {0} is dropped, as Hydra drops it; to keep it, write \"{0}='NAME '\"",
-          setting.spelling));
-    }
   }
+}
+
+void Settings::keep_final_blanks(std::string_view assignment, Setting& setting) {
+  const size_t end = assignment.find_last_not_of(' ') + 1;
+  const bool is_bare_name = !setting.value.empty() && assignment.substr(0, end).ends_with(setting.value);
+  if (end == assignment.size() || !is_bare_name || setting.form == Setting::Form::kNull) return;
+  setting.value += assignment.substr(end);
+  input_notes_.push_back(fmt::format("the name in {} ends in a blank", setting.spelling));
 }
 
 void Settings::set(const std::string& key, const std::string& text) {

@@ -9,7 +9,9 @@
 #include <map>
 #include <set>
 
+#include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/redactor.hpp"
 #include "config/keys.hpp"
 #include "config/overrides.hpp"
 #include "config/settings.hpp"
@@ -23,8 +25,19 @@ struct Leaf {
   std::string scalar;
 };
 
+/// A pattern such as logging.* lets a user name keys too.
+bool is_secret(const Key& key, const Setting& setting) {
+  return key.secret || is_secret_name(setting.spelling);
+}
+
+/// The name of a file stays whole, since it must lead to that file again.
+std::string shown_value(const Key& key, const Setting& setting) {
+  return key.value.is_name && !is_url(setting.value) ? setting.value : redacted(setting.value);
+}
+
 std::string scalar_of(const Key& key, const Setting& setting) {
-  return key.value.spell ? key.value.spell(setting.value) : YAML::Dump(YAML::Node(setting.value));
+  const std::string value = shown_value(key, setting);
+  return key.value.spell ? key.value.spell(value) : YAML::Dump(YAML::Node(value));
 }
 
 /// Some keys are scalars by themselves, and a member of a map once it has other members: `model` is then
@@ -88,7 +101,7 @@ std::string Settings::to_yaml() const {
   std::vector<Leaf> leaves;
   for (const Setting& setting : values_) {
     const Key& key = *table_->find(setting.key);
-    if (key.secret) continue;
+    if (is_secret(key, setting)) continue;
     const auto member = spellings.lower_bound(setting.spelling + ".");
     const bool has_members = member != spellings.end() && member->starts_with(setting.spelling + ".");
     leaves.push_back(
@@ -105,9 +118,10 @@ std::string Settings::overrides_to_yaml() const {
   for (const Setting& setting : overrides_) {
     const Key& key = *table_->find(setting.key);
     // The value of a key without effect was never evaluated.
-    const std::string text = key.value.spell ? with_interpolation_escapes(setting.value) : setting.value;
+    const std::string value = shown_value(key, setting);
+    const std::string text = key.value.spell ? with_interpolation_escapes(value) : value;
     out << fmt::format("++workload.{}={}", setting.spelling,
-                       key.secret ? "<redacted>" : override_spelling(text, setting.form));
+                       is_secret(key, setting) ? "<redacted>" : override_spelling(text, setting.form));
   }
   out << YAML::EndSeq;
   return fmt::format("{}\n", out.c_str());

@@ -9,17 +9,13 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/redactor.hpp"
 #include "config/yaml_input.hpp"
 #include "results/json_input.hpp"
 #include "results/summary_json.hpp"
 
 namespace feedbench {
 namespace {
-
-bool names_a_secret(const std::string& key) {
-  return std::ranges::any_of(Strings{"access_key", "secret", "password", "token"},
-                             [&](const std::string& word) { return contains(key, word); });
-}
 
 void read_overrides(StoredRun& run, const std::string& folder) {
   const std::string path = join_path(folder, "overrides.yaml");
@@ -28,8 +24,8 @@ void read_overrides(StoredRun& run, const std::string& folder) {
     const size_t equals = std::min(item.find('='), item.size() - 1);
     const std::string key = item.substr(0, equals);
     if (key == "workload") run.workload = item.substr(equals + 1);
-    if (const size_t dot = key.find("workload."); dot != std::string::npos && !names_a_secret(key))
-      run.keys[key.substr(key.find('.', dot) + 1)] = item.substr(equals + 1);
+    if (const size_t dot = key.find("workload."); dot != std::string::npos && !is_secret_name(key))
+      run.keys[key.substr(key.find('.', dot) + 1)] = redacted(item.substr(equals + 1));
   }
 }
 
@@ -48,7 +44,7 @@ void read_configuration(const Registry& registry, StoredRun& run) {
     if (run.workload.empty()) run.workload = values.text("model.name");
     run.keys.clear();
     for (const Setting& setting : settings.differences_from(Settings(registry.keys())))
-      run.keys[setting.key] = setting.value;
+      run.keys[setting.key] = is_url(setting.value) ? redacted(setting.value) : setting.value;
     run.settings = settings;
   } catch (const Error& error) {
     // Another program's workload may have keys that feedbench refuses. Its overrides stand in.

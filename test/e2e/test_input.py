@@ -84,8 +84,14 @@ def test_an_override_is_read_as_hydra_reads_it(typed, name):
     assert_folder_survives_storing(name, *tiny(data_folder=typed))
 
 
-def test_a_blank_that_hydra_drops_from_a_name_gets_a_note():
-    view("model: m", "dataset.data_folder=trail ").says("the blank after the value of dataset.data_folder is dropped")
+def test_a_blank_at_the_end_of_a_name_is_kept_with_a_note():
+    feedbench("datagen", *tiny(data_folder="trail ")).says("the name in dataset.data_folder ends in a blank")
+    assert Path("trail /train").is_dir() and not Path("trail").exists()
+
+
+def test_a_workload_may_come_through_a_pipe():
+    Path("mine.yaml").write_text(feedbench("configview", *tiny()).out)
+    feedbench("datagen", via=["bash", "-c", '"$@" -w <(cat mine.yaml)', "bash"]).says("Generated 8 files")
 
 
 def test_numbers_lists_and_maps_read_the_environment_too():

@@ -78,6 +78,8 @@ class Settings {
   void add_file(std::string_view yaml, const std::string& name);
   /// Evaluates the value of a setting whose key is known, and checks it.
   void evaluate(const Key& key, Setting& setting) const;
+  /// A name is kept as it was given, though Hydra would drop blanks from its end.
+  void keep_final_blanks(std::string_view assignment, Setting& setting);
   void add_override(const Setting& setting);
   /// Unsets every key that lies below the section of that spelling.
   void unset_section(const std::string& spelling);
