@@ -47,7 +47,7 @@ void RankEventSink::post_last(const Error& error) {
 }
 
 std::string RankEventSink::render(const Error& error) const {
-  return piped_ ? encode_event(Ended{error}) : error.text() + "\n";
+  return piped_ ? encode_shared_event(Ended{error}) : error.text() + "\n";
 }
 
 std::optional<int> RankEventSink::exit_status() const {
@@ -56,7 +56,9 @@ std::optional<int> RankEventSink::exit_status() const {
 
 void RankEventSink::send(const Event& event, int fd) {
   const auto* ended = std::get_if<Ended>(&event);
-  if (piped_) {
+  if (piped_ && fd == STDERR_FILENO) {
+    write_all(fd, encode_shared_event(event), "to the launcher");
+  } else if (piped_) {
     encode_event(event, [fd](std::string_view lines) { write_all(fd, lines, "to the launcher"); });
   } else if (ResultWriter* writer = writer_) {
     writer->post(event);

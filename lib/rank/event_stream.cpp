@@ -98,6 +98,14 @@ std::string encode_event(const Event& event) {
   return all;
 }
 
+std::string encode_shared_event(const Event& event) {
+  constexpr size_t kBlock = 4 * kKiB;
+  std::string blocks;
+  for (const auto& line : split(encode_event(event), "\n"))
+    blocks += fmt::format("{:>{}}\n", line, kBlock - 1);
+  return blocks;
+}
+
 std::vector<Event> EventDecoder::take(std::string& stream, std::string& other) {
   std::vector<Event> events;
   const std::string lines = stream.substr(0, stream.rfind('\n') + 1);

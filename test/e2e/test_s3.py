@@ -8,6 +8,7 @@ import threading
 import uuid
 from pathlib import Path
 
+import kills
 import pytest
 from harness import (
     OPEN_MPI,
@@ -360,3 +361,18 @@ def test_no_object_with_the_name_of_a_subfolder_is_deleted(proxy, data):
     feedbench("datagen", *tiny(**data), "--replace")
     deleted = [request for request in proxy.requests if request.startswith("DELETE") and "/train/" in request]
     assert len(deleted) == 8 and all(request.endswith(".tfrecord") for request in deleted)
+
+
+def test_a_launcher_that_lags_does_not_mix_the_ranks_news_of_their_uploads(proxy, data):
+    # A long name makes few uploads fill a block of the launcher's.
+    folder = data["data_folder"] + "/a-long-folder-name" * 40
+    flags = tiny(data_folder=folder, num_files_train=24, num_samples_per_file=1, record_length=9 * 2**20)
+    released = hold_back(proxy, "POST", "uploads")
+    job = start("datagen", *flags, "-n", 3)
+    wait_until(lambda: proxy.count("POST", "uploads"))
+    (launcher,) = kills.children_of(job.process.pid)
+    os.kill(launcher, signal.SIGSTOP)
+    released.set()
+    wait_until(lambda: proxy.count("POST", "uploadId") >= 16)
+    os.kill(launcher, signal.SIGCONT)
+    job.finish().says("Generated 24 files")
