@@ -86,6 +86,19 @@ void Checkpoints::check_room(double checkpoints) const {
   });
 }
 
+void Checkpoints::refuse_strangers(const std::string& name, const CheckpointFiles& recorded) const {
+  const std::string folder = path_of(name);
+  storage_.list(folder, [&](std::string_view entry, bool) {
+    if (recorded.contains(std::string(entry)) || !entry.ends_with(".pt")) return;
+    throw usage_error(folder + " holds a checkpoint that feedbench did not write",
+                      "choose another checkpoint.checkpoint_folder, or remove that one yourself");
+  });
+  if (recorded.empty()) return;
+  storage_.list_non_files(folder, [&](std::string_view entry, bool) {
+    if (recorded.contains(std::string(entry))) throw not_our_file(join_path(folder, entry));
+  });
+}
+
 double Checkpoints::check_names(const Strings& names) {
   // The space in use is highest just after a save, before the oldest is removed.
   const uint64_t keep = settings_.keep_last;
@@ -96,19 +109,10 @@ double Checkpoints::check_names(const Strings& names) {
         cluster_, [&] { return read_record(storage_, record_path(folder_, names[i])).value_or(Record()); });
     together(cluster_, [&] {
       if (!context_.placement().speaks_for_host()) return;
-      storage_.list_non_files(path_of(names[i]), [&](std::string_view entry, bool) {
-        if (old.files.contains(std::string(entry))) throw not_our_file(path_of(names[i], std::string(entry)));
-      });
-      storage_.list(path_of(names[i]), [&](std::string_view entry, bool) {
-        const std::string file(entry);
-        if (old.files.contains(file)) {
-          if (cluster_.rank() == 0 && i < at_once)
-            replaced_bytes += static_cast<double>(storage_.size(path_of(names[i], file)).value_or(0));
-        } else if (file.ends_with(".pt")) {
-          throw usage_error(path_of(names[i]) + " holds a checkpoint that feedbench did not write",
-                            "choose another checkpoint.checkpoint_folder, or remove that one yourself");
-        }
-      });
+      refuse_strangers(names[i], old.files);
+      if (cluster_.rank() != 0 || i >= at_once) return;
+      for (const auto& [file, size] : old.files)
+        replaced_bytes += static_cast<double>(storage_.size(path_of(names[i], file)).value_or(0));
     });
   }
   return decided_by_rank_zero(cluster_, [&] {
@@ -128,10 +132,12 @@ void Checkpoints::post_transfer(Phase phase) const {
   });
 }
 
-void Checkpoints::discard(const std::string& name) {
+void Checkpoints::discard(const std::string& name, Purpose purpose) {
   const std::string path = record_path(folder_, name);
   const auto old = decided_by_rank_zero(cluster_, [&] {
     auto record = read_record(storage_, path);
+    // Another program may have saved under this name since the job's checks.
+    if (purpose == Purpose::kReplace) refuse_strangers(name, record ? record->files : CheckpointFiles());
     if (record) {
       record->complete = false;
       write_record(storage_, path, *record);
@@ -176,7 +182,7 @@ void Checkpoints::settle_save(Phase& phase) {
 }
 
 Period Checkpoints::save(const std::string& name) {
-  discard(name);
+  discard(name, Purpose::kReplace);
   Record record{.seed = seed_, .files = all_files_};
   const auto publish_record = [&] { write_record(storage_, record_path(folder_, name), record); };
   on_rank_zero(cluster_, [&] {
@@ -197,7 +203,7 @@ Period Checkpoints::save(const std::string& name) {
   on_rank_zero(cluster_, publish_record);
   kept_.push_back(name);
   if (settings_.keep_last > 0 && kept_.size() > settings_.keep_last) {
-    discard(kept_.front());
+    discard(kept_.front(), Purpose::kFreeSpace);
     kept_.pop_front();
   }
   post_transfer(phase);

@@ -322,3 +322,11 @@ def test_a_strangers_files_links_and_folders_outlast_any_sequence_of_commands(se
             feedbench("verify", "data")
     with contextlib.suppress(FileNotFoundError):
         assert all(path in stranger.own for path in Path("elsewhere").absolute().iterdir())
+
+
+def test_a_checkpoint_that_another_program_saves_during_the_job_is_not_overwritten():
+    theirs = Path("saved/global_epoch1_step32/model_states-0.pt")
+    flags = tiny("unet3d", generate_data=True, checkpoint=True, checkpoint_after_epoch=1, checkpoint_folder="saved")
+    hook = f"mkdir -p {theirs.parent} && echo mine > {theirs}"
+    feedbench("run", *flags, "--before-epoch", hook, status=2).says("a checkpoint that feedbench did not write")
+    assert theirs.read_text() == "mine\n"

@@ -30,12 +30,16 @@ class Checkpoints {
   void load(const std::string& name, uint64_t saver);
 
  private:
+  enum class Purpose : uint8_t { kReplace, kFreeSpace };
+
   [[nodiscard]] std::string path_of(const std::string& name, const std::string& file = "") const;
   void check_writable();
   /// Returns how many checkpoints' worth of new space the saves need.
   double check_names(const Strings& names);
   void check_room(double checkpoints) const;
-  void discard(const std::string& name);
+  /// Throws if that checkpoint's folder has another's checkpoint, or a link in place of a recorded file.
+  void refuse_strangers(const std::string& name, const CheckpointFiles& recorded) const;
+  void discard(const std::string& name, Purpose purpose);
   /// Untimed: checks that storage has every file at its size, and enters that in the ledger.
   void settle_save(Phase& phase);
   void post_transfer(Phase phase) const;
