@@ -13,12 +13,13 @@ namespace {
 
 /// Whether a plain file has that name. Throws when something else has.
 bool has_own_file(const std::string& path) {
-  struct stat info{};
-  if (lstat(path.c_str(), &info) != 0) {
+  // The type alone needs no request to a server, which would show in the time of a delete.
+  struct statx info{};
+  if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, STATX_TYPE, &info) != 0) {
     if (errno == ENOENT || errno == ENOTDIR) return false;
     throw system_failure("look at", path);
   }
-  if (!S_ISREG(info.st_mode)) throw not_our_file(path);
+  if (!S_ISREG(info.stx_mode)) throw not_our_file(path);
   return true;
 }
 

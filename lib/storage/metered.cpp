@@ -200,7 +200,11 @@ void MeteredStorage::list(const std::string& folder, const Visitor& visit) {
 }
 
 void MeteredStorage::list_non_files(const std::string& folder, const NonFileVisitor& visit) {
-  Watch(activities_, folder).during("listing", [&] { inner_->list_non_files(folder, visit); });
+  Watch watch(activities_, folder);
+  watch.during("listing", [&] {
+    inner_->list_non_files(
+        folder, [&](std::string_view name, bool is_link) { watch.pause_for([&] { visit(name, is_link); }); });
+  });
 }
 
 void MeteredStorage::walk(const std::string& folder, const FileVisitor& visit, const FolderFilter& enters) {

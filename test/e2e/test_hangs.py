@@ -285,3 +285,12 @@ def test_a_results_folder_that_stops_answering_is_named(own_launcher):
     via = [*slow, *OPEN_MPI, "-n", 1] if own_launcher else slow
     feedbench("run", *endless(), "-r", "out", *BRIEF, via=via, status=1).says("stalled: a call on", "out/dlio.log")
     assert_nothing_left()
+
+
+def test_a_listing_that_outlasts_the_timeout_is_no_stall_while_entries_come():
+    folder = Path("data/train/0").absolute()
+    folder.mkdir(parents=True)
+    for number in range(2000):
+        (folder / f"{number:0200}").touch()
+    via = injecting("getdents64", "delay_enter=300ms", "-P", folder)
+    feedbench("datagen", *tiny(num_subfolders_train=2), "--stall-timeout", 3, via=via)
