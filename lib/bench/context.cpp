@@ -1,9 +1,5 @@
 #include "bench/context.hpp"
 
-#include <fcntl.h>
-
-#include <filesystem>
-
 #include "bench/ledger.hpp"
 #include "bench/registry.hpp"
 #include "cluster/values.hpp"
@@ -80,23 +76,12 @@ MeteredStorage& RankContext::storage(const std::string& key, const StorageUse& u
   return *opened;
 }
 
-bool RankContext::lock_on_this_host(const std::string& folder, const std::string& as_job) {
-  make_folders(folder);
-  // One job may know a folder by two paths.
-  const std::string real_path = std::filesystem::canonical(folder);
-  if (locks_.contains(real_path)) return false;
-  Descriptor lock = open_file(folder, O_RDONLY | O_DIRECTORY);
-  if (!try_lock(lock)) throw folder_in_use(folder, as_job);
-  locks_[real_path] = std::move(lock);
-  return true;
-}
-
 void RankContext::hold(const std::string& key, const std::string& as_job) {
   if (options().checks_only || !traits(key).persistent) return;
   on_rank_zero(cluster(), [&] {
     const std::string& folder = job_.folder(key).path;
     std::unique_ptr<Lease>& lease = leases_[folder];
-    if (lease || (traits(key).mounted && !lock_on_this_host(folder, as_job))) return;
+    if (lease) return;
     const auto note_file = [this, key](const std::string& path, bool exists) {
       events().post(Leftover{.folder_key = key, .path = path, .exists = exists});
     };
@@ -106,6 +91,18 @@ void RankContext::hold(const std::string& key, const std::string& as_job) {
                                                .job = as_job,
                                                .say = [this](const std::string& text) { events().say(text); },
                                                .note_file = note_file});
+  });
+}
+
+void RankContext::release(const std::string& key) {
+  on_rank_zero(cluster(), [&] { leases_[job_.folder(key).path].reset(); });
+}
+
+void RankContext::renew_holds() const {
+  on_rank_zero(cluster(), [&] {
+    for (const auto& [folder, lease] : leases_) {
+      if (lease) lease->renew();
+    }
   });
 }
 

@@ -211,6 +211,7 @@ void Lease::keep_beating() {
   while (!released_.wait_for(lock, kBeatEvery, [&] { return is_released_; })) {
     lock.unlock();
     try {
+      const std::lock_guard beating(beating_);
       if (storage_->size(path_)) beat();
     } catch (const Error&) {
       // The job's own calls report a fault of the storage, and `confirm` what may follow from this one.
@@ -218,6 +219,14 @@ void Lease::keep_beating() {
     }
     lock.lock();
   }
+}
+
+void Lease::renew() {
+  Activities::Watch(activities_, request_.folder).during("taking", [&] {
+    if (storage_->size(path_)) return;
+    const std::lock_guard beating(beating_);
+    acquire();
+  });
 }
 
 void Lease::confirm() {

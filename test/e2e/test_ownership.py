@@ -330,3 +330,16 @@ def test_a_checkpoint_that_another_program_saves_during_the_job_is_not_overwritt
     hook = f"mkdir -p {theirs.parent} && echo mine > {theirs}"
     feedbench("run", *flags, "--before-epoch", hook, status=2).says("a checkpoint that feedbench did not write")
     assert theirs.read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("hook", ["umount saved && mount --bind disk saved", "rm -rf saved/* saved/.f*; sleep 5"])
+def test_a_hook_script_may_remount_or_empty_the_checkpoint_folder(mount, hook):
+    Path("disk").mkdir()
+    mount("saved", "--bind", "disk")
+    flags = tiny("unet3d", generate_data=True, checkpoint=True, checkpoint_after_epoch=1, checkpoint_folder="saved")
+    feedbench("run", *flags, "--before-epoch", hook).says("Saved")
+
+
+def test_a_job_that_has_generated_its_dataset_lets_others_have_the_folder():
+    start("run", *tiny(generate_data=True, epochs=100000)).wait_for("Epoch 1/")
+    feedbench("datagen", *tiny(), "-p", "dataset.data_folder=data/../data").says("kept 8 files")

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "bench/checks.hpp"
@@ -47,11 +48,16 @@ void Generation::plan(const BackendTraits& traits) const {
 
 Claim Generation::claim_on_rank_zero(RankContext& context) {
   const std::string& folder = dataset_.folder;
+  const bool makes_folders = !context.options().checks_only && context.traits(kDataFolderKey).mounted;
+  if (makes_folders) {
+    // The first release takes this lock, and knows no lease.
+    lock_ = open_file(folder, O_RDONLY | O_DIRECTORY);
+    if (!try_lock(lock_)) throw folder_in_use(folder, "datagen");
+  }
   Claim claim = claim_folder(dataset_storage(context, dataset_), dataset_, context.options().replace);
   check_space(context, kDataFolderKey, claim.new_bytes, claim.new_files, "the dataset");
   // DLIO lists this folder even when it evaluates nothing.
-  if (!context.options().checks_only && context.traits(kDataFolderKey).mounted)
-    make_folders(split_folder(folder, kValid));
+  if (makes_folders) make_folders(split_folder(folder, kValid));
   return claim;
 }
 
@@ -98,6 +104,8 @@ void Generation::run(RankContext& context) {
   const uint64_t stored = measure_stored(cluster, storage, dataset_, own.bytes());
   context.settle(writing, [&] { return ledger_of(writing, dataset_.spec, done, stored); });
   finish_generation(cluster, storage, dataset_, claim_, done);
+  lock_ = Descriptor();
+  context.release(kDataFolderKey);
   writing.counters[kFilesWritten] = static_cast<double>(done.files_written);
   writing.counters[kFilesKept] = static_cast<double>(done.files_kept);
   context.post(writing);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/activity.hpp"
-#include "base/files.hpp"
 #include "bench/census.hpp"
 #include "bench/events.hpp"
 #include "bench/job.hpp"
@@ -60,6 +59,10 @@ class RankContext {
   /// there. Throws a usage error when another has it. A job that only checks, or has the folder already, does
   /// nothing.
   void hold(const std::string& key, const std::string& as_job);
+  /// Collective. Lets other jobs have that folder again.
+  void release(const std::string& key);
+  /// Collective. Takes the held folders again where a hook script has emptied them.
+  void renew_holds() const;
   /// The requests that this rank's storages have made since the last call.
   Requests take_requests();
 
@@ -86,8 +89,6 @@ class RankContext {
     Instant good_until;
   };
 
-  /// A lock answers at once, and is all that the first release knows. False when this job has it already.
-  bool lock_on_this_host(const std::string& folder, const std::string& as_job);
   Phase measure_phase(const std::string& name, MeteredStorage& storage, const Work& work, bool collective);
   std::optional<uint64_t> memory_after(const std::string& phase);
 
@@ -98,7 +99,6 @@ class RankContext {
   Placement placement_;
   bool measuring_ = false;
   std::map<std::string, MemoryReading> memory_readings_;  ///< The latest, by the name of its phase.
-  std::map<std::string, Descriptor> locks_;
   /// On rank 0, by the folder's path. A storage looks at its entry, which is null until the folder is held.
   std::map<std::string, std::unique_ptr<Lease>> leases_;
   std::map<std::string, std::unique_ptr<MeteredStorage>> storages_;

@@ -39,6 +39,8 @@ class Lease {
   /// Throws if another job has taken over, as after a long pause of this one. It asks storage only when the
   /// heartbeat is late. Any thread may call it.
   void confirm();
+  /// Takes the folder again, as at first, if the lease has been removed from it.
+  void renew();
 
  private:
   void acquire();
@@ -54,6 +56,7 @@ class Lease {
   std::string path_;
   uint64_t beats_ = 0;
   std::atomic<Instant> confirmed_;
+  std::mutex beating_;  ///< Held while the files are written.
   std::mutex mutex_;
   std::condition_variable released_;
   bool is_released_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/files.hpp"
 #include "bench/context.hpp"
 #include "bench/kind.hpp"
 #include "dataset/generate.hpp"
@@ -18,7 +19,7 @@ class Generation {
   /// Throws a usage error when such a dataset cannot be generated on such storage.
   void plan(const BackendTraits& traits) const;
   /// Collective. Throws when something would be lost, or not fit. Unless the job only checks, it holds the
-  /// folder against other jobs.
+  /// folder against other jobs until `run` has ended.
   void check(RankContext& context);
   /// Collective, after `check`. Writes the files and then the manifest, and posts its phases.
   void run(RankContext& context);
@@ -27,6 +28,7 @@ class Generation {
   Claim claim_on_rank_zero(RankContext& context);
 
   const Dataset& dataset_;
+  Descriptor lock_;
   Claim claim_;
 };
 
