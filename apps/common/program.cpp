@@ -56,7 +56,11 @@ int run_program(int argc, char** argv, Tables tables, Program program) {
       std::ranges::any_of(std::span(argv, argc), [](std::string_view word) { return word == "--json"; });
   Redactor redact;
   const Strings words = take_arguments(argc, argv, redact);
-  const auto report = [&](const Error& error) { print_error(redact(error), json); };
+  const auto report = [&](Error error) {
+    // A cause may repeat a word that was typed.
+    error.cause = redact(error.cause);
+    print_error(error, json);
+  };
   try {
     const Registry registry(std::move(tables));
     const std::string_view only_word = argc == 2 ? argv[1] : "";

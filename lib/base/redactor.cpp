@@ -1,5 +1,7 @@
 #include "base/redactor.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -131,6 +133,17 @@ std::vector<std::string_view> find_secrets(std::string_view typed) {
 
 std::string redacted(std::string_view typed) { return without(typed, find_secrets(typed)); }
 
+Redactor Redactor::of_environment() {
+  Redactor redactor;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    const std::string_view name = variable.substr(0, variable.find('='));
+    const std::string_view value = variable.substr(std::min(name.size() + 1, variable.size()));
+    if (is_secret_name(name)) redactor.add(value);
+  }
+  return redactor;
+}
+
 void Redactor::add(std::string_view secret) {
   constexpr size_t kShortest = 8;
   if (secret.size() >= kShortest && !has(secrets_, secret)) secrets_.emplace_back(secret);
@@ -147,12 +160,6 @@ std::string Redactor::operator()(std::string_view text) const {
       found.push_back(text.substr(at, secret.size()));
   }
   return without(text, std::move(found));
-}
-
-Error Redactor::operator()(Error error) const {
-  error.cause = (*this)(error.cause);
-  error.fix = (*this)(error.fix);
-  return error;
 }
 
 std::string log_without_secrets(std::string_view text) { return blank_secrets(text, false); }

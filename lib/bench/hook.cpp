@@ -64,8 +64,10 @@ class HookRun {
     if (!shell_.status()) return false;
     folder_.remove_if_unused();
     if (shell_.status() == 0) return true;
-    throw failure(fmt::format("`{}` exited with status {}: {}", redacted(hook_), shell_.status().value_or(-1),
-                              redacted(trim(said_))),
+    Redactor redact = Redactor::of_environment();
+    redact.add_from(hook_);
+    throw failure(fmt::format("`{}` exited with status {}: {}", redact(redacted(hook_)),
+                              shell_.status().value_or(-1), redacted(redact(trim(said_)))),
                   "make it work on every host, or leave it out");
   }
 

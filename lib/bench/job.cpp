@@ -104,18 +104,6 @@ Job resolve_job(const Registry& registry, const JobRequest& request) {
   return job;
 }
 
-Redactor redactor_of(const Registry& registry, const Job& job) {
-  Redactor redactor;
-  for (const Key& key : registry.keys().keys()) {
-    if (key.secret) redactor.add(job.values.text(key.name));
-  }
-  // A hook script inherits these, whether or not the job uses them.
-  for (const char* name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"})
-    redactor.add(environment(name));
-  redactor.add_from(job.options.hook);
-  return redactor;
-}
-
 Job resolve_and_complete(const Registry& registry, const JobRequest& request) {
   Job job = resolve_job(registry, request);
   for (const Backend& backend : registry.backends) {

@@ -67,13 +67,12 @@ Command rank_command(const Launcher& launcher, const Hosts& hosts) {
   return launcher.command(hosts, {own_program(), "rank"});
 }
 
-Outcome launch_job(const Registry& registry, const Job& job, const Settings& settings, WriterOptions results,
-                   const Hosts& hosts, Launcher launcher) {
+Outcome launch_job(const Registry& registry, const Job& job, const Settings& settings,
+                   const WriterOptions& results, const Hosts& hosts, Launcher launcher) {
   check_local_limits(launcher, hosts);
   // Inside an allocation the launcher goes through Slurm, and ssh may well be closed.
   if (!in_slurm_allocation() && !std::ranges::all_of(hosts, &Host::local)) choose_network(launcher, hosts);
   const Command command = rank_command(launcher, hosts);
-  for (const auto& [name, value] : launcher.secrets) results.secrets.push_back(value);
   ResultWriter writer(registry, job, settings, results);
   writer.log("Launching: " + command_line(command));
   supervise(registry, command, job, std::ranges::all_of(hosts, &Host::local), writer);

@@ -71,14 +71,16 @@ void Launcher::set_extra(const Strings& words) {
     const size_t equals = variable.find('=');
     const std::string name = variable.substr(0, equals);
     const bool has_value = equals != std::string::npos || (is_hydras && i + 2 < words.size());
-    if (!has_value || (!is_secret_name(name) && find_secrets(variable).empty())) {
+    const bool value_is_apart = has_value && equals == std::string::npos;
+    const std::string value = value_is_apart ? words[i + 2] : variable.substr(equals + 1);
+    if (!has_value || (!is_secret_name(name) && find_secrets(value).empty())) {
       extra.push_back(words[i]);
       continue;
     }
     // Open MPI passes on a variable that is named. Hydra passes on all.
     if (!is_hydras) extra.insert(extra.end(), {"-x", name});
-    secrets[name] = equals != std::string::npos ? variable.substr(equals + 1) : words[i + 2];
-    i += equals != std::string::npos ? 1 : 2;
+    secrets[name] = value;
+    i += value_is_apart ? 2 : 1;
   }
 }
 

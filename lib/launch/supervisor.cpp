@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/redactor.hpp"
 #include "launch/launcher.hpp"
 #include "liveness.hpp"
 #include "os/command_watch.hpp"
@@ -33,6 +34,7 @@ class Supervisor {
         writer_(writer),
         leftovers_(registry, job),
         process_(launcher) {
+    for (const auto& [name, value] : launcher.secret_variables) redact_.add(value);
     process_.send(encode_job(job));
   }
 
@@ -83,7 +85,7 @@ class Supervisor {
     }
     const std::optional<int> dead = take_state_lines(other);
     if (!first_dead_) first_dead_ = dead;
-    other_ += other;
+    other_ += redact_(other);
     if (other_.size() > kMostOutput) other_.erase(kMostOutput / 2, other_.size() - kMostOutput);
   }
 
@@ -170,6 +172,7 @@ class Supervisor {
   ResultWriter& writer_;
   Leftovers leftovers_;
   DeferredStop stop_;
+  Redactor redact_ = Redactor::of_environment();
   Process process_;
   EventDecoder output_events_;
   EventDecoder error_events_;

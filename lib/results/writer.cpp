@@ -40,12 +40,10 @@ ResultWriter::ResultWriter(const Registry& registry, Job job, const Settings& se
     : registry_(registry),
       job_(std::move(job)),
       options_(std::move(options)),
-      redact_(redactor_of(registry, job_)),
       benchmark_(job_.kind.empty() ? nullptr : registry.kind(job_.kind).make(job_, registry)),
       console_(options_.live),
       run_{.traits = registry.measured_backend(job_).traits,
            .direct = job_.values.get<StorageSettings>().direct()} {
-  for (const auto& secret : options_.secrets) redact_.add(secret);
   if (options_.folder) {
     const std::string path = options_.folder->empty() ? new_results_folder(settings) : *options_.folder;
     folder_ = std::make_unique<ResultsFolder>(path, job_.values.get<OutputSettings>().log_file,
@@ -88,7 +86,7 @@ bool ResultWriter::measures() const { return registry_.kind(job_.kind).role == K
 
 void ResultWriter::add_to_log(std::string_view text) {
   if (!folder_) return;
-  for (const auto& line : split(redact_(text), "\n"))
+  for (const auto& line : split(text, "\n"))
     folder_->log(fmt::format("{} {}\n", timestamp(unix_time()), line));
 }
 
@@ -99,7 +97,7 @@ void ResultWriter::show_result(const std::string& lines) {
 }
 
 void ResultWriter::tell(const std::string& text) {
-  if (!options_.quiet || run_.error) console_.message(redact_(text) + "\n");
+  if (!options_.quiet || run_.error) console_.message(text + "\n");
   add_to_log(text);
 }
 
@@ -108,7 +106,7 @@ void ResultWriter::handle(const Note& note) {
     case Note::Kind::kInfo:
       return tell(note.text);
     case Note::Kind::kWarning:
-      warnings_.push_back(redact_(note.text));
+      warnings_.push_back(note.text);
       return tell("warning: " + note.text);
     case Note::Kind::kProgress:
       if (console_.progress(note.text)) add_to_log(note.text);
@@ -233,7 +231,7 @@ std::string ResultWriter::json_document() const {
 
 void ResultWriter::handle(const Ended& ended) {
   ended_ = true;
-  if (ended.error) run_.error = redact_(*ended.error);
+  run_.error = ended.error;
   run_.end = unix_time();
   try {
     if (run_.error) tell(run_.error->text());

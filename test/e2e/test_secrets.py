@@ -42,6 +42,7 @@ def test_a_secret_for_the_launcher_travels_in_the_environment(program, words):
     ("hook", "variables"),
     [
         (f"echo the key is ${NAME}; false", {NAME: SECRET}),
+        ('set -x; test "$MY_API_TOKEN" = other', {"MY_API_TOKEN": SECRET}),
         (f"HF_TOKEN='{SECRET}' sh -c 'echo using $HF_TOKEN'; false", {}),
         (f"echo --password {SECRET}; false", {}),
         ("echo https://me:hunter2@example.invalid/; false", {}),
@@ -78,3 +79,15 @@ def test_a_secret_in_a_key_that_has_no_effect_is_not_stored(override):
     feedbench("run", *simulated(), "-p", override, "-r", "out")
     feedbench("configview", *simulated(), "-p", override)
     assert_in_no_file()
+
+
+def test_a_password_in_a_url_for_the_launcher_is_kept_off_its_command_line():
+    for words in ("-x PROXY=http://me:hunter2@proxy", "-genv PROXY http://me:hunter2@proxy"):
+        done = feedbench("run", *simulated(), "--mpi-params", words, "--dry-run").says("PROXY=REDACTED")
+        assert "@proxy" not in done.out
+
+
+def test_a_credential_that_is_an_ordinary_word_leaves_messages_whole():
+    variables = {"AWS_ACCESS_KEY_ID": "feedbench", NAME: "feedbench"}
+    flags = ["-w", "unet3d", "-g", "h100", "-p", "dataset.data_folder=feedbench-data"]
+    feedbench("run", *flags, env=variables, status=2).says("feedbench-data", "feedbench datagen")

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace feedbench {
@@ -24,16 +23,19 @@ std::vector<std::string_view> find_secrets(std::string_view typed);
 /// That text without them. Call it before the text is quoted or cut.
 std::string redacted(std::string_view typed);
 
-/// Takes the secrets that it was given out of any text, such as the output of another program.
+/// Takes the secrets that it was given out of a text, such as the output of another program. A secret may be
+/// an ordinary word, so results and advice do not pass through it.
 class Redactor {
  public:
+  /// Knows the values of this process's variables that have a secret's name.
+  static Redactor of_environment();
+
   /// A value of a few characters is passed over, since it would be found in ordinary words.
   void add(std::string_view secret);
   /// Adds those that `find_secrets` finds.
   void add_from(std::string_view typed);
 
   [[nodiscard]] std::string operator()(std::string_view text) const;
-  [[nodiscard]] Error operator()(Error error) const;
 
  private:
   Strings secrets_;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/redactor.hpp"
 #include "bench/assessment.hpp"
 #include "bench/timeouts.hpp"
 #include "config/settings.hpp"
@@ -98,10 +97,6 @@ class Resolver {
   Job& job_;
   Strings ignored_;
 };
-
-/// Knows the job's secrets: the values of secret keys, the credentials in the environment, and those in its
-/// hook script.
-Redactor redactor_of(const Registry& registry, const Job& job);
 
 /// Checks the settings against each other and makes folders absolute. It looks at no storage, and leaves
 /// `Backend::complete` and the division to the launch. Throws a usage error.

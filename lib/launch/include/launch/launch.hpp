@@ -15,7 +15,7 @@ Launcher find_launcher(const std::string& program, const Strings& extra);
 Command rank_command(const Launcher& launcher, const Hosts& hosts);
 
 /// Starts the ranks of a prepared job, and writes what they report. No process that it started is left.
-Outcome launch_job(const Registry& registry, const Job& job, const Settings& settings, WriterOptions results,
-                   const Hosts& hosts, Launcher launcher);
+Outcome launch_job(const Registry& registry, const Job& job, const Settings& settings,
+                   const WriterOptions& results, const Hosts& hosts, Launcher launcher);
 
 }  // namespace feedbench

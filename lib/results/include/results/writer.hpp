@@ -23,7 +23,6 @@ struct WriterOptions {
   bool results_to_errors = false;         ///< Standard output is kept for the result of several jobs.
   bool warm_up = false;
   std::optional<Campaign> campaign;
-  Strings secrets;  ///< Besides the job's own.
 };
 
 /// How a job has ended.
@@ -80,7 +79,6 @@ class ResultWriter final : public EventSink {
   const Registry& registry_;
   Job job_;
   WriterOptions options_;
-  Redactor redact_;
   std::unique_ptr<Benchmark> benchmark_;  ///< Null for a job with no kind.
   std::timed_mutex mutex_;
   Console console_;
