@@ -17,14 +17,16 @@ bool is_part_of_name(char c) {
 /// Whether the '=', ':' or blank at that position stands between the name of a secret and its value.
 bool precedes_secret(std::string_view line, size_t at) {
   size_t end = at;
-  while (end > 0 && end + 2 > at && contains("'\"", line.substr(end - 1, 1))) --end;
+  while (end > 0 && end + 3 > at && contains("'\"\\", line.substr(end - 1, 1))) --end;
   size_t begin = end;
   while (begin > 0 && is_part_of_name(line[begin - 1])) --begin;
   const std::string_view before = line.substr(0, begin);
   const std::string_view name = line.substr(begin, end - begin);
+  if (name == "Bearer") return line[at] == ' ';
   if (before.ends_with('/') || !is_secret_name(name)) return false;
   // As in `--password VALUE`, `-genv NAME VALUE` and `configure set NAME VALUE`.
-  const bool takes_next_word = name.starts_with('-') || before.ends_with("env ") || before.ends_with(" set ");
+  const bool takes_next_word = name.starts_with('-') || before.ends_with("env ") ||
+                               before.ends_with(" set ") || before.ends_with("mca ");
   return line[at] != ' ' || takes_next_word;
 }
 
@@ -48,10 +50,14 @@ std::vector<std::string_view> url_passwords(std::string_view text) {
   std::vector<std::string_view> passwords;
   for (size_t at = text.find(kAfterScheme); at != kNowhere; at = text.find(kAfterScheme, at + 1)) {
     const std::string_view rest = text.substr(at + kAfterScheme.size());
-    const std::string_view authority = rest.substr(0, rest.find_first_of("/ \t\r\n"));
-    const size_t colon = authority.find(':');
-    const size_t host = authority.rfind('@');
-    if (host != kNowhere && colon < host) passwords.push_back(authority.substr(colon + 1, host - colon - 1));
+    const std::string_view word = rest.substr(0, rest.find_first_of(" ,\t\r\n"));
+    const size_t colon = word.find(':');
+    const size_t slash = word.find('/');
+    const size_t host = word.rfind('@');
+    if (host == kNowhere || colon > std::min(host, slash) || word.starts_with('[')) continue;
+    // A password may hold a slash, and a path an @.
+    const bool is_port = slash < host && parse_digits(word.substr(colon + 1, slash - colon - 1));
+    if (!is_port) passwords.push_back(word.substr(colon + 1, host - colon - 1));
   }
   return passwords;
 }
@@ -115,7 +121,8 @@ bool is_secret_name(std::string_view name) {
   std::string plain = lower(name);
   std::ranges::replace(plain, '-', '_');
   // Models have tokens too.
-  const bool is_token = name.ends_with("TOKEN") || name == "--token" || plain.ends_with(".token");
+  const bool is_token =
+      name.ends_with("TOKEN") || name.ends_with("_PASS") || name == "--token" || plain.ends_with(".token");
   return is_token ||
          std::ranges::any_of(words, [&](const std::string& word) { return contains(plain, word); });
 }

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "base/redactor.hpp"
 
 namespace feedbench {
 
@@ -114,7 +115,7 @@ Strings shell_split(std::string_view line) {
     }
   }
   if (quote != 0)
-    throw usage_error(fmt::format("a quote is not closed in: {}", line), "add the closing quote");
+    throw usage_error(fmt::format("a quote is not closed in: {}", redacted(line)), "add the closing quote");
   return words;
 }
 

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/redactor.hpp"
 
 namespace feedbench {
 namespace {
@@ -34,12 +35,13 @@ std::string tag_of(const YAML::Node& node) {
   return tag.starts_with(kStandardTag) ? "!!" + tag.substr(kStandardTag.size()) : tag;
 }
 
-void check_tag(const YAML::Node& node, const std::string& origin) {
+void check_tag(const YAML::Node& node, const std::string& spelling, const std::string& origin) {
   static const Strings kPlainData =
       split("? ! !!str !!int !!float !!bool !!null !!timestamp !!map !!seq !!python/tuple");
   const std::string tag = tag_of(node);
   if (tag.empty() || has(kPlainData, tag)) return;
-  throw usage_error(fmt::format("{}: the YAML tag {:.100} is not supported", origin, tag),
+  throw usage_error(fmt::format("{}: the YAML tag {:.100} is not supported", origin,
+                                is_secret_name(spelling) ? kRedacted : std::string_view(tag)),
                     "write the value itself, in quotes if it begins with !");
 }
 
@@ -95,7 +97,7 @@ class Flattener {
     if (depth > kDeepest) throw too_many_levels(name_);
     if (nodes_ > kMostNodes) throw too_many_values(name_);
     if (bytes_ > kMostExpandedBytes) throw past_yaml_limit(name_, "4 MiB of keys and values");
-    check_tag(node, origin);
+    check_tag(node, spelling, origin);
   }
 
   Members members_of(const YAML::Node& map, const std::string& prefix, size_t depth) {

@@ -44,6 +44,8 @@ def test_a_secret_for_the_launcher_travels_in_the_environment(program, words):
         (f"echo the key is ${NAME}; false", {NAME: SECRET}),
         ('set -x; test "$MY_API_TOKEN" = other', {"MY_API_TOKEN": SECRET}),
         (f"HF_TOKEN='{SECRET}' sh -c 'echo using $HF_TOKEN'; false", {}),
+        ("echo 'Authorization: Bearer hunter2' MY_PASS=hunter2; false", {}),
+        (r'echo "{\"password\": \"hunter2\"}"; false', {}),
         (f"echo --password {SECRET}; false", {}),
         ("echo https://me:hunter2@example.invalid/; false", {}),
         ("echo my secret is API_KEY=hunter$((1 + 1)); false", {}),
@@ -59,6 +61,7 @@ def test_the_error_of_a_hook_script_shows_no_secret(hook, variables):
     "words",
     [
         ["--mpi-params", f"-x '{NAME}={SECRET}"],
+        ["--mpi-params", "-x MY_TOKEN='hunter2"],
         ["--stall-timeout", f"secret_access_key={SECRET}"],
         ["-p", f"storage.storage_options.secret_acces_key={SECRET}"],
         ["-p", f"reader.batch_size=4,storage.storage_options.secret_access_key={SECRET}"],
@@ -73,7 +76,12 @@ def test_a_usage_error_shows_no_secret(words):
 
 
 @pytest.mark.parametrize(
-    "override", ["logging.api_key=hunter2", "storage.storage_options.endpoint_url=https://me:hunter2@example.invalid"]
+    "override",
+    [
+        "logging.api_key=hunter2",
+        "storage.storage_options.endpoint_url=https://me:a/hunter2@example.invalid",
+        "storage.storage_options.endpoint_url=https://me:hunter2@example.invalid",
+    ],
 )
 def test_a_secret_in_a_key_that_has_no_effect_is_not_stored(override):
     feedbench("run", *simulated(), "-p", override, "-r", "out")
