@@ -75,11 +75,16 @@ class Flattener {
   }
 
   [[nodiscard]] Strings notes() const {
-    if (replaced_.empty()) return {};
-    return {fmt::format(
+    Strings notes;
+    for (const auto& section : repeated_)
+      notes.push_back(fmt::format("{}: the section {} is given twice, which DLIO refuses; both are read",
+                                  name_, section));
+    if (replaced_.empty()) return notes;
+    notes.push_back(fmt::format(
         "{}: a merge with << replaces a key's whole value, as in PyYAML, and so leaves out the merged {}; "
         "to keep a nested map's keys, give it a << of its own",
-        name_, listed({replaced_.begin(), replaced_.end()}, "and"))};
+        name_, listed({replaced_.begin(), replaced_.end()}, "and")));
+    return notes;
   }
 
  private:
@@ -103,6 +108,7 @@ class Flattener {
   Members members_of(const YAML::Node& map, const std::string& prefix, size_t depth) {
     Members own;
     Members merged;
+    std::set<std::string> words;
     size_t merges = 0;
     for (const auto& entry : map) {
       const std::string origin = fmt::format("{}:{}", name_, entry.first.Mark().line + 1);
@@ -117,6 +123,8 @@ class Flattener {
       const std::string& word = entry.first.Scalar();
       if (word.empty()) throw usage_error(origin + ": a key is not a word", "write KEY: VALUE");
       const std::string spelling = prefix.empty() ? word : fmt::format("{}.{}", prefix, word);
+      const bool is_new = words.insert(word).second;
+      if (!is_new) repeated_.insert(spelling);
       own.push_back({.word = word, .leaves = walk(entry.second, spelling, origin, depth + 1)});
     }
     if (!merged.empty()) add_merged(own, std::move(merged));
@@ -165,6 +173,7 @@ class Flattener {
   std::string name_;
   size_t nodes_ = 0;
   size_t bytes_ = 0;
+  std::set<std::string> repeated_;
   std::set<std::string> replaced_;  ///< Leaves that a reader of the file might expect to have been kept.
 };
 
@@ -218,6 +227,16 @@ class SizeCheck final : public YAML::EventHandler {
   size_t depth_ = 0;
 };
 
+/// yaml-cpp ends a quoted value at the end of the file, but not at the mark of a document's end.
+void refuse_open_quote(const std::string& text, const std::string& name) {
+  try {
+    const SizeCheck check(text + "\n...\n", name);
+  } catch (const YAML::ParserException& error) {
+    if (error.msg != YAML::ErrorMsg::DOC_IN_SCALAR) return;
+    throw usage_error(name + ": not valid YAML: a quote is not closed", "add the closing quote");
+  }
+}
+
 YAML::Node parse(std::string_view yaml, const std::string& name,
                  YAML::NodeType::value type = YAML::NodeType::Map) {
   try {
@@ -225,6 +244,7 @@ YAML::Node parse(std::string_view yaml, const std::string& name,
     // yaml-cpp does not take a lone carriage return for the end of a line.
     if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
     const SizeCheck check(text, name);
+    refuse_open_quote(text, name);
     auto documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1)

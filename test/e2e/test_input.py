@@ -238,6 +238,8 @@ def test_a_merge_key_means_what_it_means_to_pyyaml(text, left_out):
         ("dataset: {data_folder: !ENV DATA}", "the YAML tag !ENV"),
         ("dataset: {data_folder: !!binary aGk=}", "the YAML tag !!binary"),
         ("dataset: !include {format: npz}", "the YAML tag !include"),
+        ('dataset:\n  data_folder: "open\n  format: npz\n', "a quote is not closed"),
+        ("dataset:\n  data_folder: 'open\n  format: npz\n", "a quote is not closed"),
         ("dataset: {data_folder: [a, b]}", "is a list"),
         ("'<<': {model: m}", "<<.model is not a workload key"),
         ("model: {<<: m}", "no map"),
@@ -252,6 +254,10 @@ def test_a_merge_key_means_what_it_means_to_pyyaml(text, left_out):
 )
 def test_yaml_that_would_be_misread_is_refused(text, message):
     view(text, status=2).says("w.yaml:", message, "fix:")
+
+
+def test_a_section_that_is_given_twice_gets_a_note():
+    view("train: {epochs: 5}\nmodel: m\ntrain: {seed: 3}").says("the section train is given twice", "epochs: 5")
 
 
 def test_a_long_item_of_a_list_is_kept_whole():

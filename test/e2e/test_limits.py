@@ -222,6 +222,8 @@ def test_a_job_may_have_a_million_ranks():
     job = [*DRY_RUN, *tiny(num_files_train=10**6)]
     capped(*job, "-n", 10**6)
     refused(*job, "-n", 10**6 + 1, limit="1000000")
+    capped(*job, "--runs", 10**6)
+    refused(*job, "--runs", 10**6 + 1, limit="1000000")
     capped(*job, "--hosts", "a:999999,b:1")
     capped(*job, "--hosts", "a:1000000,b:1000000", "-n", 4)
     for hosts in ("a:1000000,b:1", "a:1000000,a:1000000", "a:1000001"):
