@@ -86,16 +86,23 @@ void Checkpoints::check_room(double checkpoints) const {
   });
 }
 
-void Checkpoints::refuse_strangers(const std::string& name, const CheckpointFiles& recorded) const {
+void Checkpoints::refuse_strangers(const std::string& name, const Record& record) const {
   const std::string folder = path_of(name);
+  if (!record.files.empty()) {
+    storage_.list_non_files(folder, [&](std::string_view entry, bool) {
+      if (record.files.contains(std::string(entry))) throw not_our_file(join_path(folder, entry));
+    });
+  }
   storage_.list(folder, [&](std::string_view entry, bool) {
-    if (recorded.contains(std::string(entry)) || !entry.ends_with(".pt")) return;
+    const std::string file(entry);
+    const auto recorded = record.files.find(file);
+    // A record outlasts `rm -r FOLDER/*`, and other programs use the same names.
+    const bool is_ours =
+        recorded != record.files.end() &&
+        !Content{record.seed, name, file, recorded->second}.is_replaced(storage_, path_of(name, file));
+    if (is_ours || !file.ends_with(".pt")) return;
     throw usage_error(folder + " holds a checkpoint that feedbench did not write",
                       "choose another checkpoint.checkpoint_folder, or remove that one yourself");
-  });
-  if (recorded.empty()) return;
-  storage_.list_non_files(folder, [&](std::string_view entry, bool) {
-    if (recorded.contains(std::string(entry))) throw not_our_file(join_path(folder, entry));
   });
 }
 
@@ -109,7 +116,7 @@ double Checkpoints::check_names(const Strings& names) {
         cluster_, [&] { return read_record(storage_, record_path(folder_, names[i])).value_or(Record()); });
     together(cluster_, [&] {
       if (!context_.placement().speaks_for_host()) return;
-      refuse_strangers(names[i], old.files);
+      refuse_strangers(names[i], old);
       if (cluster_.rank() != 0 || i >= at_once) return;
       for (const auto& [file, size] : old.files)
         replaced_bytes += static_cast<double>(storage_.size(path_of(names[i], file)).value_or(0));
@@ -137,7 +144,7 @@ void Checkpoints::discard(const std::string& name, Purpose purpose) {
   const auto old = decided_by_rank_zero(cluster_, [&] {
     auto record = read_record(storage_, path);
     // Another program may have saved under this name since the job's checks.
-    if (purpose == Purpose::kReplace) refuse_strangers(name, record ? record->files : CheckpointFiles());
+    if (purpose == Purpose::kReplace) refuse_strangers(name, record.value_or(Record()));
     if (record) {
       record->complete = false;
       write_record(storage_, path, *record);

@@ -35,6 +35,17 @@ void Content::write(Storage& storage, const std::string& path, bool durable) con
   write_file(storage, path, recipe(), durable, recipe);
 }
 
+bool Content::is_replaced(Storage& storage, const std::string& path) const {
+  constexpr uint64_t kCompared = 16;
+  const uint64_t stored = storage.size(path).value_or(0);
+  if (stored == 0 || stored == size) return false;
+  const std::string start = read_range(*storage.open(path, Access::kRecord), 0, std::min(stored, kCompared));
+  // A crash can leave zeros in place of what was written.
+  if (start.find_first_not_of('\0') == std::string::npos) return false;
+  Payload payload = payload_of(*this);
+  return first_difference(start, 0, [&](uint64_t at, Buffer out) { payload.fill(at, out); }).has_value();
+}
+
 void Content::read(Storage& storage, const std::string& path, bool verify) const {
   const auto input = storage.open(path, Access::kWhole);
   if (input->size() != size)

@@ -13,6 +13,8 @@ struct Content {
   uint64_t size = 0;
 
   void write(Storage& storage, const std::string& path, bool durable) const;
+  /// Whether the file at `path` has neither this size nor these first bytes. Damage seldom changes both.
+  [[nodiscard]] bool is_replaced(Storage& storage, const std::string& path) const;
   /// Throws if the file has another size or, when `verify`, another byte.
   void read(Storage& storage, const std::string& path, bool verify) const;
 };

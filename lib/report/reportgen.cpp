@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <filesystem>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -117,12 +118,16 @@ Printed write_report(const Registry& registry, const std::string& results, const
   const std::string stem = join_path(output_folder, "mlperf_storage_report");
   make_folders(output_folder);
   // A report of another program's cannot be made again.
-  if (!stored_file_contains(stem + ".json", "\"feedbench\"")) {
-    for (const char* ending : {".json", ".csv", ".html"}) keep_earlier(stem + ending);
-  }
-  publish_file(stem + ".json", files.json);
-  publish_file(stem + ".csv", files.csv);
-  publish_file(stem + ".html", files.html);
+  const auto publish = [&](const char* ending, const std::string& text, std::string_view mark) {
+    const std::string path = stem + ending;
+    if (std::filesystem::is_symlink(path) || !stored_file_contains(path, mark)) keep_earlier(path);
+    publish_file(path, text);
+  };
+  // A table has no mark of its own, and counts as ours only beside our JSON.
+  if (!stored_file_contains(stem + ".json", "\"feedbench\"")) keep_earlier(stem + ".csv");
+  publish(".json", files.json, "\"feedbench\"");
+  publish(".csv", files.csv, std::string_view(files.csv).substr(0, files.csv.find(',') + 1));
+  publish(".html", files.html, "Made by feedbench");
   printed.text += fmt::format("Wrote {}.json, .csv and .html\n", stem);
   return printed;
 }

@@ -26,7 +26,10 @@ std::string read_range(Input& input, uint64_t offset, uint64_t length) {
 }
 
 std::optional<std::string> read_small_file(Storage& storage, const std::string& path) {
-  if (!storage.size(path)) return std::nullopt;
+  const auto size = storage.size(path);
+  if (!size) return std::nullopt;
+  // A pipe has no size either, and opening it would wait for a writer.
+  if (size == 0) return "";
   const auto input = storage.open(path, Access::kRecord);
   if (input->size() > 64 * kMiB) {
     throw failure(ErrorCode::kDamaged, path + " is larger than 64 MiB, which is the limit",

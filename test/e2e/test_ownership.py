@@ -88,7 +88,8 @@ def test_a_file_that_the_user_has_moved_and_linked_is_kept():
     link = data_files()[3]
     link.symlink_to(link.rename(Path("moved").absolute()))
     feedbench("datagen", *tiny()).says("kept 8 files")
-    assert link.is_symlink()
+    feedbench("run", *tiny(), "-p", "dataset.keep_files=false").says("the dataset is kept", "is a symbolic link")
+    assert link.is_symlink() and len(data_files()) == 8
 
 
 def test_a_hard_link_keeps_its_bytes_when_a_file_is_written_again():
@@ -343,3 +344,36 @@ def test_a_hook_script_may_remount_or_empty_the_checkpoint_folder(mount, hook):
 def test_a_job_that_has_generated_its_dataset_lets_others_have_the_folder():
     start("run", *tiny(generate_data=True, epochs=100000)).wait_for("Epoch 1/")
     feedbench("datagen", *tiny(), "-p", "dataset.data_folder=data/../data").says("kept 8 files")
+
+
+def test_a_record_that_has_outlasted_its_checkpoint_does_not_claim_anothers():
+    checkpoint(*model(), "-n", 2)
+    ours, theirs, *_ = sorted(Path("data").glob("*/*.pt"))
+    os.truncate(ours, 100)
+    checkpoint(*model(), "-n", 2)
+    theirs.write_text("mine")
+    feedbench("checkpoint", *model(), "-n", 2, status=2).says("a checkpoint that feedbench did not write")
+    assert theirs.read_text() == "mine"
+
+
+@pytest.mark.parametrize("ending", ["json", "csv", "html"])
+def test_each_file_of_a_report_that_is_not_ours_is_kept(ending):
+    feedbench("run", *simulated(), "-r", "out")
+    for _ in range(2):
+        feedbench("reportgen", "-r", "out")
+    assert not list(Path().glob("*.1"))
+    Path(f"mlperf_storage_report.{ending}").write_text("mine")
+    feedbench("reportgen", "-r", "out")
+    assert Path(f"mlperf_storage_report.{ending}.1").read_text() == "mine"
+
+
+def test_evaluation_files_are_not_written_over_training_files():
+    Path("data/train").mkdir(parents=True)
+    Path("data/valid").symlink_to("train")
+    feedbench("datagen", *tiny(num_files_eval=8), status=2).says("are one folder")
+
+
+def test_a_pipe_at_the_name_of_a_record_is_not_waited_for():
+    feedbench("datagen", *tiny())
+    os.mkfifo("data/feedbench-damaged.json")
+    feedbench("datagen", *tiny(), status=1).says("feedbench-damaged.json is damaged")

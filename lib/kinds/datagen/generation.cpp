@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <filesystem>
 
 #include "bench/checks.hpp"
 #include "bench/datasets.hpp"
@@ -31,6 +32,16 @@ std::vector<LedgerEntry> ledger_of(const Phase& writing, const DatasetSpec& spec
            .delivered = static_cast<double>(stored)}};
 }
 
+void check_splits_are_apart(const Dataset& dataset) {
+  const std::string train = split_folder(dataset.folder, kTrain);
+  const std::string valid = split_folder(dataset.folder, kValid);
+  const bool share_names = dataset.spec.files[kTrain] == dataset.spec.files[kValid];
+  if (std::error_code ignored; !share_names || !std::filesystem::equivalent(train, valid, ignored)) return;
+  throw usage_error(
+      fmt::format("{} and {} are one folder, and their files would have the same names", train, valid),
+      "give each a folder of its own");
+}
+
 }  // namespace
 
 void Generation::plan(const BackendTraits& traits) const {
@@ -54,6 +65,7 @@ Claim Generation::claim_on_rank_zero(RankContext& context) {
     lock_ = open_file(folder, O_RDONLY | O_DIRECTORY);
     if (!try_lock(lock_)) throw folder_in_use(folder, "datagen");
   }
+  if (context.traits(kDataFolderKey).mounted) check_splits_are_apart(dataset_);
   Claim claim = claim_folder(dataset_storage(context, dataset_), dataset_, context.options().replace);
   check_space(context, kDataFolderKey, claim.new_bytes, claim.new_files, "the dataset");
   // DLIO lists this folder even when it evaluates nothing.

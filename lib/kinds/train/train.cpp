@@ -115,11 +115,16 @@ class Train final : public Benchmark {
     const bool is_ours = decided_by_rank_zero(context.cluster(), [&] {
       return !dataset.is_own_files() && read_manifest(dataset_storage(context, dataset), dataset.folder);
     });
-    if (is_ours) context.hold(kDataFolderKey, "job");
-    const bool removed =
-        is_ours && remove_dataset(context.cluster(), dataset_storage(context, dataset), dataset);
-    context.say(removed ? "Removed the dataset, as dataset.keep_files=false asks"
-                        : "note: the dataset is kept, since feedbench did not write it");
+    if (!is_ours) return context.say("note: the dataset is kept, since feedbench did not write it");
+    try {
+      context.hold(kDataFolderKey, "job");
+      if (remove_dataset(context.cluster(), dataset_storage(context, dataset), dataset))
+        context.say("Removed the dataset, as dataset.keep_files=false asks");
+    } catch (const AgreedError& error) {
+      // A refusal comes before anything is removed, and the result is sound.
+      if (error.code != ErrorCode::kUsage) throw;
+      context.say("the dataset is kept, since " + error.cause, Note::Kind::kWarning);
+    }
   }
 
   const Job& job_;

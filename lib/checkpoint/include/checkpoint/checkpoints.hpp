@@ -7,6 +7,8 @@
 
 namespace feedbench {
 
+struct Record;
+
 /// The checkpoints in a job's checkpoint folder. Their bytes are streamed, never held, and differ from every
 /// other run's. Every method but `layout` is collective, and posts the phases that it measures.
 class Checkpoints {
@@ -38,7 +40,7 @@ class Checkpoints {
   double check_names(const Strings& names);
   void check_room(double checkpoints) const;
   /// Throws if that checkpoint's folder has another's checkpoint, or a link in place of a recorded file.
-  void refuse_strangers(const std::string& name, const CheckpointFiles& recorded) const;
+  void refuse_strangers(const std::string& name, const Record& record) const;
   void discard(const std::string& name, Purpose purpose);
   /// Untimed: checks that storage has every file at its size, and enters that in the ledger.
   void settle_save(Phase& phase);
