@@ -1,6 +1,7 @@
 #include "local_limits.hpp"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include "os/limits.hpp"
 
@@ -24,6 +25,25 @@ void check_local_limits(const Launcher& launcher, const Hosts& hosts) {
   const uint64_t all_threads = threads + threads_in_use(*limits.threads);
   if (*limits.threads < all_threads)
     throw refuse("threads", *limits.threads, all_threads, "ulimit -u, or the cgroup's pids.max");
+}
+
+std::string local_shortages() {
+  Strings found;
+  const auto note_limit = [&](auto resource, rlim_t least, const char* name) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur < least)
+      found.push_back(fmt::format("raise the limit on {}", name));
+  };
+  note_limit(RLIMIT_FSIZE, 64 * kMiB, "file size (ulimit -f)");
+  note_limit(RLIMIT_AS, kGiB, "address space (ulimit -v)");
+  note_limit(RLIMIT_STACK, kMiB, "the stack (ulimit -s)");
+  note_limit(RLIMIT_CPU, RLIM_INFINITY, "CPU time (ulimit -t)");
+  const std::string temporary = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
+  for (const std::string& folder : {temporary, std::string("/dev/shm")}) {
+    if (free_space(folder).bytes.value_or(kGiB) < 16 * kMiB)
+      found.push_back("free some space in " + folder + ", which MPI uses");
+  }
+  return join(found, ", and ");
 }
 
 }  // namespace feedbench

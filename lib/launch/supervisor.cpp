@@ -8,6 +8,7 @@
 #include "base/redactor.hpp"
 #include "launch/launcher.hpp"
 #include "liveness.hpp"
+#include "local_limits.hpp"
 #include "os/command_watch.hpp"
 #include "os/descendants.hpp"
 #include "rank/crash.hpp"
@@ -141,13 +142,22 @@ class Supervisor {
     if (failure_) return with_trace(*failure_);
     if (auto report = read_launcher_report(other_)) {
       report->error.rank = rank_of(*report);
-      return located(report->error);
+      return with_shortages(located(report->error));
     }
     if (stopped_) return stopped_;
     if (complete_ && status.value_or(0) == 0) return std::nullopt;
-    return failure(fmt::format("the launcher exited with status {} before the job had ended{}",
-                               status.value_or(-1), quoted_output(other_)),
-                   "`feedbench doctor` checks the hosts, and --dry-run shows the launcher's command");
+    return with_shortages(
+        failure(fmt::format("the launcher exited with status {} before the job had ended{}",
+                            status.value_or(-1), quoted_output(other_)),
+                "`feedbench doctor` checks the hosts, and --dry-run shows the launcher's command"));
+  }
+
+  /// For an end that no rank has explained.
+  [[nodiscard]] static Error with_shortages(Error error) {
+    const std::string shortages = local_shortages();
+    if (!shortages.empty())
+      error.fix = error.fix.empty() ? shortages : shortages + "; otherwise " + error.fix;
+    return error;
   }
 
   [[nodiscard]] Error cause_of_killed_launcher() const {

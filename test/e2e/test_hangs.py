@@ -294,3 +294,15 @@ def test_a_listing_that_outlasts_the_timeout_is_no_stall_while_entries_come():
         (folder / f"{number:0200}").touch()
     via = injecting("getdents64", "delay_enter=300ms", "-P", folder)
     feedbench("datagen", *tiny(num_subfolders_train=2), "--stall-timeout", 3, via=via)
+
+
+@pytest.mark.parametrize(("limit", "flag"), [("--fsize=1000000", "-f"), ("--stack=131072", "-s")])
+def test_a_limit_that_keeps_mpi_from_starting_is_named(limit, flag):
+    require(needs_plain_build("they need a large stack themselves"))
+    feedbench("run", *simulated(), "-n", 2, via=["prlimit", limit], status=1).says(f"ulimit {flag}")
+
+
+def test_a_full_temporary_folder_is_named(mount):
+    mount("full", "-t", "tmpfs", "-o", "size=4k", "none")
+    Path("full/ballast").write_bytes(bytes(4096))
+    feedbench("doctor", env={"TMPDIR": str(Path("full").absolute())}, status=1).says("free some space in", "full")
