@@ -36,8 +36,9 @@ Error not_our_file(const std::string& path) {
   const char* what = is_symlink(status)     ? "a symbolic link"
                      : is_directory(status) ? "a folder"
                                             : "no plain file";
-  return usage_error(path + " is " + what + ", where feedbench would write or remove a file of its own",
-                     "move it away yourself, or choose another folder");
+  return failure(is_directory(status) ? ErrorCode::kOther : ErrorCode::kUsage,
+                 path + " is " + what + ", where feedbench would write or remove a file of its own",
+                 "move it away yourself, or choose another folder");
 }
 
 Descriptor try_create_own_file(const std::string& path, int more_flags) {

@@ -19,7 +19,7 @@ bool matches(std::string_view pattern, std::string_view name) {
 std::string_view section_of(std::string_view name) { return name.substr(0, name.find('.')); }
 std::string_view last_part(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
-/// "s3:/bucket" and "s3//bucket" would be folders on the local disk.
+/// SCHEME:/NAME and SCHEME//NAME would be folders on the local disk.
 void refuse_mistyped_url(std::string_view text, const Strings& schemes) {
   const std::string start = lower(trim(text));
   for (const auto& scheme : schemes) {

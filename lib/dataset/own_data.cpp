@@ -27,7 +27,7 @@ void count_name(std::string_view name, uint64_t& bytes) {
   }
 }
 
-/// "s3://bucket/" for any URL in that bucket, and nothing for a path.
+/// SCHEME://BUCKET/ for any URL in that bucket, and nothing for a path.
 std::string bucket_url(const std::string& location) {
   if (!is_url(location)) return "";
   const size_t start = url_scheme(location).size() + std::string_view("://").size();

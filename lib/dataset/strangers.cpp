@@ -57,7 +57,8 @@ Strings Strangers::check_non_files(const std::function<bool(Split, uint64_t)>& m
     const std::string top = split_folder(dataset_.folder, split);
     const auto check = [&](const std::string& folder, std::string_view name, bool is_link) {
       const std::string path = fmt::format("{}/{}", folder, name);
-      if (!is_ours(split, path) && !names(dataset_.spec, split, path)) return;
+      // Anything else at a new name fails its own write, which leaves a dataset that can be resumed.
+      if (!is_ours(split, path) && !(is_link && names(dataset_.spec, split, path))) return;
       if (!is_link || !may_stay(split, parse_file_name(name).value_or(FileName()).index))
         throw not_our_file(path);
     };

@@ -17,9 +17,9 @@ class Strangers {
   /// that the dataset needs.
   void check_file(Split split, const std::string& path) const;
 
-  /// Throws a usage error for a link, folder, pipe or device at the name of a file, of the dataset or of
-  /// ours. `may_stay` tells whether a link there would only be read. Returns the folders of a dataset's
-  /// layout that are there though none of ours has made them, as paths below the data folder.
+  /// Throws for a link at the name of any file of the dataset, and for a link, folder, pipe or device at that
+  /// of one of ours. `may_stay` tells whether a link there would only be read. Returns the folders of a
+  /// dataset's layout that are there though none of ours has made them, as paths below the data folder.
   Strings check_non_files(const std::function<bool(Split, uint64_t index)>& may_stay) const;
 
  private:

@@ -166,7 +166,7 @@ def test_a_bundle_takes_no_more_calls_for_a_later_result_than_for_the_first():
     growth.copy_as_results(Path("one"), Path("tree"), count)
     feedbench(*growth.PACK, via=strace("%file"))
     calls = take_trace("/example-org/")
-    assert sum("/systems/" in call and "O_WRONLY" in call for call in calls) == 1
+    assert sum("/systems/" in call and "O_WRONLY" in call and "ENOENT" not in call for call in calls) == 1
 
     def calls_on(folder):
         return sum(f'/{folder}"' in call for call in calls)

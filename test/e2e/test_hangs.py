@@ -127,7 +127,7 @@ def test_an_eviction_that_blocks_is_a_stall():
 
 def test_clearing_the_kernels_caches_is_watched(privileged):
     feedbench("datagen", *tiny())
-    via = injecting("sync", "delay_enter=20s")
+    via = injecting("sync", "delay_enter=10s")
     feedbench("run", *tiny(), "--drop-caches", *BRIEF, via=via, status=1).says("stalled: syncing this host")
 
 

@@ -64,8 +64,8 @@ TEST_CASE("POSIX and simulated storage keep the same contract") {
   // A file is no folder, and a folder is no file.
   CHECK(code_of([&] { storage.create(root + "/a/below", {}); }) == ErrorCode::kNotFound);
   CHECK(code_of([&] { listed(storage, root + "/a"); }) == ErrorCode::kNotFound);
-  CHECK_THROWS_AS(storage.create(root + "/0", {}), Error);
-  CHECK_THROWS_AS(storage.rename(root + "/a", root + "/0"), Error);
+  CHECK(code_of([&] { storage.create(root + "/0", {}); }) == ErrorCode::kOther);
+  CHECK(code_of([&] { storage.rename(root + "/a", root + "/0"); }) == ErrorCode::kOther);
   storage.remove_folder(root + "/a");
   CHECK(storage.size(root + "/a") == 5000U);
 

@@ -16,7 +16,8 @@ namespace feedbench {
 
 /// Whether anything has that name, even a link that leads nowhere.
 bool name_is_taken(const std::string& path);
-/// The usage error for something at one of our files' names that is no plain file.
+/// The error for something at one of our files' names that is no plain file. It is a usage error but for a
+/// folder.
 Error not_our_file(const std::string& path);
 
 /// Makes an empty file for writing, and its folders. A plain file of that name is unlinked and not emptied,

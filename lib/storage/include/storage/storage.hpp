@@ -90,7 +90,7 @@ class Storage {
   /// types.
   virtual void list(const std::string& folder, const Visitor& visit) = 0;
   /// Streams those entries of a folder that are no plain files: folders, links, pipes and devices. `create`,
-  /// `publish`, `rename` and `remove` refuse such a name with a usage error. An object store has none.
+  /// `publish`, `rename` and `remove` refuse such a name. An object store has none.
   virtual void list_non_files(const std::string& /*folder*/, const NonFileVisitor& /*visit*/) {}
   /// Streams the regular files below a folder, at any depth and in no particular order. A folder that does
   /// not exist has none. Links to files count, and links to folders do not. A folder for which `enters` is
