@@ -55,6 +55,7 @@ std::optional<std::string> Leftovers::clear() {
     }
   }
   std::vector<std::future<bool>> removals;
+  removals.reserve(shares.size());
   for (const auto& [share, leftovers] : shares)
     removals.push_back(start_removing(registry_.backend(job_, share.first).open(job_.values, {}), leftovers));
   const Instant deadline = Clock::now() + kPatience;
