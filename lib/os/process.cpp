@@ -90,7 +90,12 @@ Process::Process(const Command& command) : mark_(fmt::format("FEEDBENCH_CHILD_{:
     _exit(write(verdict.write_end.get(), &code, sizeof code) < 0 ? 126 : 127);
   }
   verdict.write_end = Descriptor();
-  if (int code = 0; read(verdict.read_end.get(), &code, sizeof code) > 0) {
+  // A child that is stopped before its exec, or whose program lies on a dead mount, is left to the caller's
+  // watch.
+  pollfd exec_done{.fd = verdict.read_end.get(), .events = POLLIN};
+  constexpr int kExecMilliseconds = 1000;
+  if (int code = 0;
+      poll(&exec_done, 1, kExecMilliseconds) > 0 && read(verdict.read_end.get(), &code, sizeof code) > 0) {
     waitpid(pid_, nullptr, 0);
     errno = code;
     Error error = system_failure("start", words[0]);
@@ -107,7 +112,8 @@ Process::~Process() { kill_group(); }
 
 void Process::kill_group() {
   if (status_) return;
-  kill(-pid_, SIGKILL);
+  // It has no group of its own for its first moment.
+  if (kill(-pid_, SIGKILL) != 0) kill(pid_, SIGKILL);
   // A process that waits for a dead mount may never end.
   const Instant deadline = Clock::now() + std::chrono::seconds(2);
   while (waitpid(pid_, nullptr, WNOHANG) == 0 && Clock::now() < deadline)

@@ -306,3 +306,13 @@ def test_a_full_temporary_folder_is_named(mount):
     mount("full", "-t", "tmpfs", "-o", "size=4k", "none")
     Path("full/ballast").write_bytes(bytes(4096))
     feedbench("doctor", env={"TMPDIR": str(Path("full").absolute())}, status=1).says("free some space in", "full")
+
+
+def test_a_launcher_that_is_stopped_before_it_has_begun_is_named_and_ended():
+    Path("stop.c").write_text("#include <signal.h>\nint setsid(void) { return raise(SIGSTOP); }\n")
+    library = Path("stop.so").absolute()
+    subprocess.run(["cc", "-shared", "-fPIC", "stop.c", "-o", library], check=True)
+    require(needs_plain_build("they must be the first library"))
+    running = start("run", *simulated(), *BRIEF, via=["env", f"LD_PRELOAD={library}"])
+    running.finish(1).says("the launcher has not run")
+    assert_nothing_left()
