@@ -32,6 +32,39 @@ std::optional<pid_t> find_stopped_from(pid_t process) {
   return std::nullopt;
 }
 
+/// Open MPI's files of one job, known from what its processes have mapped.
+class MpiFiles {
+ public:
+  void add_those_of(pid_t process, pid_t launcher) {
+    // The launcher's own folder is TMPDIR/ompi.HOST.UID/pid.PID.
+    const std::string session = fmt::format("/pid.{}/", launcher);
+    for (const auto& mapping : lines_of(fmt::format("/proc/{}/maps", process))) {
+      const std::string path = mapping.substr(std::min(mapping.find('/'), mapping.size()));
+      // The names of a job's segments differ only in the number at their end.
+      for (const char* kind : {"/dev/shm/vader_segment.", "/dev/shm/sm_segment.", "/dev/shm/osc_sm."}) {
+        if (path.starts_with(kind)) segment_stems_.insert(without_number(path));
+      }
+      const size_t end = path.find(session);
+      if (end != std::string::npos && contains(path.substr(path.rfind('/', end - 1)), "/ompi."))
+        folders_.insert(path.substr(0, end + session.size() - 1));
+    }
+  }
+
+  void remove() const {
+    for (const auto& folder : folders_) remove_own_tree(folder);
+    for (const auto& name : names_in("/dev/shm")) {
+      const std::string path = "/dev/shm/" + name;
+      if (segment_stems_.contains(without_number(path))) remove_own_tree(path);
+    }
+  }
+
+ private:
+  static std::string without_number(const std::string& path) { return path.substr(0, path.rfind('.')); }
+
+  std::set<std::string> segment_stems_;
+  std::set<std::string> folders_;
+};
+
 }  // namespace
 
 void adopt_orphans() { prctl(PR_SET_CHILD_SUBREAPER, 1UL); }
@@ -41,33 +74,26 @@ void kill_orphans_of(const Process& ancestor) {
   const Instant deadline = Clock::now() + std::chrono::seconds(2);
   // A child keeps its id until it is reaped, so no stranger can get one of these.
   std::set<pid_t> dying;
-  do {
+  MpiFiles files;
+  while (Clock::now() < deadline) {
     for (const pid_t child : children_of(getpid())) {
       const bool descends = getsid(child) == ancestor.pid() || !variable_of(child, ancestor.mark()).empty();
       if (!descends || child == ancestor.pid() || dying.contains(child)) continue;
-      kill(child, SIGSTOP);
-      remove_mpi_files_of(child, ancestor.pid());
+      files.add_those_of(child, ancestor.pid());
       kill(child, SIGKILL);
       dying.insert(child);
     }
-    if (dying.empty()) return;
+    if (dying.empty()) break;
     sleep_until(Clock::now() + std::chrono::milliseconds(10));
     std::erase_if(dying, [](pid_t child) { return waitpid(child, nullptr, WNOHANG) != 0; });
-  } while (Clock::now() < deadline);
+  }
+  files.remove();
 }
 
 void remove_mpi_files_of(pid_t process, pid_t launcher) {
-  // The launcher's own folder is TMPDIR/ompi.HOST.UID/pid.PID.
-  const std::string session = fmt::format("/pid.{}/", launcher);
-  for (const auto& mapping : lines_of(fmt::format("/proc/{}/maps", process))) {
-    const std::string path = mapping.substr(std::min(mapping.find('/'), mapping.size()));
-    for (const char* stem : {"/dev/shm/vader_segment.", "/dev/shm/sm_segment.", "/dev/shm/osc_sm."}) {
-      if (path.starts_with(stem)) remove_own_tree(path);
-    }
-    const size_t end = path.find(session);
-    if (end != std::string::npos && contains(path.substr(path.rfind('/', end - 1)), "/ompi."))
-      remove_own_tree(path.substr(0, end + session.size() - 1));
-  }
+  MpiFiles files;
+  files.add_those_of(process, launcher);
+  files.remove();
 }
 
 bool is_stopped(pid_t process) {
