@@ -233,7 +233,7 @@ def main() -> int:
     parser.add_argument("--feedbench", type=Path, required=True, help="the program; by default that of build/")
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0, help="that of the first run; each has the next")
-    parser.add_argument("--at-once", type=int, default=6, help="runs side by side")
+    parser.add_argument("--at-once", type=int, default=8, help="runs side by side")
     parser.add_argument("--patience", type=float, default=25, help="seconds after the signal that count as a hang")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.runs)
