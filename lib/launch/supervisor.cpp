@@ -77,6 +77,7 @@ class Supervisor {
     process_.pump(kTick);
     // Time for which this process was suspended, or was busy writing results, says nothing about the ranks.
     awake_ += to_seconds(std::min<Duration>(Clock::now() - before, 2 * kTick));
+    const bool has_cause = first_dead_ || stopped_;
     std::string other;
     try {
       for (const Event& event : error_events_.take(process_.errors, other)) handle(event);
@@ -85,7 +86,7 @@ class Supervisor {
       fail(current_error(), 0);
     }
     const std::optional<int> dead = take_state_lines(other);
-    if (!first_dead_) first_dead_ = dead;
+    if (!has_cause) first_dead_ = dead;
     other_ += redact_(other);
     if (other_.size() > kMostOutput) other_.erase(kMostOutput / 2, other_.size() - kMostOutput);
   }
@@ -144,6 +145,8 @@ class Supervisor {
       report->error.rank = rank_of(*report);
       return with_shortages(located(report->error));
     }
+    // The launcher may hang before its report, having signalled the other ranks.
+    if (first_dead_) return with_shortages(death_of(*first_dead_));
     if (stopped_) return stopped_;
     if (complete_ && status.value_or(0) == 0) return std::nullopt;
     return with_shortages(
@@ -163,10 +166,14 @@ class Supervisor {
   [[nodiscard]] Error cause_of_killed_launcher() const {
     if (!first_dead_) return failure("the launcher was killed by " + signal_name(SIGKILL));
     if (failure_ && failure_->rank == *first_dead_) return with_trace(*failure_);
+    return death_of(*first_dead_);
+  }
+
+  [[nodiscard]] Error death_of(int rank) const {
     Error error = failure(
         "killed by a signal as the job was starting",
         "unless someone killed it, look in that host's kernel log (dmesg) for the out-of-memory killer");
-    error.rank = *first_dead_;
+    error.rank = rank;
     error.host = hostname();
     return located(error);
   }
