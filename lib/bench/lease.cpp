@@ -170,7 +170,7 @@ void Lease::withdraw() {
 void Lease::acquire() {
   constexpr std::chrono::milliseconds kLookEvery(200);
   std::map<std::string, Rival> rivals;
-  std::optional<Instant> explain_at = Clock::now() + (2 * kBeatEvery);
+  Instant explain_at = Clock::now() + (2 * kBeatEvery);
   bool steps_back = false;
   for (;;) {
     const bool announced = !steps_back;
@@ -188,10 +188,10 @@ void Lease::acquire() {
 
     steps_back = !waiting_for.empty() && waiting_for.begin()->first < name_;
     if (steps_back && announced) storage_->remove(path_);
-    if (explain_at && Clock::now() > *explain_at && !waiting_for.empty()) {
+    if (Clock::now() > explain_at && !waiting_for.empty()) {
       request_.say(fmt::format("note: a {} has not released {}. Waiting up to {} s for a sign of its life",
                                waiting_for.begin()->second, request_.folder, kDeadAfter.count()));
-      explain_at.reset();
+      explain_at = Instant::max();
     }
     Activities::note_progress();
     sleep_until(Clock::now() + kLookEvery);
