@@ -1,6 +1,6 @@
 #include "rank/crash.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,15 +10,12 @@
 #include "base/version.hpp"
 #include "os/facts.hpp"
 #include "os/process.hpp"
-
-#define BACKWARD_HAS_DW 1
-#include <backward.hpp>
+#include "stack_trace.hpp"
 
 namespace feedbench {
 namespace {
 
 constexpr std::array kFatalSignals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
-constexpr size_t kMaxStackFrames = 32;
 /// After this time SIGALRM ends a process that is still making its stack trace.
 constexpr unsigned kStackTraceSeconds = 5;
 
@@ -36,18 +33,12 @@ void write_to_standard_error(const std::string& text) {
 
 /// The calling thread's stack, one line for each frame.
 std::string stack_trace(int rank) {
-  backward::StackTrace trace;
-  trace.load_here(kMaxStackFrames);
-  backward::TraceResolver resolver;
-  resolver.load_stacktrace(trace);
   std::string lines;
-  for (size_t depth = 0; depth < trace.size(); ++depth) {
-    const backward::ResolvedTrace frame = resolver.resolve(trace[depth]);
-    const std::string function = frame.object_function.empty() ? "?" : frame.object_function;
-    const bool has_source = frame.source.line > 0;
-    const std::string place =
-        has_source ? fmt::format("{}:{}", frame.source.filename, frame.source.line) : frame.object_filename;
-    lines += fmt::format("{} #{} {:.120} at {}\n", stack_trace_prefix(rank), depth, function, place);
+  size_t depth = 0;
+  for (const StackFrame& frame : stack_frames()) {
+    lines +=
+        fmt::format("{} #{} {:.120} at {}\n", stack_trace_prefix(rank), depth, frame.function, frame.place);
+    ++depth;
   }
   return lines;
 }
