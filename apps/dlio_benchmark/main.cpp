@@ -2,7 +2,7 @@
 // runs. DLIO takes its arguments through the library Hydra: a few flags, and overrides of the form
 // NAME=VALUE.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

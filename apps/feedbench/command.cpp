@@ -1,6 +1,6 @@
 #include "command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 

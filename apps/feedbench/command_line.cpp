@@ -2,7 +2,7 @@
 
 #include "command_line.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/version.hpp"
 #include "cluster/mpi.hpp"

@@ -1,6 +1,6 @@
 // The commands that make and check a dataset.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cluster/mpi.hpp"
 #include "commands.hpp"

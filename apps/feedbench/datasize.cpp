@@ -1,6 +1,6 @@
 // The command that says how large a dataset or a checkpoint has to be.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/json.hpp"
 #include "commands.hpp"

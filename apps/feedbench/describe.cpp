@@ -1,6 +1,6 @@
 // The command that drafts a workload file for a folder of data.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "commands.hpp"
 #include "dataset/dataset.hpp"

@@ -1,6 +1,6 @@
 // The command that searches for the most accelerators that a storage system keeps fed.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/ownership.hpp"
 #include "cluster/mpi.hpp"

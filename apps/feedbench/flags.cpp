@@ -1,6 +1,6 @@
 #include "flags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/parse.hpp"
 #include "os/command_watch.hpp"

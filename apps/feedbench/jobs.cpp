@@ -1,6 +1,6 @@
 // The commands that measure, and the one that checks that they could.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cluster/mpi.hpp"
 #include "commands.hpp"

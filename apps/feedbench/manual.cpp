@@ -1,6 +1,6 @@
 #include "manual.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/settings.hpp"
 

@@ -1,6 +1,6 @@
 // The commands that read results.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "bundle/bundle.hpp"
 #include "commands.hpp"

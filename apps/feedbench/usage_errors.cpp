@@ -1,6 +1,6 @@
 #include "usage_errors.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/redactor.hpp"
 

@@ -1,6 +1,6 @@
 // The commands that show workloads.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/json.hpp"
 #include "commands.hpp"

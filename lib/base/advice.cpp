@@ -1,6 +1,6 @@
 #include "base/advice.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace feedbench {
 namespace {

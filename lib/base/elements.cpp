@@ -1,6 +1,6 @@
 #include "base/elements.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -4,7 +4,7 @@
 // Its lexer has no option for the NaN and Infinity that Python writes. And it has no limits: a parser
 // callback could count values, but only while they are built and already take memory.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // Quotes and splits command lines by the rules of a POSIX shell.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,6 +1,6 @@
 #include "bench/checks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cluster/values.hpp"
 #include "os/limits.hpp"

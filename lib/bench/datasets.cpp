@@ -1,6 +1,6 @@
 #include "bench/datasets.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "bench/registry.hpp"
 

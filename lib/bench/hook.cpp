@@ -1,6 +1,6 @@
 #include "bench/hook.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "bench/lease.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -1,6 +1,6 @@
 #include "bench/registry.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "bench/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/advice.hpp"
 #include "bench/caching.hpp"

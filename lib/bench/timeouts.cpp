@@ -1,6 +1,6 @@
 #include "bench/timeouts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/value_types.hpp"
 #include "os/command_watch.hpp"

@@ -3,7 +3,7 @@
 
 #include "check.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <set>

@@ -1,7 +1,7 @@
 // The command `bundle --check`: unpacks an archive if it is given one, and puts the check's findings in
 // words.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -2,7 +2,7 @@
 // Its wording may differ, but not its figures or outcomes. The page is one of feedbench's own, whose markup
 // is plain enough to be searched as text.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <set>

@@ -1,6 +1,6 @@
 // Checks a result's stored report against the report that its runs give.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "base/json.hpp"

@@ -1,6 +1,6 @@
 // Checks one run of a bundle: that its summary follows from its records, its log and its configuration.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "base/json.hpp"

@@ -1,6 +1,6 @@
 #include "system_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

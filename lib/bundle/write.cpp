@@ -1,7 +1,7 @@
 // The command `bundle`. A bundle is made in a draft folder and checked there, and only then gets its name.
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "base/json.hpp"

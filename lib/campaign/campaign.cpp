@@ -2,7 +2,7 @@
 
 #include "campaign/campaign.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/random.hpp"
 #include "bench/mounts.hpp"

@@ -8,7 +8,7 @@
 // The search counts in levels. Level N is N ranks on each host or, where the goal's load is a workload key,
 // the value N for that key.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "search_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

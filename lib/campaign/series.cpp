@@ -1,6 +1,6 @@
 // `run --runs`: a series of runs of one job, which together make one result.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "campaign/campaign.hpp"

@@ -1,6 +1,6 @@
 #include "checkpoint/checkpoints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/advice.hpp"
 #include "base/files.hpp"

@@ -1,6 +1,6 @@
 // The part of `Checkpoints` that checks the folder before anything is saved there.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // Which MPI this is, and which launcher started the process.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mpi.h>
 
 #include <algorithm>

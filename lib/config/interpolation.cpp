@@ -1,6 +1,6 @@
 #include "interpolation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

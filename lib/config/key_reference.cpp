@@ -1,6 +1,6 @@
 // The reference page of all keys, which `configview --keys` prints and docs/keys.md holds.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/keys.hpp"
 

@@ -1,6 +1,6 @@
 // Finds the workload that a command names: a built-in one by its model and accelerator, or else a file.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -4,7 +4,7 @@
 
 #include "config/yaml_input.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -2,7 +2,7 @@
 
 #include "yaml_output.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>

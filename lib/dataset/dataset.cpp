@@ -2,7 +2,7 @@
 
 #include "dataset/dataset.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/advice.hpp"
 #include "base/elements.hpp"

@@ -1,6 +1,6 @@
 #include "dataset/generate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <filesystem>

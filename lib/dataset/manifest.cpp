@@ -1,6 +1,6 @@
 #include "dataset/manifest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/advice.hpp"
 #include "base/elements.hpp"

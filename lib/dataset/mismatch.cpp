@@ -1,6 +1,6 @@
 #include "mismatch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/advice.hpp"
 

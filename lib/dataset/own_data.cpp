@@ -1,6 +1,6 @@
 #include "dataset/own_data.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

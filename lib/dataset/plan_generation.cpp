@@ -1,6 +1,6 @@
 // Decides what datagen may do in a data folder, from the manifest and the listing that it finds there.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

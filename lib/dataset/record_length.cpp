@@ -1,6 +1,6 @@
 #include "record_length.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

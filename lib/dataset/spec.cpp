@@ -1,6 +1,6 @@
 #include "dataset/spec.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "dataset/verify.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <mutex>

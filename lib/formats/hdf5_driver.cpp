@@ -3,7 +3,7 @@
 
 #include "hdf5_driver.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

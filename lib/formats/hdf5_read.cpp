@@ -6,7 +6,7 @@
 //     step 1. A cursor keeps what has been found so far.
 //  3. It reads the parts of the sample itself, without the lock.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>

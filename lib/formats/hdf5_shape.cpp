@@ -1,6 +1,6 @@
 #include "hdf5_shape.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

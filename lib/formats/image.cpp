@@ -1,6 +1,6 @@
 #include "image.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/advice.hpp"
 #include "config/value_types.hpp"

@@ -4,7 +4,7 @@
 //   FILE.off.idx  each sample's offset in FILE
 //   FILE.sz.idx   each sample's size in bytes
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "file_images.hpp"
 #include "formats.hpp"

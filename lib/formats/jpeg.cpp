@@ -11,7 +11,7 @@
 //
 // libjpeg encodes. The reader only follows the segments, since decoding is not I/O.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstdio>

@@ -10,7 +10,7 @@
 // pixels as one zlib stream, and IEND is the last. libpng encodes. The reader only follows the chunks and
 // verifies their CRCs, since decoding is not I/O.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <png.h>
 
 #include "compression.hpp"

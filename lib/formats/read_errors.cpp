@@ -1,6 +1,6 @@
 #include "read_errors.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/advice.hpp"
 #include "base/text.hpp"

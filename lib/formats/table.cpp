@@ -1,6 +1,6 @@
 // The table of the built-in formats, and lookups in a table.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -10,7 +10,7 @@
 // parse records. It needs the frames of a file to be equal in size, so that a sample's offset needs no index.
 // The framing is ours because it sets the I/O pattern; see formats.hpp.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

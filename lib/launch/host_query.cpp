@@ -1,6 +1,6 @@
 #include "launch/host_query.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

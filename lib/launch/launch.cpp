@@ -1,6 +1,6 @@
 #include "launch/launch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "launch/launcher_output.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

@@ -1,6 +1,6 @@
 #include "local_limits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <array>

@@ -1,6 +1,6 @@
 // The audit of a run that saves and loads checkpoints without training.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 // The audit of a summary of any kind against itself: of the members that repeat others, or follow from them.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <filesystem>

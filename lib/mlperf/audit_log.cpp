@@ -2,7 +2,7 @@
 // its other lines may change between versions, so none of them has to be there, but a line that is recognized
 // must agree with the summary.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

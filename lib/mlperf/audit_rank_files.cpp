@@ -1,6 +1,6 @@
 #include "audit_rank_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

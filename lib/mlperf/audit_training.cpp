@@ -1,7 +1,7 @@
 // The audit of training: the summary against what the ranks' files add up to, and against
 // per_epoch_stats.json. AU is accelerator utilization, in percent.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

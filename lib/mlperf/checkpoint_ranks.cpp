@@ -1,6 +1,6 @@
 #include "mlperf/checkpoint_ranks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

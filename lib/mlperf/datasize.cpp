@@ -1,6 +1,6 @@
 #include "mlperf/datasize.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "mlperf/division.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

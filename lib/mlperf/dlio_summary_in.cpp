@@ -1,7 +1,7 @@
 // Reads the figures of a stored summary from DLIO's keys, and refuses values that cannot be true. A report
 // shows such a refusal after the name of the run, which is what "its" refers to in the messages.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // DLIO's keys and its [METRIC] block, for a summary that is being written.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/json.hpp"
 #include "config/value_types.hpp"

@@ -1,6 +1,6 @@
 #include "mlperf/driver_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 

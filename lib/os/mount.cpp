@@ -1,6 +1,6 @@
 // Finds the mount that holds a path, in the kernel's mount table.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libmount.h>
 #include <sys/sysmacros.h>
 

@@ -1,6 +1,6 @@
 // A process is known by its machine's boot, its namespaces, its id and the time of its start.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <filesystem>

@@ -1,6 +1,6 @@
 // Which signals stop a job, and how messages name signals.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "rank/checked_job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "mlperf/division.hpp"
 

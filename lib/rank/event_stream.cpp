@@ -1,6 +1,6 @@
 #include "rank/event_stream.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include <algorithm>

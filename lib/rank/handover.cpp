@@ -1,6 +1,6 @@
 #include "rank/handover.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/version.hpp"

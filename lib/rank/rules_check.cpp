@@ -1,6 +1,6 @@
 #include "rules_check.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "mlperf/division.hpp"
 

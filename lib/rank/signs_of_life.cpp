@@ -1,6 +1,6 @@
 #include "rank/signs_of_life.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/advice.hpp"
 #include "cluster/mpi.hpp"

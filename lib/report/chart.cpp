@@ -1,6 +1,6 @@
 // Line charts as inline SVG.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

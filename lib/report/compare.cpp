@@ -1,6 +1,6 @@
 // The command `compare`: reads each system's results, and shows the comparison as text, JSON and a page.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "base/json.hpp"

@@ -1,6 +1,6 @@
 // Sets the figures of compared systems against those of the first.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // Finds the settings and the work in which compared systems differ.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

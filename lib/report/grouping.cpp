@@ -1,6 +1,6 @@
 // Groups the runs of a tree into results, averages their figures, and puts the results in order.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>

@@ -1,6 +1,6 @@
 #include "report_csv.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -3,7 +3,7 @@
 
 #include "report_page.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // The command `reportgen`: makes the three files of a report, writes them, and sums them up for the terminal.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -2,7 +2,7 @@
 
 #include "report/result.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "set_apart.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include "stored_run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "results/campaign_folder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

@@ -1,6 +1,6 @@
 #include "lines.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace feedbench {
 namespace {

@@ -1,6 +1,6 @@
 #include "results/writer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "connection.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "s3/credential_process.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "s3/signature.hpp"
 
 #include <curl/curl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 

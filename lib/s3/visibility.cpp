@@ -1,6 +1,6 @@
 #include "visibility.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/random.hpp"
 #include "objects.hpp"

@@ -1,6 +1,6 @@
 #include "storage/faulty.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

@@ -1,6 +1,6 @@
 // An example of a kind of benchmark. It needs its keys, a `Benchmark`, and a `Kind` for the table.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "bench/datasets.hpp"
 #include "bench/ledger.hpp"

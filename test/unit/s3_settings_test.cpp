@@ -1,6 +1,6 @@
 // What the environment and the AWS profiles mean. No test here makes a request.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <map>

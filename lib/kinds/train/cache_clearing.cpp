@@ -1,6 +1,6 @@
 #include "cache_clearing.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

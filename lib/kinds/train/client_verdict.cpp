@@ -1,6 +1,6 @@
 #include "client_verdict.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

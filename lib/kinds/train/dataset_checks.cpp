@@ -1,6 +1,6 @@
 #include "dataset_checks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "bench/datasets.hpp"

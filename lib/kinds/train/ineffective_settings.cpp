@@ -1,6 +1,6 @@
 #include "ineffective_settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/advice.hpp"
 

@@ -1,6 +1,6 @@
 #include "probe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <algorithm>
 #include <atomic>
 #include <future>

@@ -1,6 +1,6 @@
 #include "queue_evidence.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

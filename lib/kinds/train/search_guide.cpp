@@ -3,7 +3,7 @@
 
 #include "search_guide.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/json.hpp"
 #include "mlperf/driver_command.hpp"

@@ -3,7 +3,7 @@
 
 #include "storage_verdict.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

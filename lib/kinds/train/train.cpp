@@ -2,7 +2,7 @@
 
 #include "kinds/train.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "bench/datasets.hpp"
 #include "cluster/values.hpp"

@@ -1,6 +1,6 @@
 #include "kinds/verify.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/advice.hpp"
 #include "base/json.hpp"

@@ -2,7 +2,7 @@
 
 // Messages for people, with levels. Results and progress are not logged: they are typed events.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <functional>
