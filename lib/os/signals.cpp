@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <csignal>
-#include <cstring>
+#include <map>
 
 #include "os/process.hpp"
 
@@ -23,8 +23,16 @@ Error stopped_by(int signal) {
 }
 
 std::string signal_name(int number) {
-  const char* name = sigabbrev_np(number);
-  return name == nullptr ? fmt::format("signal {}", number) : fmt::format("SIG{} (signal {})", name, number);
+  // The signals that end a process. glibc has sigabbrev_np only from 2.32 on, and RHEL 8 has 2.28.
+  static const std::map<int, std::string_view> kNames{
+      {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},       {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
+      {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"},     {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
+      {SIGKILL, "SIGKILL"}, {SIGUSR1, "SIGUSR1"},     {SIGSEGV, "SIGSEGV"}, {SIGUSR2, "SIGUSR2"},
+      {SIGPIPE, "SIGPIPE"}, {SIGALRM, "SIGALRM"},     {SIGTERM, "SIGTERM"}, {SIGXCPU, "SIGXCPU"},
+      {SIGXFSZ, "SIGXFSZ"}, {SIGVTALRM, "SIGVTALRM"}, {SIGPROF, "SIGPROF"}, {SIGIO, "SIGIO"},
+      {SIGPWR, "SIGPWR"},   {SIGSYS, "SIGSYS"}};
+  if (!kNames.contains(number)) return fmt::format("signal {}", number);
+  return fmt::format("{} (signal {})", kNames.at(number), number);
 }
 
 }  // namespace feedbench

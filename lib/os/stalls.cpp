@@ -125,7 +125,8 @@ void WatchThread::watch() const {
   }
 }
 
-StallFinder::StallFinder(Activities& activities) : activities_(activities), thread_(gettid()) {}
+StallFinder::StallFinder(Activities& activities)
+    : activities_(activities), thread_(static_cast<pid_t>(syscall(SYS_gettid))) {}
 
 std::optional<StallFinder::SystemCall> StallFinder::current_system_call() const {
   // The file holds "running", or the call's number in decimal and then its arguments in hexadecimal.

@@ -18,7 +18,7 @@ namespace {
 std::optional<std::string> waiting_threads() {
   std::string switches;
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    if (task.path().filename() == std::to_string(gettid())) continue;
+    if (task.path().filename() == std::to_string(syscall(SYS_gettid))) continue;
     const auto file = [&](const char* name) { return read_file(task.path() / name).value_or(""); };
     const auto call = parse_digits(split(file("syscall") + " gone").at(0));
     if (call && *call != SYS_futex && trim(file("comm")) != "reader") continue;
