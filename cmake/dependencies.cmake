@@ -41,3 +41,8 @@ if(MPI_CXX_COMPILER AND NOT MPIEXEC_EXECUTABLE)
 endif()
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
+
+# Where Open MPI has the site's files of parameters, to which feedbench's own choices give way.
+cmake_path(REPLACE_FILENAME MPIEXEC_EXECUTABLE ompi_info OUTPUT_VARIABLE ompi_info)
+execute_process(COMMAND ${ompi_info} --parsable --path sysconfdir OUTPUT_VARIABLE sysconfdir_line ERROR_QUIET)
+string(REGEX MATCH "/[^\n]*" mpi_settings_folder "${sysconfdir_line}")

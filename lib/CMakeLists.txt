@@ -9,7 +9,7 @@ feedbench_module(payload LIBRARIES OpenSSL::Crypto)
 feedbench_module(storage USES config stats LIBRARIES PkgConfig::uring)
 feedbench_module(s3 USES config os stats storage LIBRARIES PkgConfig::curl PkgConfig::pugixml OpenSSL::SSL)
 feedbench_module(formats USES config payload storage LIBRARIES PkgConfig::isal ZLIB::ZLIB JPEG::JPEG PNG::PNG hdf5::hdf5)
-feedbench_module(cluster LIBRARIES MPI::MPI_CXX)
+feedbench_module(cluster USES os LIBRARIES MPI::MPI_CXX)
 feedbench_module(dataset USES cluster config formats storage)
 feedbench_module(loader USES config dataset formats storage)
 feedbench_module(bench USES cluster config dataset formats loader os stats storage)
@@ -28,7 +28,8 @@ feedbench_module(bundle USES config mlperf os report results LIBRARIES PkgConfig
 feedbench_module(builtin USES bench kinds/checkpoint kinds/datagen kinds/train kinds/verify s3 storage)
 
 target_link_libraries(feedbench_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
-target_compile_definitions(feedbench_cluster PRIVATE FEEDBENCH_MPIEXEC="${MPIEXEC_EXECUTABLE}")
+target_compile_definitions(feedbench_cluster PRIVATE FEEDBENCH_MPIEXEC="${MPIEXEC_EXECUTABLE}"
+                           FEEDBENCH_MPI_SETTINGS="${mpi_settings_folder}")
 
 add_custom_target(feedbench_version BYPRODUCTS version.inc
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}

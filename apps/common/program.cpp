@@ -19,6 +19,16 @@ namespace feedbench {
 
 namespace {
 
+/// What SIGHUP did when the program was started: end it, or nothing as under nohup. Many builds of MPI load
+/// the library UCX, which takes that signal for its debugging as it is loaded.
+struct sigaction inherited_hangup_action;
+
+void note_hangup_action() { sigaction(SIGHUP, nullptr, &inherited_hangup_action); }
+void restore_hangup_action() { sigaction(SIGHUP, &inherited_hangup_action, nullptr); }
+
+/// The loader calls the functions in this section before it initializes any library.
+[[gnu::used, gnu::section(".preinit_array")]] void (*const kBeforeLibraries)() = note_hangup_action;
+
 /// Returns the arguments. It adds the secrets in them to `redactor`, and overwrites those in `argv`, which
 /// the process list shows.
 Strings take_arguments(int argc, char** argv, Redactor& redactor) {
@@ -63,6 +73,7 @@ int finish_output(int status) {
 
 int run_program(int argc, char** argv, Tables tables, Program program) {
   occupy_standard_streams();
+  restore_hangup_action();
   // A closed pipe or a file that is too large then fails the write, whose error names the file.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -76,6 +87,7 @@ int run_program(int argc, char** argv, Tables tables, Program program) {
     print_error(error, json);
   };
   try {
+    direct_mpi_to_own_folder();
     const Registry registry(std::move(tables));
     const std::string_view only_word = argc == 2 ? argv[1] : "";
     if (only_word == "rank") return serve_as_rank(registry);

@@ -77,8 +77,7 @@ void print_plan(const Registry& registry, const Job& job, const Scale& scale, co
 
 int start_under_launcher(const Registry& registry, const LaunchOptions& options, bool json,
                          const Submit& submit, const Launched& launched) {
-  const uint64_t ranks = launched.size;
-  const auto submission = [&] {
+  const auto submission = [&](uint64_t ranks) {
     Submission job = submit(ranks);
     job.request.options.ranks = options.ranks;
     job.request.options.timeouts = apply_timeouts(options, job.request.settings, ranks);
@@ -87,11 +86,13 @@ int start_under_launcher(const Registry& registry, const LaunchOptions& options,
     job.results.json = json;
     return job;
   };
+  // Some launchers do not tell, and then only MPI knows, once the ranks have met.
+  const uint64_t ranks = launched.size > 0 ? launched.size : std::max<uint64_t>(options.ranks, 1);
   if (!options.dry_run)
     return run_as_rank(registry, submission, first_timeouts(registry, options, submit, ranks), json);
   if (launched.rank != 0) return 0;
   const Scale scale{.ranks = ranks, .hosts = parse_digits(environment("SLURM_JOB_NUM_NODES")).value_or(1)};
-  print_plan(registry, make_checked_job(registry, submission().request, scale), scale, "", "", json);
+  print_plan(registry, make_checked_job(registry, submission(ranks).request, scale), scale, "", "", json);
   return 0;
 }
 

@@ -1,10 +1,9 @@
-// Which MPI this is, and which launcher started the process.
+// Which launcher started the process, as the variables that launchers set show it.
 
 #include <fmt/format.h>
-#include <mpi.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 
 #include "base/advice.hpp"
@@ -14,66 +13,114 @@
 namespace feedbench {
 namespace {
 
+bool is_set(const char* variable) { return !environment(variable).empty(); }
+
 /// The number in an environment variable, or 0 when the variable is not set or holds no number.
 int number_from(const char* variable) {
   return static_cast<int>(std::min<uint64_t>(parse_digits(environment(variable)).value_or(0), INT_MAX));
 }
 
+/// PMI and PMIx are the interfaces through which an MPI library learns about the other ranks from its
+/// launcher.
+bool has_pmi() { return is_set("PMIX_RANK") || is_set("PMI_RANK"); }
+
+/// Whether this program's MPI may be able to talk to a launcher that is neither its own nor Slurm's. Open MPI
+/// needs a PMIx server for that.
+bool may_reach_launcher() { return !mpi_build().open_mpi || is_set("PMIX_NAMESPACE"); }
+
+/// Whether this process was typed into a shell that srun has started, or is part of the only task of a step.
+/// It can then launch a job, where a process that is one of several tasks cannot.
+bool is_typed_in_slurm_step() {
+  const int task = number_from("SLURM_TASK_PID");
+  if (number_from("SLURM_STEP_NUM_TASKS") == 1) return !has_pmi() || (task != 0 && task != getpid());
+  // Only task 0 gets the terminal. An interactive shell gives each command a process group of its own.
+  return is_set("SLURM_PTY_PORT") && number_from("SLURM_PROCID") == 0 && getpgrp() != task;
+}
+
+Launched by_open_mpi() {
+  return {.launcher = "Open MPI's mpirun",
+          .family = LauncherFamily::kOpenMpi,
+          .rank = number_from("OMPI_COMM_WORLD_RANK"),
+          .size = number_from("OMPI_COMM_WORLD_SIZE")};
+}
+
+Launched by_flux() {
+  return {.launcher = "Flux", .rank = number_from("FLUX_TASK_RANK"), .size = number_from("FLUX_JOB_SIZE")};
+}
+
+Launched by_pals() {
+  return {.launcher = "HPE's PALS launcher (PALS_RANKID is set)",
+          .rank = number_from("PALS_RANKID"),
+          .size = number_from("PMI_SIZE"),
+          .reachable = may_reach_launcher()};
+}
+
+Launched by_hydra() {
+  const int size = number_from("PMI_SIZE");
+  return {.launcher = "MPICH's mpiexec",
+          .family = LauncherFamily::kHydra,
+          .rank = number_from("PMI_RANK"),
+          .size = size,
+          .reachable = size == 1 || may_reach_launcher()};
+}
+
+Launched by_srun() {
+  return {.launcher = has_pmi() ? "Slurm's srun" : "Slurm's srun with no PMI",
+          .family = LauncherFamily::kSrun,
+          .rank = number_from("SLURM_PROCID"),
+          .size = number_from("SLURM_STEP_NUM_TASKS"),
+          .reachable = has_pmi() || !mpi_build().open_mpi};
+}
+
+Launched by_other_launcher(const char* rank_variable) {
+  return {.launcher = fmt::format("a launcher ({} is set)", rank_variable),
+          .rank = number_from(rank_variable),
+          .reachable = may_reach_launcher()};
+}
+
 }  // namespace
 
-MpiBuild mpi_build() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  // The text begins "Open MPI v4.1.4, package: ..." or "MPICH Version: 4.0.2" and a newline.
-  const std::string first_phrase = split(text.data(), ",\n").at(0);
-  Strings words = split(first_phrase);
-  std::erase(words, "Version:");
-  const std::string name = join(words, " ");
-  return {.open_mpi = contains(name, "Open MPI"), .name = name, .launcher = FEEDBENCH_MPIEXEC};
-}
-
-// Slurm is tested last, since both MPIs start their daemons through srun and pass its variables on.
+// Slurm is tested late, since other launchers start their daemons through srun and pass its variables on.
 std::optional<Launched> launched_by() {
-  const bool built_with_open_mpi = mpi_build().open_mpi;
-  const int open_mpi_size = number_from("OMPI_COMM_WORLD_SIZE");
-  if (open_mpi_size > 0) {
-    return Launched{
-        .launcher = "Open MPI's mpirun", .rank = number_from("OMPI_COMM_WORLD_RANK"), .size = open_mpi_size};
-  }
-
+  if (number_from("OMPI_COMM_WORLD_SIZE") > 0) return by_open_mpi();
+  if (is_set("FLUX_TASK_RANK")) return by_flux();
+  if (is_set("PALS_RANKID")) return by_pals();
   // srun can set PMI_SIZE too. Inside a Slurm step, MPI_LOCALNRANKS shows that MPICH's launcher has set it.
-  const int slurm_tasks = number_from("SLURM_STEP_NUM_TASKS");
-  const int pmi_size = number_from("PMI_SIZE");
-  if (pmi_size > 0 && (slurm_tasks == 0 || number_from("MPI_LOCALNRANKS") > 0)) {
-    return Launched{.launcher = "MPICH's mpiexec",
-                    .rank = number_from("PMI_RANK"),
-                    .size = pmi_size,
-                    .reachable = !built_with_open_mpi || pmi_size == 1};
+  const bool is_in_step = number_from("SLURM_STEP_NUM_TASKS") > 0;
+  if (number_from("PMI_SIZE") > 0 && (!is_in_step || is_set("MPI_LOCALNRANKS"))) return by_hydra();
+  if (is_in_step && is_typed_in_slurm_step()) return std::nullopt;
+  if (is_in_step) return by_srun();
+  for (const char* variable : {"PMIX_RANK", "PMI_RANK", "PMI_ID"}) {
+    if (is_set(variable)) return by_other_launcher(variable);
   }
-
-  // PMI is the interface through which an MPI library learns about the other ranks from its launcher.
-  const bool has_pmi = !environment("PMIX_RANK").empty() || !environment("PMI_RANK").empty();
-  // One task without PMI is a shell inside an allocation, from which a job can be launched.
-  if (slurm_tasks == 0 || (slurm_tasks == 1 && !has_pmi)) return std::nullopt;
-  return Launched{.launcher = has_pmi ? "Slurm's srun" : "Slurm's srun with no PMI",
-                  .rank = number_from("SLURM_PROCID"),
-                  .size = slurm_tasks,
-                  .reachable = has_pmi || !built_with_open_mpi,
-                  .is_srun = true};
+  return std::nullopt;
 }
+
+bool Launched::has_formed(int world_size) const { return size > 0 ? world_size == size : world_size > 1; }
 
 Error launcher_mismatch(const Launched& launched) {
   const MpiBuild build = mpi_build();
+  const std::string started =
+      launched.size > 0 ? fmt::format("started {} processes", launched.size) : "started this process";
+  const std::string cause = fmt::format(
+      "{} {}, but feedbench is built with {} and cannot join them: each would run alone as rank 0 of 1",
+      launched.launcher, started, build.name);
+
+  const LauncherFamily own_family = build.open_mpi ? LauncherFamily::kOpenMpi : LauncherFamily::kHydra;
+  if (launched.family == own_family && build.own_folder.empty()) {
+    return usage_error(
+        cause,
+        fmt::format("the launcher of that library is {}. If that has started them, the two do not work "
+                    "together, as in Ubuntu 24.04's MPICH: use feedbench's portable archive, or build it "
+                    "with another MPI",
+                    build.launcher));
+  }
   const char* srun = build.open_mpi ? "srun --mpi=pmix" : "srun --mpi=pmi2";
-  const std::string working_launcher = launched.is_srun ? srun : build.launcher;
-  return usage_error(
-      fmt::format("{} started {} processes, but feedbench is built with {} and cannot join them: each "
-                  "would run alone as rank 0 of 1",
-                  launched.launcher, launched.size, build.name),
-      fmt::format("{}launch it with {}",
-                  by_program("type the feedbench command with no launcher in front, or ", ""),
-                  working_launcher));
+  const std::string working_launcher = launched.family == LauncherFamily::kSrun ? srun : build.launcher;
+  return usage_error(cause,
+                     fmt::format("{}launch it with {}",
+                                 by_program("type the feedbench command with no launcher in front, or ", ""),
+                                 working_launcher));
 }
 
 }  // namespace feedbench

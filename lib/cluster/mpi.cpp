@@ -1,10 +1,10 @@
 // The Cluster of a real job, over MPI.
 //
-// The step barrier has two levels. The ranks of a host use a HostBarrier, whose state lies in an MPI
-// shared-memory window; host_barrier.hpp explains that protocol. The lowest rank of each host is its leader.
-// Once all ranks of its host have arrived, the leader joins one MPI_Iallreduce with the other leaders (see
-// `combine_hosts`), and then releases its host with the job's result. A job on one host sends no MPI message
-// for a barrier.
+// The step barrier has two levels. The ranks of a host use a HostBarrier, whose state lies in
+// memory that they share; host_barrier.hpp explains that protocol. The lowest rank of each host is its
+// leader. Once all ranks of its host have arrived, the leader joins one MPI_Iallreduce with the other leaders
+// (see `combine_hosts`), and then releases its host with the job's result. A job on one host sends no MPI
+// message for a barrier.
 //
 // MPI's blocking calls spin, which takes the CPU from the reader threads. So every message between the start
 // and the end of the job is a nonblocking call, which is polled with sleeps in between.
@@ -21,6 +21,8 @@
 
 #include "host_barrier.hpp"
 #include "job_clock.hpp"
+#include "os/facts.hpp"
+#include "shared_memory.hpp"
 
 namespace feedbench {
 namespace {
@@ -179,49 +181,41 @@ class Mpi final : public MpiCluster {
 
   void finish() override {
     barrier({}, false);
-    if (window_ != MPI_WIN_NULL) MPI_Win_free(&window_);
     MPI_Finalize();
   }
 
  private:
   /// Collective. Finds the ranks of this host, and maps the memory that they share. A rank that is alone on
-  /// its host, or to which MPI gives no shared memory, keeps its private state and counts as a host of its
-  /// own.
+  /// its host, or cannot map that memory, keeps its private state and counts as a host of its own.
   void share_memory_on_host() {
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &host_ranks_);
-    // By default MPI would abort the job when it cannot allocate the window.
-    MPI_Comm_set_errhandler(host_ranks_, MPI_ERRORS_RETURN);
-    const size_t members = size_of(host_ranks_);
-    local_rank_ = rank_in(host_ranks_);
-    char* memory =
-        members > 1 ? allocate_window(sizeof(BarrierState) + (members * sizeof(Heartbeat))) : nullptr;
+    const auto host_number = static_cast<int>(std::hash<std::string>()(hostname() + boot_id()) % INT_MAX);
+    MPI_Comm neighbours = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, host_number, rank_, &neighbours);
+    if (size_of(neighbours) > 1) map_shared_memory(neighbours);
+    char* memory = shared_memory_.data();
+    MPI_Comm_split(neighbours, memory != nullptr ? 0 : MPI_UNDEFINED, rank_, &host_ranks_);
     if (memory != nullptr) {
-      // The window holds the barrier's state, and then one heartbeat for each rank of the host.
+      // The memory holds the barrier's state, and then one heartbeat for each rank of the host.
+      const size_t members = size_of(host_ranks_);
       barrier_state_ = reinterpret_cast<BarrierState*>(memory);
       heartbeats_ = {reinterpret_cast<Heartbeat*>(memory + sizeof(BarrierState)), members};
     } else {
-      window_ = MPI_WIN_NULL;
       host_ranks_ = MPI_COMM_SELF;
-      local_rank_ = 0;
     }
+    local_rank_ = rank_in(host_ranks_);
     heartbeats_[local_rank_].rank = rank_;
   }
 
-  /// Collective over this host's ranks. Returns `size` bytes of zeros that they all share, or null when MPI
-  /// cannot provide them.
-  char* allocate_window(size_t size) {
-    const bool is_owner = local_rank_ == 0;
-    auto bytes = static_cast<MPI_Aint>(size);
-    char* memory = nullptr;
-    const int status = MPI_Win_allocate_shared(is_owner ? bytes : 0, 1, MPI_INFO_NULL, host_ranks_,
-                                               static_cast<void*>(&memory), &window_);
-    if (status != MPI_SUCCESS) return nullptr;
-    int displacement_unit = 0;
-    MPI_Win_shared_query(window_, 0, &bytes, &displacement_unit, static_cast<void*>(&memory));
-    if (is_owner) std::fill_n(memory, bytes, 0);
-    // No rank may use the memory before its owner has cleared it.
-    start_and_wait([&](MPI_Request* request) { MPI_Ibarrier(host_ranks_, request); });
-    return memory;
+  /// Collective over `neighbours`, the first of which makes the memory.
+  void map_shared_memory(MPI_Comm neighbours) {
+    const bool is_maker = rank_in(neighbours) == 0;
+    SharedMemory::Address address;
+    if (is_maker)
+      address = shared_memory_.create(sizeof(BarrierState) + (size_of(neighbours) * sizeof(Heartbeat)));
+    start_and_wait([&](MPI_Request* request) {
+      MPI_Ibcast(&address, sizeof address, MPI_BYTE, 0, neighbours, request);
+    });
+    if (!is_maker) shared_memory_.attach(address);
   }
 
   /// Collective. Forms the group of the hosts' leaders, and makes this rank's handle on the barrier.
@@ -259,9 +253,9 @@ class Mpi final : public MpiCluster {
   size_t local_rank_ = 0;                ///< This rank's number in `host_ranks_`.
   MPI_Comm host_ranks_ = MPI_COMM_NULL;  ///< The ranks that share memory with this one.
   MPI_Comm leaders_ = MPI_COMM_NULL;     ///< One rank of each host. Null on a rank that is no leader.
-  MPI_Win window_ = MPI_WIN_NULL;        ///< Owns the shared memory, if there is any.
+  SharedMemory shared_memory_;
 
-  // The two pointers lead into the window, or without a window to this rank's private state.
+  // The two pointers lead into the shared memory, or without any to this rank's private state.
   BarrierState private_barrier_state_{};
   Heartbeat private_heartbeat_{};
   BarrierState* barrier_state_ = &private_barrier_state_;

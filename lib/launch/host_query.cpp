@@ -19,8 +19,18 @@ constexpr size_t kMaxQueriesInFlight = 64;
 /// The status with which ssh reports a failure of its own, and not of the remote command.
 constexpr int kExitSshFailed = 255;
 
-/// The program through which a launcher starts ranks on another host.
-const char* launch_daemon_name(bool is_open_mpi) { return is_open_mpi ? "orted" : "hydra_pmi_proxy"; }
+/// The program through which this build's launcher starts ranks on another host.
+const char* launch_daemon_name() {
+  switch (own_launcher_type()) {
+    case LauncherType::kOpenMpi4:
+      return "orted";
+    case LauncherType::kOpenMpi5:
+      return "prted";
+    case LauncherType::kHydra:
+      break;
+  }
+  return "hydra_pmi_proxy";
+}
 
 bool is_nonempty_file(const std::string& path) {
   std::error_code error;
@@ -31,14 +41,12 @@ bool is_nonempty_file(const std::string& path) {
 /// Whether this host has the launch daemon, in PATH or beside the launcher.
 bool has_launch_daemon() {
   const MpiBuild build = mpi_build();
-  // Open MPI 5 keeps its daemon in places of its own, so it is taken to be there.
-  if (build.open_mpi && !contains(build.name, " v4.")) return true;
   Strings folders = split(environment("PATH"), ":");
   folders.push_back(parent_path(build.launcher));
   std::error_code ignored;
   folders.push_back(parent_path(std::filesystem::canonical(build.launcher, ignored)));
   return std::ranges::any_of(folders, [&](const std::string& folder) {
-    return is_nonempty_file(join_path(folder, launch_daemon_name(build.open_mpi)));
+    return is_nonempty_file(join_path(folder, launch_daemon_name()));
   });
 }
 
@@ -97,20 +105,32 @@ Completed run_query(const Launcher& launcher, const Host& host) {
 HostReply query_host(const Launcher& launcher, const Host& host) {
   const Completed query = run_query(launcher, host);
   HostReply reply{.build_identity = reply_value(query.output, "identity"),
+                  .machine = reply_value(query.output, "machine"),
                   .usable_memory_bytes = parse_digits(reply_value(query.output, "memory")).value_or(0),
                   .network_count = parse_digits(reply_value(query.output, "networks")).value_or(0),
                   .ssh_network = reply_value(query.output, "network"),
-                  .ssh_client_address = reply_value(query.output, "caller")};
+                  .ssh_client_address = reply_value(query.output, "caller"),
+                  .mca_parameter_names = split(reply_value(query.output, "parameters"))};
   if (reply.build_identity.empty()) throw no_reply_error(query, host);
   if (reply.build_identity != build_identity())
     throw build_mismatch(host.name, reply.build_identity, hostname());
-  // On its own machine the launcher needs no daemon.
-  if (!host.is_local && reply_value(query.output, "daemon") != "true") {
-    const char* daemon = launch_daemon_name(launcher.type == LauncherType::kOpenMpi);
-    throw failure(fmt::format("lacks MPI's launch daemon, {}", daemon),
+  // Where this machine shows no daemon either, its MPI keeps that in a place of its own.
+  if (reply_value(query.output, "daemon") != "true" && has_launch_daemon()) {
+    throw failure(fmt::format("lacks MPI's launch daemon, {}", launch_daemon_name()),
                   "install MPI's programs there (openmpi-bin or mpich on Debian), in the same place as here");
   }
   return reply;
+}
+
+/// Throws if two hosts are one machine. A launcher would start its daemon there twice, and may then hang.
+void check_distinct(const Hosts& hosts, const std::vector<HostReply>& replies) {
+  std::map<std::string, std::string> names_by_machine;
+  for (size_t i = 0; i < hosts.size(); ++i) {
+    const auto [first, is_new] = names_by_machine.emplace(replies[i].machine, hosts[i].name);
+    if (is_new) continue;
+    throw failure(fmt::format("the hosts {} and {} are one machine", first->second, hosts[i].name),
+                  fmt::format("name each machine once; {}:2 gives it twice the ranks", first->second));
+  }
 }
 
 }  // namespace
@@ -120,13 +140,17 @@ std::string host_query_reply() {
   const SshConnection connection = ssh_connection();
   const auto ssh_link = std::ranges::find(links, connection.server_address, &Link::address);
   const std::string ssh_network = ssh_link == links.end() ? "" : ssh_link->network;
+  Strings parameter_names;
+  for (const auto& [name, value] : mca_parameters_in_files()) parameter_names.push_back(name);
   std::string lines;
   lines += reply_line("identity", build_identity());
+  lines += reply_line("machine", hostname() + " " + boot_id());
   lines += reply_line("memory", usable_memory());
   lines += reply_line("networks", links.size());
   lines += reply_line("network", ssh_network);
   lines += reply_line("caller", connection.client_address);
   lines += reply_line("daemon", has_launch_daemon());
+  lines += reply_line("parameters", join(parameter_names, " "));
   return lines;
 }
 
@@ -151,7 +175,10 @@ std::vector<HostReply> query_hosts(const Launcher& launcher, const Hosts& hosts)
       }
     }
   }
-  if (!first_error) return replies;
+  if (!first_error) {
+    check_distinct(hosts, replies);
+    return replies;
+  }
   if (!other_failed_hosts.empty())
     first_error->cause += "\n  also failing: " + join(other_failed_hosts, ", ");
   throw Error(*first_error);

@@ -23,7 +23,9 @@ bool is_host_name(std::string_view name) {
     return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_' || c == '@';
   };
   // A name with a leading dash would reach ssh as an option.
-  return !name.empty() && !name.starts_with('-') && std::ranges::all_of(name, is_allowed);
+  const bool has_machine = !name.empty() && !name.ends_with('@') && !contains(name, "@-");
+  return has_machine && !name.starts_with('-') && !name.starts_with('@') &&
+         std::ranges::all_of(name, is_allowed);
 }
 
 /// Parses "NAME" or "NAME:SLOTS". `where` is the flag, or the file and line, that an error names.
@@ -63,6 +65,10 @@ Hosts parse_hostfile_line(std::string_view line, std::string_view where) {
 }
 
 }  // namespace
+
+std::string Host::user() const { return contains(name, "@") ? name.substr(0, name.rfind('@')) : ""; }
+
+std::string Host::machine() const { return contains(name, "@") ? name.substr(name.rfind('@') + 1) : name; }
 
 Hosts parse_hosts(const Strings& words) {
   Hosts hosts;

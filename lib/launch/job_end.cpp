@@ -62,6 +62,20 @@ Error explain_killed_launcher(const EndEvidence& evidence) {
   return killed_at_start_error(rank, evidence.world);
 }
 
+Error unexplained_exit_error(const EndEvidence& evidence) {
+  Error error =
+      failure(fmt::format("the launcher exited with status {} before the job had ended{}",
+                          evidence.launcher_status.value_or(-1), quoted_output(evidence.launcher_output)),
+              feedbench_command("doctor") + " checks the hosts, and " + by_program("--dry-run", "--verbose") +
+                  " shows the launcher's command");
+  if (evidence.world.hosts.empty()) {
+    error.fix +=
+        ". If the launcher refuses an option, as HPE's does, start the ranks yourself: put the launcher "
+        "and its own options in front of this command";
+  }
+  return error;
+}
+
 }  // namespace
 
 Error with_host(Error error, const Joined& world) {
@@ -88,11 +102,7 @@ std::optional<Error> explain_end(const EndEvidence& evidence) {
   // When one rank dies the launcher signals the rest, so a signal is the cause only if nothing else is.
   if (evidence.first_stopped_rank) return evidence.first_stopped_rank;
   if (evidence.is_complete && evidence.launcher_status.value_or(0) == 0) return std::nullopt;
-  return with_shortage_advice(
-      failure(fmt::format("the launcher exited with status {} before the job had ended{}",
-                          evidence.launcher_status.value_or(-1), quoted_output(evidence.launcher_output)),
-              feedbench_command("doctor") + " checks the hosts, and " + by_program("--dry-run", "--verbose") +
-                  " shows the launcher's command"));
+  return with_shortage_advice(unexplained_exit_error(evidence));
 }
 
 }  // namespace feedbench

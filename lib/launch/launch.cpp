@@ -14,8 +14,9 @@ namespace {
 
 constexpr std::chrono::seconds kLauncherVersionTimeout(10);
 
-/// Sets the launcher's `network` and `local_address` from the hosts' replies. MPI tries every network, and
-/// waits long on one that a firewall closes. The network that ssh has just used is known to be open.
+/// Sets the launcher's `network`, `local_address` and `set_on_hosts` from the hosts' replies. MPI tries every
+/// network, and waits long on one that a firewall closes. The network that ssh has just used is known to be
+/// open.
 void choose_network(Launcher& launcher, const Hosts& hosts, const std::vector<HostReply>& replies,
                     const Logger& log) {
   const std::vector<Link> own_links = network_links();
@@ -26,6 +27,9 @@ void choose_network(Launcher& launcher, const Hosts& hosts, const std::vector<Ho
     const HostReply& reply = replies[i];
     log.write(LogLevel::kDebug, "{} answers over the network {}", hosts[i].name, reply.ssh_network);
     if (!has(ssh_networks, reply.ssh_network)) ssh_networks.push_back(reply.ssh_network);
+    for (const std::string& name : reply.mca_parameter_names) {
+      if (!has(launcher.set_on_hosts, name)) launcher.set_on_hosts.push_back(name);
+    }
     if (reply.network_count > 1) any_host_has_several = true;
     // Behind a jump host or NAT, the host sees an address that is not this machine's.
     const bool saw_own_address =
@@ -55,17 +59,33 @@ Strings local_host_names() {
   return names;
 }
 
-/// Throws if `program` says that it belongs to another MPI than ours. One that names neither MPI, such as a
-/// wrapper script, is accepted.
-void check_launcher_matches(const std::string& program, const MpiBuild& build) {
-  const Completed version = run_command({.words = {program, "--version"}}, kLauncherVersionTimeout);
-  const bool is_hydra = contains(version.output, "HYDRA");
-  const bool is_open_mpi = contains(version.output, "Open MPI") || contains(version.output, "OpenRTE");
-  const bool is_of_other_mpi = build.open_mpi ? is_hydra : is_open_mpi;
-  if (!is_of_other_mpi) return;
+/// The type that a launcher says it has. Nothing for one that names neither MPI, such as a wrapper script.
+std::optional<LauncherType> stated_type(const std::string& program) {
+  const std::string version = run_command({.words = {program, "--version"}}, kLauncherVersionTimeout).output;
+  if (contains(version, "HYDRA")) return LauncherType::kHydra;
+  if (contains(version, "OpenRTE") || contains(version, "(Open MPI) 4.")) return LauncherType::kOpenMpi4;
+  if (contains(version, "Open MPI")) return LauncherType::kOpenMpi5;
+  return std::nullopt;
+}
+
+/// Has the launcher use the program that the user has named. Throws if that belongs to another MPI than ours.
+void use_program(Launcher& launcher, const std::string& program) {
+  const MpiBuild build = mpi_build();
+  launcher.program = program;
+  launcher.type = stated_type(program).value_or(launcher.type);
+  if (launcher.is_open_mpi() == build.open_mpi) return;
   throw usage_error(fmt::format("{} belongs to {}, but feedbench is built with {}", program,
-                                is_hydra ? "MPICH" : "Open MPI", build.name),
+                                launcher.is_open_mpi() ? "Open MPI" : "MPICH", build.name),
                     "leave out --mpi-bin, and " + build.launcher + " is used");
+}
+
+/// Open MPI 5 puts the path of its own folder, unquoted, in the command that it has other hosts run.
+void check_mpi_folder_crosses_ssh() {
+  const std::string folder = mpi_build().own_folder;
+  if (folder.empty() || shell_quote(folder) == folder) return;
+  throw usage_error(
+      fmt::format("Open MPI cannot start ranks on other hosts from {}", folder),
+      "unpack feedbench where the path has no blanks, quotes or other signs that a shell reads");
 }
 
 }  // namespace
@@ -78,14 +98,11 @@ Hosts find_hosts(const Strings& names, const std::string& hostfile) {
 
 Launcher find_launcher(const std::string& program, const Strings& user_arguments) {
   const MpiBuild build = mpi_build();
-  Launcher launcher{.type = build.open_mpi ? LauncherType::kOpenMpi : LauncherType::kHydra,
-                    .program = program};
+  Launcher launcher{.type = own_launcher_type(),
+                    .program = path_exists(build.launcher) ? build.launcher : "mpiexec"};
+  if (launcher.is_open_mpi()) launcher.file_parameters = mca_parameters_in_files();
   launcher.add_user_arguments(user_arguments);
-  if (program.empty()) {
-    launcher.program = path_exists(build.launcher) ? build.launcher : "mpiexec";
-  } else {
-    check_launcher_matches(program, build);
-  }
+  if (!program.empty()) use_program(launcher, program);
   return launcher;
 }
 
@@ -99,13 +116,14 @@ Outcome launch_job(const Registry& registry, const Job& job, const Settings& set
   // Inside an allocation the launcher starts ranks through Slurm, and ssh may well be closed.
   const bool uses_ssh = !in_slurm_allocation() && !are_all_local(hosts);
   if (uses_ssh) {
+    check_mpi_folder_crosses_ssh();
     const std::vector<HostReply> replies = query_hosts(launcher, hosts);
     choose_network(launcher, hosts, replies, terminal_logger(job.options.verbosity));
   }
   const Command command = rank_command(launcher, hosts);
   ResultWriter writer(registry, job, settings, results);
   writer.log_detail("Launching: " + command_line(command));
-  supervise(registry, command, job, are_all_local(hosts), writer);
+  supervise(registry, command, job, hosts, writer);
   return writer.outcome();
 }
 

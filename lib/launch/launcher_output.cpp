@@ -43,11 +43,12 @@ std::optional<int> number_after(std::string_view text, std::string_view phrase) 
 int rank_in_process_name(std::string_view text) { return number_after(text, "],").value_or(kUnknownRank); }
 
 /// Open MPI: "mpiexec noticed that process rank 1 with PID 0 on node a exited on signal 9 (Killed)."
+/// Version 5 breaks the line before "signal".
 std::optional<LauncherReport> read_open_mpi_signal(std::string_view output) {
   const std::string_view text = starting_at(output, "noticed that process rank");
-  if (!contains(text, "exited on signal")) return std::nullopt;
-  const int signal = number_after(text, "exited on signal").value_or(0);
-  Error error = killed_rank_error(signal_name(signal));
+  const std::optional<int> signal = number_after(starting_at(text, " exited on"), "signal");
+  if (!signal) return std::nullopt;
+  Error error = killed_rank_error(signal_name(*signal));
   error.rank = number_after(text, "process rank").value_or(kUnknownRank);
   error.host = word_after(text, "on node");
   return LauncherReport{.error = error};
@@ -65,6 +66,29 @@ std::optional<LauncherReport> read_hydra_signal(std::string_view output) {
   // Hydra ends a host's other ranks with SIGKILL too, and on a busy host sometimes reports one of those.
   if (code == SIGKILL) error.cause += "; MPICH's launcher may have named another rank of that host";
   return LauncherReport{.error = error, .pid = number_after(text, "PID").value_or(0)};
+}
+
+/// Intel MPI has a box for each rank of the host: "RANK 1 PID 123 RUNNING AT a", "KILLED BY SIGNAL: 9".
+std::optional<LauncherReport> read_intel_mpi_signal(std::string_view output) {
+  constexpr std::string_view kBoxTitle = "BAD TERMINATION";
+  std::vector<LauncherReport> reports;
+  for (std::string_view rest = starting_at(output, kBoxTitle); !rest.empty();) {
+    const std::string_view next = starting_at(rest.substr(kBoxTitle.size()), kBoxTitle);
+    const std::string_view box = rest.substr(0, rest.size() - next.size());
+    rest = next;
+    const std::optional<int> signal = number_after(box, "KILLED BY SIGNAL:");
+    if (!signal) continue;
+    Error error = killed_rank_error(signal_name(*signal));
+    error.rank = number_after(box, "RANK").value_or(kUnknownRank);
+    error.host = word_after(box, "RUNNING AT");
+    // The launcher ends the other ranks with SIGKILL, so any other signal is the cause.
+    if (*signal != SIGKILL) return LauncherReport{.error = error};
+    reports.push_back({.error = error});
+  }
+  if (reports.empty()) return std::nullopt;
+  // If all have SIGKILL, only the host is known.
+  if (reports.size() > 1) reports.front().error.rank = kUnknownRank;
+  return reports.front();
 }
 
 /// Open MPI: "Remote daemon: [[30961,0],1] on node a".
@@ -92,8 +116,8 @@ std::optional<LauncherReport> read_open_mpi_exit(std::string_view output) {
 }  // namespace
 
 std::optional<LauncherReport> read_launcher_report(const std::string& output) {
-  for (const auto read :
-       {read_open_mpi_signal, read_hydra_signal, read_open_mpi_lost_host, read_open_mpi_exit}) {
+  for (const auto read : {read_open_mpi_signal, read_intel_mpi_signal, read_hydra_signal,
+                          read_open_mpi_lost_host, read_open_mpi_exit}) {
     std::optional<LauncherReport> report = read(output);
     if (report) return report;
   }

@@ -18,7 +18,7 @@ struct LaunchNeeds {
 
 /// The figures were measured with Open MPI 4.1 and MPICH 4.0.
 LaunchNeeds launch_needs(LauncherType type, uint64_t ranks) {
-  if (type == LauncherType::kOpenMpi) return {.open_files = (4 * ranks) + 30, .threads = (4 * ranks) + 4};
+  if (type != LauncherType::kHydra) return {.open_files = (4 * ranks) + 30, .threads = (4 * ranks) + 4};
   return {.open_files = (3 * ranks) + 16, .threads = (2 * ranks) + 2};
 }
 

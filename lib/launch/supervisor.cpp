@@ -1,5 +1,7 @@
 #include "supervisor.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <csignal>
 #include <limits>
@@ -35,19 +37,34 @@ constexpr double kGraceAfterSigterm = 4;
 /// After a failure that the typed command has found, of which the ranks know nothing.
 constexpr double kNoGrace = 0;
 
+/// A warning if the hosts have other numbers of ranks than were planned. Their names are not compared, since
+/// a host may know itself by another one.
+std::optional<std::string> warning_of_other_placement(const Hosts& planned, const Joined& world) {
+  Strings planned_counts;
+  for (const Host& host : planned) planned_counts.push_back(std::to_string(host.ranks));
+  Strings counts;
+  for (const HostRanks& host : world.hosts) counts.push_back(std::to_string(host.ranks.size()));
+  if (std::ranges::is_permutation(counts, planned_counts)) return std::nullopt;
+  return fmt::format(
+      "the launcher has put {} ranks on the hosts, and not {} as planned. Check its settings for "
+      "mapping ranks to hosts",
+      listed(counts, "and"), listed(planned_counts, "and"));
+}
+
 /// The launcher's process, and what has been heard from it. While it lives, stop signals are deferred.
 class Supervisor {
  public:
   /// Starts the launcher, and queues the job for its standard input.
-  Supervisor(const Registry& registry, const Command& launcher, const Job& job, bool is_local,
+  Supervisor(const Registry& registry, const Command& launcher, const Job& job, const Hosts& hosts,
              ResultWriter& writer)
-      : liveness_(job.options.timeouts, is_local),
+      : hosts_(hosts),
+        liveness_(job.options.timeouts, are_all_local(hosts)),
         writer_(writer),
         leftovers_(registry, job),
         redact_(job.redactor()),
         launcher_(launcher) {
     for (const auto& [name, value] : launcher.secret_variables) redact_.add(value);
-    launcher_.send(encode_job(job));
+    launcher_.send(encode_handover({.job = job, .planned_hosts = hosts.size()}));
   }
 
   /// Passes on events until the launcher has ended, its grace period is over, or a stop signal has come.
@@ -133,11 +150,17 @@ class Supervisor {
       handle_ended(*ended);
       return;
     }
-    if (const auto* joined = std::get_if<Joined>(&event)) evidence_.world = *joined;
+    if (const auto* joined = std::get_if<Joined>(&event)) handle_joined(*joined);
     if (const auto* alive = std::get_if<Alive>(&event))
       liveness_.record_sign_of_life(alive->rank, watched_seconds_);
     if (const auto* leftover = std::get_if<Leftover>(&event)) leftovers_.update(*leftover);
     writer_.post(event);
+  }
+
+  void handle_joined(const Joined& world) {
+    evidence_.world = world;
+    const std::optional<std::string> warning = warning_of_other_placement(hosts_, world);
+    if (warning) writer_.post(Note{.kind = Note::Kind::kWarning, .text = *warning});
   }
 
   void handle_ended(const Ended& ended) {
@@ -173,6 +196,7 @@ class Supervisor {
 
   void give_up_within(double seconds) { give_up_at_ = std::min(give_up_at_, watched_seconds_ + seconds); }
 
+  const Hosts& hosts_;
   Liveness liveness_;
   ResultWriter& writer_;
   Leftovers leftovers_;
@@ -204,10 +228,10 @@ void report_launcher_output(const Supervisor& supervisor, bool has_job_failed, R
 
 }  // namespace
 
-void supervise(const Registry& registry, const Command& launcher, const Job& job, bool is_local,
+void supervise(const Registry& registry, const Command& launcher, const Job& job, const Hosts& hosts,
                ResultWriter& writer) {
   adopt_orphans();
-  Supervisor supervisor(registry, launcher, job, is_local, writer);
+  Supervisor supervisor(registry, launcher, job, hosts, writer);
   Ended ended = supervisor.follow_job();
   try {
     report_launcher_output(supervisor, ended.error.has_value(), writer);

@@ -70,7 +70,7 @@ class MpiFiles {
  private:
   void add_if_segment(const std::string& path) {
     // The names of a job's segments differ only in the number at their end.
-    for (const char* prefix : {"/dev/shm/vader_segment.", "/dev/shm/sm_segment.", "/dev/shm/osc_sm."}) {
+    for (const char* prefix : {"/dev/shm/vader_segment.", "/dev/shm/sm_segment."}) {
       if (path.starts_with(prefix)) segment_stems_.insert(without_number(path));
     }
   }

@@ -66,7 +66,7 @@ Strings environment_for(const Command& command) {
   Strings entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string name(*entry, std::strcspn(*entry, "="));
-    if (!variables.contains(name)) entries.emplace_back(*entry);
+    if (!variables.contains(name) && !has(command.withheld_variables, name)) entries.emplace_back(*entry);
   }
   for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
   return entries;
@@ -228,6 +228,8 @@ Completed run_command(const Command& command, std::optional<Duration> timeout) {
 
 std::string command_line(const Command& command) {
   std::string line;
+  if (!command.withheld_variables.empty())
+    line = fmt::format("env -u {} ", join(command.withheld_variables, " -u "));
   for (const auto& [name, value] : command.variables) line += fmt::format("{}={} ", name, shell_quote(value));
   for (const auto& [name, value] : command.secret_variables) line += fmt::format("{}={} ", name, kRedacted);
   Strings words;

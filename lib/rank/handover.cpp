@@ -45,18 +45,18 @@ Error build_mismatch(const std::string& other_host, const std::string& other_ide
   return error;
 }
 
-std::string encode_job(const Job& job) {
-  const std::string bytes = pack(job);
+std::string encode_handover(const Handover& handover) {
+  const std::string bytes = pack(handover);
   return fmt::format("{}\n{}\n{}\n{}", hostname(), build_identity(), bytes.size(), bytes);
 }
 
-Job receive_job(int fd) {
+Handover receive_handover(int fd) {
   const std::string sender_host = read_line(fd);
   const std::string sender_identity = read_line(fd);
   if (sender_identity != build_identity()) throw build_mismatch(sender_host, sender_identity, hostname());
   const std::string size_line = read_line(fd);
   std::string bytes = read_exactly(fd, parse_digits(size_line).value_or(0));
-  return unpack<Job>(std::move(bytes));
+  return unpack<Handover>(std::move(bytes));
 }
 
 }  // namespace feedbench

@@ -1,5 +1,6 @@
 #include "rank/main.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <ranges>
@@ -19,7 +20,7 @@ namespace feedbench {
 namespace {
 
 /// Gives the job, once the ranks have met. Only rank 0 calls it.
-using GetJob = std::function<Job(const Scale&)>;
+using GetJob = std::function<Job(const Topology&)>;
 
 /// Collective. Throws an AgreedError if any rank has another build than rank 0. The messages are two lines of
 /// plain text, the host and its build, since ranks of different versions cannot decode each other's values.
@@ -35,15 +36,25 @@ void check_same_build(Cluster& cluster) {
   throw AgreedError(build_mismatch(host_and_identity[0], host_and_identity[1], hostname()));
 }
 
-/// Ends a process that cannot join the others, and returns its exit status. Only rank 0 reports the error.
+/// Ends a process that cannot join the others, and returns its exit status. Only rank 0 reports the error,
+/// unless the launcher is so little known that there may be no rank 0.
 int refuse_launcher(const Launched& launched, RankEventSink& events) {
   const Error error = launcher_mismatch(launched);
-  if (launched.rank == 0) {
+  if (launched.rank == 0 || launched.size == 0) {
     events.post_out_of_band(Ended{.error = error});
   } else {
     give_rank_zero_time_to_report();
   }
   return error.status;
+}
+
+/// Throws if the ranks are on fewer hosts than planned, as when two names lead to one machine.
+void check_host_count(const Topology& topology, uint64_t planned_hosts) {
+  if (topology.hostnames.size() >= planned_hosts) return;
+  throw failure(fmt::format("the ranks were planned for {} hosts, but have started on only {}: {}",
+                            planned_hosts, topology.hostnames.size(), listed(topology.hostnames, "and")),
+                "check with `ssh HOST hostname` that each name is another machine, and that the launcher's "
+                "settings do not map ranks to hosts");
 }
 
 /// Adds the host of the rank that had the error. A usage error gets none, since it is the same everywhere.
@@ -86,7 +97,7 @@ class RankProcess {
   int run(const GetJob& get_job) {
     watch_with_start_timeout();
     cluster_ = peer_calls_.during("connecting to", join_mpi);
-    if (cluster_->size() != launched_.size) return refuse_launcher(launched_, events_);
+    if (!launched_.has_formed(cluster_->size())) return refuse_launcher(launched_, events_);
 
     Ended ended;
     try {
@@ -125,8 +136,7 @@ class RankProcess {
     watchdog_.configure({.timeout = timeouts_.stall,
                          .timeout_setting = Timeouts::stall_setting(),
                          .cluster = cluster_.get()});
-    const Scale scale{.ranks = topology_.host_of.size(), .hosts = topology_.hostnames.size()};
-    return decided_by_rank_zero(*cluster_, [&] { return get_job(scale); });
+    return decided_by_rank_zero(*cluster_, [&] { return get_job(topology_); });
   }
 
   void run_job(const Job& job) {
@@ -200,18 +210,23 @@ int rank_main(const Registry& registry, RankEventSink& events, const GetJob& get
 
 int serve_as_rank(const Registry& registry) {
   RankEventSink events({.started_by = StartedBy::kTypedCommand});
-  const auto get_job = [](const Scale&) { return receive_job(STDIN_FILENO); };
+  const auto get_job = [](const Topology& topology) {
+    Handover handover = receive_handover(STDIN_FILENO);
+    check_host_count(topology, handover.planned_hosts);
+    return std::move(handover.job);
+  };
   // Until the job brings its timeouts, the typed command does the watching.
   const Timeouts no_timeouts;
   return rank_main(registry, events, get_job, no_timeouts);
 }
 
-int run_as_rank(const Registry& registry, const std::function<Submission()>& submit, const Timeouts& timeouts,
-                bool json) {
+int run_as_rank(const Registry& registry, const std::function<Submission(uint64_t ranks)>& submit,
+                const Timeouts& timeouts, bool json) {
   const bool is_rank_zero = launched_by().value_or(Launched()).rank == 0;
   RankEventSink events({.started_by = StartedBy::kUser, .json = json && is_rank_zero});
-  const auto get_job = [&](const Scale& scale) {
-    auto [request, results] = submit();
+  const auto get_job = [&](const Topology& topology) {
+    const Scale scale{.ranks = topology.host_of.size(), .hosts = topology.hostnames.size()};
+    auto [request, results] = submit(scale.ranks);
     Job job = make_checked_job(registry, request, scale);
     sign_in(registry, job);
     // Under a launcher, standard output looks like a terminal even when it ends up in a log file.

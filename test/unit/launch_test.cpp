@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "launch/launcher.hpp"
 #include "launch/launcher_output.hpp"
 #include "support.hpp"
@@ -36,7 +38,7 @@ TEST_CASE("a host that is named twice gets the slots of both entries") {
 }
 
 TEST_CASE("a word that is not a host is refused") {
-  for (const char* word : {"a:0", "a:x", "-oProxyCommand", "a;b", ":2"})
+  for (const char* word : {"a:0", "a:x", "-oProxyCommand", "a;b", ":2", "me@", "@a", "me@-x"})
     check_error([&] { parse_hosts({word}); }, "is not a host");
 }
 
@@ -53,7 +55,7 @@ TEST_CASE("slots belong to a host on their own line") {
 
 TEST_CASE("the user's launcher arguments win over ours") {
   const Hosts hosts = place_ranks(parse_hosts({"a,b"}), 2);
-  Launcher launcher{.type = LauncherType::kOpenMpi, .program = "mpirun"};
+  Launcher launcher{.type = LauncherType::kOpenMpi4, .program = "mpirun"};
   const Command by_default = launcher.command(hosts, {"x"});
   CHECK(has(by_default.words, "none"));
   CHECK(by_default.variables.at("OMPI_MCA_pml") == "ob1");
@@ -65,7 +67,7 @@ TEST_CASE("the user's launcher arguments win over ours") {
 }
 
 TEST_CASE("the value of a secret variable leaves the launcher's arguments") {
-  Launcher open_mpi{.type = LauncherType::kOpenMpi};
+  Launcher open_mpi{.type = LauncherType::kOpenMpi4};
   open_mpi.add_user_arguments({"-x", "A=1", "-x", "AWS_SECRET_ACCESS_KEY=hidden", "-x", "B"});
   CHECK(join(open_mpi.user_arguments, " ") == "-x A=1 -x AWS_SECRET_ACCESS_KEY -x B");
   CHECK(open_mpi.secret_variables.at("AWS_SECRET_ACCESS_KEY") == "hidden");
@@ -93,4 +95,57 @@ TEST_CASE("a killed rank is found in the output of either launcher") {
   CHECK(hydra.error.host == "b");
 
   CHECK(!read_launcher_report("warning from ssh\n"));
+}
+
+TEST_CASE("a killed rank is found where Open MPI 5 breaks the line") {
+  const LauncherReport report =
+      read_launcher_report(
+          "prterun noticed that process rank 3 with PID 77 on node b exited on\nsignal 9 (Killed).\n")
+          .value_or(LauncherReport());
+  CHECK(report.error.cause == "killed by SIGKILL (signal 9)");
+  CHECK(report.error.rank == 3);
+  CHECK(report.error.host == "b");
+}
+
+// Text in the form of Intel MPI's reports stands in for that MPI.
+TEST_CASE("Intel MPI's report names the rank that its launcher has not killed") {
+  const auto box = [](int rank, int signal) {
+    return fmt::format(
+        "=====\n=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES\n=   RANK {} PID 10{} RUNNING AT b\n"
+        "=   KILLED BY SIGNAL: {} (Some words)\n=====\n",
+        rank, rank, signal);
+  };
+  const Error crash =
+      read_launcher_report(box(4, 9) + box(5, 11) + box(6, 9)).value_or(LauncherReport()).error;
+  CHECK(crash.cause == "killed by SIGSEGV (signal 11)");
+  CHECK(crash.rank == 5);
+  CHECK(crash.host == "b");
+
+  const Error all_killed = read_launcher_report(box(4, 9) + box(5, 9)).value_or(LauncherReport()).error;
+  CHECK(all_killed.cause == "killed by SIGKILL (signal 9)");
+  CHECK(all_killed.rank == -1);
+  CHECK(all_killed.host == "b");
+}
+
+TEST_CASE("a site's choice of components is narrowed, and never contradicted") {
+  const Hosts hosts = place_ranks(parse_hosts({"a,b"}), 2);
+  const auto variables = [&](const McaParameters& in_files) {
+    return Launcher{.program = "mpirun", .file_parameters = in_files}.command(hosts, {"x"}).variables;
+  };
+  CHECK(variables({{"btl", "^uct,openib"}}).at("OMPI_MCA_btl") == "self,vader,tcp");
+  CHECK(!variables({{"btl", "^tcp"}}).contains("OMPI_MCA_btl"));
+  CHECK(!variables({{"pml", "ucx"}}).contains("OMPI_MCA_pml"));
+}
+
+TEST_CASE("Open MPI 5 gets its launcher's parameters under their new names") {
+  const Launcher launcher{.type = LauncherType::kOpenMpi5,
+                          .program = "mpirun",
+                          .file_parameters = {{"plm_rsh_args", "-o Port=2222"}},
+                          .network = "10.0.0.0/24"};
+  const Command command = launcher.command(place_ranks(parse_hosts({"me@a.site,me@b.site"}), 2), {"x"});
+  CHECK(has(command.words, "a.site:1,b.site:1"));
+  CHECK(command.variables.at("PRTE_MCA_plm_ssh_args") == "-o Port=2222 -l me");
+  CHECK(command.variables.at("PRTE_MCA_prte_if_include") == "10.0.0.0/24");
+  CHECK(command.variables.at("PRTE_MCA_prte_keep_fqdn_hostnames") == "1");
+  CHECK(command.variables.at("OMPI_MCA_btl_tcp_if_include") == "10.0.0.0/24");
 }

@@ -10,25 +10,39 @@ namespace feedbench {
 
 /// The MPI that this program was built with.
 struct MpiBuild {
-  bool open_mpi = false;  ///< False for MPICH, and for an MPI that derives from MPICH.
-  std::string name;       ///< The name and version of the loaded library, such as "Open MPI v4.1.4".
-  std::string launcher;   ///< The path of the mpiexec that the build found.
+  bool open_mpi = false;        ///< False for MPICH, and for an MPI that derives from MPICH.
+  std::string name;             ///< The name and version of the loaded library, such as "Open MPI v4.1.4".
+  std::string launcher;         ///< The path of its mpiexec.
+  std::string settings_folder;  ///< Where Open MPI has the site's files of parameters.
+  /// The folder of this MPI if it has come with the program, as in the portable archive. Otherwise empty.
+  std::string own_folder;
 };
 
 /// Describes this program's MPI. It does not start MPI, and may be called before `join_mpi`.
 MpiBuild mpi_build();
 
+/// Tells an MPI that has come with the program where its files are, whatever another MPI has put in the
+/// environment. It changes the environment, so call it before any thread is started.
+void direct_mpi_to_own_folder();
+
+/// The launchers for which advice differs.
+enum class LauncherFamily : uint8_t { kOther, kOpenMpi, kHydra, kSrun };
+
 /// The launcher that started this process, as the environment variables show it.
 struct Launched {
-  std::string launcher;   ///< Its name for messages, such as "Slurm's srun".
+  std::string launcher;  ///< Its name for messages, such as "Slurm's srun".
+  LauncherFamily family = LauncherFamily::kOther;
   int rank = 0;           ///< The rank that it gave this process.
-  int size = 0;           ///< The number of processes that it started.
+  int size = 0;           ///< The number of processes that it started, or 0 if it does not tell.
   bool reachable = true;  ///< False when this program's MPI is known to be unable to talk to the launcher.
-  bool is_srun = false;   ///< Whether it is Slurm's launcher.
+
+  /// Whether an MPI job of that size is the one that the launcher has started. Where its size is unknown, a
+  /// job of one may be one of many, and does not count.
+  [[nodiscard]] bool has_formed(int world_size) const;
 };
 
-/// The launcher of this process, or nothing for a command that was typed, also in a shell inside a Slurm
-/// allocation. It does not start MPI.
+/// The launcher of this process, or nothing for a command that was typed, also in a shell that salloc or
+/// srun has started. It does not start MPI.
 std::optional<Launched> launched_by();
 
 /// The usage error for processes that this program's MPI cannot join into one job, so that each would run
@@ -43,7 +57,7 @@ class MpiCluster : public Cluster {
   /// rank calls this at the same steady rate, from one thread that need not be its main thread. It makes no
   /// MPI call and never blocks.
   virtual std::optional<int> pulse(uint64_t max_silent_calls) = 0;
-  /// Collective. Ends MPI and frees the shared memory, so no collective call and no `pulse` may follow or be
+  /// Collective. Ends MPI, so no collective call and no `pulse` may follow or be
   /// in progress. A rank that exits without this call makes the launcher end the job.
   virtual void finish() = 0;
 };

@@ -15,10 +15,12 @@ constexpr const char* kHostQueryCommand = "probe";
 /// What a host says about itself.
 struct HostReply {
   std::string build_identity;
+  std::string machine;               ///< Its own name and its boot id, which tell it from any other host.
   uint64_t usable_memory_bytes = 0;  ///< The lower of its memory and its cgroup's limit.
   uint64_t network_count = 0;
   std::string ssh_network;         ///< The network over which ssh reached it. Empty if that is not known.
   std::string ssh_client_address;  ///< The address from which it saw that connection come.
+  Strings mca_parameter_names;     ///< The parameters that Open MPI's files set there.
 };
 
 /// The lines with which this host answers the query.
@@ -27,7 +29,7 @@ std::string host_query_reply();
 /// Asks the hosts, up to 64 at a time and for up to 15 s each, and returns their replies in the same order.
 /// This machine answers without ssh. A host fails if it cannot be reached, or lacks this program, its
 /// libraries, MPI's daemon or the same versions. The error then explains the first such host, and lists the
-/// others.
+/// others. It also throws if two hosts are one machine.
 std::vector<HostReply> query_hosts(const Launcher& launcher, const Hosts& hosts);
 
 }  // namespace feedbench

@@ -19,6 +19,11 @@ struct Host {
   uint64_t slots = 1;     ///< The ranks that it takes in each round of `place_ranks`.
   uint64_t ranks = 0;     ///< The ranks that it runs. `place_ranks` sets it.
   bool is_local = false;  ///< Whether it is this machine. `merge_hosts` sets it.
+
+  /// What stands before the "@" in the name. Empty if there is none.
+  [[nodiscard]] std::string user() const;
+  /// The name without a user.
+  [[nodiscard]] std::string machine() const;
 };
 using Hosts = std::vector<Host>;
 

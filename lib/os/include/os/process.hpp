@@ -18,6 +18,7 @@ struct Command {
   Strings words;  ///< The program, which is looked for in PATH, and then its arguments.
   std::map<std::string, std::string> variables;         ///< Added to this process's environment.
   std::map<std::string, std::string> secret_variables;  ///< Added too, but their values are never shown.
+  Strings withheld_variables;  ///< The names of those in this process's environment that it does not get.
 };
 
 /// The command as a user would type it in a shell, with its secrets redacted.

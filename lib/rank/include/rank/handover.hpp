@@ -6,8 +6,8 @@
 //
 //     the name of the host where the command was typed, and a newline
 //     the command's `build_identity`, and a newline
-//     the size of the serialized job in bytes, in decimal, and a newline
-//     the serialized job
+//     the size of the serialized `Handover` in bytes, in decimal, and a newline
+//     the serialized `Handover`
 //
 // The three lines are plain text, so that a rank of another version can refuse a job that it would misread.
 
@@ -22,10 +22,18 @@ std::string build_identity();
 Error build_mismatch(const std::string& other_host, const std::string& other_identity,
                      const std::string& this_host);
 
+/// What the typed command tells rank 0.
+struct Handover {
+  Job job;
+  uint64_t planned_hosts = 1;  ///< On how many hosts it has asked the launcher to put ranks.
+
+  void serialize(auto& archive) { archive(job, planned_hosts); }
+};
+
 /// All that the typed command writes to the launcher's standard input. It may hold secrets.
-std::string encode_job(const Job& job);
-/// Reads what `encode_job` has made from `fd`, and no byte more. It blocks until all has come. Throws if the
-/// input ends before that, or comes from another build.
-Job receive_job(int fd);
+std::string encode_handover(const Handover& handover);
+/// Reads what `encode_handover` has made from `fd`, and no byte more. It blocks until all has come. Throws if
+/// the input ends before that, or comes from another build.
+Handover receive_handover(int fd);
 
 }  // namespace feedbench

@@ -29,10 +29,10 @@ struct Submission {
 };
 
 /// Runs a rank under a user's own launcher, and returns the job's exit status, which is the same on all
-/// ranks. Only rank 0 calls `submit`, and an error from that ends all ranks. `timeouts` hold until the job
-/// brings its own. With `json`, rank 0 prints even an early error as a JSON document. The rank's watchdog
-/// replaces the `CommandWatch`.
-int run_as_rank(const Registry& registry, const std::function<Submission()>& submit, const Timeouts& timeouts,
-                bool json);
+/// ranks. Only rank 0 calls `submit`, with the number of ranks, and an error from that ends all ranks.
+/// `timeouts` hold until the job brings its own. With `json`, rank 0 prints even an early error as a JSON
+/// document. The rank's watchdog replaces the `CommandWatch`.
+int run_as_rank(const Registry& registry, const std::function<Submission(uint64_t ranks)>& submit,
+                const Timeouts& timeouts, bool json);
 
 }  // namespace feedbench
