@@ -9,6 +9,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -22,11 +23,16 @@ using CertificateStore = std::unique_ptr<X509_STORE, decltype(&X509_STORE_free)>
 
 const curl_version_info_data& curl_build() { return *curl_version_info(CURLVERSION_NOW); }
 
-/// The file of the system's authorities, or the empty string. A libcurl that was built on Debian, as in the
-/// archive, does not know where RHEL keeps that file.
+/// The file of the system's authorities, or the empty string. A libcurl that has come in an archive does not
+/// know where this system keeps that file.
 std::string system_ca_file() {
-  constexpr const char* kRhelCaFile = "/etc/pki/tls/certs/ca-bundle.crt";
-  if (path_exists(kRhelCaFile)) return kRhelCaFile;
+  constexpr std::array kCaFiles{"/etc/pki/tls/certs/ca-bundle.crt",                   // RHEL 8 and 9
+                                "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // RHEL 10 and Fedora
+                                "/etc/ssl/certs/ca-certificates.crt",                 // Debian and Ubuntu
+                                "/etc/ssl/ca-bundle.pem"};                            // SUSE
+  for (const char* file : kCaFiles) {
+    if (path_exists(file)) return file;
+  }
   return curl_build().cainfo != nullptr ? curl_build().cainfo : "";
 }
 
