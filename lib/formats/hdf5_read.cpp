@@ -196,8 +196,9 @@ class Hdf5Reader final : public SampleReader {
     if (dataset >= 0) return dataset;
     if (memory_.missing) throw Hdf5Failure();
     if (met_newer_structure()) {
-      throw unsupported(request_, "it is in a newer HDF5 format than " + hdf5_version() + " reads",
-                        "build feedbench with a newer libhdf5, or write the files with h5py's libver='v110'");
+      throw unsupported(request_, "its HDF5 format is newer than this build's library, " + hdf5_version(),
+                        "use feedbench's portable archive, which has a current libhdf5, or write the files "
+                        "with h5py's libver='v110'");
     }
     // If the name does not open as a group either, this line throws Hdf5Failure.
     const Hdf5Id group(H5Gopen2(file, name.c_str(), H5P_DEFAULT));

@@ -12,7 +12,7 @@ import dlio_files
 import h5py
 import numpy
 import pytest
-from harness import PATIENCE, SAMPLES, data_files, feedbench, needs_samples, of_format, run, start
+from harness import PATIENCE, SAMPLES, data_files, feedbench, needs_samples, of_format, read_json, run, start
 from PIL import Image
 
 RANDOM = numpy.random.default_rng(1)
@@ -269,7 +269,13 @@ def test_a_run_reads_arrays_of_any_name():
 def test_hdf5_that_is_newer_than_the_library_is_not_damaged():
     newest = hdf5(lambda file: file.create_dataset("records", data=PIXELS, compression="gzip"), libver="latest")
     flags, _ = place("hdf5", {"newest": newest})
-    assert_read_or_refused("doctor", *flags)
+    feedbench("datagen", *of_format("hdf5", data_folder="own"))
+    library = read_json("own/feedbench-manifest.json")["encoder"]
+    if int(library.split()[1].split(".")[0]) >= h5py.version.hdf5_version_tuple[0]:
+        assert run(*flags)["feedbench"]["samples_read"] == len(PIXELS)
+    else:
+        assert not assert_read_or_refused("doctor", *flags)
+        feedbench("run", *flags, status=1).says(f"newer than this build's library, {library}", "portable archive")
 
 
 @needs_samples
