@@ -15,12 +15,15 @@ from harness import (
     needs_namespaces,
     needs_root,
     needs_samples,
+    needs_slurm,
     own_processes,
     require,
     started,
 )
 from mlpstorage import path_without_sudo
+from slurm_cluster import start_slurm
 from store import CREDENTIALS, Minio, Proxy
+from testbed import Testbed
 
 # MPI libraries keep memory until exit. The unit tests look for leaks in our own code.
 os.environ["ASAN_OPTIONS"] = "detect_leaks=0:handle_segv=0"
@@ -152,3 +155,45 @@ def bucket(minio, proxy):
 def data(bucket):
     """The override of `tiny` for a dataset in a new bucket, which is reached through `proxy`."""
     return {"data_folder": f"s3://{bucket}/a b+é%"}
+
+
+@pytest.fixture(scope="module")
+def bed(privileged, tmp_path_factory):
+    testbed = Testbed(tmp_path_factory.mktemp("testbed"))
+    try:
+        testbed.start()
+        yield testbed
+    finally:
+        testbed.stop()
+
+
+@pytest.fixture
+def head(bed):
+    return {"via": bed.on("head")}
+
+
+@pytest.fixture
+def change(bed):
+    """change(HOST, SCRIPT, UNDO) alters one host for the length of the test."""
+    undo = []
+
+    def apply(host, script, back):
+        bed.run(host, script)
+        undo.append((host, back))
+
+    yield apply
+    for host, script in reversed(undo):
+        bed.run(host, script)
+
+
+@pytest.fixture
+def cover(change):
+    """cover(HOST, PATH, OTHER) makes one host see OTHER at PATH."""
+    Path("empty").mkdir()
+    return lambda host, path, other="empty": change(host, f"mount --bind {other} {path}", f"umount -l {path}")
+
+
+@pytest.fixture(scope="module")
+def slurm(bed, tmp_path_factory):
+    require(needs_slurm)
+    return start_slurm(bed, tmp_path_factory.mktemp("slurm"))

@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FEEDBENCH_BUILD", ROOT / "build"))
 FEEDBENCH = BUILD / "bin" / "feedbench"
 DLIO_BENCHMARK = BUILD / "bin" / "dlio_benchmark"
-MPICH_FEEDBENCH = Path(f"{BUILD}-mpich") / "bin" / "feedbench"
+MPICH_FEEDBENCH = Path(os.environ.get("FEEDBENCH_MPICH_BUILD", f"{BUILD}-mpich")) / "bin" / "feedbench"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "feedbench"
 S3_TOOLS, DLIO = CACHE / "s3" / "bin", CACHE / "dlio" / "bin"
 SAMPLES = ROOT.parent / "shared" / "samples"
@@ -25,7 +25,11 @@ SANITIZED = bool(os.environ.get("FEEDBENCH_SANITIZE"))
 # Only ever reached by a hang.
 PATIENCE = 300
 
-OPEN_MPI = [shutil.which("mpiexec.openmpi") or "mpiexec", "--allow-run-as-root", "--oversubscribe"]
+# The launcher of the MPI that the build has, and the program through which that starts ranks on other hosts.
+MPIEXEC = Path(re.search(r"^MPIEXEC_EXECUTABLE:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M).group(1))
+OPEN_MPI = [str(MPIEXEC), "--allow-run-as-root", "--oversubscribe"]
+MPI_DAEMON = shutil.which("prted", path=MPIEXEC.parent) or shutil.which("orted", path=MPIEXEC.parent)
+PORTABLE = os.environ.get("FEEDBENCH_PORTABLE")
 
 # The reasons for which a test may skip in this run. conftest.py makes any other skip a failure.
 EXPECTED_SKIPS = set()
@@ -66,12 +70,19 @@ def needs_installed(program, *, by_test_sh):
     return expected_skip(not by_test_sh and not found, f"needs {program}, which scripts/test.sh cannot install here")
 
 
+def needs_working_mpich(os_release):
+    if "UBUNTU_CODENAME=noble" in os_release:
+        return expected_skip(True, "needs another MPICH than Ubuntu 24.04's, whose ranks never meet")
+    return needs_installed("mpicxx.mpich", by_test_sh=HAS_APT)
+
+
 def needs_plain_build(why):
     return expected_skip(SANITIZED, f"needs a build without sanitizers: {why}")
 
 
 HAS_APT = bool(shutil.which("apt-get"))
-IS_DEBIAN = Path("/etc/os-release").exists() and "ID=debian" in Path("/etc/os-release").read_text().split()
+OS_RELEASE = Path("/etc/os-release").read_text().split() if Path("/etc/os-release").exists() else []
+IS_DEBIAN = "ID=debian" in OS_RELEASE
 
 needs_root = expected_skip(os.geteuid() != 0, "needs root")
 needs_samples = expected_skip(not SAMPLES.is_dir(), "needs DLIO's samples in ../shared/samples")
@@ -81,7 +92,8 @@ needs_dlio = expected_skip(
 )
 needs_s3 = needs_installed("minio", by_test_sh=shutil.which("micromamba"))
 needs_chromium = needs_installed("chromium", by_test_sh=IS_DEBIAN)
-needs_mpich = needs_installed("mpicxx.mpich", by_test_sh=HAS_APT)
+needs_mpich = needs_working_mpich(OS_RELEASE)
+needs_portable = expected_skip(not PORTABLE, "needs the portable archive, which scripts/test.sh --current makes")
 needs_sshd = needs_installed("sshd", by_test_sh=HAS_APT)
 needs_slurm = needs_installed("slurmd", by_test_sh=HAS_APT)
 needs_default_build = expected_skip(BUILD.resolve() != (ROOT / "build").resolve(), "needs build/ as the build")
@@ -98,7 +110,7 @@ needs_fuse = expected_skip(not (Path("/dev/fuse").exists() and shutil.which("fus
 needs_two_cpus = expected_skip(len(os.sched_getaffinity(0)) < 2, "needs two CPUs", in_ci=False)
 needs_time_namespaces = expected_skip(not Path("/proc/self/ns/time").exists(), "needs time namespaces", in_ci=False)
 needs_ipv6 = expected_skip(not has_ipv6_loopback(), "needs the address ::1")
-needs_orted = expected_skip(not shutil.which("orted"), "needs the orted of Open MPI 4", in_ci=False)
+needs_mpi_daemon = expected_skip(not MPI_DAEMON, "needs Open MPI's daemon beside its launcher", in_ci=False)
 
 # An AU target that any run meets, however busy the machine.
 ANY_AU = 0.0001

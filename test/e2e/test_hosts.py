@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from harness import (
     FEEDBENCH,
+    MPI_DAEMON,
     MPICH_FEEDBENCH,
     OPEN_MPI,
     assert_no_success,
@@ -21,8 +22,8 @@ from harness import (
     endless,
     feedbench,
     model,
+    needs_mpi_daemon,
     needs_mpich,
-    needs_orted,
     needs_s3,
     needs_sshd,
     needs_time_namespaces,
@@ -38,54 +39,10 @@ from harness import (
     tiny,
 )
 from store import CREDENTIALS, SECRET, Minio
-from testbed import CLIENTS, NETWORK, SECOND_NETWORK, Testbed
+from testbed import CLIENTS, NETWORK, SECOND_NETWORK, placement
 
 pytestmark = needs_sshd
 ALL = ["--hosts", "h1,h2,h3"]
-
-
-@pytest.fixture(scope="module")
-def bed(privileged, tmp_path_factory):
-    testbed = Testbed(tmp_path_factory.mktemp("testbed"))
-    try:
-        testbed.start()
-        yield testbed
-    finally:
-        testbed.stop()
-
-
-@pytest.fixture
-def head(bed):
-    return {"via": bed.on("head")}
-
-
-@pytest.fixture
-def change(bed):
-    """change(HOST, SCRIPT, UNDO) alters one host for the length of the test."""
-    undo = []
-
-    def apply(host, script, back):
-        bed.run(host, script)
-        undo.append((host, back))
-
-    yield apply
-    for host, script in reversed(undo):
-        bed.run(host, script)
-
-
-@pytest.fixture
-def cover(change):
-    """cover(HOST, PATH, OTHER) makes one host see OTHER at PATH."""
-    Path("empty").mkdir()
-    return lambda host, path, other="empty": change(host, f"mount --bind {other} {path}", f"umount -l {path}")
-
-
-def placement(result):
-    hosts = result["feedbench"]["hosts"]
-    per_host = ["host_cpu_count", "host_memory_GB", "potential_caching"]
-    assert {result["num_hosts"], *(len(result[key]) for key in per_host)} == {len(hosts)}
-    assert all(result["host_memory_GB"])
-    return {host["hostname"]: host["ranks"] for host in hosts}
 
 
 @pytest.mark.parametrize(
@@ -172,10 +129,10 @@ def test_a_host_without_a_library_is_named(head, cover):
     refused(head, "host h3", "lacks a library", "libisal")
 
 
-@needs_orted
+@needs_mpi_daemon
 def test_a_host_without_mpis_daemon_is_named(head, cover):
-    cover("h1", shutil.which("orted"), "/dev/null")
-    refused(head, "host h1", "orted")
+    cover("h1", MPI_DAEMON, "/dev/null")
+    refused(head, "host h1", Path(MPI_DAEMON).name)
 
 
 def test_a_host_with_another_version_is_named(bed, head, cover):

@@ -140,8 +140,10 @@ def test_doctor_checks_without_writing():
     feedbench("doctor", *tiny(num_files_train=9), status=2).says("num_files_train=8")
 
 
-def test_ranks_that_share_no_memory_still_meet_and_count_as_one_host():
-    result = run(*simulated(), "-n", 4, "--mpi-params", "--mca osc ^sm")
+def test_ranks_that_share_no_memory_still_meet_and_count_as_one_host(privileged):
+    """As ranks in containers of their own do."""
+    alone = ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" -lt 2 ] || exec unshare --ipc "$0" "$@"; exec "$0" "$@"']
+    result = run(*simulated(), via=[*OPEN_MPI, "-n", 4, *alone])
     assert (result["num_hosts"], result["feedbench"]["samples_read"]) == (1, 64)
 
 

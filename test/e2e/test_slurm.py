@@ -1,6 +1,8 @@
-"""A real one-node Slurm, started for these tests in namespaces of its own."""
+"""A real Slurm with a node of 7 CPUs and one of 1, started for these tests on the test hosts."""
 
 import os
+import pty
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,73 +10,23 @@ from pathlib import Path
 import pytest
 from harness import (
     FEEDBENCH,
+    MPICH_FEEDBENCH,
+    PATIENCE,
     ROOT,
     counts,
     feedbench,
-    needs_slurm,
+    needs_mpich,
+    needs_sshd,
     run,
+    simulated,
+    started,
     summary,
     tiny,
-    wait_until_serving,
 )
-from testbed import Testbed
+from testbed import placement
 
-pytestmark = needs_slurm
-
-CONFIGURATION = """\
-ClusterName=test
-SlurmctldHost=node(127.0.0.1)
-SlurmUser=root
-AuthInfo=socket=/run/munge.socket
-StateSaveLocation={folder}
-SlurmdSpoolDir={folder}/spool
-SlurmctldLogFile={folder}/slurmctld.log
-SlurmdLogFile={folder}/slurmd.log
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-MpiDefault=none
-SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0
-ReturnToService=2
-NodeName=node NodeAddr=127.0.0.1 CPUs=8
-PartitionName=all Nodes=node Default=YES State=UP
-"""
-
-
-@pytest.fixture(scope="module")
-def slurm(privileged, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("slurm")
-    (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder))
-    # Nothing here uses cgroups, and the version 1 plug-in is the one that loads without systemd.
-    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
-    (folder / "spool").mkdir()
-    (folder / "hosts").write_text("127.0.0.1 localhost node\n")
-    (folder / "munge.key").write_bytes(os.urandom(128))
-    (folder / "munge.key").chmod(0o600)
-    bed = Testbed(folder)
-
-    def node():
-        return [*bed.on("node"), "env", f"SLURM_CONF={folder}/slurm.conf"]
-
-    def serve(*words):
-        bed.daemons.insert(0, subprocess.Popen([*node(), *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
-
-    def is_idle():
-        return b"idle" in subprocess.run([*node(), "sinfo"], capture_output=True).stdout
-
-    try:
-        bed.add_host("node")
-        # Name lookups need an address besides loopback.
-        bed.run("node", "mount -t tmpfs none /run; ip link add br0 up type bridge; ip addr add 198.18.2.1/24 dev br0")
-        files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
-        serve("munged", "--foreground", "--force", "--socket=/run/munge.socket", *files)
-        wait_until_serving(lambda: "munge.socket" in bed.run("node", "ls /run"), *bed.daemons)
-        serve("slurmctld", "-D")
-        serve("slurmd", "-D")
-        wait_until_serving(is_idle, *bed.daemons)
-        yield node
-    finally:
-        bed.stop()
+pytestmark = needs_sshd
+BUILDS = [pytest.param(FEEDBENCH, id="ompi"), pytest.param(MPICH_FEEDBENCH, id="mpich", marks=needs_mpich)]
 
 
 @pytest.fixture
@@ -94,10 +46,63 @@ def test_the_sbatch_example_gives_the_counts_of_a_local_run(slurm, local):
     script = ROOT / "configs" / "resnet50.sbatch"
     feedbench(*tiny()[4:], "-r", "out", via=sbatch, program=script, env={"FEEDBENCH": str(FEEDBENCH)})
     assert counts(summary()) == local
-    assert summary()["hostname"] == "node"
+    assert summary()["hostname"] == "h1"
 
 
 def test_srun_without_pmi_is_refused_before_any_io(slurm):
     done = feedbench("run", *tiny(), "-r", "out", via=[*slurm(), "srun", "--mpi=none", "-n", 3], status=2)
     done.says("no PMI", "Open MPI", "srun --mpi=pmix")
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("program", BUILDS)
+def test_ranks_are_spread_evenly_over_nodes_with_7_tasks_and_1(slurm, program):
+    salloc = [*slurm(), "salloc", "-N", 2, "-n", 8]
+    assert feedbench("SLURM_TASKS_PER_NODE", via=salloc, program="printenv").out == "7,1\n"
+    assert placement(run(*simulated(), via=salloc, program=program)) == {"h1": 4, "h2": 4}
+    assert placement(run(*simulated(), "-n", 7, via=salloc, program=program)) == {"h1": 4, "h2": 3}
+
+
+def type_in_terminal(words, line):
+    """Runs a command in a terminal, and types the line at its prompt. Both must succeed."""
+    terminal, its_end = pty.openpty()
+    process = subprocess.Popen([str(word) for word in words], stdin=its_end, stdout=its_end, stderr=its_end)
+    started.append(process)
+    os.close(its_end)
+    shown = b""
+    with open(terminal, "r+b", buffering=0) as stream:
+        while b"ready>" not in shown:
+            shown += stream.read(4096)
+        stream.write(f"{line} > shown 2>&1; exit\n".encode())
+        status = process.wait(PATIENCE)
+    assert status == 0, Path("shown").read_text()
+
+
+@pytest.mark.parametrize("program", BUILDS)
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        ("-N 2 --mpi=none", {"h1": 2, "h2": 2}),
+        ("-N 2 --mpi=pmix", {"h1": 2, "h2": 2}),
+        ("-N 2 --mpi=pmi2", {"h1": 2, "h2": 2}),
+        ("-N 1 -w h1 --mpi=pmix", {"h1": 4}),
+    ],
+)
+def test_a_command_that_is_typed_in_a_shell_of_srun_launches_its_job(slurm, step, expected, program):
+    # The variable is what MpiDefault sets, for the launcher's own steps too.
+    default = f"SLURM_MPI_TYPE={step.split('=')[1]}"
+    shell = [*slurm(), default, "PS1=ready>", "srun", *step.split(), "--pty", "bash", "--norc"]
+    type_in_terminal(shell, shlex.join(map(str, [program, "run", *simulated(), "-n", 4, "-r", "out"])))
+    assert placement(summary()) == expected
+
+
+def test_a_script_that_is_the_only_task_of_a_step_launches_its_job(slurm):
+    script = ["srun", "--mpi=pmix", "-n", 1, "-w", "h1", "sh", "-ec", '"$0" "$@"; true']
+    assert placement(run(*simulated(), "-n", 3, via=[*slurm(), *script])) == {"h1": 3}
+
+
+def test_tasks_that_have_a_terminal_are_still_ranks(slurm):
+    Path("task").write_text(f'[ "$SLURM_PROCID" = 0 ] && echo "ready>"\n{FEEDBENCH} "$@" > shown 2>&1\n')
+    srun = ["srun", "--mpi=pmix", "-n", 2, "-w", "h1", "--pty", "sh", "task", "run", *simulated(), "-r", "out"]
+    type_in_terminal([*slurm(), *srun], "")
+    assert placement(summary()) == {"h1": 2} and not Path("out/earlier").exists()

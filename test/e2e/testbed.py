@@ -10,12 +10,22 @@ from pathlib import Path
 from harness import wait_until_serving
 
 CLIENTS = ["h1", "h2", "h3"]
+# Names as sites have them. Neither "a" nor "b" resolves, and "worker" does.
+OTHER_NAMES = {"h1": "a.site.test worker.1.test worker node_a", "h2": "b.site.test worker.2.test node_b"}
 # Both ranges are reserved for benchmarks, and exist only inside the namespaces.
 NETWORK, SECOND_NETWORK = "198.18.1", "198.18.0"
 
 
 def sh(*words):
     return subprocess.run([str(word) for word in words], check=True, capture_output=True, text=True).stdout
+
+
+def placement(result):
+    hosts = result["feedbench"]["hosts"]
+    per_host = ["host_cpu_count", "host_memory_GB", "potential_caching"]
+    assert {result["num_hosts"], *(len(result[key]) for key in per_host)} == {len(hosts)}
+    assert all(result["host_memory_GB"])
+    return {host["hostname"]: host["ranks"] for host in hosts}
 
 
 class Testbed:
@@ -37,6 +47,7 @@ class Testbed:
 
     def start(self):
         names = "".join(f"{NETWORK}.{number} {name}\n" for number, name in enumerate(["head", *CLIENTS, "gone"], 1))
+        names += "".join(f"{NETWORK}.{CLIENTS.index(host) + 2} {more}\n" for host, more in OTHER_NAMES.items())
         (self.folder / "hosts").write_text("127.0.0.1 localhost\n" + names)
         sh("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "key")
         (self.folder / "ssh_config").write_text(
