@@ -1,8 +1,27 @@
 #!/usr/bin/env bash
-# Makes an archive that needs only glibc and MPI and, on Debian or Ubuntu, a .deb. Both go to build/packages.
+# Makes packages in build/packages.
+#   package.sh              an archive that needs this system's glibc and MPI and, on Debian or Ubuntu, a .deb
+#   package.sh --portable   an archive with its own MPI, for any Linux from RHEL 8 on
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
+# shellcheck source=scripts/conda.sh
+source "$root/scripts/conda.sh"
+
+case ${1:-} in
+  '') ;;
+  --portable)
+    install_conda_packages
+    with_conda configure current
+    with_conda compile build-current
+    make_portable_archive
+    exit
+    ;;
+  *)
+    say "Usage: package.sh [--portable]"
+    exit 2
+    ;;
+esac
 
 install_packages "${build_packages[@]}" dpkg-dev file
 build_programs
