@@ -26,6 +26,11 @@ bool uses_counted_paths(const Mount& mount) {
              mount.type);
 }
 
+/// Whether the file system may read from the host's own block devices, and not only from servers.
+bool may_use_disks(const Mount& mount) {
+  return mount.is_local() || has({"gpfs", "gfs2", "ocfs2"}, mount.type);
+}
+
 }  // namespace
 
 std::optional<bool> served_from_cache(const Run& run, const Mount& mount, const HostUse& use) {
@@ -47,7 +52,8 @@ std::optional<bool> served_from_cache(const Run& run, const Mount& mount, const 
 
   // Bytes are missing from the counters. That shows a cache only if they cannot have come another way.
   // Direct reads bypass the page cache, so they have.
-  if (run.direct || !uses_counted_paths(mount) || !network_bytes || !block_bytes) return std::nullopt;
+  if (run.direct || !uses_counted_paths(mount) || !network_bytes) return std::nullopt;
+  if (may_use_disks(mount) && !block_bytes) return std::nullopt;
   const bool server_may_be_here = !mount.is_local() && use.usage.loopback_bytes.value_or(0) >= enough_bytes;
   if (server_may_be_here) return std::nullopt;
   return true;

@@ -83,27 +83,46 @@ void read_network_bytes(const std::string& root, HostUsage& usage) {
   if (!all_counted) usage.network_bytes.reset();
 }
 
-/// The bytes that have been read from a block device, which is given by its folder in /sys.
+/// Whether a block device, given by its folder in /sys, has its statistics switched off. They then stay at
+/// whatever they were.
+bool has_statistics_off(const std::string& device) {
+  const std::string disk = path_exists(device + "/partition") ? device + "/.." : device;
+  // RAID and device-mapper devices have neither entry. Older kernels count for them although the switch is 0.
+  const bool obeys_switch = path_exists(disk + "/device") || path_exists(disk + "/mq");
+  return obeys_switch && number_in(disk + "/queue/iostats") == 0;
+}
+
+/// The bytes that have been read from a block device, which is given by its folder in /sys. Nothing for one
+/// that keeps no statistics, as an NVMe namespace with native multipath does on many kernels.
 Counter bytes_read_from_device(const std::string& device) {
   constexpr size_t kSectorsReadField = 2;
   constexpr uint64_t kSectorBytes = 512;  // The kernel's unit, whatever the device's own sector size.
   const Counter sectors = field(fields_of(read_file(device + "/stat").value_or("")), kSectorsReadField);
-  if (!sectors) return std::nullopt;
+  // Mounting reads a device, and so does the search for its partitions. One that shows no bytes counts none.
+  if (!sectors || *sectors == 0 || has_statistics_off(device)) return std::nullopt;
   return *sectors * kSectorBytes;
 }
 
+/// Whether an entry of /sys/block is a disk that may hold data, and whose bytes no other disk repeats.
+bool is_disk_with_data(const std::string& disk) {
+  // Loop, RAID and device-mapper devices have no "device". A hidden one is a path to an NVMe namespace.
+  if (!path_exists(disk + "/device") || number_in(disk + "/hidden") == 1) return false;
+  const bool is_unused_drive = number_in(disk + "/removable") == 1 && !bytes_read_from_device(disk);
+  return number_in(disk + "/size") != 0 && !is_unused_drive;
+}
+
 Counter read_block_bytes(const std::string& root, const Mount& mount) {
-  const Counter of_mount = bytes_read_from_device(root + "/sys/dev/block/" + mount.device);
-  // Mounting reads a device, so a device that shows no bytes keeps no statistics.
-  if (of_mount == 0) return std::nullopt;
-  if (of_mount) return of_mount;
+  const std::string of_mount = root + "/sys/dev/block/" + mount.device;
+  if (path_exists(of_mount + "/stat")) return bytes_read_from_device(of_mount);
   // The file system names no one device (btrfs, ZFS, overlays, SAN file systems), so every disk counts.
   Counter total;
   for (const auto& name : names_in(root + "/sys/block")) {
     const std::string disk = fmt::format("{}/sys/block/{}", root, name);
-    // Loop, RAID and device-mapper devices have no "device", and would repeat the bytes of the disks below
-    // them.
-    if (path_exists(disk + "/device")) add(total, bytes_read_from_device(disk));
+    if (!is_disk_with_data(disk)) continue;
+    const Counter bytes = bytes_read_from_device(disk);
+    // The data may lie on the very disk that counts nothing.
+    if (!bytes) return std::nullopt;
+    add(total, bytes);
   }
   return total;
 }

@@ -1,5 +1,7 @@
 """Cold reads, and telling them from cached ones."""
 
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -54,6 +56,23 @@ def test_what_cannot_be_measured_is_unknown(privileged):
     hide = "mount -t tmpfs none /sys/block && mount -t tmpfs none /sys/dev"
     result = host(run(*tiny(), via=["unshare", "--mount", "sh", "-c", hide + ' && exec "$0" "$@"']))
     assert (result["block_device_bytes_read"], result["served_from_cache"]) == ("unknown", "unknown")
+
+
+def test_a_disk_whose_counters_stand_still_is_not_taken_for_a_cache(mount):
+    """A loop device with its statistics switched off stands in for an NVMe namespace with native multipath."""
+    subprocess.run(["mkfs.ext4", "-q", "disk.img", "16M"], check=True, capture_output=True)
+    mount("disk", "-o", "loop", "disk.img")
+    flags = tiny(data_folder="disk/data", record_length=65536)
+    feedbench("datagen", *flags)
+    device = os.stat("disk").st_dev
+    switch = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/queue/iostats")
+    before = switch.read_text()
+    try:
+        switch.write_text("0")
+        assert "client cache" not in feedbench("run", *flags, "-r", "out").err
+        assert (host(summary())["block_device_bytes_read"], host(summary())["served_from_cache"]) == ("unknown",) * 2
+    finally:
+        switch.write_text(before)
 
 
 def test_a_site_command_runs_once_a_host_and_epoch_and_is_neither_timed_nor_a_stall():

@@ -46,6 +46,43 @@ TEST_CASE("a host's counters count each byte once, and are unknown where one is 
   CHECK(usage().block_bytes == 4096);
 }
 
+TEST_CASE("a disk that keeps no statistics leaves the bytes from disks unknown") {
+  const TemporaryFolder root;
+  const auto put = [&](const std::string& path, const std::string& text) {
+    make_folders(parent_path(root.path + path));
+    publish_file(root.path + path, text + "\n");
+  };
+  const auto add_disk = [&](const std::string& name, const std::string& sectors_read) {
+    put("/sys/block/" + name + "/device/model", "any");
+    put("/sys/block/" + name + "/stat", "1 0 " + sectors_read + " 0");
+  };
+  // ZFS names no one device, so all disks count.
+  const auto of_all_disks = [&] { return host_usage({.device = "0:50"}, root.path).block_bytes; };
+  add_disk("sda", "8");
+  add_disk("sr0", "0");
+  put("/sys/block/sr0/removable", "1");
+  CHECK(of_all_disks() == 4096);
+  add_disk("nvme0n1", "0");
+  CHECK(!of_all_disks());
+  add_disk("nvme0n1", "16");
+  add_disk("nvme0c0n1", "16");
+  put("/sys/block/nvme0c0n1/hidden", "1");
+  CHECK(of_all_disks() == 4096 + 8192);
+  put("/sys/block/sda/queue/iostats", "0");
+  CHECK(!of_all_disks());
+
+  // A logical volume counts whatever its switch says.
+  put("/sys/dev/block/253:0/stat", "1 0 8 0");
+  put("/sys/dev/block/253:0/queue/iostats", "0");
+  CHECK(host_usage({.device = "253:0"}, root.path).block_bytes == 4096);
+
+  const HostUse without_disks{.bytes_read = 1000, .usage = {.network_bytes = 10}};
+  const Run run{.traits = {.mounted = true}};
+  CHECK(served_from_cache(run, {.type = "nfs4"}, without_disks) == true);
+  CHECK(!served_from_cache(run, {.type = "gpfs"}, without_disks).has_value());
+  CHECK(!served_from_cache(run, {.type = "zfs"}, without_disks).has_value());
+}
+
 TEST_CASE("reads count as cached only where the counters would have seen them arrive") {
   const auto cached = [](const std::string& type, uint64_t network, uint64_t loopback, bool direct) {
     const HostUse use{.bytes_read = 1000,
