@@ -5,11 +5,15 @@
 //            level then passes.
 //   confirm  Makes a full run at the highest level that passed, and steps down until a full run passes.
 //
+// Every job clears the kernel's caches, but a file system's own cache and a server's survive that. So the
+// trials go through the dataset in turn, and each reads the files that have gone unread for longest.
+//
 // The search counts in levels. Level N is N ranks on each host or, where the goal's load is a workload key,
 // the value N for that key.
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/files.hpp"
@@ -44,6 +48,11 @@ struct FinishedRun {
   std::string line;  ///< To print.
 };
 
+bool is_any_host_cached(const Summary& summary) {
+  return std::ranges::any_of(summary.hosts,
+                             [](const HostSummary& host) { return host.served_from_cache == true; });
+}
+
 /// One search. The arguments of its constructor, but for the request, must outlive it.
 class Searcher {
  public:
@@ -62,6 +71,7 @@ class Searcher {
     const auto guide = guide_for(request_);
     tuning_ = guide->tuning();
     kind_ceiling_ = guide->ceiling();
+    files_ = guide->files();
     if (kind_ceiling_ && kind_ceiling_->load == 0) throw Error(kind_ceiling_->too_low);
     goal_ = plan_goal(*guide);
     load_per_level_ = load_is_ranks() ? options.hosts.size() : 1;
@@ -96,7 +106,7 @@ class Searcher {
     std::string conclusion;
     if (record_.maximum) {
       conclusion = answer_lines(record_, *record_.maximum, kind_ceiling_) + from_kind.text +
-                   cause_lines(record_, failure_.entry.load);
+                   cause_lines(record_, failure_.entry.load) + cache_lines(record_);
     }
     return {.record = std::move(record_), .conclusion = conclusion, .status = status};
   }
@@ -250,7 +260,7 @@ class Searcher {
     const auto guide = guide_for(tuned_request());
     for (int doublings = 0;; ++doublings) {
       const Trial trial = guide->trial(ranks_at(level), options_.probe_seconds, doublings);
-      FinishedRun run = run_job(level, trial.overrides, std::nullopt);
+      FinishedRun run = run_job(level, trial, std::nullopt);
       // After a miss by half of the threshold or more, a longer trial would only take longer to fail.
       const bool is_within_reach = goal_.margin(run.entry.goal_value) > -goal_.threshold / 2;
       const bool can_be_longer = trial.can_be_longer && doublings < kMostDoublings;
@@ -264,19 +274,23 @@ class Searcher {
 
   /// Launches one job and waits for it: a confirming run whose results go to `folder`, or without a folder a
   /// trial. Throws `JobFailed` unless the job is complete.
-  FinishedRun run_job(uint64_t level, const Strings& overrides, const std::optional<std::string>& folder) {
+  FinishedRun run_job(uint64_t level, const Trial& shortening, const std::optional<std::string>& folder) {
     JobRequest request = tuned_request();
     request.options.ranks = ranks_at(level);
     if (!load_is_ranks()) request.settings.apply(fmt::format("{}={}", goal_.load.key, level));
-    for (const auto& assignment : overrides) request.settings.apply(assignment);
+    for (const auto& assignment : shortening.overrides) request.settings.apply(assignment);
 
     const bool trial = !folder.has_value();
+    const bool moves_on = trial && files_ > 0;
+    if (moves_on) request.options.files_passed = files_passed_;
+    const bool reread = moves_on && files_passed_ + shortening.files > files_;
     const Outcome outcome = launch_(request, {.folder = folder,
                                               .is_trial = trial,
                                               .prints_storage = record_.trials.empty(),
                                               .result_is_message = true});
     if (outcome.status != 0) throw JobFailed{.status = outcome.status, .error = outcome.error};
     const Summary& summary = outcome.summary;
+    files_passed_ += shortening.files + summary.files_probed;
     measured_memory_gib_ = 0;
     for (const HostSummary& host : summary.hosts) measured_memory_gib_ += host.usable_memory_gib;
 
@@ -295,6 +309,8 @@ class Searcher {
                           .rate = rate == nullptr ? 0 : rate->value,
                           .passed = summary.met_goal || (trial && reached_unearned),
                           .steady = summary.steady,
+                          .reread = reread,
+                          .cached = is_any_host_cached(summary),
                           .bottleneck = summary.verdict.bottleneck,
                           .folder = folder,
                           .details = from_kind.json};
@@ -350,6 +366,7 @@ class Searcher {
   uint64_t load_per_level_ = 1;
   uint64_t top_level_ = 0;        ///< The highest level that may be tried.
   std::string top_level_reason_;  ///< The value of `limited_by` if that level passes.
+  uint64_t files_ = 0;            ///< That the trials go through in turn.
 
   // These change as the search goes on.
   std::optional<Tuning> tuning_;
@@ -358,6 +375,7 @@ class Searcher {
   FinishedRun failure_;                      ///< The run that failed at `lowest_failed_`.
   std::optional<uint64_t> estimated_level_;  ///< Where the goal should just be met, once a run has shown it.
   double measured_memory_gib_ = 0;           ///< Of all hosts together, in the latest job.
+  uint64_t files_passed_ = 0;                ///< By all trials so far. Past `files_` they have started over.
   SearchRecord record_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 namespace feedbench {
@@ -44,6 +45,8 @@ std::string run_line(const SearchRecord& search, const SearchRun& run, const std
   if (!search.rate_unit.empty()) line += fmt::format(", {:.0f} {}", run.rate, search.rate_unit);
   line += run.passed ? ": passes" : fmt::format(": fails ({})", run.bottleneck);
   if (!run.steady) line += ", not steady";
+  if (run.reread) line += ", on files read before";
+  if (run.cached) line += ", from a cache";
   return line + "\n";
 }
 
@@ -72,6 +75,22 @@ std::string cause_lines(const SearchRecord& search, uint64_t failed_load) {
   // The verdict's other advice is to run find-max or --explain, which the search has just done.
   if (verdict.more_in_flight_helps == false) lines += "  More threads will not help.\n";
   if (verdict.more_in_flight_helps == true) lines += "  " + verdict.advice + "\n";
+  return lines;
+}
+
+std::string cache_lines(const SearchRecord& search) {
+  std::string lines;
+  const auto rereads = std::ranges::count_if(search.trials, &SearchRun::reread);
+  if (rereads > 0) {
+    lines += fmt::format(
+        "The dataset is too small to give each probe files of its own: {} of {} read some again, which the "
+        "cache of a file system (ZFS, GPFS) or of a server may have held.\n",
+        rereads, counted(search.trials.size(), "probe"));
+  }
+  const bool is_answer_cached = !search.confirmations.empty() && search.confirmations.back().passed &&
+                                search.confirmations.back().cached;
+  if (is_answer_cached) lines += "A client's cache served the full run, so the storage may feed fewer.\n";
+  if (!lines.empty()) lines += "  Generate more files, or clear such a cache with --before-epoch COMMAND.\n";
   return lines;
 }
 

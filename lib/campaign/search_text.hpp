@@ -21,4 +21,8 @@ std::string answer_lines(const SearchRecord& search, const Maximum& maximum,
 /// The verdict on the lowest load that failed, which is `failed_load`. Empty if the search has no verdict.
 std::string cause_lines(const SearchRecord& search, uint64_t failed_load);
 
+/// The lines that say that a cache may have served the trials or the confirming run. Empty if nothing shows
+/// it.
+std::string cache_lines(const SearchRecord& search);
+
 }  // namespace feedbench

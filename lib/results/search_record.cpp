@@ -17,6 +17,8 @@ void members(auto& io, SearchRun& run) {
   io("rate", run.rate);
   io("passed", run.passed);
   io("steady", run.steady);
+  io("reread", run.reread);
+  io("cached", run.cached);
   io("bottleneck", run.bottleneck);
   io.if_set("folder", run.folder);
 }

@@ -11,6 +11,7 @@
 #include "cluster/values.hpp"
 #include "kinds/train.hpp"
 #include "queue_evidence.hpp"
+#include "shards.hpp"
 #include "step_time.hpp"
 #include "summary.hpp"
 
@@ -114,11 +115,10 @@ class Epoch {
 
   /// Starts the loader's threads on this rank's shard of the pass.
   [[nodiscard]] std::unique_ptr<Loader> start_reading(const Pass& pass) const {
-    const Shuffle shuffle = training_.shuffle(number_, context_.facts().run_seed);
     return training_.loader->start({.storage = storage_,
                                     .format = training_.dataset.format(),
                                     .files = pass.split == kTrain ? catalog_.train : catalog_.valid,
-                                    .shard = Shard(pass, cluster_.rank(), shuffle),
+                                    .shard = shard_of_epoch(context_, training_, pass, number_),
                                     .reader = training_.reader,
                                     .checksums = training_.storage.checksums,
                                     .seed = seed_for(pass.split)});

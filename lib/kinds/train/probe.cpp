@@ -10,6 +10,7 @@
 #include "bench/datasets.hpp"
 #include "cluster/values.hpp"
 #include "kinds/train.hpp"
+#include "shards.hpp"
 #include "storage/forwarding.hpp"
 
 namespace feedbench {
@@ -157,6 +158,23 @@ Shard shard_after_last_epoch(const RankContext& context, const Training& trainin
   return shard.moved_on(files_read);
 }
 
+/// For a trial of find-max: a pass that is long enough for both probes, and leaves the other files to the
+/// trials that follow.
+Pass pass_for_probes(const Training& with_more_threads, uint64_t ranks, const ProbePlan& plan) {
+  const Pass whole = with_more_threads.pass(kTrain, ranks).with_steps();
+  const uint64_t files = 2 * files_reached(with_more_threads, whole, plan.samples / whole.batch_size);
+  return whole.with_steps(divide_up(files * whole.samples_per_file, whole.batch_size));
+}
+
+/// The shard of the first probe.
+Shard first_unread_shard(const RankContext& context, const Training& training,
+                         const Training& with_more_threads, const ProbePlan& plan) {
+  if (!context.options().files_passed) return shard_after_last_epoch(context, training);
+  const uint64_t ranks = context.cluster().size();
+  return shard_of_trial(context, training, pass_for_probes(with_more_threads, ranks, plan),
+                        files_of_trial(training.pass(kTrain, ranks)));
+}
+
 /// Collective. Runs one probe on `shard` and posts its phase. Returns the shard that the next probe is to
 /// read.
 Shard run_probe(RankContext& context, const Training& training, const Catalog& catalog, const ProbePlan& plan,
@@ -182,6 +200,7 @@ Shard run_probe(RankContext& context, const Training& training, const Catalog& c
     batches = read_until_stopped(*loader, pass.steps);
   });
   probe.counters[kProbeSecondsCounter] = plan.seconds;
+  probe.counters[kProbeFilesCounter] = static_cast<double>(files_of_trial(pass));
   context.post(probe);
   const uint64_t reached = files_reached(training, pass, batches);
   // Beyond the end of this shard lie the files that the next rank has only just read, so do not move there.
@@ -205,8 +224,8 @@ void probe_storage(RankContext& context, const Training& training, const Trainin
   needs.cpus = 0;
   try {
     check_limits(context, needs);
-    const Shard unread =
-        run_probe(context, training, catalog, plan, shard_after_last_epoch(context, training));
+    const Shard unread = run_probe(context, training, catalog, plan,
+                                   first_unread_shard(context, training, with_more_threads, plan));
     run_probe(context, with_more_threads, catalog, plan, unread);
   } catch (const AgreedError& error) {
     context.say("the probes of --explain failed: " + error.cause, Note::Kind::kWarning);

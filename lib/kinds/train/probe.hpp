@@ -11,6 +11,9 @@
 
 namespace feedbench {
 
+/// The counter of a probe's phase with the files that were set aside for the probes of all ranks.
+constexpr const char* kProbeFilesCounter = "probe_files";
+
 /// A counter of a probe's phase: the seconds after which the probe began no more reads.
 constexpr const char* kProbeSecondsCounter = "probe_seconds";
 

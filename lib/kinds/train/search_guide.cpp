@@ -7,6 +7,7 @@
 
 #include "base/json.hpp"
 #include "mlperf/driver_command.hpp"
+#include "shards.hpp"
 #include "training.hpp"
 
 namespace feedbench {
@@ -69,7 +70,12 @@ class TrainingGuide final : public SearchGuide {
     return {.overrides = {"train.epochs=1", "workflow.checkpoint=false", "workflow.evaluation=false",
                           fmt::format("train.total_training_steps={}", steps),
                           fmt::format("output.metric.exclude_start_steps={}", steps / kStepsPerExcludedStep)},
-            .can_be_longer = steps < epoch_steps};
+            .can_be_longer = steps < epoch_steps,
+            .files = files_of_trial(training_.pass(kTrain, ranks).with_steps(steps))};
+  }
+
+  [[nodiscard]] uint64_t files() const override {
+    return training_.has_stored_files() ? training_.dataset.spec.files[kTrain] : 0;
   }
 
   [[nodiscard]] bool shows_limit(double au) const override { return au < kSaturatedAu; }

@@ -8,6 +8,7 @@
 #include "base/advice.hpp"
 #include "checkpoint/history.hpp"
 #include "kinds/train.hpp"
+#include "probe.hpp"
 #include "verdict.hpp"
 
 namespace feedbench {
@@ -166,6 +167,9 @@ Summary summarize_training(const Training& training, const Training& with_more_t
   summary.verdict = verdict.stored();
   summary.goal_earned = earned;
   summary.steady = points_left_out <= kSteadyWithinPoints && !disturbed;
+  const Phases probes = run.named(kProbePhase);
+  if (!probes.empty())
+    summary.files_probed = static_cast<uint64_t>(probes.front()->counter(kProbeFilesCounter));
   summary.kept = counted(epochs.size(), "finished epoch");
   summary.closing_lines = closing_lines(evidence, summary.verdict);
   add_warnings(summary, training, evidence);

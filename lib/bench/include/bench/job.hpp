@@ -36,6 +36,8 @@ struct JobOptions {
   Strings expected_mounts;
   bool explain = false;  ///< After the timed part, the job may probe the storage for what held it back.
   Verbosity verbosity = Verbosity::kNormal;
+  /// For a trial of a search: how many files the trials before it have gone through. It reads the next ones.
+  std::optional<uint64_t> files_passed;
 
   // How MLPerf Storage's rules apply to the job.
   std::string edition;  ///< Such as "v2.0". Empty takes the oldest edition that has the workload.
@@ -48,7 +50,7 @@ struct JobOptions {
   void serialize(auto& archive) {
     archive(base_folder, ranks, checks_only, replace, clear_caches, clears_through_sudo, hook, timeouts,
             expected_mounts, explain, verbosity, edition, edition_sign, category, stated_memory_gib,
-            must_count);
+            must_count, files_passed);
   }
 };
 

@@ -37,6 +37,7 @@ struct Tuning {
 struct Trial {
   Strings overrides;           ///< Assignments of the form KEY=VALUE. With none, the trial is a full run.
   bool can_be_longer = false;  ///< Whether one more doubling would lengthen the trial.
+  uint64_t files = 0;          ///< How many of `SearchGuide::files` it reads.
 };
 
 /// Where a search has ended.
@@ -64,6 +65,10 @@ class SearchGuide {
   [[nodiscard]] virtual Trial trial(uint64_t /*ranks*/, double /*seconds*/, int /*doublings*/) const {
     return {};
   }
+
+  /// The stored files that the trials go through in turn, as `JobOptions::files_passed` tells them to, so
+  /// that no cache holds what a trial reads. 0 where the trials do not move on.
+  [[nodiscard]] virtual uint64_t files() const { return 0; }
 
   /// Whether this value of the goal's figure, from a run that passed, shows how near the limit is. If it
   /// does, the search aims its next trial by the value.

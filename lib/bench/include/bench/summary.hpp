@@ -144,6 +144,8 @@ struct Summary {
   bool steady = true;  ///< False when a longer run would give the goal's figure another value. Not stored.
   /// False when the run must not pass even if the goal's figure reaches its threshold. Not stored.
   bool goal_earned = true;
+  /// In a trial of a search, the files after `Trial::files` that --explain may have read. Not stored.
+  uint64_t files_probed = 0;
   StorageSummary storage;
   std::map<std::string, Latency> latencies;  ///< Those of `Phase::latencies`, over the main phases.
   std::vector<HostSummary> hosts;

@@ -19,6 +19,8 @@ struct SearchRun {
   double rate = 0;                      ///< In `SearchRecord::rate_unit`.
   bool passed = false;
   bool steady = false;                ///< As in `Summary`.
+  bool reread = false;                ///< It is a trial that has read files which an earlier one had read.
+  bool cached = false;                ///< A host's counters show that its cache has served the reads.
   std::string bottleneck;             ///< As in `Verdict`.
   std::optional<std::string> folder;  ///< Its results folder. Only a confirming run has one.
   std::string details;  ///< The text of a JSON object of the kind's own, or empty. It is not read back.
