@@ -7,6 +7,7 @@
 #include "flags.hpp"
 #include "launch/host_query.hpp"
 #include "mlperf/edition.hpp"
+#include "os/facts.hpp"
 
 namespace feedbench {
 namespace {
@@ -37,13 +38,13 @@ ClientMemory client_memory(const DatasizeOptions& options, const Hosts& hosts, u
     throw usage_error("the clients' memory is not known",
                       "give --client-host-memory-in-gb, or --hosts to have it measured");
   }
-  ClientMemory memory;
+  MemoryTotal total;
   for (const HostReply& host : query_hosts(options.hosts.launcher(), hosts))
-    memory.gib += static_cast<double>(host.usable_memory_bytes) / kGiB;
-  const char* unnamed = count > 1 ? "each node" : "this machine";
-  memory.explanation = fmt::format("measured on {} as the lower of its memory and its cgroup limit",
-                                   options.hosts.any_named() ? "each host" : unnamed);
-  return memory;
+    total.add_host(host.boot_id, static_cast<double>(host.memory_bytes) / kGiB);
+  const bool is_this_machine = count == 1 && !options.hosts.any_named();
+  return {.gib = total.gib(),
+          .explanation = fmt::format("measured on {}, whatever a container's limit is",
+                                     is_this_machine ? "this machine" : "each host's machine")};
 }
 
 /// For a kind whose size does not depend on the clients.

@@ -31,6 +31,19 @@ bool may_use_disks(const Mount& mount) {
   return mount.is_local() || has({"gpfs", "gfs2", "ocfs2"}, mount.type);
 }
 
+/// What other containers on a host's machine have read from the same device, whose counters they all share.
+uint64_t bytes_read_by_neighbours(const Run& run, const Phases& phases, size_t host) {
+  const HostFacts& own = run.world.hosts.at(host).facts;
+  uint64_t bytes = 0;
+  for (size_t index = 0; index < run.world.hosts.size(); ++index) {
+    const HostFacts& other = run.world.hosts[index].facts;
+    const bool is_neighbour = index != host && !own.boot_id.empty() && other.boot_id == own.boot_id;
+    if (is_neighbour && other.data_mount.device == own.data_mount.device)
+      bytes += total_use(phases, index).bytes_read;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 std::optional<bool> served_from_cache(const Run& run, const Mount& mount, const HostUse& use) {
@@ -59,11 +72,21 @@ std::optional<bool> served_from_cache(const Run& run, const Mount& mount, const 
   return true;
 }
 
+std::optional<bool> served_from_cache(const Run& run, const Phases& phases, size_t host) {
+  const HostFacts& facts = run.world.hosts.at(host).facts;
+  const Mount& mount = facts.data_mount;
+  HostUse use = total_use(phases, host);
+  if (mount.is_local() && use.bytes_read > 0) use.bytes_read += bytes_read_by_neighbours(run, phases, host);
+  const std::optional<bool> cached = served_from_cache(run, mount, use);
+  // A container's volume is mounted by its machine, and its traffic passes the container's interfaces by.
+  if (cached == true && !mount.is_local() && facts.has_own_network) return std::nullopt;
+  return cached;
+}
+
 std::optional<bool> served_from_cache(const Run& run, const Phase& phase) {
   bool is_any_unknown = false;
   for (size_t host = 0; host < phase.hosts.size(); ++host) {
-    const Mount& mount = run.world.hosts.at(host).facts.data_mount;
-    const std::optional<bool> cached = served_from_cache(run, mount, phase.hosts[host]);
+    const std::optional<bool> cached = served_from_cache(run, Phases{&phase}, host);
     if (cached == true) return true;
     if (!cached.has_value()) is_any_unknown = true;
   }

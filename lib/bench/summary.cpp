@@ -4,6 +4,7 @@
 
 #include "base/advice.hpp"
 #include "bench/caching.hpp"
+#include "bench/containers.hpp"
 
 namespace feedbench {
 namespace {
@@ -38,16 +39,21 @@ std::optional<double> cpu_busy_percentage(const HostUsage& usage) {
 
 HostSummary summarize_host(const Run& run, const Phases& phases, size_t index) {
   const HostFacts& facts = run.world.hosts[index].facts;
+  const uint64_t usable_memory_bytes = facts.limits.memory_bytes.value_or(facts.memory_bytes);
   HostSummary host{.hostname = facts.hostname,
                    .ranks = run.world.hosts[index].ranks.size(),
                    .use = total_use(phases, index),
-                   .usable_memory_gib = static_cast<double>(facts.usable_memory_bytes) / kGiB,
+                   .usable_memory_gib = static_cast<double>(usable_memory_bytes) / kGiB,
+                   .memory_gib = static_cast<double>(facts.memory_bytes) / kGiB,
+                   .boot_id = facts.boot_id,
+                   .limits = facts.limits,
+                   .throttled_seconds = throttled_seconds(run, phases, index),
                    .kernel = facts.kernel,
                    .mount = facts.data_mount,
                    .links = facts.links};
   host.cache_clearing = host.use.cache_clearing;
   const bool only_wrote = host.use.bytes_read == 0 && !phases_that_wrote(phases).empty();
-  if (!phases.empty() && !only_wrote) host.served_from_cache = served_from_cache(run, host.mount, host.use);
+  if (!phases.empty() && !only_wrote) host.served_from_cache = served_from_cache(run, phases, index);
   host.cpu_busy_percentage = cpu_busy_percentage(host.use.usage);
   return host;
 }
@@ -122,6 +128,7 @@ Summary summarize_phases(const Run& run, const Phases& main, const Phases& other
       add_latency_figures(summary.figures, name_of(operation), storage[operation].latency);
   }
   add_named_latencies(summary, main);
+  summary.warnings = warnings_of_throttling(run, all);
   return summary;
 }
 

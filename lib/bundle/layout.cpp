@@ -53,7 +53,7 @@ Json clients_object(const Result& result) {
             {"details", Json::array()}};
   for (const Json& host : member_list(summary, "feedbench/hosts")) {
     Json entry = Json::object();
-    for (const char* key : {"hostname", "kernel", "usable_memory_GB", "file_system", "links"}) {
+    for (const char* key : {"hostname", "kernel", "usable_memory_GB", "cpu_quota", "file_system", "links"}) {
       if (host.is_object() && host.contains(key)) entry[key] = host[key];
     }
     json["details"].push_back(std::move(entry));

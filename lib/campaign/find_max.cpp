@@ -291,8 +291,9 @@ class Searcher {
     if (outcome.status != 0) throw JobFailed{.status = outcome.status, .error = outcome.error};
     const Summary& summary = outcome.summary;
     files_passed_ += shortening.files + summary.files_probed;
-    measured_memory_gib_ = 0;
-    for (const HostSummary& host : summary.hosts) measured_memory_gib_ += host.usable_memory_gib;
+    MemoryTotal memory;
+    for (const HostSummary& host : summary.hosts) memory.add_host(host.boot_id, host.memory_gib);
+    measured_memory_gib_ = memory.gib();
 
     const auto guide = guide_for(request);
     const Answer from_kind = guide->describe_run(summary);

@@ -105,8 +105,9 @@ Completed run_query(const Launcher& launcher, const Host& host) {
 HostReply query_host(const Launcher& launcher, const Host& host) {
   const Completed query = run_query(launcher, host);
   HostReply reply{.build_identity = reply_value(query.output, "identity"),
-                  .machine = reply_value(query.output, "machine"),
-                  .usable_memory_bytes = parse_digits(reply_value(query.output, "memory")).value_or(0),
+                  .hostname = reply_value(query.output, "name"),
+                  .memory_bytes = parse_digits(reply_value(query.output, "memory")).value_or(0),
+                  .boot_id = reply_value(query.output, "boot"),
                   .network_count = parse_digits(reply_value(query.output, "networks")).value_or(0),
                   .ssh_network = reply_value(query.output, "network"),
                   .ssh_client_address = reply_value(query.output, "caller"),
@@ -126,7 +127,8 @@ HostReply query_host(const Launcher& launcher, const Host& host) {
 void check_distinct(const Hosts& hosts, const std::vector<HostReply>& replies) {
   std::map<std::string, std::string> names_by_machine;
   for (size_t i = 0; i < hosts.size(); ++i) {
-    const auto [first, is_new] = names_by_machine.emplace(replies[i].machine, hosts[i].name);
+    const std::string machine = replies[i].hostname + " " + replies[i].boot_id;
+    const auto [first, is_new] = names_by_machine.emplace(machine, hosts[i].name);
     if (is_new) continue;
     throw failure(fmt::format("the hosts {} and {} are one machine", first->second, hosts[i].name),
                   fmt::format("name each machine once; {}:2 gives it twice the ranks", first->second));
@@ -144,8 +146,9 @@ std::string host_query_reply() {
   for (const auto& [name, value] : mca_parameters_in_files()) parameter_names.push_back(name);
   std::string lines;
   lines += reply_line("identity", build_identity());
-  lines += reply_line("machine", hostname() + " " + boot_id());
-  lines += reply_line("memory", usable_memory());
+  lines += reply_line("name", hostname());
+  lines += reply_line("memory", machine_memory());
+  lines += reply_line("boot", boot_id());
   lines += reply_line("networks", links.size());
   lines += reply_line("network", ssh_network);
   lines += reply_line("caller", connection.client_address);

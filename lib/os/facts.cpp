@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <bit>
 
 #include "base/files.hpp"
+#include "cgroup.hpp"
 #include "proc.hpp"
 
 namespace feedbench {
@@ -36,10 +38,20 @@ std::string boot_id() { return std::string(trim(read_file("/proc/sys/kernel/rand
 
 Properties memory_info() { return properties_in("/proc/meminfo"); }
 
-uint64_t usable_memory() {
-  const uint64_t total = bytes_of(memory_info(), "MemTotal").value_or(0);
-  return std::min(total, cgroup_limit("memory", "memory.max", "memory.limit_in_bytes").value_or(total));
+void MemoryTotal::add_host(const std::string& boot_id, double machine_gib) {
+  if (!boot_id.empty() && boot_ids_.contains(boot_id)) return;
+  boot_ids_.insert(boot_id);
+  gib_ += machine_gib;
 }
+
+uint64_t machine_memory() {
+  // Not /proc/meminfo, where LXCFS shows a container its limit in place of the machine's memory.
+  struct sysinfo info{};
+  sysinfo(&info);
+  return static_cast<uint64_t>(info.totalram) * info.mem_unit;
+}
+
+uint64_t usable_memory() { return std::min(machine_memory(), cgroup_memory_limit().value_or(UINT64_MAX)); }
 
 std::vector<Link> network_links() {
   std::vector<Link> links;
@@ -67,8 +79,13 @@ HostFacts host_facts(Mount data_mount) {
   // The property "processor" is only the last CPU's number.
   std::erase_if(facts.cpuinfo, [](const auto& property) { return property.first == "processor"; });
   facts.meminfo = memory_info();
-  facts.memory_bytes = bytes_of(facts.meminfo, "MemTotal").value_or(0);
-  facts.usable_memory_bytes = usable_memory();
+  facts.memory_bytes = machine_memory();
+  facts.boot_id = boot_id();
+  const uint64_t usable_bytes = usable_memory();
+  if (usable_bytes < facts.memory_bytes) facts.limits.memory_bytes = usable_bytes;
+  facts.limits.cpu_quota = cgroup_cpu_quota();
+  // The kernel shows this setting only in the machine's first network namespace.
+  facts.has_own_network = !path_exists("/proc/sys/net/core/netdev_max_backlog");
   facts.links = network_links();
   facts.data_mount = std::move(data_mount);
   return facts;

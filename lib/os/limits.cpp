@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/files.hpp"
+#include "cgroup.hpp"
 #include "os/process.hpp"
 #include "proc.hpp"
 
@@ -25,8 +26,6 @@ std::optional<uint64_t> raise_soft_limit(auto resource) {
   if (limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
   return limit.rlim_cur;
 }
-
-std::optional<uint64_t> cgroup_thread_limit() { return cgroup_limit("pids", "pids.max", "pids.max"); }
 
 uint64_t default_thread_stack_bytes() {
   pthread_attr_t defaults;

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/files.hpp"
+#include "mount_table.hpp"
 #include "os/facts.hpp"
 #include "proc.hpp"
 
@@ -91,6 +92,27 @@ Mount find_in_mount_table(std::string mountinfo, const std::string& real_path) {
     if (holds_path && point.size() >= deepest.point.size()) deepest = to_mount(entry);
   }
   return deepest;
+}
+
+std::vector<CgroupMount> cgroup_mounts(const std::string& controller) {
+  const MountTable table = parse_mount_table(read_file(kMountInfoFile).value_or(""));
+  const std::unique_ptr<libmnt_iter, void (*)(libmnt_iter*)> cursor(mnt_new_iter(MNT_ITER_FORWARD),
+                                                                    mnt_free_iter);
+  if (!table || !cursor) return {};
+  std::vector<CgroupMount> mounts;
+  libmnt_fs* entry = nullptr;
+  while (mnt_table_next_fs(table.get(), cursor.get(), &entry) == 0) {
+    const std::string type = mount_field(mnt_fs_get_fstype(entry));
+    const bool has_controller =
+        type == "cgroup" && has(split(mount_field(mnt_fs_get_fs_options(entry)), ","), controller);
+    const bool is_wanted = controller.empty() ? type == "cgroup2" : has_controller;
+    if (!is_wanted) continue;
+    const std::string point = mount_field(mnt_fs_get_target(entry));
+    // Of two mounts on one folder, the later hides the earlier.
+    std::erase_if(mounts, [&](const CgroupMount& earlier) { return earlier.point == point; });
+    mounts.push_back({.point = point, .root = mount_field(mnt_fs_get_root(entry))});
+  }
+  return mounts;
 }
 
 Mount mount_of(const std::string& path) {

@@ -1,7 +1,5 @@
 #include "proc.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <filesystem>
 
@@ -41,26 +39,6 @@ Strings names_in(const std::string& folder) {
   for (const auto& entry : std::filesystem::directory_iterator(folder, ignored))
     names.push_back(entry.path().filename());
   return names;
-}
-
-std::optional<uint64_t> cgroup_limit(std::string_view controller, std::string_view v2_file,
-                                     std::string_view v1_file) {
-  std::optional<uint64_t> lowest;
-  // A line is "0::/GROUP" in version 2, and "ID:CONTROLLER:/GROUP" in version 1.
-  for (const auto& line : lines_of("/proc/self/cgroup")) {
-    const bool is_v2 = line.starts_with("0::");
-    const bool applies = is_v2 || contains(line, fmt::format(":{}:", controller));
-    if (!applies || !contains(line, "/")) continue;
-    const std::string_view hierarchy = is_v2 ? "" : controller;
-    const std::string_view file = is_v2 ? v2_file : v1_file;
-    for (std::string group = line.substr(line.find('/'));; group = parent_path(group)) {
-      const auto limit = number_in(fmt::format("/sys/fs/cgroup/{}{}/{}", hierarchy, group, file));
-      if (limit) lowest = std::min(*limit, lowest.value_or(*limit));
-      const bool is_root = group == parent_path(group);
-      if (is_root) break;
-    }
-  }
-  return lowest;
 }
 
 }  // namespace feedbench

@@ -20,9 +20,5 @@ Properties properties_in(const std::string& path);
 std::optional<uint64_t> bytes_of(const Properties& properties, std::string_view name);
 /// The names of a folder's entries, in no order.
 Strings names_in(const std::string& folder);
-/// The lowest limit over this process's cgroup and those above it, or nothing if none has a limit. It is read
-/// from `v2_file` in cgroup version 2, and from `v1_file` of `controller` in version 1.
-std::optional<uint64_t> cgroup_limit(std::string_view controller, std::string_view v2_file,
-                                     std::string_view v1_file);
 
 }  // namespace feedbench

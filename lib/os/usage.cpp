@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "base/files.hpp"
+#include "cgroup.hpp"
 #include "proc.hpp"
 
 namespace feedbench {
@@ -154,7 +155,9 @@ HostUsage combine(const HostUsage& a, const HostUsage& b,
           .all_ticks = apply(a.all_ticks, b.all_ticks),
           .network_bytes = apply(a.network_bytes, b.network_bytes),
           .block_bytes = apply(a.block_bytes, b.block_bytes),
-          .loopback_bytes = apply(a.loopback_bytes, b.loopback_bytes)};
+          .loopback_bytes = apply(a.loopback_bytes, b.loopback_bytes),
+          .throttled_microseconds = apply(a.throttled_microseconds, b.throttled_microseconds),
+          .quota_spent_microseconds = apply(a.quota_spent_microseconds, b.quota_spent_microseconds)};
 }
 
 }  // namespace
@@ -171,6 +174,8 @@ HostUsage host_usage(const Mount& data_mount, const std::string& root) {
   HostUsage usage{.block_bytes = read_block_bytes(root, data_mount)};
   read_network_bytes(root, usage);
   read_cpu_ticks(root, usage);
+  usage.throttled_microseconds = cgroup_throttled_microseconds();
+  usage.quota_spent_microseconds = cgroup_quota_spent_microseconds();
   return usage;
 }
 

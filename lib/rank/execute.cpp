@@ -7,6 +7,7 @@
 #include <iterator>
 
 #include "bench/checks.hpp"
+#include "bench/containers.hpp"
 #include "bench/mounts.hpp"
 #include "cluster/mpi.hpp"
 #include "cluster/values.hpp"
@@ -43,9 +44,11 @@ JobFacts gather_job_facts(const Registry& registry, const Job& job, const Rank& 
 
 /// What `doctor` prints about a host.
 std::string host_line(const HostRanks& host) {
-  return fmt::format("ok: {}: {}, {}, {} of memory, Linux {}", host.facts.hostname,
+  const std::string limits = describe(host.facts.limits);
+  return fmt::format("ok: {}: {}, {}, {} of memory, Linux {}{}", host.facts.hostname,
                      counted(host.ranks.size(), "rank"), counted(host.facts.cpus, "CPU"),
-                     format_bytes(static_cast<double>(host.facts.usable_memory_bytes)), host.facts.kernel);
+                     format_bytes(static_cast<double>(host.facts.memory_bytes)), host.facts.kernel,
+                     limits.empty() ? "" : "; limited to " + limits);
 }
 
 /// Collective. Posts `Joined`, and tells the user which storage the hosts have found.
@@ -54,6 +57,7 @@ void report_hosts(const RankContext& context) {
   on_rank_zero(context.cluster(), [&] {
     context.events().post(world);
     for (const auto& line : describe_mounts(world)) context.events().say(line);
+    for (const auto& line : describe_containers(world)) context.events().say(line);
     for (const auto& warning : warnings_of_unlike_mounts(world))
       context.events().say(warning, Note::Kind::kWarning);
     if (!context.options().checks_only) return;
@@ -87,6 +91,8 @@ std::unique_ptr<Benchmark> make_checked_benchmark(const Registry& registry, Rank
   // The rules come last, so that a job that cannot run is never said to meet them.
   on_rank_zero(context.cluster(), [&] {
     std::ranges::copy(warnings_of_folders(registry, job), std::back_inserter(plan.warnings));
+    std::ranges::copy(warnings_of_cpu_quotas(context.facts().world, plan.needs.busy_cpus),
+                      std::back_inserter(plan.warnings));
     for (const auto& warning : plan.warnings) context.events().say(warning, Note::Kind::kWarning);
     if (job.division) check_rules(registry, context, *job.division);
   });

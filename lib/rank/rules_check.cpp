@@ -10,8 +10,13 @@ namespace {
 /// Stated memory below this fraction of the measured memory draws a warning.
 constexpr double kLeastStatedMemoryFraction = 0.9;
 
-double measured_memory_gib(const HostRanks& host) {
-  return static_cast<double>(host.facts.usable_memory_bytes) / kGiB;
+/// The memory of the job's machines. A cgroup's limit does not lower it, since data can be cached outside the
+/// cgroup: by whoever read or wrote it first, or in a file system's own cache.
+double measured_memory_gib(const Joined& world) {
+  MemoryTotal total;
+  for (const HostRanks& host : world.hosts)
+    total.add_host(host.facts.boot_id, static_cast<double>(host.facts.memory_bytes) / kGiB);
+  return total.gib();
 }
 
 /// The job's hosts as the rules see them. `stated_memory_gib` is for each host, and 0 means not stated.
@@ -20,21 +25,19 @@ Clients clients_of(const Joined& world, double stated_memory_gib) {
   Clients clients{.accelerators = world.ranks(),
                   .hosts = world.hosts.size(),
                   .memory_source = is_stated ? MemorySource::kStated : MemorySource::kMeasured};
-  for (const HostRanks& host : world.hosts) {
-    clients.accelerators_by_host.push_back(host.ranks.size());
-    clients.memory_gib += is_stated ? stated_memory_gib : measured_memory_gib(host);
-  }
+  for (const HostRanks& host : world.hosts) clients.accelerators_by_host.push_back(host.ranks.size());
+  clients.memory_gib =
+      is_stated ? stated_memory_gib * static_cast<double>(clients.hosts) : measured_memory_gib(world);
   return clients;
 }
 
 /// The rules size a dataset by the clients' memory, so that no cache can hold it. Stating too little memory
 /// defeats that.
 void warn_of_understated_memory(const RankContext& context, const Clients& clients) {
-  double measured_gib = 0;
-  for (const HostRanks& host : context.facts().world.hosts) measured_gib += measured_memory_gib(host);
+  const double measured_gib = measured_memory_gib(context.facts().world);
   if (clients.memory_gib >= kLeastStatedMemoryFraction * measured_gib) return;
   context.events().say(
-      fmt::format("--client-host-memory-in-gb states {:g} GiB of client memory in all, but the hosts can use "
+      fmt::format("--client-host-memory-in-gb states {:g} GiB of client memory in all, but the hosts have "
                   "{:.1f} GiB, so a dataset that is sized by it may fit in their caches",
                   clients.memory_gib, measured_gib),
       Note::Kind::kWarning);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bench/containers.hpp"
 #include "comparison.hpp"
 #include "mlperf/division.hpp"
 
@@ -22,7 +23,8 @@ std::string text_or_unknown(const std::optional<T>& value) {
 Facts tuning_of(const Result& result) {
   std::map<std::string, std::set<std::string>> seen{
       {"kernel", {}},          {"file system", {}},    {"mount source", {}},      {"mount options", {}},
-      {"read-ahead, KiB", {}}, {"cache clearing", {}}, {"served from cache", {}}, {"links, Mbit/s", {}}};
+      {"read-ahead, KiB", {}}, {"cache clearing", {}}, {"served from cache", {}}, {"links, Mbit/s", {}},
+      {"client limits", {}}};
   for (const StoredRun& run : result.runs) {
     for (const HostSummary& host : run.summary.hosts) {
       seen.at("kernel").insert(host.kernel);
@@ -32,6 +34,8 @@ Facts tuning_of(const Result& result) {
       seen.at("read-ahead, KiB").insert(text_or_unknown(host.mount.read_ahead_kib));
       seen.at("cache clearing").insert(host.cache_clearing.spelling);
       seen.at("served from cache").insert(text_or_unknown(host.served_from_cache));
+      const std::string limits = describe(host.limits);
+      seen.at("client limits").insert(limits.empty() ? "none" : limits);
       for (const Link& link : host.links) seen.at("links, Mbit/s").insert(text_or_unknown(link.megabits));
     }
     seen["client memory, GiB"].insert(fmt::format("{:.0f}", run.clients.memory_gib));

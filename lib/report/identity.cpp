@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "bench/containers.hpp"
 #include "mlperf/division.hpp"
 
 namespace feedbench {
@@ -135,6 +136,9 @@ void add_client_facts(Facts& system, const StoredRun& run) {
   if (summary.hosts.empty()) return;
   system["clients"] = describe_hosts(summary, [](const HostSummary& host) { return host.hostname; });
   system["client kernels"] = describe_hosts(summary, [](const HostSummary& host) { return host.kernel; });
+  const std::string limits =
+      describe_hosts(summary, [](const HostSummary& host) { return describe(host.limits); });
+  system["client limits"] = limits.empty() ? "none" : limits;
   // The stages of one measurement differ in cache clearing, and a failed run may not have got that far.
   if (summary.status != Status::kComplete || !run.kind->rules.stage_keys.empty()) return;
   system["cache clearing"] = describe_hosts(summary, [](const HostSummary& host) {

@@ -88,6 +88,11 @@ void members(auto& io, HostSummary& host) {
   io("batch_wait_seconds", host.use.batch_wait_seconds);
   io("benchmark_memory_bytes", host.use.memory_bytes);
   io("usable_memory_GB", host.usable_memory_gib);
+  io("memory_GB", host.memory_gib);
+  io("boot_id", host.boot_id);
+  io.if_set("memory_limit_bytes", host.limits.memory_bytes);
+  io.if_set("cpu_quota", host.limits.cpu_quota);
+  io("cpu_throttled_seconds", host.throttled_seconds);
   io("kernel", host.kernel);
   io("file_system", host.mount);
   io("links", host.links);

@@ -1,155 +1,202 @@
-"""The image of configs/Containerfile, and the examples that run it."""
+"""Memory limits and CPU quotas. Real cgroups and namespaces stand in for Docker, Kubernetes and Slurm."""
 
+import contextlib
+import json
 import os
-import shlex
-import shutil
+import signal
 import subprocess
+import threading
+import time
 from pathlib import Path
 
-import jsonschema
-import kubernetes_validate
 import pytest
-import yaml
-from harness import CACHE, ROOT, feedbench, needs_portable, read_json, start, summary, tiny, wait_until_serving
-from roots import copy_of_debian, unpack_archive
-from testbed import placement
-
-MPIJOB = yaml.safe_load((ROOT / "configs/mpijob.yaml").read_text())
-APPTAINER = CACHE / "apptainer/bin"
-COUNT = {"type": "integer", "minimum": 0}
-
-
-def fields(required=(), **properties):
-    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
-
-
-def one_of(*words):
-    return {"enum": list(words)}
-
-
-# The fields of kubeflow.org/v2beta1 down to the pods. Kubeflow publishes its schema only with its operator.
-REPLICAS = fields(["template"], replicas=COUNT, template={}, restartPolicy=one_of("Never", "OnFailure"))
-MPIJOB_SCHEMA = fields(
-    ["apiVersion", "kind", "metadata", "spec"],
-    apiVersion=one_of("kubeflow.org/v2beta1"),
-    kind=one_of("MPIJob"),
-    metadata=fields(["name"], name={"type": "string"}, namespace={"type": "string"}),
-    spec=fields(
-        ["mpiReplicaSpecs"],
-        slotsPerWorker=COUNT,
-        runLauncherAsWorker={"type": "boolean"},
-        sshAuthMountPath={"type": "string"},
-        launcherCreationPolicy=one_of("AtStartup", "WaitForWorkersReady"),
-        mpiImplementation=one_of("OpenMPI", "Intel", "MPICH"),
-        runPolicy=fields(cleanPodPolicy=one_of("All", "Running", "None"), backoffLimit=COUNT),
-        mpiReplicaSpecs=fields(["Launcher"], Launcher=REPLICAS, Worker=REPLICAS),
-    ),
+from harness import (
+    ANY_AU,
+    OPEN_MPI,
+    expected_skip,
+    feedbench,
+    model,
+    own_processes,
+    run,
+    simulated,
+    summary,
+    wait_until,
 )
 
-
-def test_the_mpijob_passes_its_schema_and_its_pods_that_of_kubernetes():
-    jsonschema.validate(MPIJOB, MPIJOB_SCHEMA)
-    for replicas in MPIJOB["spec"]["mpiReplicaSpecs"].values():
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": replicas["template"]["spec"]}
-        kubernetes_validate.validate(pod, "1.34", strict=True)
-        with pytest.raises(kubernetes_validate.ValidationError):
-            kubernetes_validate.validate(pod | {"spec": pod["spec"] | {"volume": []}}, "1.34", strict=True)
+GIB = 2**30
+MACHINE_GIB = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / GIB
+VERSION_2 = ""
 
 
-@pytest.fixture(scope="module")
-def image(privileged, tmp_path_factory):
-    """A folder with the image as Buildah has built it, in root/ and as feedbench.sif.
+def hierarchy(controller):
+    """The mount point of a hierarchy and the folder of this process's cgroup, if cgroups can be made there."""
+    kind = ["-t", "cgroup", "-O", controller] if controller else ["-t", "cgroup2"]
+    found = subprocess.run(["findmnt", "-nfr", "-o", "TARGET,FSROOT", *kind], capture_output=True, text=True).stdout
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, group = line.split(":", 2)
+        if found and controller in controllers.split(","):
+            point, root = found.split()
+            own = Path(point, os.path.relpath(group, root))
+            return (Path(point), own) if os.access(own, os.W_OK) else None
+    return None
 
-    A fresh Debian from debootstrap stands in for the base image, which only a registry has.
-    """
-    folder = tmp_path_factory.mktemp("image")
 
-    def buildah(*words, **how):
-        store = ["--root", folder / "store", "--runroot", folder / "run", "--storage-driver", "vfs"]
-        return subprocess.run(["buildah", *store, *words], check=True, stdout=subprocess.PIPE, text=True, **how).stdout
-
-    base = buildah("from", "scratch").strip()
-    buildah("add", base, copy_of_debian(folder / "debian"), "/")
-    buildah("commit", "--rm", base, "localhost/base")
-    (folder / "archive").mkdir()
-    recipe = ["-t", "feedbench", "-f", "share/doc/feedbench/configs/Containerfile", "."]
-    offline = ["--pull-never", "--isolation", "chroot", "--build-arg", "BASE=localhost/base"]
-    buildah("build", *offline, *recipe, cwd=unpack_archive(folder / "archive"))
-    buildah("push", "localhost/feedbench", f"docker-archive:{folder}/feedbench.tar")
-    (folder / "root").symlink_to(
-        buildah("mount", buildah("from", "--pull-never", "localhost/feedbench").strip()).strip()
-    )
-    caches = {"APPTAINER_CACHEDIR": folder / "cache", "PATH": f"{APPTAINER}:{os.environ['PATH']}"}
-    convert = ["apptainer", "build", "feedbench.sif", "docker-archive:feedbench.tar"]
-    subprocess.run(convert, check=True, cwd=folder, env=os.environ | caches)
-    yield folder
-    shutil.rmtree(folder)
+needs_version_1 = expected_skip(not (hierarchy("memory") and hierarchy("cpu")), "needs to make cgroups of version 1")
+needs_version_2 = expected_skip(not hierarchy(VERSION_2), "needs to make cgroups of version 2")
 
 
 @pytest.fixture
-def apptainer(image, monkeypatch):
-    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{APPTAINER}")
-    return {"via": ["apptainer", "exec", image / "feedbench.sif"], "program": "feedbench"}
+def cgroup(privileged):
+    """cgroup(CONTROLLER) makes a job's cgroup below this process's own, and gives that of a task within it."""
+    made = []
+
+    def make(controller):
+        task = hierarchy(controller)[1] / f"feedbench-{os.environ['FEEDBENCH_TEST']}" / "task"
+        task.mkdir(parents=True, exist_ok=True)
+        made.append(task)
+        return task
+
+    yield make
+    for pid in own_processes():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    for task in set(made):
+        wait_until(lambda task=task: not (task / "cgroup.procs").read_text())
+        task.rmdir()
+        task.parent.rmdir()
 
 
-@needs_portable
-def test_the_image_generates_and_runs_under_apptainer(apptainer):
-    feedbench("datagen", *tiny(), "-n", 2, **apptainer)
-    feedbench("run", *tiny(), "-n", 2, "-r", "out", **apptainer)
-    assert summary()["feedbench"]["samples_read"] == 64
+def inside(*tasks, mounts=(), namespace=False):
+    """Words that run a command in these cgroups, with each (SOURCE, TARGET) of `mounts` bound for it alone."""
+    steps = [f"echo $$ > {task}/cgroup.procs" for task in tasks]
+    steps += [f"mount --bind {source} {target}" for source, target in mounts]
+    words = ["unshare", "--mount", "sh", "-ec", "; ".join([*steps, 'exec "$0" "$@"'])]
+    return [*words, "unshare", "--cgroup"] if namespace else words
 
 
-@needs_portable
-def test_the_slurm_example_makes_one_job_of_its_containers(image, apptainer, slurm):
-    feedbench("datagen", *tiny(), **apptainer)
-    sbatch = [*slurm(), "sbatch", "--wait", "--ntasks-per-node=0", "--ntasks=8", "--output=slurm.log"]
-    env = {"IMAGE": str(image / "feedbench.sif"), "STORAGE": str(Path("data").absolute())}
-    running = start(*tiny()[4:], "-r", "out", via=sbatch, program=ROOT / "configs/apptainer.sbatch", env=env)
-    assert running.process.wait() == 0, Path("slurm.log").read_text()
-    assert placement(summary()) == {"h1": 7, "h2": 1}
+def set_quota(folder, cpus):
+    (folder / "cpu.cfs_quota_us").write_text(str(int(cpus * int((folder / "cpu.cfs_period_us").read_text()))))
 
 
-@needs_portable
-def test_the_commands_of_the_mpijob_run_in_the_image(image, bed):
-    """Two test hosts and the head stand in for the pods, with the files and variables that the operator gives them."""
-    root = Path("data/root").absolute()
-    root.parent.mkdir()
-    subprocess.run(["cp", "-a", f"{image}/root/.", root], check=True)
-    for folder in ("root/.ssh", "etc/mpi", "data", "results"):
-        (root / folder).mkdir(exist_ok=True)
-    (root / "root/.ssh").chmod(0o1777)
-    shutil.copy(bed.folder / "key", root / "root/.ssh/id_ed25519")
-    shutil.copy(bed.folder / "key.pub", root / "root/.ssh/authorized_keys")
-    shutil.copy(bed.folder / "hosts", root / "etc/hosts")
-    (root / "etc/mpi/hostfile").write_text("a.site.test slots=2\nb.site.test slots=2\n")
-    # The test hosts have an sshd of their own on port 22.
-    (root / "root/.ssh/config").write_text("Port 2222\n")
-    (root / "etc/ssh/sshd_config.d/port.conf").write_text("Port 2222\n")
+def own_and_host():
+    own = summary()["feedbench"]
+    return own, own["hosts"][0]
 
-    def pod(host, role, *variables):
-        container = MPIJOB["spec"]["mpiReplicaSpecs"][role]["template"]["spec"]["containers"][0]
-        command = shlex.join(container["command"] + container.get("args", []))
-        small = " ".join(tiny(data_folder=None)[4:])
-        command = command.replace("dataset.num_files_train=5115", small).replace("-n 16", "-n 2")
-        mounts = f"for each in proc sys dev; do mount --rbind /$each {root}/$each; done"
-        enter = f"{mounts}; exec chroot {root} env -i PATH=/usr/local/bin:/usr/bin {shlex.join(variables)} {command}"
-        return start("--mount", "sh", "-ec", enter, via=bed.on(host), program="unshare")
 
-    workers = []
-    for host in ("h1", "h2"):
-        workers.append(pod(host, "Worker").process)
-        wait_until_serving(lambda host=host: ":2222" in bed.run(host, "ss -ltn"), *workers)
-    operator = {
-        "orte_default_hostfile": "/etc/mpi/hostfile",
-        "orte_keep_fqdn_hostnames": "true",
-        "orte_set_default_slots": "2",
-        "plm_rsh_args": "-o ConnectionAttempts=10",
-    }
+@needs_version_1
+@pytest.mark.parametrize("namespace", [False, True], ids=["", "namespace"])
+@pytest.mark.parametrize("whole_tree", [True, False], ids=["slurm", "docker"])
+def test_the_rules_take_the_machines_memory_and_both_limits_are_reported(cgroup, whole_tree, namespace):
+    memory, cpu = cgroup("memory"), cgroup("cpu")
+    (memory.parent / "memory.limit_in_bytes").write_text(str(GIB))
+    set_quota(cpu.parent if whole_tree else cpu, 1.5)
+    mounts = [] if whole_tree else [(memory, hierarchy("memory")[0]), (cpu, hierarchy("cpu")[0])]
+    via = inside(memory, cpu, mounts=mounts, namespace=namespace)
+    done = feedbench("run", *simulated(), "-n", 2, "-r", "out", via=via)
+    done.says("may use 1.00 GiB of memory and 1.5 CPUs, on a machine with")
+    own, host = own_and_host()
+    assert (host["usable_memory_GB"], host["memory_limit_bytes"], host["cpu_quota"]) == (1, GIB, 1.5)
+    assert own["rules"]["client_memory_GB"] == host["memory_GB"] == MACHINE_GIB
+    assert "too low" not in done.err
+
+
+@needs_version_1
+def test_datasize_takes_the_machines_memory_and_the_buffers_must_fit_the_limit(cgroup):
+    """A file over /proc/meminfo stands in for LXCFS."""
+    memory = cgroup("memory")
+    (memory / "memory.limit_in_bytes").write_text(str(GIB))
+    Path("meminfo").write_text("MemTotal: 1048576 kB\n")
+    via = inside(memory, mounts=[("meminfo", "/proc/meminfo")])
+    sized = feedbench("datasize", "-w", "resnet50", "-g", "h100", "-n", 1, "--json", via=via)
+    assert json.loads(sized.out)["client_memory_GB"] == MACHINE_GIB
+    feedbench("doctor", via=via).says("; limited to 1.00 GiB of memory")
+    large = simulated(transfer_size="256MiB", record_length="256MiB")
+    feedbench("run", *large, "-n", 2, via=via, status=1).says("the limit on memory is 1.00 GiB")
+
+
+@needs_version_1
+def test_a_throttled_run_blames_the_quota_and_not_the_storage(cgroup):
+    cpu = cgroup("cpu")
+    set_quota(cpu.parent, 0.9)
+    # The quota falls only for the epoch, so that the ranks do not take long to start.
+    tighten = ["--before-epoch", f"echo 3000 > {cpu.parent}/cpu.cfs_quota_us"]
+    flags = simulated(record_length="1MiB", num_files_train=12, computation_time=0.001)
+    done = feedbench("run", *flags, *tighten, "-n", 2, "-r", "out", via=inside(cpu))
+    done.says("is too low for this job: 0.9 CPUs for 2 ranks", "throttled its ranks for about")
+    own, host = own_and_host()
+    assert (own["bottleneck"], own["verdict"]["cause"]) == ("client_cpu", "cpu_quota")
+    assert own["verdict"]["host"] == host["hostname"] and host["cpu_throttled_seconds"] > 0
+
+
+@needs_version_1
+def test_a_quota_that_is_never_reached_does_not_excuse_slow_storage(cgroup):
+    cpu = cgroup("cpu")
+    set_quota(cpu, 2 * os.cpu_count())
+    done = feedbench(
+        "run",
+        *simulated(bandwidth="256KiB", computation_time=0.001, num_files_train=6),
+        "-n",
+        2,
+        "-r",
+        "out",
+        via=inside(cpu),
+    )
+    own, host = own_and_host()
+    assert host["cpu_throttled_seconds"] == 0 and own["bottleneck"] != "none" and own["verdict"]["cause"] != "cpu_quota"
+    assert "CPU quota" not in done.err + done.out
+
+
+@needs_version_1
+def test_checkpoints_want_a_cpu_for_each_rank(cgroup):
+    cpu = cgroup("cpu")
+    set_quota(cpu, 0.9)
+    feedbench("doctor", *model(), "-n", 2, via=inside(cpu)).says("is too low for this job: 0.9 CPUs for 2 ranks")
+
+
+@contextlib.contextmanager
+def always_throttled(statistics):
+    """Keeps a cpu.stat of version 2 as that of a cgroup which spends its quota early in every period."""
+    stop = threading.Event()
+
+    def count():
+        while not stop.wait(0.005):
+            microseconds = time.monotonic_ns() // 1000
+            draft = statistics.with_name("draft")
+            draft.write_text(f"usage_usec 1\nnr_throttled {microseconds // 10000}\nthrottled_usec {microseconds}\n")
+            draft.rename(statistics)
+
+    counter = threading.Thread(target=count)
+    counter.start()
     try:
-        pod(
-            "head", "Launcher", "HOME=/root", *(f"OMPI_MCA_{name}={value}" for name, value in operator.items())
-        ).finish()
+        yield
     finally:
-        for worker in workers:
-            worker.terminate()
-    assert placement(read_json(root / "results/resnet50/summary.json")) == {"h1": 2, "h2": 2}
+        stop.set()
+        counter.join()
+
+
+@needs_version_2
+def test_the_limits_of_version_2_on_a_cgroup_further_up(cgroup):
+    """The cgroups are real. Plain files stand in for those of the controllers, which may belong to version 1."""
+    task, point = cgroup(VERSION_2), hierarchy(VERSION_2)[0]
+    shown = Path("files", task.relative_to(point))
+    shown.mkdir(parents=True)
+    for folder, memory, cpu in [(shown, "max", "max 10000"), (shown.parent, str(2 * GIB), "5000 10000")]:
+        (folder / "memory.max").write_text(memory + "\n")
+        (folder / "cpu.max").write_text(cpu + "\n")
+    with always_throttled(shown.parent / "cpu.stat"):
+        run(
+            *simulated(bandwidth="256KiB", computation_time=0.001, num_files_train=6),
+            "-n",
+            2,
+            via=inside(task, mounts=[("files", point)]),
+        )
+    own, host = own_and_host()
+    assert (host["usable_memory_GB"], host["cpu_quota"], own["rules"]["client_memory_GB"]) == (2, 0.5, MACHINE_GIB)
+    assert own["verdict"]["cause"] == "cpu_quota"
+
+
+def test_containers_on_one_machine_have_its_memory_once(privileged):
+    rename = ["unshare", "--uts", "sh", "-ec", 'hostname pod$OMPI_COMM_WORLD_RANK; exec "$0" "$@"']
+    done = feedbench("run", *simulated(au=ANY_AU), "-r", "out", via=[*OPEN_MPI, "-n", 2, *rename])
+    done.says("the 2 hosts run on 1 machine")
+    assert summary()["num_hosts"] == 2 and summary()["feedbench"]["rules"]["client_memory_GB"] == MACHINE_GIB

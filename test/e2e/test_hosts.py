@@ -218,7 +218,8 @@ def test_a_closed_second_network_is_avoided_or_named(head, change):
 
 def test_doctor_and_datasize_ask_every_host(head):
     feedbench("doctor", *ALL, **head).says("ok: h1", "ok: h2", "ok: h3", "3 ranks in one world")
-    memory = sum(host["usable_memory_GB"] for host in run(*ALL, *simulated(), **head)["feedbench"]["hosts"])
+    # The three hosts are on one machine, whose memory counts once.
+    (memory,) = {host["memory_GB"] for host in run(*ALL, *simulated(), **head)["feedbench"]["hosts"]}
     sized = feedbench("datasize", *ALL, "-w", "cosmoflow", "-g", "h100", "-n", 3, **head)
     sized.says(f"num_files_train={int(memory * 5 * 2**30 / 2828486)}", "measured")
 

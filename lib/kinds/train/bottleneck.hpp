@@ -20,7 +20,7 @@ enum class Bottleneck : uint8_t {
   kPause,          ///< Ranks did not run for a while, as after SIGSTOP.
 };
 
-/// What it was about the bottleneck. `kConnections` belongs to `kClientCpu`, and the others to `kStorage`.
+/// What it was about the bottleneck. The last two belong to `kClientCpu`, and the others to `kStorage`.
 enum class Cause : uint8_t {
   kNone,         ///< The bottleneck is not divided further.
   kBandwidth,    ///< Reads queue for something that they share.
@@ -30,6 +30,7 @@ enum class Cause : uint8_t {
   kOutage,       ///< The storage answered nothing for a while.
   kCheckpointSaves,
   kConnections,  ///< Setting up connections, as for TLS.
+  kCpuQuota,     ///< A cgroup throttled the ranks.
 };
 
 /// A `Verdict` whose bottleneck and cause are enums. `Verdict` keeps strings, since every kind of benchmark

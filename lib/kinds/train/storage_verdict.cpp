@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "base/advice.hpp"
+#include "bench/containers.hpp"
 #include "bench/disturbance.hpp"
 #include "kinds/train.hpp"
 #include "probe.hpp"
@@ -255,8 +256,10 @@ class StorageJudge {
     return std::nullopt;
   }
 
-  /// Whether a probe's readers had used up the CPUs of any host.
+  /// Whether a probe's readers had used up the CPUs, or the CPU quota, of any host.
   [[nodiscard]] bool is_short_of_cpu(const Phase& probe) const {
+    constexpr double kMostThrottledShare = 0.1;
+    if (worst_throttling(evidence_.run, {&probe}).seconds > kMostThrottledShare * probe.seconds) return true;
     for (size_t host = 0; host < probe.hosts.size(); ++host) {
       const HostUse& use = probe.hosts[host];
       const uint64_t busy_ticks = use.usage.busy_ticks.value_or(0);

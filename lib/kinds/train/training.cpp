@@ -5,6 +5,19 @@
 #include "dataset/generate.hpp"
 
 namespace feedbench {
+namespace {
+
+/// The least CPU time that one rank's readers take, over wall time.
+double busy_cpus_of(const Training& training) {
+  // About what one core reads and verifies from the page cache. A real file system's client takes more.
+  constexpr double kBytesPerCpuSecond = 4.0 * kGiB;
+  if (training.is_throughput_test()) return std::max(1.0, static_cast<double>(training.reader.read_threads));
+  const TrainingShape shape = training.shape();
+  return static_cast<double>(shape.batch_size) * shape.record_length / shape.step_seconds /
+         kBytesPerCpuSecond;
+}
+
+}  // namespace
 
 // clang-format off
 Keys TrainSettings::keys() {
@@ -106,6 +119,7 @@ Needs Training::needs(uint64_t ranks) const {
               .open_files = readers.open_files,
               .buffer_bytes = readers.buffer_bytes,
               .cpus = std::max<uint64_t>(reader.read_threads, 2),
+              .busy_cpus = busy_cpus_of(*this),
               .how_to_lower = "lower reader.read_threads, or for memory reader.transfer_size"};
   StorageLoad& on_data = needs.loads[kDataFolderKey];
   if (workflow.generate_data) on_data = generation_load(dataset);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/advice.hpp"
+#include "bench/containers.hpp"
 #include "bench/disturbance.hpp"
 #include "checkpoint/history.hpp"
 #include "client_verdict.hpp"
@@ -81,7 +82,7 @@ class RunJudge {
         .finding = "not judged: with no compute time this is a throughput test, which has no AU.",
         .advice = "Set train.computation_time to emulate training."};
     if (run_.named(kProbePhase).empty()) return verdict;
-    const TrainingVerdict readers = slow_readers_verdict(evidence_);
+    const TrainingVerdict readers = quota_verdict().value_or(slow_readers_verdict(evidence_));
     verdict.evidence = fmt::format("The rate was set by {} {}", readers.finding, readers.evidence);
     verdict.more_in_flight_helps = readers.more_in_flight_helps;
     return verdict;
@@ -108,6 +109,7 @@ class RunJudge {
   [[nodiscard]] TrainingVerdict judge_missed_target() const {
     if (!disturbances_.empty() && disturbed_seconds() >= kExplainedShare * lost_seconds())
       return disturbance_verdict(disturbances_.front());
+    if (const auto verdict = quota_verdict()) return *verdict;
     if (const auto verdict = connections_verdict()) return *verdict;
 
     // AU reached the target, and the run failed only because it missed the target over whole epochs.
@@ -199,6 +201,23 @@ class RunJudge {
                                 au_sentence(), format_duration(seconds), format_duration(idle)),
         .advice =
             "Evaluation asks for data faster than the readers bring it: try a higher reader.read_threads."};
+  }
+
+  /// Blames a cgroup's CPU quota. A thread is mostly throttled inside a read, where the wait would look like
+  /// slow storage. The ranks go in lock-step, so one throttled host holds back all.
+  [[nodiscard]] std::optional<TrainingVerdict> quota_verdict() const {
+    const Throttling worst = worst_throttling(run_, evidence_.epochs);
+    // The counters also cover the saves within an epoch, which cost the steps nothing.
+    const double seconds_in_steps = worst.seconds - (total_seconds(evidence_.epochs) - step_seconds_);
+    if (seconds_in_steps <= 0 || seconds_in_steps < kExplainedShare * lost_seconds()) return std::nullopt;
+    return TrainingVerdict{
+        .bottleneck = Bottleneck::kClientCpu,
+        .cause = Cause::kCpuQuota,
+        .host = run_.world.hosts[worst.host].facts.hostname,
+        .finding = name_cpu_quota(run_, worst.host) + ", not the storage.",
+        .evidence = fmt::format("It throttled the ranks for about {}, and the accelerators lost {}.",
+                                format_duration(worst.seconds), format_duration(lost_seconds())),
+        .advice = fmt::format("{}.", kRaiseCpuQuota)};
   }
 
   /// Blames the setting up of connections to object storage. Threads that set up TLS wait for each other

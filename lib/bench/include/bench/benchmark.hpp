@@ -31,6 +31,8 @@ struct Needs {
   uint64_t open_files = 0;    ///< File descriptors.
   uint64_t buffer_bytes = 0;  ///< Of all threads together.
   uint64_t cpus = 0;          ///< A rank that is bound to fewer CPUs draws a warning.
+  double busy_cpus =
+      1;  ///< The least CPU time that it uses, over wall time. A lower CPU quota draws a warning.
   /// The advice in the error for a host that allows less. It completes "raise the limit, or …".
   std::string how_to_lower = "run fewer ranks on each host";
   /// By a folder's key, what the rank does there. `check_limits` adds what that costs on the folder's back

@@ -83,9 +83,13 @@ struct HostSummary {
   std::optional<bool> served_from_cache;      ///< As bench/caching.hpp judges it. Nothing if it cannot tell.
   std::optional<double> cpu_busy_percentage;  ///< From 0 to 100, over all CPUs and all programs of the host.
   double usable_memory_gib = 0;               ///< The lower of the host's memory and its cgroup's limit.
-  std::string kernel;                         ///< The release, as `uname -r` prints it.
-  Mount mount;                                ///< What this host has under the measured folder.
-  std::vector<Link> links;                    ///< Its network interfaces.
+  double memory_gib = 0;                      ///< Of its whole machine.
+  std::string boot_id;                        ///< Hosts on one machine share theirs.
+  CgroupLimits limits;
+  std::optional<double> throttled_seconds;  ///< As bench/containers.hpp estimates them.
+  std::string kernel;                       ///< The release, as `uname -r` prints it.
+  Mount mount;                              ///< What this host has under the measured folder.
+  std::vector<Link> links;                  ///< Its network interfaces.
 };
 
 /// The clients' hardware, as DLIO records it too.

@@ -15,8 +15,9 @@ constexpr const char* kHostQueryCommand = "probe";
 /// What a host says about itself.
 struct HostReply {
   std::string build_identity;
-  std::string machine;               ///< Its own name and its boot id, which tell it from any other host.
-  uint64_t usable_memory_bytes = 0;  ///< The lower of its memory and its cgroup's limit.
+  std::string hostname;       ///< By which it knows itself.
+  uint64_t memory_bytes = 0;  ///< Of its whole machine.
+  std::string boot_id;        ///< Containers on one machine share theirs.
   uint64_t network_count = 0;
   std::string ssh_network;         ///< The network over which ssh reached it. Empty if that is not known.
   std::string ssh_client_address;  ///< The address from which it saw that connection come.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -34,22 +35,46 @@ struct Link {
   void serialize(auto& archive) { archive(name, address, network, megabits); }
 };
 
+/// What a container or a job scheduler allows the processes of a host, through their cgroups.
+struct CgroupLimits {
+  std::optional<uint64_t> memory_bytes;  ///< Nothing unless it is below the machine's memory.
+  std::optional<double> cpu_quota;       ///< CPU time over wall time, so in CPUs.
+
+  void serialize(auto& archive) { archive(memory_bytes, cpu_quota); }
+};
+
+/// Adds up the memory of hosts. Containers on one machine are several hosts, and its memory counts once.
+class MemoryTotal {
+ public:
+  /// Adds a host. One whose `boot_id` is empty is taken to be a machine of its own.
+  void add_host(const std::string& boot_id, double machine_gib);
+  /// The memory of all machines so far.
+  [[nodiscard]] double gib() const { return gib_; }
+
+ private:
+  std::set<std::string> boot_ids_;
+  double gib_ = 0;
+};
+
 /// What a result records about a client.
 struct HostFacts {
   std::string hostname;
-  std::string kernel;     ///< The release, as `uname -r` prints it.
-  std::string processor;  ///< The architecture, as `uname -m` prints it.
-  uint64_t cpus = 0;      ///< The logical CPUs that are online.
-  uint64_t memory_bytes = 0;
-  uint64_t usable_memory_bytes = 0;  ///< From `usable_memory`.
-  Properties cpuinfo;                ///< /proc/cpuinfo, with the values of the last CPU.
-  Properties meminfo;                ///< /proc/meminfo
+  std::string kernel;         ///< The release, as `uname -r` prints it.
+  std::string processor;      ///< The architecture, as `uname -m` prints it.
+  uint64_t cpus = 0;          ///< The logical CPUs that are online.
+  uint64_t memory_bytes = 0;  ///< From `machine_memory`.
+  std::string boot_id;        ///< Containers on one machine share theirs.
+  CgroupLimits limits;
+  /// The host is a network namespace, so its counters lack the traffic of mounts that were made outside it.
+  bool has_own_network = false;
+  Properties cpuinfo;  ///< /proc/cpuinfo, with the values of the last CPU.
+  Properties meminfo;  ///< /proc/meminfo
   std::vector<Link> links;
   Mount data_mount;  ///< The mount of the folder that the job measures.
 
   void serialize(auto& archive) {
-    archive(hostname, kernel, processor, cpus, memory_bytes, usable_memory_bytes, cpuinfo, meminfo, links,
-            data_mount);
+    archive(hostname, kernel, processor, cpus, memory_bytes, boot_id, limits, has_own_network, cpuinfo,
+            meminfo, links, data_mount);
   }
 };
 
@@ -63,7 +88,9 @@ std::string process_identity();
 /// Whether the process with that `process_identity` is still running. Nothing when this process cannot tell:
 /// the other is of another machine, boot, namespace or user, or the text is no identity.
 std::optional<bool> is_running(const std::string& identity);
-/// The lower of the host's memory and this process's cgroup limit, in bytes.
+/// The memory of the whole machine in bytes, whatever a container's limit is. All of it can hold cached data.
+uint64_t machine_memory();
+/// What this process and its neighbours can allocate: the lower of that and their cgroups' limit, in bytes.
 uint64_t usable_memory();
 /// The lines of /proc/meminfo, as they are now.
 Properties memory_info();

@@ -16,12 +16,18 @@ struct HostUsage {
 
   std::optional<uint64_t> loopback_bytes;  ///< Received from this host itself.
 
+  /// How long CPU quotas have kept this process's cgroup from running, summed over the CPUs.
+  std::optional<uint64_t> throttled_microseconds;
+  /// The length of the scheduler's periods in which such a quota ran out. Empty if no quota is in sight.
+  std::optional<uint64_t> quota_spent_microseconds;
+
   /// The use since `earlier`. A counter is empty if either side lacks it, or if it has gone backwards.
   HostUsage operator-(const HostUsage& earlier) const;
   /// The sum of two periods. A counter is empty if either side lacks it.
   HostUsage operator+(const HostUsage& other) const;
   void serialize(auto& archive) {
-    archive(busy_ticks, all_ticks, network_bytes, block_bytes, loopback_bytes);
+    archive(busy_ticks, all_ticks, network_bytes, block_bytes, loopback_bytes, throttled_microseconds,
+            quota_spent_microseconds);
   }
 };
 
