@@ -2,7 +2,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/modules.cmake)
 
 # The table of modules, lowest first. docs/architecture.md says what each is for.
 feedbench_module(base LIBRARIES OpenSSL::Crypto spdlog::spdlog)
-feedbench_module(os LIBRARIES PkgConfig::mount)
+feedbench_module(os LIBRARIES PkgConfig::hwloc PkgConfig::mount)
 feedbench_module(stats USES os)
 feedbench_module(config LIBRARIES yaml-cpp::yaml-cpp)
 feedbench_module(payload LIBRARIES OpenSSL::Crypto)

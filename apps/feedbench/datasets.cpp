@@ -91,6 +91,7 @@ Subcommand add_datagen_command(CLI::App& program, const Registry& registry) {
   command.add_flag("--replace", options->replace,
                    "First delete the dataset that feedbench has written in that folder");
   add_rule_flags(command, options->rules);
+  add_numa_flag(command, options->workload);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return datagen(registry, *options); }};
 }
@@ -103,6 +104,7 @@ Subcommand add_verify_command(CLI::App& program, const Registry& registry) {
   add_workload_flags(command, options->workload, Presence::kOptional);
   add_json_flag(command, options->json);
   add_processes_flag(command, options->launch.ranks);
+  add_numa_flag(command, options->workload);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return verify(registry, *options); }};
 }

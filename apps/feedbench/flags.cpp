@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bench/numa.hpp"
 #include "config/parse.hpp"
 #include "os/command_watch.hpp"
 #include "verbosity_flags.hpp"
@@ -95,6 +96,12 @@ void add_stall_timeout_flag(CLI::App& command, std::optional<double>& seconds) {
 void add_before_epoch_flag(CLI::App& command, std::string& hook) {
   command.add_option("--before-epoch", hook, "A hook script to run on every host before each epoch, untimed")
       ->type_name("COMMAND");
+}
+
+void add_numa_flag(CLI::App& command, WorkloadOptions& workload) {
+  command.add_flag_callback(
+      "--numa", [&workload] { workload.flag_params.emplace_back(kNumaKey, "true"); },
+      "Spread each host's ranks, with their threads and buffers, over its NUMA nodes");
 }
 
 void add_workload_flags(CLI::App& command, WorkloadOptions& workload, Presence presence) {

@@ -41,6 +41,9 @@ void add_stall_timeout_flag(CLI::App& command, std::optional<double>& seconds);
 /// Adds --before-epoch, a hook script.
 void add_before_epoch_flag(CLI::App& command, std::string& hook);
 
+/// Adds --numa, which stands for a key of the workload.
+void add_numa_flag(CLI::App& command, WorkloadOptions& workload);
+
 /// Whether a command can do without --workload.
 enum class Presence : uint8_t { kOptional, kRequired };
 

@@ -110,6 +110,7 @@ struct DoctorOptions {
 int doctor(const Registry& registry, const DoctorOptions& options) {
   return start_job(registry, options.launch, options.json, [&](uint64_t ranks) {
     JobRequest request{.settings = Settings(registry.keys()), .options = {.base_folder = absolute_path(".")}};
+    for (const auto& [key, text] : options.workload.flag_params) request.settings.set(key, text);
     if (!options.workload.name.empty()) {
       request = request_of(registry, kind_to_measure(registry, options.workload), options.workload, ranks);
       apply_rules(registry, options.rules, request);
@@ -174,6 +175,7 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry) {
   add_before_epoch_flag(command, options->before_epoch);
   add_memory_flag(command, options->rules.client_memory_gib);
   add_rule_flags(command, options->rules);
+  add_numa_flag(command, options->workload);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return run(registry, *options); }};
 }
@@ -205,6 +207,7 @@ Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry) {
                   "A hook script to run on every host before the loads, timed")
       ->type_name("COMMAND");
   add_rule_flags(command, options->rules);
+  add_numa_flag(command, options->workload);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return checkpoint(registry, *options); }};
 }
@@ -218,6 +221,7 @@ Subcommand add_doctor_command(CLI::App& program, const Registry& registry) {
   add_json_flag(command, options->json);
   add_accelerators_flag(command, options->launch.ranks);
   add_rule_flags(command, options->rules);
+  add_numa_flag(command, options->workload);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return doctor(registry, *options); }};
 }

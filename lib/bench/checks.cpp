@@ -87,7 +87,9 @@ struct CpuBinding {
 /// Collective. Warns of the first rank that is bound to fewer CPUs than it could use and its host has.
 void warn_of_binding(const RankContext& context, const Limits& limits, uint64_t wanted_cpus) {
   const Topology& topology = context.topology();
-  const CpuBinding own{.allowed_cpus = limits.allowed_cpus, .host_cpus = limits.host_cpus};
+  // A binding to a NUMA node is what the user has asked for.
+  const CpuBinding own{.allowed_cpus = context.facts().cpus_before_numa.value_or(limits.allowed_cpus),
+                       .host_cpus = limits.host_cpus};
   bool has_warned = false;
   gather_each(context.cluster(), own, [&](int rank, const CpuBinding& binding) {
     const bool has_enough = binding.allowed_cpus >= std::min(binding.host_cpus, wanted_cpus);

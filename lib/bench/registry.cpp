@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bench/numa.hpp"
 #include "config/value_types.hpp"
 
 namespace feedbench {
@@ -73,6 +74,7 @@ Registry::Registry(Tables tables) : Tables(std::move(tables)) {
   add_keys(keys_, backends);
   keys_.add(keys_of<OutputSettings>());
   keys_.add(keys_of<Timeouts>());
+  keys_.add(keys_of<NumaSettings>());
   keys_.add_section_spelling("data_reader", "reader");
   add_choices(keys_, *this);
   add_url_schemes(keys_, *this);

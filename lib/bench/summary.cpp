@@ -50,7 +50,8 @@ HostSummary summarize_host(const Run& run, const Phases& phases, size_t index) {
                    .throttled_seconds = throttled_seconds(run, phases, index),
                    .kernel = facts.kernel,
                    .mount = facts.data_mount,
-                   .links = facts.links};
+                   .links = facts.links,
+                   .numa = run.world.hosts[index].numa};
   host.cache_clearing = host.use.cache_clearing;
   const bool only_wrote = host.use.bytes_read == 0 && !phases_that_wrote(phases).empty();
   if (!phases.empty() && !only_wrote) host.served_from_cache = served_from_cache(run, phases, index);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "bench/numa.hpp"
 #include "config/parse.hpp"
 #include "mlperf/recognition.hpp"
 
@@ -33,6 +34,8 @@ bool is_always_allowed(const std::string& key, const Edition& edition, const Reg
   // The kind judges the values of these keys itself, once the number of ranks is known.
   if (has(kind.rules.free_keys, key)) return true;
   if (key == "train.seed") return edition.seed_changes;
+  // It does what a launcher's own options for binding do, on which the rules are silent.
+  if (key == kNumaKey) return true;
   // A back end's own keys say how to reach the storage.
   const bool is_backend_key = std::ranges::any_of(
       registry.backends, [&](const Backend& backend) { return has(names_of(backend.keys), key); });

@@ -9,6 +9,7 @@
 #include "bench/checks.hpp"
 #include "bench/containers.hpp"
 #include "bench/mounts.hpp"
+#include "bench/numa.hpp"
 #include "cluster/mpi.hpp"
 #include "cluster/values.hpp"
 #include "rules_check.hpp"
@@ -58,6 +59,7 @@ void report_hosts(const RankContext& context) {
     context.events().post(world);
     for (const auto& line : describe_mounts(world)) context.events().say(line);
     for (const auto& line : describe_containers(world)) context.events().say(line);
+    for (const auto& line : describe_numa(world)) context.events().say(line);
     for (const auto& warning : warnings_of_unlike_mounts(world))
       context.events().say(warning, Note::Kind::kWarning);
     if (!context.options().checks_only) return;
@@ -135,6 +137,7 @@ void report_requests(const Registry& registry, RankContext& context) {
 void execute(const Registry& registry, const Job& job, const Rank& rank) {
   rank.log.write(LogLevel::kDebug, "has the job, in process {}", getpid());
   JobFacts facts = gather_job_facts(registry, job, rank);
+  if (job.values.get<NumaSettings>().spreads_ranks) spread_over_numa_nodes(rank, facts);
   RankContext context(job, registry, rank, std::move(facts));
   try {
     report_hosts(context);

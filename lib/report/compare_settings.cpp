@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bench/containers.hpp"
+#include "bench/numa.hpp"
 #include "comparison.hpp"
 #include "mlperf/division.hpp"
 
@@ -89,7 +90,7 @@ Facts work_keys_of(const StoredRun& run) {
   Facts work;
   for (const auto& [key, value] : run.keys) {
     const bool is_tuning = has(tunable, key) || key.starts_with("storage.") || key == "reader.odirect" ||
-                           key == "reader.io_depth";
+                           key == "reader.io_depth" || key == kNumaKey;
     if (!is_tuning) work[key] = value;
   }
   return work;

@@ -73,6 +73,18 @@ void members(auto& io, Link& link) {
   io("megabits_per_second", link.megabits);
 }
 
+void members(auto& io, NumaBinding& binding) {
+  io("rank", binding.rank);
+  io("node", binding.node);
+  io("cpus", binding.cpus);
+  io("memory_preferred", binding.memory_preferred);
+}
+
+void members(auto& io, NumaPlacement& placement) {
+  io("nodes", placement.nodes);
+  io("ranks", placement.ranks);
+}
+
 void members(auto& io, HostSummary& host) {
   io("hostname", host.hostname);
   io("ranks", host.ranks);
@@ -96,6 +108,7 @@ void members(auto& io, HostSummary& host) {
   io("kernel", host.kernel);
   io("file_system", host.mount);
   io("links", host.links);
+  io.if_set("numa", host.numa);
 }
 
 void members(auto& io, RuleCheck& check) {

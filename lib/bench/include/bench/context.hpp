@@ -32,6 +32,8 @@ struct JobFacts {
   Joined world;
   Mount mount;            ///< The storage under the measured folder. Only each host's leader has it.
   uint64_t run_seed = 0;  ///< The same on all ranks, and different in every job.
+  /// The CPUs that this rank was given, if it has since bound itself to a NUMA node.
+  std::optional<uint64_t> cpus_before_numa;
 };
 
 /// One rank's part of a phase that is being measured. The work adds what only it knows.

@@ -20,6 +20,7 @@
 #include "base/log.hpp"
 #include "bench/assessment.hpp"
 #include "os/facts.hpp"
+#include "os/numa.hpp"
 #include "stats/phase.hpp"
 #include "stats/steps.hpp"
 
@@ -55,10 +56,11 @@ struct LogRecord {
 /// One host of a job, and the ranks that run on it.
 struct HostRanks {
   HostFacts facts;
-  std::vector<int> ranks;     ///< In rising order.
-  std::vector<Mount> mounts;  ///< What this host has under each of `Joined::folders`, in their order.
+  std::vector<int> ranks;             ///< In rising order.
+  std::vector<Mount> mounts;          ///< What this host has under each of `Joined::folders`, in their order.
+  std::optional<NumaPlacement> numa;  ///< Nothing unless the job spreads its ranks over NUMA nodes.
 
-  void serialize(auto& archive) { archive(facts, ranks, mounts); }
+  void serialize(auto& archive) { archive(facts, ranks, mounts, numa); }
 };
 
 /// One of a job's folders, and the storage under it as one host sees that.

@@ -90,6 +90,7 @@ struct HostSummary {
   std::string kernel;                       ///< The release, as `uname -r` prints it.
   Mount mount;                              ///< What this host has under the measured folder.
   std::vector<Link> links;                  ///< Its network interfaces.
+  std::optional<NumaPlacement> numa;        ///< As in `HostRanks`.
 };
 
 /// The clients' hardware, as DLIO records it too.
