@@ -12,6 +12,8 @@ import pytest
 from harness import (
     EXPECTED_SKIPS,
     SAMPLES,
+    compile_c,
+    needs_fuse,
     needs_namespaces,
     needs_root,
     needs_samples,
@@ -117,6 +119,28 @@ def mount(privileged, tmp_path):
     yield attach
     for folder in reversed(mounted):
         subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.fixture(scope="session")
+def quirkfs(privileged, tmp_path_factory):
+    require(needs_fuse)
+    return compile_c("quirkfs", tmp_path_factory.mktemp("quirkfs"), "fuse3")
+
+
+@pytest.fixture
+def quirky(quirkfs, tmp_path):
+    """quirky(OPTION...) shows store/ at mnt/ with those options of quirkfs.c, over any earlier such mount."""
+    mounted = []
+
+    def attach(*options, via=(), source="store"):
+        for folder in (source, "mnt"):
+            (tmp_path / folder).mkdir(exist_ok=True)
+        subprocess.run([*via, quirkfs, tmp_path / source, tmp_path / "mnt", *options], check=True)
+        mounted.append(via)
+
+    yield attach
+    for via in mounted:
+        subprocess.run([*via, "umount", "--lazy", tmp_path / "mnt"], check=True)
 
 
 @pytest.fixture(scope="module")

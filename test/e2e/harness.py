@@ -309,6 +309,13 @@ def assert_nothing_left():
     wait_until(lambda: not own_processes(), 20)
 
 
+def compile_c(name, folder, library, *flags):
+    """Compiles test/e2e/NAME.c with a library of pkg-config, and returns the path of the result."""
+    of_library = subprocess.check_output(["pkg-config", "--cflags", "--libs", library], text=True).split()
+    subprocess.run(["cc", ROOT / "test" / "e2e" / f"{name}.c", "-o", folder / name, *flags, *of_library], check=True)
+    return folder / name
+
+
 def strace(calls):
     """Follows every process into trace.PID files, with paths for descriptors."""
     require(needs_plain_build("they and strace both need ptrace"))
