@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cluster/values.hpp"
 #include "os/limits.hpp"
+#include "storage/posix.hpp"
 
 namespace feedbench {
 namespace {
@@ -104,6 +107,25 @@ void warn_of_binding(const RankContext& context, const Limits& limits, uint64_t 
   });
 }
 
+/// Collective. Warns if any rank cannot keep as many reads in flight as `reader.io_depth` asks for.
+void warn_of_queue_depth(const RankContext& context) {
+  const uint64_t depth = context.job().values.get<StorageSettings>().io_depth;
+  if (depth <= 1) return;
+  const std::vector<bool> has_io_uring = gather_all(context.cluster(), io_uring_allowed());
+  on_rank_zero(context.cluster(), [&] {
+    const auto first = std::ranges::find(has_io_uring, false);
+    if (first == has_io_uring.end()) return;
+    const Topology& topology = context.topology();
+    const std::string& hostname = topology.hostnames[topology.host_of[first - has_io_uring.begin()]];
+    context.events().say(
+        fmt::format(
+            "{} forbids io_uring, or its Linux is older than 5.6. So {} of {} will make plain reads, with a "
+            "queue depth of 1, and not of {} as reader.io_depth says",
+            hostname, std::ranges::count(has_io_uring, false), counted(has_io_uring.size(), "rank"), depth),
+        Note::Kind::kWarning);
+  });
+}
+
 }  // namespace
 
 void check_limits(const RankContext& context, const Needs& needs) {
@@ -114,6 +136,7 @@ void check_limits(const RankContext& context, const Needs& needs) {
       check_resource(resource, all.how_to_lower);
   });
   warn_of_binding(context, limits, needs.cpus);
+  warn_of_queue_depth(context);
 }
 
 void check_space(const RankContext& context, const std::string& key, double bytes, uint64_t files,

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "alignment.hpp"
 #include "base/activity.hpp"
 #include "base/error.hpp"
 #include "base/ownership.hpp"
@@ -59,8 +60,9 @@ class PosixStorage final : public Storage {
 
   std::unique_ptr<Input> open(const std::string& path, Access access) override {
     const bool direct = options_.direct && access != Access::kRecord;
-    if (direct && options_.io_depth > 1) return ring_input(path, rings_);
-    return std::make_unique<PosixInput>(path, direct);
+    if (!direct) return std::make_unique<PosixInput>(path);
+    if (options_.io_depth > 1) return ring_input(path, assumed_alignment_, rings_);
+    return std::make_unique<PosixInput>(path, &assumed_alignment_);
   }
 
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
@@ -134,6 +136,7 @@ class PosixStorage final : public Storage {
   }
 
   PosixOptions options_;
+  std::atomic<uint64_t> assumed_alignment_{page_alignment()};
   RingPool rings_;
 };
 

@@ -27,36 +27,55 @@ Error read_failure(std::string_view action, const std::string& path, bool direct
 
 }  // namespace
 
-PosixInput::PosixInput(std::string path, bool direct)
+PosixInput::PosixInput(std::string path, std::atomic<uint64_t>* assumed_alignment)
     : path_(std::move(path)),
-      direct_(direct),
-      file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | (direct ? O_DIRECT : 0))) {
+      direct_(assumed_alignment != nullptr),
+      file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | (direct_ ? O_DIRECT : 0))) {
   if (!file_) throw read_failure("open", path_, direct_);
-  struct stat info{};
-  if (fstat(file_.get(), &info) != 0) throw read_failure("open", path_, direct_);
-  size_ = info.st_size;
+  if (assumed_alignment == nullptr) {
+    struct stat info{};
+    if (fstat(file_.get(), &info) != 0) throw read_failure("open", path_, direct_);
+    size_ = info.st_size;
+    return;
+  }
+  const std::optional<DirectFileFacts> facts = direct_file_facts(file_);
+  if (!facts) throw read_failure("open", path_, direct_);
+  size_ = facts->size;
+  alignment_ = facts->alignment.value_or(assumed_alignment->load());
+  if (!facts->alignment) assumed_alignment_ = assumed_alignment;
 }
 
 void PosixInput::select(uint64_t offset, uint64_t length, uint64_t piece_size) {
   position_ = offset;
   end_ = offset + length;
-  piece_size_ = direct_ ? align_up(piece_size) : piece_size;
+  piece_size_ = piece_size;
 }
 
 uint64_t PosixInput::request_size(uint64_t start) const {
-  const uint64_t read_end = direct_ ? align_up(end_) : end_;
-  return std::min(piece_size_, read_end - start);
+  return align_up(std::min(piece_size_, end_ - start), alignment_);
+}
+
+bool PosixInput::needs_wider_alignment(int64_t result) const {
+  return result == -EINVAL && assumed_alignment_ != nullptr && alignment_ < kMostAlignment;
+}
+
+void PosixInput::widen_alignment() {
+  alignment_ = kMostAlignment;
+  *assumed_alignment_ = kMostAlignment;
 }
 
 Piece PosixInput::next() {
   if (position_ >= end_) return {};
-  const uint64_t start = direct_ ? align_down(position_) : position_;
+  const uint64_t start = align_down(position_, alignment_);
   const Buffer buffer = thread_scratch(request_size(start));
   ssize_t got = 0;
   do {
     got = pread(file_.get(), buffer.data(), buffer.size(), static_cast<off_t>(start));
   } while (got < 0 && errno == EINTR);
-  return finish_read(buffer.data(), start, got < 0 ? -errno : got);
+  const int64_t result = got < 0 ? -errno : got;
+  if (!needs_wider_alignment(result)) return finish_read(buffer.data(), start, result);
+  widen_alignment();
+  return PosixInput::next();
 }
 
 Piece PosixInput::finish_read(const char* buffer, uint64_t start, int64_t result) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/activity.hpp"
+#include "base/advice.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/ownership.hpp"
@@ -17,8 +18,9 @@ namespace {
 /// The error for a create or a write that has just set `errno`.
 Error write_failure(const std::string& path, bool direct) {
   if (direct && errno == EINVAL) {
-    return failure(ErrorCode::kUnsupported, "the file system refuses O_DIRECT writes to " + path,
-                   "turn direct writes off, or choose a folder on another file system");
+    return failure(
+        ErrorCode::kUnsupported, "the file system refuses O_DIRECT writes to " + path,
+        "set " + as_setting("storage.storage_type=local_fs") + ", or choose a folder on another file system");
   }
   return system_failure("write", path);
 }
@@ -81,13 +83,18 @@ class BufferedOutput final : public Output {
 class DirectOutput final : public Output {
  public:
   DirectOutput(std::string path, bool durable)
-      : path_(std::move(path)), durable_(durable), file_(create_file(path_, /*direct=*/true)) {}
+      : path_(std::move(path)), durable_(durable), file_(create_file(path_, /*direct=*/true)) {
+    const std::optional<DirectFileFacts> facts = direct_file_facts(file_);
+    if (!facts) throw system_failure("write", path_);
+    // The largest alignment suits every file system, and costs only the padding of the last block.
+    alignment_ = facts->alignment.value_or(kMostAlignment);
+  }
 
   void append(Bytes bytes) override {
     size_ += bytes.size();
-    const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment == 0;
+    const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % alignment_ == 0;
     if (aligned && staged_ == 0) {
-      const Bytes blocks = bytes.substr(0, align_down(bytes.size()));
+      const Bytes blocks = bytes.substr(0, align_down(bytes.size(), alignment_));
       write_blocks(blocks);
       bytes.remove_prefix(blocks.size());
     }
@@ -100,7 +107,7 @@ class DirectOutput final : public Output {
 
   bool commit() override {
     if (staged_ > 0) {
-      const Buffer block = staging_.get(kStagingSize).first(kAlignment);
+      const Buffer block = staging_.get(kStagingSize).first(alignment_);
       std::ranges::fill(block.subspan(staged_), 0);
       write_blocks({block.data(), block.size()});
       if (ftruncate(file_.get(), static_cast<off_t>(size_)) != 0) throw system_failure("write", path_);
@@ -119,7 +126,7 @@ class DirectOutput final : public Output {
     char* staging = staging_.get(kStagingSize).data();
     bytes.copy(staging + staged_, bytes.size());
     staged_ += bytes.size();
-    const uint64_t whole = align_down(staged_);
+    const uint64_t whole = align_down(staged_, alignment_);
     if (whole == 0) return;
     write_blocks({staging, whole});
     staged_ -= whole;
@@ -137,9 +144,10 @@ class DirectOutput final : public Output {
   std::string path_;
   bool durable_;
   Descriptor file_;
-  Scratch staging_;      ///< Always asked for at one size, so it keeps its contents.
-  uint64_t staged_ = 0;  ///< The bytes in `staging_` that are not written yet.
-  uint64_t size_ = 0;    ///< The bytes that have been appended.
+  uint64_t alignment_ = 0;  ///< The size of a block.
+  Scratch staging_;         ///< Always asked for at one size, so it keeps its contents.
+  uint64_t staged_ = 0;     ///< The bytes in `staging_` that are not written yet.
+  uint64_t size_ = 0;       ///< The bytes that have been appended.
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "ring_input.hpp"
 
+#include <fcntl.h>
 #include <liburing.h>
 
 #include <deque>
@@ -108,8 +109,8 @@ namespace {
 
 class RingInput final : public PosixInput {
  public:
-  RingInput(const std::string& path, RingPool& pool)
-      : PosixInput(path, /*direct=*/true), pool_(pool), ring_(pool.take()) {}
+  RingInput(const std::string& path, std::atomic<uint64_t>& assumed_alignment, RingPool& pool)
+      : PosixInput(path, &assumed_alignment), pool_(pool), ring_(pool.take()) {}
   RingInput(const RingInput&) = delete;
   RingInput& operator=(const RingInput&) = delete;
   ~RingInput() override {
@@ -132,7 +133,13 @@ class RingInput final : public PosixInput {
     // Only a broken ring is empty here, and pread then takes over.
     if (ring_->empty()) return PosixInput::next();
     const Ring::Read done = ring_->pop();
-    const Piece piece = finish_read(done.buffer.data(), done.start, done.result.value_or(0));
+    const int result = done.result.value_or(0);
+    if (needs_wider_alignment(result)) {
+      widen_alignment();
+      drop_read_ahead();
+      return next();
+    }
+    const Piece piece = finish_read(done.buffer.data(), done.start, result);
     // After a short read, the requests behind it would leave a gap.
     if (piece.transferred < done.buffer.size()) drop_read_ahead();
     return piece;
@@ -142,7 +149,7 @@ class RingInput final : public PosixInput {
   /// Waits for the reads in flight and discards them, so that reading starts again at the current position.
   void drop_read_ahead() {
     while (!ring_->empty()) ring_->pop();
-    read_ahead_end_ = align_down(position_);
+    read_ahead_end_ = align_down(position_, alignment_);
   }
 
   RingPool& pool_;
@@ -150,10 +157,24 @@ class RingInput final : public PosixInput {
   uint64_t read_ahead_end_ = 0;  ///< The offset at which the next read to be pushed starts.
 };
 
+/// Setting up a ring proves too little: Linux 5.1 to 5.5 have rings and lack their plain read, and a sandbox
+/// may forbid only the call that submits.
+bool ring_can_read() {
+  try {
+    const Descriptor zeros = open_file("/dev/zero", O_RDONLY);
+    Ring trial(1);
+    trial.push(zeros.get(), /*start=*/0, /*size=*/1);
+    return trial.pop().result == 1;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
-std::unique_ptr<Input> ring_input(const std::string& path, RingPool& pool) {
-  return std::make_unique<RingInput>(path, pool);
+std::unique_ptr<Input> ring_input(const std::string& path, std::atomic<uint64_t>& assumed_alignment,
+                                  RingPool& pool) {
+  return std::make_unique<RingInput>(path, assumed_alignment, pool);
 }
 
 RingPool::RingPool(uint64_t queue_depth) : queue_depth_(queue_depth) {}
@@ -177,12 +198,8 @@ void RingPool::give_back(std::unique_ptr<Ring> ring) {
 }
 
 bool io_uring_allowed() {
-  try {
-    const Ring trial(1);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
+  static const bool is_allowed = ring_can_read();
+  return is_allowed;
 }
 
 }  // namespace feedbench

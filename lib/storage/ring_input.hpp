@@ -2,6 +2,7 @@
 
 // Direct reads with several requests in flight on one file, through io_uring.
 
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -35,7 +36,8 @@ class RingPool {
 };
 
 /// Opens a file with O_DIRECT, and reads ahead within the selected range up to the pool's queue depth. `pool`
-/// must outlive the result.
-std::unique_ptr<Input> ring_input(const std::string& path, RingPool& pool);
+/// and `assumed_alignment`, which is as in `PosixInput`, must outlive the result.
+std::unique_ptr<Input> ring_input(const std::string& path, std::atomic<uint64_t>& assumed_alignment,
+                                  RingPool& pool);
 
 }  // namespace feedbench

@@ -3,17 +3,10 @@
 #include <cstdlib>
 #include <memory>
 
+#include "alignment.hpp"
 #include "base/bytes.hpp"
 
 namespace feedbench {
-
-/// What O_DIRECT needs of addresses, offsets and lengths on every common device.
-constexpr uint64_t kAlignment = 4096;
-
-/// The nearest multiple of `kAlignment` at or below `value`.
-constexpr uint64_t align_down(uint64_t value) { return value / kAlignment * kAlignment; }
-/// The nearest multiple of `kAlignment` at or above `value`.
-constexpr uint64_t align_up(uint64_t value) { return align_down(value + kAlignment - 1); }
 
 /// Aligned memory that grows on demand, and loses its contents when it does.
 class Scratch {
@@ -21,8 +14,9 @@ class Scratch {
   /// The first `size` bytes. They are valid until a call asks for more than any before it.
   Buffer get(uint64_t size) {
     if (size > capacity_) {
-      memory_.reset(static_cast<char*>(std::aligned_alloc(kAlignment, align_up(size))));
-      capacity_ = memory_ ? align_up(size) : 0;
+      const uint64_t wanted = align_up(size, kMostAlignment);
+      memory_.reset(static_cast<char*>(std::aligned_alloc(kMostAlignment, wanted)));
+      capacity_ = memory_ ? wanted : 0;
       if (!memory_) throw std::bad_alloc();
     }
     return {memory_.get(), size};

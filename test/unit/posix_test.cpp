@@ -131,12 +131,16 @@ TEST_CASE("direct writes hand aligned blocks to the kernel without copying them"
   const TemporaryFolder folder;
   if (!can_use_o_direct(folder.path)) return;
   // The kernel refuses memory that cannot be read, whereas a copy of it would crash.
-  void* unreadable = mmap(nullptr, 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  REQUIRE(unreadable != MAP_FAILED);
+  constexpr size_t kBlock = 64 * kKiB;
+  void* mapped = mmap(nullptr, 2 * kBlock, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(mapped != MAP_FAILED);
+  void* unreadable = mapped;
+  size_t room = 2 * kBlock;
+  REQUIRE(std::align(kBlock, kBlock, unreadable, room) != nullptr);
   const auto storage = posix_storage({.direct_writes = true});
   const auto output = storage->create(folder.path + "/file", {});
-  CHECK(code_of([&] { output->append({static_cast<const char*>(unreadable), 8192}); }).has_value());
-  munmap(unreadable, 8192);
+  CHECK(code_of([&] { output->append({static_cast<const char*>(unreadable), kBlock}); }).has_value());
+  munmap(mapped, 2 * kBlock);
 }
 
 TEST_CASE("a link, a pipe or a folder at a file's name is never written, moved or removed") {

@@ -5,7 +5,6 @@
 
 #include "bench/datasets.hpp"
 #include "cluster/values.hpp"
-#include "storage/posix.hpp"
 
 namespace feedbench {
 namespace {
@@ -67,21 +66,15 @@ std::optional<bool> check_same_dataset(RankContext& context, const Dataset& data
   return is_shared(views);
 }
 
-/// Collective. Throws unless every host can open a file for direct I/O, and warns where io_uring is
-/// forbidden.
+/// Collective. Throws unless every host can open a file for direct I/O. `doctor` also reads from it, which a
+/// run does not, so that storage sees only the reads of the workload.
 void check_direct_reads(RankContext& context, const Training& training, const Catalog& catalog) {
   collectively(context.cluster(), [&] {
-    if (context.placement().is_host_leader())
-      dataset_storage(context, training.dataset).open(catalog.train.path(0), Access::kRanges);
+    if (!context.placement().is_host_leader()) return;
+    const auto input =
+        dataset_storage(context, training.dataset).open(catalog.train.path(0), Access::kRanges);
+    if (context.options().checks_only && input->size() > 0) read_range(*input, 0, 1);
   });
-  if (training.storage.io_depth <= 1) return;
-  const bool forbidden_anywhere = context.cluster().any(!io_uring_allowed());
-  if (forbidden_anywhere) {
-    context.say(
-        "a host's kernel forbids io_uring, so it reads with one request in flight, whatever reader.io_depth "
-        "says",
-        Note::Kind::kWarning);
-  }
 }
 
 }  // namespace

@@ -8,7 +8,8 @@
 namespace feedbench {
 
 /// Collective. Raises this process's limits as far as it may, and throws on all ranks unless each host then
-/// allows the threads, open files and memory that its ranks will need. Warns of a rank with too few CPUs.
+/// allows the threads, open files and memory that its ranks will need. Warns of a rank with too few CPUs,
+/// and of one that lacks the io_uring which its queue depth needs.
 void check_limits(const RankContext& context, const Needs& needs);
 
 /// Throws `kNoSpace` when so many more bytes or files would not fit in the folder that `key` names. `what`
