@@ -92,6 +92,7 @@ Subcommand add_datagen_command(CLI::App& program, const Registry& registry) {
                    "First delete the dataset that feedbench has written in that folder");
   add_rule_flags(command, options->rules);
   add_numa_flag(command, options->workload);
+  add_low_space_flag(command, options->workload);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return datagen(registry, *options); }};
 }

@@ -83,6 +83,7 @@ Subcommand add_find_max_command(CLI::App& program, const Registry& registry) {
   add_memory_flag(command, options->rules.client_memory_gib);
   add_edition_flag(command, options->rules.edition);
   add_numa_flag(command, options->workload);
+  add_low_space_flag(command, options->workload);
   add_launch_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return search(registry, *options); }};
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "bench/numa.hpp"
+#include "bench/space.hpp"
 #include "config/parse.hpp"
 #include "os/command_watch.hpp"
 #include "verbosity_flags.hpp"
@@ -115,6 +116,12 @@ void add_workload_flags(CLI::App& command, WorkloadOptions& workload, Presence p
                   "The accelerator to emulate, such as a100, h100 or b200")
       ->type_name("NAME");
   add_param_flag(command, workload.params);
+}
+
+void add_low_space_flag(CLI::App& command, WorkloadOptions& workload) {
+  command.add_flag_callback(
+      "--allow-low-space", [&workload] { workload.flag_params.emplace_back(kAllowLowSpaceKey, "true"); },
+      "Only warn when the file system reports too little space or too few inodes");
 }
 
 void add_host_flags(CLI::App& command, HostOptions& hosts) {

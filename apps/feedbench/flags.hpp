@@ -49,6 +49,8 @@ enum class Presence : uint8_t { kOptional, kRequired };
 
 /// Adds --workload, --accelerator-type and --param.
 void add_workload_flags(CLI::App& command, WorkloadOptions& workload, Presence presence);
+/// Adds --allow-low-space, for a command whose job may write a dataset or checkpoints.
+void add_low_space_flag(CLI::App& command, WorkloadOptions& workload);
 /// Adds the flags that name the hosts and the launcher.
 void add_host_flags(CLI::App& command, HostOptions& hosts);
 /// Adds the flags of every command that launches ranks: the hosts, --expect-mount, the timeouts, --verbose

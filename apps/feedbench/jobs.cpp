@@ -176,6 +176,7 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry) {
   add_memory_flag(command, options->rules.client_memory_gib);
   add_rule_flags(command, options->rules);
   add_numa_flag(command, options->workload);
+  add_low_space_flag(command, options->workload);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return run(registry, *options); }};
 }
@@ -208,6 +209,7 @@ Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry) {
       ->type_name("COMMAND");
   add_rule_flags(command, options->rules);
   add_numa_flag(command, options->workload);
+  add_low_space_flag(command, options->workload);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return checkpoint(registry, *options); }};
 }
@@ -222,6 +224,7 @@ Subcommand add_doctor_command(CLI::App& program, const Registry& registry) {
   add_accelerators_flag(command, options->launch.ranks);
   add_rule_flags(command, options->rules);
   add_numa_flag(command, options->workload);
+  add_low_space_flag(command, options->workload);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return doctor(registry, *options); }};
 }

@@ -139,25 +139,4 @@ void check_limits(const RankContext& context, const Needs& needs) {
   warn_of_queue_depth(context);
 }
 
-void check_space(const RankContext& context, const std::string& key, double bytes, uint64_t files,
-                 std::string_view what) {
-  if (!context.traits(key).mounted) return;
-  const std::string& folder = context.job().folder(key).path;
-  Activities::Watch watch(context.activities(), folder);
-  const Space space = watch.during("looking at", [&] { return free_space(folder); });
-  const char* fix = "free some space, or choose another folder";
-  if (space.bytes && bytes > static_cast<double>(*space.bytes)) {
-    throw failure(ErrorCode::kNoSpace,
-                  fmt::format("not enough space for {} in {}: it needs {} more, and {} is free", what, folder,
-                              format_bytes(bytes), format_bytes(static_cast<double>(*space.bytes))),
-                  fix);
-  }
-  if (space.files && files > *space.files) {
-    throw failure(ErrorCode::kNoSpace,
-                  fmt::format("not enough inodes for {} in {}: it needs {} more, and {} are free", what,
-                              folder, files, *space.files),
-                  fix);
-  }
-}
-
 }  // namespace feedbench

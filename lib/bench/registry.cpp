@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bench/numa.hpp"
+#include "bench/space.hpp"
 #include "config/value_types.hpp"
 
 namespace feedbench {
@@ -71,6 +72,7 @@ Registry::Registry(Tables tables) : Tables(std::move(tables)) {
   add_keys(keys_, formats);
   add_keys(keys_, loaders);
   keys_.add(keys_of<StorageSettings>());
+  keys_.add(keys_of<SpaceSettings>());
   add_keys(keys_, backends);
   keys_.add(keys_of<OutputSettings>());
   keys_.add(keys_of<Timeouts>());

@@ -7,7 +7,7 @@
 #include "base/advice.hpp"
 #include "base/files.hpp"
 #include "base/ownership.hpp"
-#include "bench/checks.hpp"
+#include "bench/space.hpp"
 #include "checkpoint/checkpoints.hpp"
 #include "cluster/values.hpp"
 #include "content.hpp"
@@ -74,6 +74,7 @@ double Checkpoints::check_overwrites(const Strings& names) {
 void Checkpoints::check_free_space(double checkpoints) const {
   const Topology& topology = context_.topology();
   const Placement& placement = context_.placement();
+  std::optional<std::string> own_warning;
   collectively(cluster_, [&] {
     if (!placement.is_host_leader() || !traits().mounted) return;
     const Mount mount = Activities::Watch(context_.activities(), folder_).during("looking at", [&] {
@@ -88,7 +89,14 @@ void Checkpoints::check_free_space(double checkpoints) const {
     }
     const double needed_bytes = checkpoints * static_cast<double>(total_bytes(files));
     const uint64_t needed_files = static_cast<uint64_t>(checkpoints) * files.size();
-    check_space(context_, kCheckpointFolderKey, needed_bytes, needed_files, "the checkpoints");
+    own_warning = check_space(context_, kCheckpointFolderKey, needed_bytes, needed_files, "the checkpoints");
+  });
+  // Hosts that share a file system all have the same warning, so only the first is given.
+  bool has_warned = false;
+  gather_each(cluster_, own_warning, [&](int /*rank*/, const std::optional<std::string>& warning) {
+    if (!warning || has_warned) return;
+    has_warned = true;
+    context_.events().say(*warning, Note::Kind::kWarning);
   });
 }
 

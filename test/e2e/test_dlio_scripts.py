@@ -200,6 +200,7 @@ NOT_SHOWN = {
     "lib/bench/hook.cpp": {"-c"},
     "lib/bench/job.cpp": {"--results-dir"},
     "lib/bench/mounts.cpp": {"--expect-mount"},
+    "lib/bench/space.cpp": {"--allow-low-space"},
     "lib/bench/timeouts.cpp": {"--stall-timeout", "--start-timeout"},
     "lib/kinds/train/cache_clearing.cpp": {"-n"},
     "lib/kinds/train/probe.cpp": {"--explain"},

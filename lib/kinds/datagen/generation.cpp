@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "base/advice.hpp"
-#include "bench/checks.hpp"
 #include "bench/datasets.hpp"
 #include "bench/ledger.hpp"
+#include "bench/space.hpp"
 #include "cluster/values.hpp"
 #include "kinds/datagen.hpp"
 #include "phases.hpp"
@@ -86,7 +86,9 @@ GenerationPlan Generation::check_folder(RankContext& context) {
   if (is_mounted) check_splits_are_apart(dataset_);
   GenerationPlan plan =
       plan_generation(dataset_storage(context, dataset_), dataset_, context.options().replace);
-  check_space(context, kDataFolderKey, plan.new_bytes, plan.new_files, "the dataset");
+  const auto warning = check_space(context, kDataFolderKey, plan.new_bytes, plan.new_files, "the dataset");
+  if (warning) context.events().say(*warning, Note::Kind::kWarning);
+  has_room_ = !warning;
   // DLIO lists this folder even when it evaluates nothing.
   if (changes_folder) make_folders(split_folder(folder, kValid));
   return plan;
@@ -102,7 +104,8 @@ void Generation::check(RankContext& context) {
   });
   context.acquire_lease(kDataFolderKey, "datagen");
   plan_ = decided_by_rank_zero(context.cluster(), [&] { return check_folder(context); });
-  context.passed(dataset_.folder + " holds no dataset yet, and has the space and inodes for datagen");
+  context.passed(dataset_.folder + " holds no dataset yet" +
+                 (has_room_ ? ", and has the space and inodes for datagen" : ""));
 }
 
 void Generation::run(RankContext& context) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Checks that a job fits its hosts and its storage, which several kinds share.
+// Checks that a job fits its hosts, which several kinds share.
 
 #include "bench/benchmark.hpp"
 #include "bench/context.hpp"
@@ -11,10 +11,5 @@ namespace feedbench {
 /// allows the threads, open files and memory that its ranks will need. Warns of a rank with too few CPUs,
 /// and of one that lacks the io_uring which its queue depth needs.
 void check_limits(const RankContext& context, const Needs& needs);
-
-/// Throws `kNoSpace` when so many more bytes or files would not fit in the folder that `key` names. `what`
-/// names them in the message. Storage that is not mounted has no known limit. Not collective.
-void check_space(const RankContext& context, const std::string& key, double bytes, uint64_t files,
-                 std::string_view what);
 
 }  // namespace feedbench

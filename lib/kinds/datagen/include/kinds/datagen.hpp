@@ -39,6 +39,7 @@ class Generation {
   const Dataset& dataset_;
   Descriptor folder_lock_;  ///< On rank 0, for a mounted folder: the open folder, with a lock on it.
   GenerationPlan plan_;     ///< From `check`.
+  bool has_room_ = true;    ///< On rank 0: whether the file system reports room for the dataset.
 };
 
 }  // namespace feedbench
