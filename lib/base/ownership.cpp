@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "base/json.hpp"
+
 namespace feedbench {
 namespace {
 
@@ -33,6 +35,47 @@ const char* describe_file_type(std::filesystem::file_status status) {
   return "no plain file";
 }
 
+/// Errors name `path`.
+void write_sync_and_close(Descriptor file, Bytes text, const std::string& path) {
+  write_all(file.get(), text, path);
+  if (fsync(file.get()) != 0) throw system_failure("sync", path);
+  close_file(std::move(file), path);
+}
+
+/// Returns false, and has changed nothing, if the file system has no rename.
+bool try_publish_by_rename(const std::string& path, Bytes text) {
+  const std::string draft = path + ".feedbench-draft";
+  Descriptor file = create_own_file(draft);
+  try {
+    write_sync_and_close(std::move(file), text, path);
+    require_own_file_or_nothing(path);
+    if (std::rename(draft.c_str(), path.c_str()) == 0) return true;
+    if (errno != ENOSYS && errno != ENOTSUP) throw system_failure("write", path);
+  } catch (const Error&) {
+    unlink(draft.c_str());
+    throw;
+  }
+  remove_own_file(draft);
+  return false;
+}
+
+bool holds_whole_json(const std::string& path) {
+  return has_own_file(path) && Json::accept(read_file(path).value_or(""));
+}
+
+/// The draft cannot serve as the copy: on other file systems, one that a killed job has left means nothing.
+void publish_without_rename(const std::string& path, Bytes text) {
+  const std::string copy = spare_copy_path(path);
+  // After a publication that was cut short, the copy may be all that is left of the earlier text.
+  const bool must_keep_copy = holds_whole_json(copy) && !holds_whole_json(path);
+  if (!must_keep_copy) {
+    write_sync_and_close(create_own_file(copy), text, copy);
+    sync_folder(parent_path(path));
+  }
+  write_sync_and_close(create_own_file(path), text, path);
+  remove_own_file(copy);
+}
+
 }  // namespace
 
 bool name_is_taken(const std::string& path) {
@@ -55,11 +98,13 @@ Descriptor try_create_own_file(const std::string& path, int more_flags) {
   const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC | more_flags;
   Descriptor file(open(path.c_str(), flags, kNewFileMode));
   if (file || (errno != ENOENT && errno != EEXIST)) return file;
-  if (errno == ENOENT) {
-    make_folders(parent_path(path));
-  } else {
+  if (errno == EEXIST) {
     remove_own_file(path);
+    file = Descriptor(open(path.c_str(), flags, kNewFileMode));
+    // On a mount over an object store, the folder has gone if that was its last file.
+    if (file || errno != ENOENT) return file;
   }
+  make_folders(parent_path(path));
   return Descriptor(open(path.c_str(), flags, kNewFileMode));
 }
 
@@ -69,19 +114,11 @@ Descriptor create_own_file(const std::string& path, int more_flags) {
   return file;
 }
 
+std::string spare_copy_path(const std::string& path) { return path + ".feedbench-copy"; }
+
 void publish_file(const std::string& path, Bytes text) {
-  const std::string draft = path + ".feedbench-draft";
-  Descriptor file = create_own_file(draft);
-  try {
-    write_all(file.get(), text, path);
-    if (fsync(file.get()) != 0) throw system_failure("sync", path);
-    close_file(std::move(file), path);
-    require_own_file_or_nothing(path);
-    if (std::rename(draft.c_str(), path.c_str()) != 0) throw system_failure("write", path);
-  } catch (const Error&) {
-    unlink(draft.c_str());
-    throw;
-  }
+  const bool is_published = try_publish_by_rename(path, text);
+  if (!is_published) publish_without_rename(path, text);
   sync_folder(parent_path(path));
 }
 
@@ -118,7 +155,9 @@ void remove_own_file(const std::string& path) {
 void remove_own_folder(const std::string& path) {
   if (rmdir(path.c_str()) == 0) return;
   // A folder with entries gives ENOTEMPTY or EEXIST, a file or a link ENOTDIR, and a mount point EBUSY.
-  const bool is_not_ours = errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR || errno == EBUSY;
+  // Mountpoint for S3 gives EPERM for any folder that has held a file, and drops it with its last file.
+  const bool is_not_ours =
+      errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR || errno == EBUSY || errno == EPERM;
   if (errno != ENOENT && !is_not_ours) throw system_failure("remove", path);
 }
 

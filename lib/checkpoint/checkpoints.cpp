@@ -12,6 +12,7 @@
 #include "content.hpp"
 #include "os/limits.hpp"
 #include "record.hpp"
+#include "storage/records.hpp"
 
 namespace feedbench {
 namespace {
@@ -89,7 +90,7 @@ void Checkpoints::remove_checkpoint(const std::string& name, Removal reason) {
   on_rank_zero(cluster_, [&] {
     context_.events().post(deletion);
     if (!old->in_users_folder) storage_.remove_folder(path_of(name));
-    remove_and_check(storage_, record_file);
+    remove_published(storage_, record_file);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/ownership.hpp"
 #include "bench/space.hpp"
+#include "bench/write_trial.hpp"
 #include "checkpoint/checkpoints.hpp"
 #include "cluster/values.hpp"
 #include "content.hpp"
@@ -19,10 +20,12 @@ namespace feedbench {
 void Checkpoints::check(const Strings& names) {
   // Storage that forgets its files holds nothing that could be lost.
   if (traits().persistent && !names.empty()) {
-    collectively(cluster_, [&] {
-      if (!own_files_.empty()) check_writable();
-    });
+    on_rank_zero(cluster_, [&] { check_writable(); });
+    // On a mount where a folder goes with its last file, the lease keeps it for the other ranks' trials.
     context_.acquire_lease(kCheckpointFolderKey, "job");
+    collectively(cluster_, [&] {
+      if (cluster_.rank() != 0 && !own_files_.empty()) check_writable();
+    });
     const double new_checkpoints = check_overwrites(names);
     check_free_space(new_checkpoints);
   }
@@ -30,19 +33,18 @@ void Checkpoints::check(const Strings& names) {
 }
 
 void Checkpoints::check_writable() {
-  // A job that only checks must leave no new folder behind, so it tries the nearest one that exists.
-  const bool must_not_create_folder = context_.options().checks_only && traits().mounted;
-  const std::string folder = must_not_create_folder ? nearest_existing(folder_) : folder_;
-  const std::string test_file =
-      join_path(folder, fmt::format(".feedbench-probe-{}-{}", seed_, cluster_.rank()));
+  if (!traits().persistent) return;
   try {
-    storage_.create(test_file, {})->commit();
-    storage_.remove(test_file);
+    try_writes(context_, kCheckpointFolderKey, storage_);
   } catch (const Error& error) {
+    std::string fix = "pass " + as_overrides({"checkpoint.checkpoint_folder=FOLDER"}) +
+                      ", with a folder on the storage under test";
+    // A direct save also has to cut a file to its size, which not every mount can do.
+    if (context_.job().values.get<StorageSettings>().direct_saves())
+      fix += ", or save without O_DIRECT: " + as_setting("storage.storage_type=local_fs");
     throw failure(error.code,
                   fmt::format("the checkpoint folder {} cannot be written: {}", folder_, error.cause),
-                  "pass " + as_overrides({"checkpoint.checkpoint_folder=FOLDER"}) +
-                      ", with a folder on the storage under test");
+                  error.code == ErrorCode::kUnsupported ? error.fix : fix);
   }
 }
 

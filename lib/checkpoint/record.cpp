@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "storage/records.hpp"
 
 namespace feedbench {
 namespace {
@@ -60,7 +61,7 @@ Strings list_recorded_checkpoints(Storage& storage, const std::string& checkpoin
 }
 
 std::optional<CheckpointRecord> read_record(Storage& storage, const std::string& path) {
-  const auto text = read_small_file(storage, path);
+  const auto text = read_published(storage, path);
   if (!text) return std::nullopt;
   constexpr const char* kFix = "remove it and its checkpoint, or choose another folder";
   const auto damaged = [&](std::string_view why) {

@@ -185,7 +185,7 @@ class DataFolder {
     }
   }
 
-  /// Removes a file that cannot be renamed, as between subfolders on two mounts. It is then written anew.
+  /// Removes a file that cannot be renamed, as on a mount without rename. It is then written anew.
   void rename_or_remove(const std::string& from, const std::string& to) const {
     try {
       storage_.rename(from, to);

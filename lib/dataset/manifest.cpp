@@ -7,8 +7,10 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/ownership.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "storage/records.hpp"
 
 namespace feedbench {
 namespace {
@@ -170,7 +172,7 @@ std::optional<Manifest> read_manifest(Storage& storage, const std::string& data_
   // Both files exist when a job was cut short while it changed the state. The dataset is then incomplete.
   for (const bool complete : {false, true}) {
     const std::string path = manifest_path(data_folder, complete);
-    const std::optional<std::string> text = read_small_file(storage, path);
+    const std::optional<std::string> text = read_published(storage, path);
     if (text) return parse_manifest(*text, path, complete);
   }
   return std::nullopt;
@@ -196,13 +198,13 @@ void write_manifest(Storage& storage, const std::string& data_folder, const Mani
   if (!manifest.earlier.empty()) json["discard_earlier"] = manifest.discard_earlier;
   if (manifest.names_unproven) json["names_unproven"] = true;
   publish_and_check(storage, manifest_path(data_folder, manifest.complete), json.dump(2) + "\n");
-  remove_and_check(storage, manifest_path(data_folder, !manifest.complete));
+  remove_published(storage, manifest_path(data_folder, !manifest.complete));
   storage.sync_names(data_folder);
 }
 
 FileIndices read_damage(Storage& storage, const std::string& data_folder, const std::string& id) {
   const std::string path = damage_path(data_folder);
-  const auto text = read_small_file(storage, path);
+  const auto text = read_published(storage, path);
   if (!text) return {};
   try {
     const Json json = parse_json(*text, path, "");
@@ -223,7 +225,8 @@ void write_damage(Storage& storage, const std::string& data_folder, const std::s
                   const FileIndices& files) {
   const std::string path = damage_path(data_folder);
   if (files.empty()) {
-    if (storage.size(path)) remove_and_check(storage, path);
+    const bool has_copy = !storage.commits_atomically() && storage.size(spare_copy_path(path));
+    if (has_copy || storage.size(path)) remove_published(storage, path);
     return;
   }
   Json json{
@@ -233,9 +236,9 @@ void write_damage(Storage& storage, const std::string& data_folder, const std::s
 }
 
 void remove_records(Storage& storage, const std::string& data_folder) {
-  storage.remove(damage_path(data_folder));
-  storage.remove(manifest_path(data_folder, /*complete=*/true));
-  storage.remove(manifest_path(data_folder, /*complete=*/false));
+  remove_published(storage, damage_path(data_folder));
+  remove_published(storage, manifest_path(data_folder, /*complete=*/true));
+  remove_published(storage, manifest_path(data_folder, /*complete=*/false));
 }
 
 }  // namespace feedbench

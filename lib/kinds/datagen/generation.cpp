@@ -6,6 +6,7 @@
 #include "bench/datasets.hpp"
 #include "bench/ledger.hpp"
 #include "bench/space.hpp"
+#include "bench/write_trial.hpp"
 #include "cluster/values.hpp"
 #include "kinds/datagen.hpp"
 #include "phases.hpp"
@@ -59,6 +60,18 @@ void check_splits_are_apart(const Dataset& dataset) {
       "give each a folder of its own");
 }
 
+/// Collective. Throws if a mount refuses what datagen will do. `doctor` tries that on every host, and datagen
+/// itself only on rank 0, since it must make nothing on a host that turns out not to share the folder.
+void check_folder_is_writable(RankContext& context, const Dataset& dataset) {
+  if (!context.traits(kDataFolderKey).mounted) return;
+  const auto trial = [&] { try_writes(context, kDataFolderKey, dataset_storage(context, dataset)); };
+  on_rank_zero(context.cluster(), trial);
+  if (!context.options().checks_only) return;
+  collectively(context.cluster(), [&] {
+    if (context.cluster().rank() != 0 && context.placement().is_host_leader()) trial();
+  });
+}
+
 }  // namespace
 
 void Generation::plan(const BackendTraits& traits) const {
@@ -102,6 +115,7 @@ void Generation::check(RankContext& context) {
     if (dataset_.format().may_refuse_shape)
       static_cast<void>(spec.image(*dataset_.formats, kTrain, 0, nominal_shape(spec.kind)));
   });
+  check_folder_is_writable(context, dataset_);
   context.acquire_lease(kDataFolderKey, "datagen");
   plan_ = decided_by_rank_zero(context.cluster(), [&] { return check_folder(context); });
   context.passed(dataset_.folder + " holds no dataset yet" +

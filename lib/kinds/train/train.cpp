@@ -51,6 +51,7 @@ class Train final : public Benchmark {
   void check(RankContext& context) override {
     if (checks_generation_instead(context)) {
       generation_.check(context);
+      check_saves_before_generation(context);
     } else {
       check_reads_and_saves(context);
     }
@@ -113,10 +114,29 @@ class Train final : public Benchmark {
   /// Collective. Fills `catalog_`, and throws if the dataset cannot be read or a checkpoint cannot be saved.
   void check_reads_and_saves(RankContext& context) {
     catalog_ = check_dataset(context, training_);
+    if (training_.workflow.checkpoint)
+      Checkpoints(training_.checkpoint, context).check(planned_saves(context));
+  }
+
+  /// Collective. Throws if the checkpoint folder cannot be written. The other checks of the saves are made
+  /// once the dataset has taken its space, except by `doctor`, which ends before that.
+  void check_saves_before_generation(RankContext& context) const {
     if (!training_.workflow.checkpoint) return;
+    const Strings names = planned_saves(context);
+    if (names.empty()) return;
+    Checkpoints checkpoints(training_.checkpoint, context);
+    if (context.options().checks_only) {
+      checkpoints.check(names);
+    } else {
+      on_rank_zero(context.cluster(), [&] { checkpoints.check_writable(); });
+    }
+  }
+
+  /// Collective. The names of the checkpoints that the job will save.
+  [[nodiscard]] Strings planned_saves(RankContext& context) const {
     Strings names;
     collectively(context.cluster(), [&] { names = training_.planned_saves(context.cluster().size()); });
-    Checkpoints(training_.checkpoint, context).check(names);
+    return names;
   }
 
   [[nodiscard]] std::string opening_line(const RankContext& context) const {

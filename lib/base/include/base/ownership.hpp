@@ -31,10 +31,16 @@ Descriptor create_own_file(const std::string& path, int more_flags = 0);
 /// Writes and syncs `text` as PATH.feedbench-draft, renames that to `path`, and syncs the folder. So a reader
 /// sees the earlier file or the whole new one. After a failure up to the rename, the draft is removed and the
 /// earlier file stays. Only one process at a time may publish a path.
+///
+/// On a file system without rename, it writes and syncs `text` first as `spare_copy_path(path)` and then as
+/// `path`, and removes the copy. There a reader may find `path` missing or cut short, as may anyone after a
+/// failure, but the copy is then whole.
 void publish_file(const std::string& path, Bytes text);
+/// PATH.feedbench-copy
+std::string spare_copy_path(const std::string& path);
 
 /// Renames a plain file atomically, over any plain file at `to`, and makes the folders there. Throws
-/// `kUnsupported` when the two lie on different file systems.
+/// `kUnsupported` when the two lie on different file systems, or on one without rename.
 void move_own_file(const std::string& from, const std::string& to);
 /// Renames anything, feedbench's or not, and throws a usage error if the name `to` is taken. The check and
 /// the rename are two steps, so another process must not make `to` meanwhile.
@@ -45,7 +51,7 @@ void keep_earlier(const std::string& path);
 /// Removes a plain file. A missing name is no failure, and anything else at that name throws `not_our_file`.
 void remove_own_file(const std::string& path);
 /// Removes an empty folder. A missing name is no failure, and a folder with entries, a file, a link or a
-/// mount point stays without an error.
+/// mount point stays without an error, as does a folder that the file system does not permit to be removed.
 void remove_own_folder(const std::string& path);
 /// Removes a temporary file, or folder with all that is in it, as far as it can. It follows no link, and
 /// reports no failure.

@@ -24,6 +24,8 @@ class Checkpoints {
   /// save would overwrite what feedbench did not write. Does none of that for an empty list, or on storage
   /// that is not persistent.
   void check(const Strings& names);
+  /// The part of `check` that tries this rank's writes, and reserves nothing. Not collective.
+  void check_writable();
 
   /// Collective. Saves a checkpoint in place of any of that name, and then removes this run's oldest if there
   /// are more than `keep_last`. Posts a phase for the save and one for each removal. Returns the period of
@@ -50,10 +52,8 @@ class Checkpoints {
   /// A checkpoint's record. Where there is none, it is an incomplete one that names no file.
   [[nodiscard]] CheckpointRecord record_or_empty(const std::string& name) const;
 
-  // These six are in folder_checks.cpp, with `check`.
+  // These five are in folder_checks.cpp, with `check`.
 
-  /// Creates and removes an empty file, and throws if this rank cannot.
-  void check_writable();
   /// Collective. Throws if a save would overwrite another program's files. Returns the new space that the
   /// saves need, in checkpoints, which is less than their number where they replace older ones.
   double check_overwrites(const Strings& names);

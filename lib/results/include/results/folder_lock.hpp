@@ -8,7 +8,8 @@ namespace feedbench {
 /// .feedbench-lock in that folder.
 class FolderLock {
  public:
-  /// Makes the folder and locks it. Throws a usage error, without waiting, when another command has the lock.
+  /// Makes the folder and locks it. Throws a usage error, without waiting, when another command has the lock,
+  /// and `kUnsupported` for a mount on which files cannot be added to or renamed.
   explicit FolderLock(const std::string& folder);
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;

@@ -84,7 +84,7 @@ using UploadObserver = std::function<void(const std::string& path, const std::st
 ///
 ///   Call              POSIX                              S3
 ///   create … commit   Not atomic: the file grows         Atomic, at the commit
-///   publish           Atomic                             Atomic
+///   publish           Atomic, if the mount can rename    Atomic
 ///   rename            Atomic                             Not atomic: a copy, and then a delete
 ///   remove            Atomic                             Atomic
 ///   list, walk        No snapshot                        No snapshot
@@ -128,7 +128,7 @@ class Storage {
   /// false is neither opened nor visited. It may be asked about a folder more than once.
   virtual void walk(const std::string& folder, const FileVisitor& visit, const FolderFilter& enters) = 0;
   /// Writes a small file durably, and makes its folders. Readers see the old file or all of the new one, also
-  /// after a failure or a crash. Only one caller at a time may publish a given path.
+  /// after a crash, if they use storage/records.hpp. Only one caller at a time may publish a given path.
   virtual void publish(const std::string& path, Bytes text) = 0;
   /// Like `publish`, but in one atomic step with a test that the path is free. Returns false, and changes
   /// nothing, if it is not, or if an earlier try of this call has taken it. Only a back end for which
