@@ -7,6 +7,7 @@
 #include "base/ownership.hpp"
 #include "bench/checks.hpp"
 #include "bench/ledger.hpp"
+#include "bench/visibility.hpp"
 #include "checkpoint/history.hpp"
 #include "cluster/values.hpp"
 #include "content.hpp"
@@ -195,6 +196,12 @@ std::string Checkpoints::read_seed_to_load(const std::string& name) const {
 void Checkpoints::load(const std::string& name, uint64_t saver) {
   const std::string seed = decided_by_rank_zero(cluster_, [&] { return read_seed_to_load(name); });
   const CheckpointFiles files = layout_.files_of(saver);
+  await_files(context_, kCheckpointFolderKey, [&]() -> std::optional<std::string> {
+    for (const auto& [file, size] : files) {
+      if (!storage_.size(path_of(name, file))) return path_of(name, file);
+    }
+    return std::nullopt;
+  });
 
   collectively(cluster_, [&] {
     for (const auto& [file, size] : files) storage_.evict(path_of(name, file));

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/ownership.hpp"
 #include "bench/space.hpp"
+#include "bench/visibility.hpp"
 #include "bench/write_trial.hpp"
 #include "checkpoint/checkpoints.hpp"
 #include "cluster/values.hpp"
@@ -26,6 +27,7 @@ void Checkpoints::check(const Strings& names) {
     collectively(cluster_, [&] {
       if (cluster_.rank() != 0 && !own_files_.empty()) check_writable();
     });
+    refresh_subfolder(context_, kCheckpointFolderKey, records_folder(folder_));
     const double new_checkpoints = check_overwrites(names);
     check_free_space(new_checkpoints);
   }

@@ -14,10 +14,6 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr const char* kRecordEnding = ".json";
 
-std::string records_folder(const std::string& checkpoint_folder) {
-  return join_path(checkpoint_folder, ".feedbench");
-}
-
 /// The numbers in a record's name: {2, 10} for "global_epoch2_step10.json".
 std::vector<uint64_t> epoch_and_step_in(std::string_view file) {
   constexpr const char* kBetweenNumbers = "abcdefghijklmnopqrstuvwxyz_.";
@@ -41,6 +37,10 @@ Strings probe_recorded_checkpoints(Storage& storage, const std::string& checkpoi
 }
 
 }  // namespace
+
+std::string records_folder(const std::string& checkpoint_folder) {
+  return join_path(checkpoint_folder, ".feedbench");
+}
 
 std::string record_path(const std::string& checkpoint_folder, const std::string& name) {
   return join_path(records_folder(checkpoint_folder), name + kRecordEnding);

@@ -24,6 +24,8 @@ struct CheckpointRecord {
   void serialize(auto& archive) { archive(complete, seed, files, in_users_folder); }
 };
 
+/// The folder that holds the records of a checkpoint folder.
+std::string records_folder(const std::string& checkpoint_folder);
 /// The path of the record of the checkpoint with that name.
 std::string record_path(const std::string& checkpoint_folder, const std::string& name);
 

@@ -15,7 +15,8 @@
 namespace feedbench {
 namespace {
 
-/// A network file system may take a moment to show a new file, so a rank looks for the manifest for 3 s.
+/// Another server of an object store may take a moment to show a new file, so a rank looks for the manifest
+/// for 3 s. Mounts that cache names need longer, which is the caller's to wait for.
 constexpr int kManifestAttempts = 20;
 constexpr std::chrono::milliseconds kManifestRetryDelay{150};
 
@@ -81,18 +82,19 @@ class DataFolder {
     collectively(cluster_, [&] {
       for (const Split split : kSplits) {
         if (files_stay_the_same(old, next, split)) {
-          rename_own_files(file_set(old, split), file_set(next, split));
+          rename_own_files(file_set(old, split), file_set(next, split), first_own_index(next, split));
         } else {
-          remove_own_files(file_set(old, split));
+          remove_own_files(file_set(old, split), first_own_index(next, split));
         }
       }
     });
   }
 
-  /// Collective. Removes all files of a dataset.
-  void remove_files(const DatasetSpec& spec) const {
+  /// Collective. Removes all files of the dataset `old`. `next` is the one that follows it, or else `old`
+  /// again.
+  void remove_files(const DatasetSpec& old, const DatasetSpec& next) const {
     collectively(cluster_, [&] {
-      for (const Split split : kSplits) remove_own_files(file_set(spec, split));
+      for (const Split split : kSplits) remove_own_files(file_set(old, split), first_own_index(next, split));
     });
   }
 
@@ -174,6 +176,15 @@ class DataFolder {
     return parts_of(formats_, file_set(spec, file.split), file.index);
   }
 
+  /// The first of a split's files that `for_each_file` gives to this rank. The rank that writes a file is
+  /// also the one that frees its name and syncs its folder, since another host's mount may not show such
+  /// changes yet.
+  [[nodiscard]] uint64_t first_own_index(const DatasetSpec& spec, Split split) const {
+    const uint64_t ranks = cluster_.size();
+    const uint64_t files_before = split == kTrain ? 0 : spec.files[kTrain];
+    return (cluster_.rank() + ranks - (files_before % ranks)) % ranks;
+  }
+
   /// Removes a file whose sync fails. The kernel reports a failed sync only once, so the next datagen would
   /// take the file for a sound one.
   void sync_or_remove(const std::string& path) const {
@@ -196,9 +207,9 @@ class DataFolder {
   }
 
   /// Renames this rank's share of the files. An earlier attempt may have renamed some of them already.
-  void rename_own_files(const FileSet& from, const FileSet& to) const {
+  void rename_own_files(const FileSet& from, const FileSet& to, uint64_t first_index) const {
     if (from == to) return;
-    for (uint64_t index = cluster_.rank(); index < from.count; index += cluster_.size()) {
+    for (uint64_t index = first_index; index < from.count; index += cluster_.size()) {
       const std::vector<FilePart> old_parts = parts_of(formats_, from, index);
       const std::vector<FilePart> new_parts = parts_of(formats_, to, index);
       for (size_t part = 0; part < old_parts.size(); ++part) {
@@ -210,8 +221,8 @@ class DataFolder {
 
   /// Removes this rank's share of the files. Each removal is checked, since a file that stayed could have the
   /// name and size of a new file, and be kept in its place.
-  void remove_own_files(const FileSet& files) const {
-    for (uint64_t index = cluster_.rank(); index < files.count; index += cluster_.size()) {
+  void remove_own_files(const FileSet& files, uint64_t first_index) const {
+    for (uint64_t index = first_index; index < files.count; index += cluster_.size()) {
       for (const FilePart& part : parts_of(formats_, files, index)) remove_and_check(storage_, part.path);
     }
   }
@@ -222,7 +233,7 @@ class DataFolder {
     for (const Split split : kSplits) {
       const FileSet files = file_set(spec, split);
       const uint64_t subfolders_used = std::min(files.subfolders, files.count);
-      for (uint64_t index = cluster_.rank(); index < subfolders_used; index += cluster_.size())
+      for (uint64_t index = first_own_index(spec, split); index < subfolders_used; index += cluster_.size())
         visit(split, files.folder_of(index));
     }
   }
@@ -248,7 +259,8 @@ void GenerationTotals::add(const GenerationTotals& other) {
   bytes_kept += other.bytes_kept;
 }
 
-void begin_generation(Cluster& cluster, Storage& storage, const Dataset& dataset, GenerationPlan& plan) {
+void begin_generation(Cluster& cluster, Storage& storage, const Dataset& dataset, GenerationPlan& plan,
+                      const std::function<void()>& await_mark) {
   const DataFolder folder(cluster, storage, dataset);
   Manifest& manifest = plan.manifest;
   if (plan.unproven) folder.refuse_unproven_files(dataset, *plan.unproven);
@@ -256,12 +268,13 @@ void begin_generation(Cluster& cluster, Storage& storage, const Dataset& dataset
   folder.publish_manifest(manifest);
   // The record of damaged files gets the new manifest's id, so that it still counts if this job is cut short.
   on_rank_zero(cluster, [&] { write_damage(storage, dataset.folder, manifest.id, plan.damaged); });
+  await_mark();
   collectively(cluster, [&] { folder.check_is_shared(manifest.id); });
   if (manifest.earlier.empty()) return;
 
   for (const DatasetSpec& old : manifest.earlier) {
     if (manifest.discard_earlier) {
-      folder.remove_files(old);
+      folder.remove_files(old, manifest.spec);
     } else {
       folder.reuse_files(old, manifest.spec);
     }
@@ -327,7 +340,7 @@ bool remove_dataset(Cluster& cluster, Storage& storage, const Dataset& dataset) 
   // If this job is cut short, the manifest must not say that the remaining files are a whole dataset.
   manifest->complete = false;
   folder.publish_manifest(*manifest);
-  folder.remove_files(manifest->spec);
+  folder.remove_files(manifest->spec, manifest->spec);
   folder.remove_subfolders(manifest->spec, /*next=*/nullptr, *manifest);
   on_rank_zero(cluster, [&] {
     for (const Split split : kSplits)

@@ -22,11 +22,6 @@ constexpr double kLargestStoredCount = 1e10;
 /// In bytes. A stored record length above this is taken for damage.
 constexpr double kLargestStoredRecord = 1e12;
 
-/// A manifest's state is in its name, so that a dataset becomes complete by one atomic publication.
-std::string manifest_path(const std::string& data_folder, bool complete) {
-  return join_path(data_folder, complete ? "feedbench-manifest.json" : "feedbench-incomplete.json");
-}
-
 std::string damage_path(const std::string& data_folder) {
   return join_path(data_folder, "feedbench-damaged.json");
 }
@@ -167,6 +162,10 @@ Manifest parse_manifest(const std::string& text, const std::string& path, bool c
 }
 
 }  // namespace
+
+std::string manifest_path(const std::string& data_folder, bool complete) {
+  return join_path(data_folder, complete ? "feedbench-manifest.json" : "feedbench-incomplete.json");
+}
 
 std::optional<Manifest> read_manifest(Storage& storage, const std::string& data_folder) {
   // Both files exist when a job was cut short while it changed the state. The dataset is then incomplete.

@@ -10,6 +10,7 @@
 #include "bench/containers.hpp"
 #include "bench/mounts.hpp"
 #include "bench/numa.hpp"
+#include "bench/visibility.hpp"
 #include "cluster/mpi.hpp"
 #include "cluster/values.hpp"
 #include "rules_check.hpp"
@@ -89,6 +90,7 @@ std::unique_ptr<Benchmark> make_checked_benchmark(const Registry& registry, Rank
   });
   check_limits(context, plan.needs);
   context.passed("thread, file and memory limits");
+  refresh_job_folders(context);
   benchmark->check(context);
   // The rules come last, so that a job that cannot run is never said to meet them.
   on_rank_zero(context.cluster(), [&] {

@@ -6,6 +6,7 @@
 #include "bench/datasets.hpp"
 #include "bench/ledger.hpp"
 #include "bench/space.hpp"
+#include "bench/visibility.hpp"
 #include "bench/write_trial.hpp"
 #include "cluster/values.hpp"
 #include "kinds/datagen.hpp"
@@ -117,6 +118,7 @@ void Generation::check(RankContext& context) {
   });
   check_folder_is_writable(context, dataset_);
   context.acquire_lease(kDataFolderKey, "datagen");
+  refresh_dataset_folders(context, dataset_);
   plan_ = decided_by_rank_zero(context.cluster(), [&] { return check_folder(context); });
   context.passed(dataset_.folder + " holds no dataset yet" +
                  (has_room_ ? ", and has the space and inodes for datagen" : ""));
@@ -146,7 +148,8 @@ void Generation::prepare_folder(RankContext& context) {
   MeteredStorage& storage = dataset_storage(context, dataset_);
   const bool has_earlier_dataset = !plan_.manifest.earlier.empty();
   const Phase preparation = context.measure_collective(kPreparePhase, storage, [&](Measurement&) {
-    begin_generation(context.cluster(), storage, dataset_, plan_);
+    begin_generation(context.cluster(), storage, dataset_, plan_,
+                     [&] { await_new_manifest(context, dataset_, plan_.manifest); });
   });
   if (has_earlier_dataset) context.post(preparation);
 }

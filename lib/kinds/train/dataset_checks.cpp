@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "bench/datasets.hpp"
+#include "bench/visibility.hpp"
 #include "cluster/values.hpp"
 
 namespace feedbench {
@@ -86,6 +87,7 @@ Catalog check_dataset(RankContext& context, const Training& training) {
     context.passed(seen);
     return imagined_catalog(dataset);
   }
+  await_dataset(context, dataset);
   Catalog catalog = decided_by_rank_zero(context.cluster(), [&] {
     return open_catalog(dataset, dataset_storage(context, dataset), training.workflow.evaluation,
                         training.loader->reads_in_one_pass());

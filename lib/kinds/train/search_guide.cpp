@@ -7,6 +7,7 @@
 
 #include "base/json.hpp"
 #include "bench/numa.hpp"
+#include "bench/space.hpp"
 #include "mlperf/driver_command.hpp"
 #include "shards.hpp"
 #include "training.hpp"
@@ -155,7 +156,7 @@ class TrainingGuide final : public SearchGuide {
     // The command sets these keys in another way, or they mean something only to feedbench.
     const Strings skipped_keys{"dataset.num_files_train", kDataFolderKey,   kThreadsKey,     "kind",
                                "workflow.generate_data",  "workflow.train", "output.folder", "timeouts.stall",
-                               "timeouts.start",          kNumaKey, kLowSpaceKey};
+                               "timeouts.start",          kNumaKey, kAllowLowSpaceKey};
     const Settings builtin = Settings::load(settings.table(), settings.name(), "", true);
     for (const Setting& changed : settings.differences_from(builtin)) {
       // A secret's value is empty here, so no secret gets into the command.

@@ -7,6 +7,7 @@
 #include "bench/datasets.hpp"
 #include "bench/ledger.hpp"
 #include "bench/registry.hpp"
+#include "bench/visibility.hpp"
 #include "dataset/verify.hpp"
 
 namespace feedbench {
@@ -66,8 +67,11 @@ class Verification final : public Benchmark {
     return fmt::format("Verify:    every file in {}, on {}\n", dataset_.folder, counted(scale.ranks, "rank"));
   }
 
-  /// There is nothing to check in advance, since `run` itself reports whatever is wrong with the dataset.
-  void check(RankContext& /*context*/) override {}
+  /// `run` itself reports whatever is wrong with the dataset, and must not be misled by a mount's cache.
+  void check(RankContext& context) override {
+    refresh_dataset_folders(context, dataset_);
+    await_dataset(context, dataset_);
+  }
 
   void run(RankContext& context) override {
     MeteredStorage& storage = dataset_storage(context, dataset_);

@@ -59,8 +59,10 @@ struct GenerationTotals {
 };
 
 /// Collective. Marks the dataset as incomplete, and throws unless every rank sees that mark. Then renames or
-/// removes the files of earlier datasets, and empties `plan.manifest.earlier`.
-void begin_generation(Cluster& cluster, Storage& storage, const Dataset& dataset, GenerationPlan& plan);
+/// removes the files of earlier datasets, and empties `plan.manifest.earlier`. All ranks call `await_mark`,
+/// which may be collective, before they look for the mark.
+void begin_generation(Cluster& cluster, Storage& storage, const Dataset& dataset, GenerationPlan& plan,
+                      const std::function<void()>& await_mark);
 /// Collective. Writes the files that are missing, damaged or of the wrong size, and makes them and their
 /// names durable. Each rank takes every Nth file. Returns this rank's totals. On rank 0 it calls `progress`
 /// about twice a second, with the share of that rank's files that is done, from 0 to 1.

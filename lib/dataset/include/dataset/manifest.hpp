@@ -35,6 +35,9 @@ struct Manifest {
   }
 };
 
+/// A manifest's state is in its name, so that a dataset becomes complete by one atomic publication.
+std::string manifest_path(const std::string& data_folder, bool complete);
+
 /// Reads the folder's manifest. If both an incomplete and a complete one are there, the incomplete one
 /// counts. Returns nothing when there is neither. Throws `kDamaged` for a manifest that cannot be parsed, and
 /// `kUnsupported` for another format version.

@@ -1,0 +1,178 @@
+#include "bench/visibility.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "bench/datasets.hpp"
+#include "cluster/values.hpp"
+
+namespace feedbench {
+namespace {
+
+constexpr std::chrono::milliseconds kPauseBetweenLooks(250);
+/// A shorter wait is not worth a note.
+constexpr double kSilentWaitSeconds = 1;
+/// How many files of a split are looked for. A cached listing that lacks any file is likely to lack one of
+/// the last, which datagen's ranks and threads write in no fixed order.
+constexpr uint64_t kLastFilesAwaited = 64;
+
+/// A folder that is missing, or may not be opened, is no failure.
+void refresh_folder(const RankContext& context, const std::string& folder) {
+  Activities::Watch(context.activities(), folder).during("looking at", [&] {
+    const Descriptor opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  });
+}
+
+/// From the root down, since a folder may itself be remembered as missing.
+void refresh_down_to(const RankContext& context, const std::string& folder) {
+  const std::string parent = parent_path(folder);
+  if (parent != folder) refresh_down_to(context, parent);
+  refresh_folder(context, folder);
+}
+
+bool may_remember_names(const RankContext& context, const std::string& path) {
+  return !Activities::Watch(context.activities(), path)
+              .during("looking at", [&] { return mount_of(path); })
+              .is_local();
+}
+
+/// Whether this rank is the one that refreshes for its host, and has reason to below that folder.
+bool refreshes_for_host(const RankContext& context, const std::string& key, const std::string& folder) {
+  return context.placement().is_host_leader() && context.traits(key).mounted &&
+         may_remember_names(context, folder);
+}
+
+bool is_mounted_on_several_hosts(const RankContext& context, const std::string& key) {
+  return context.placement().hosts > 1 && context.traits(key).mounted;
+}
+
+/// A file that this rank misses even after a refresh of its folder, and that may yet appear.
+std::optional<std::string> find_awaited(const RankContext& context, const FindUnseen& find_unseen) {
+  std::optional<std::string> unseen = find_unseen();
+  if (!unseen || !may_remember_names(context, *unseen)) return std::nullopt;
+  std::string refreshed;
+  while (unseen && parent_path(*unseen) != refreshed) {
+    refreshed = parent_path(*unseen);
+    refresh_down_to(context, refreshed);
+    unseen = find_unseen();
+  }
+  return unseen;
+}
+
+/// Collective. Names the first file that a rank is waiting for.
+void explain_wait_for_file(const RankContext& context, const std::optional<std::string>& own) {
+  const Topology& topology = context.topology();
+  const double timeout = context.options().timeouts.stall;
+  const std::string how_long = timeout == 0 ? "with no limit" : fmt::format("up to {:g} s", timeout);
+  bool has_explained = false;
+  gather_each(context.cluster(), own, [&](int rank, const std::optional<std::string>& path) {
+    if (!path || has_explained) return;
+    has_explained = true;
+    context.events().say(fmt::format(
+        "note: {} does not see {} yet. Its mount may have cached an earlier answer. Waiting {} ({})",
+        topology.hostnames[topology.host_of[rank]], *path, how_long, Timeouts::stall_setting()));
+  });
+}
+
+/// A mount that remembers a file which has been replaced or removed may fail to read it.
+std::optional<Manifest> manifest_if_readable(Storage& storage, const std::string& folder) {
+  try {
+    return read_manifest(storage, folder);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::string> find_unseen_last_file(Storage& storage, const Dataset& dataset,
+                                                 const DatasetSpec& stored) {
+  for (const Split split : kSplits) {
+    const FileSet files = stored.file_set(*dataset.formats, dataset.folder, split);
+    const uint64_t used = std::min(files.count, dataset.spec.files[split]);
+    for (uint64_t index = used - std::min(used, kLastFilesAwaited); index < used; ++index) {
+      if (!storage.size(files.path(index))) return files.path(index);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void refresh_job_folders(const RankContext& context) {
+  collectively(context.cluster(), [&] {
+    for (const Location& folder : context.job().folders) {
+      const std::string deepest = join_path(folder.path, folder.files_below);
+      if (refreshes_for_host(context, folder.key, deepest)) refresh_down_to(context, deepest);
+    }
+  });
+}
+
+void refresh_subfolder(const RankContext& context, const std::string& key, const std::string& path) {
+  collectively(context.cluster(), [&] {
+    if (refreshes_for_host(context, key, path)) refresh_folder(context, path);
+  });
+}
+
+void refresh_dataset_folders(const RankContext& context, const Dataset& dataset) {
+  collectively(context.cluster(), [&] {
+    for (const Split split : kSplits) {
+      const FileSet files = dataset.file_set(split);
+      if (!refreshes_for_host(context, kDataFolderKey, files.folder)) continue;
+      refresh_folder(context, files.folder);
+      if (!path_exists(files.folder)) continue;
+      for (uint64_t index = 0; index < std::min(files.subfolders, files.count); ++index)
+        refresh_folder(context, files.folder_of(index));
+    }
+  });
+}
+
+void await_files(const RankContext& context, const std::string& key, const FindUnseen& find_unseen) {
+  if (!is_mounted_on_several_hosts(context, key)) return;
+  Cluster& cluster = context.cluster();
+  const double timeout = context.options().timeouts.stall;
+  const Instant began = Clock::now();
+  bool has_explained = false;
+  for (;;) {
+    std::optional<std::string> awaited;
+    collectively(cluster, [&] { awaited = find_awaited(context, find_unseen); });
+    const bool any_rank_waits = cluster.any(awaited.has_value());
+    if (!any_rank_waits) return;
+    const double waited = decided_by_rank_zero(cluster, [&] { return to_seconds(Clock::now() - began); });
+    if (waited > kSilentWaitSeconds && !has_explained) {
+      explain_wait_for_file(context, awaited);
+      has_explained = true;
+    }
+    if (timeout > 0 && waited > timeout) return;
+    sleep_until(Clock::now() + kPauseBetweenLooks);
+  }
+}
+
+void await_new_manifest(RankContext& context, const Dataset& dataset, const Manifest& manifest) {
+  await_files(context, kDataFolderKey, [&]() -> std::optional<std::string> {
+    if (!context.placement().is_host_leader()) return std::nullopt;
+    const auto seen = manifest_if_readable(dataset_storage(context, dataset), dataset.folder);
+    if (seen && !seen->complete && seen->id == manifest.id) return std::nullopt;
+    return manifest_path(dataset.folder, /*complete=*/false);
+  });
+}
+
+void await_dataset(RankContext& context, const Dataset& dataset) {
+  if (dataset.is_own_files() || !is_mounted_on_several_hosts(context, kDataFolderKey)) return;
+  Storage& storage = dataset_storage(context, dataset);
+  const std::optional<Manifest> manifest =
+      decided_by_rank_zero(context.cluster(), [&] { return manifest_if_readable(storage, dataset.folder); });
+  if (!manifest || !manifest->complete) return;
+  const DatasetSpec& stored = manifest->spec;
+  await_files(context, kDataFolderKey, [&]() -> std::optional<std::string> {
+    if (!context.placement().is_host_leader()) return std::nullopt;
+    // The id may differ, since each host may have a copy of its own.
+    const auto seen = manifest_if_readable(storage, dataset.folder);
+    if (!seen || !seen->complete || seen->spec != stored)
+      return manifest_path(dataset.folder, /*complete=*/true);
+    return find_unseen_last_file(storage, dataset, stored);
+  });
+}
+
+}  // namespace feedbench
