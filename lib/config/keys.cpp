@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "config/name_list.hpp"
 #include "config/parse.hpp"
 #include "config/value_types.hpp"
 
@@ -30,6 +31,13 @@ void refuse_mistyped_url(std::string_view text, const Strings& schemes) {
                         "begin it with " + scheme + "://, or with ./ for a folder of that name");
     }
   }
+}
+
+void check_url_scheme(std::string_view text, const Strings& schemes, const std::string& fix) {
+  const std::string scheme = lower(url_scheme(text));
+  if (is_url(text) && scheme != kFileScheme && !has(schemes, scheme))
+    throw usage_error("is an address of a kind that feedbench cannot read", fix);
+  refuse_mistyped_url(text, schemes);
 }
 
 /// How many edits lie between what was typed and a key's spelling.
@@ -103,12 +111,10 @@ void KeyTable::explain_refusal(const std::string& name, const std::string& word,
 void KeyTable::set_url_schemes(const Strings& schemes, const std::string& fix) {
   for (Key& key : keys_) {
     if (!key.value.takes_urls) continue;
-    key.value.spell = [spell = key.value.spell, schemes, fix](std::string_view text) {
-      const std::string scheme = lower(url_scheme(text));
-      if (is_url(text) && scheme != kFileScheme && !has(schemes, scheme))
-        throw usage_error("is an address of a kind that feedbench cannot read", fix);
-      refuse_mistyped_url(text, schemes);
-      return spell(text);
+    key.value.spell = [type = key.value, schemes, fix](std::string_view text) {
+      for (const std::string& name : type.takes_list ? names_in_text(text) : Strings{std::string(text)})
+        check_url_scheme(name, schemes, fix);
+      return type.spell(text);
     };
   }
 }

@@ -6,6 +6,7 @@
 
 #include "base/advice.hpp"
 #include "base/error.hpp"
+#include "config/name_list.hpp"
 #include "hydra_syntax.hpp"
 #include "interpolation.hpp"
 
@@ -28,7 +29,8 @@ Setting leaf_of_override(const std::string& spelling, std::string_view word) {
   } else if (enclosed_by('[', word)) {
     leaf.form = Setting::Form::kList;
     leaf.value = word;
-    // Quotes can be dropped, since no key takes a list whose items need them.
+    leaf.entries = names_in_text(word);
+    // Quotes can be dropped, since a key whose items need them takes the entries.
     std::erase_if(leaf.value, [](char c) { return c == '\'' || c == '"'; });
   } else {
     leaf.value = unquoted(word);

@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/redactor.hpp"
 #include "config/keys.hpp"
+#include "config/name_list.hpp"
 #include "config/overrides.hpp"
 #include "config/yaml_input.hpp"
 #include "interpolation.hpp"
@@ -122,6 +123,11 @@ void interpolate_value(const Key& key, Setting& setting) {
   }
 }
 
+/// Spells one name so that a key which also takes a list does not read it as one.
+void keep_as_one_name(const Key& key, Setting& setting) {
+  if (key.value.takes_list) setting.value = text_of_names({setting.value});
+}
+
 /// Whether the value is a path that begins with "~".
 bool starts_at_home(const Key& key, const Setting& setting) {
   return key.value.resolve && (setting.value == "~" || setting.value.starts_with("~/"));
@@ -180,6 +186,10 @@ void Settings::add_file(std::string_view yaml, const std::string& name) {
 
 void Settings::evaluate(const Key& key, Setting& setting) const {
   if (!key.value.spell || setting.form == Setting::Form::kNull) return;
+  if (key.value.takes_list && setting.form == Setting::Form::kList) {
+    evaluate_names(key, setting);
+    return;
+  }
   if (stored_) {
     setting.value = without_interpolation_escapes(setting.value);
     // A stored path is already expanded, so a "~" in it is the name of a folder.
@@ -189,6 +199,28 @@ void Settings::evaluate(const Key& key, Setting& setting) const {
     if (setting.form == Setting::Form::kNull) return;
     check_typed_value(key, setting);
   }
+  keep_as_one_name(key, setting);
+  check_value(key, setting);
+}
+
+void Settings::evaluate_names(const Key& key, Setting& setting) const {
+  Strings names;
+  for (const std::string& written : setting.entries) {
+    Setting entry{.spelling = setting.spelling, .value = written, .origin = setting.origin};
+    evaluate(key, entry);
+    names.push_back(entry.value);
+  }
+  if (names.empty() || has(names, "")) {
+    if (!stored_) {
+      throw usage_error(
+          place_of(setting) + " is a list that lacks a folder's name",
+          "write it as [/mnt/a,/mnt/b], with no empty entry; write one name that has brackets as '[name]'");
+    }
+    // The first release took no lists, so in its results this is a name.
+    names = {setting.value};
+  }
+  setting.value = text_of_names(names);
+  if (names.size() == 1) setting.form = Setting::Form::kText;
   check_value(key, setting);
 }
 
@@ -225,7 +257,7 @@ void Settings::apply(std::string_view assignment) {
 void Settings::keep_final_blanks(std::string_view assignment, Setting& setting) {
   const size_t blanks_start = assignment.find_last_not_of(' ') + 1;
   const std::string_view blanks = assignment.substr(blanks_start);
-  if (blanks.empty() || setting.value.empty()) return;
+  if (blanks.empty() || setting.value.empty() || setting.form == Setting::Form::kList) return;
   // Blanks after a closing quote or brace are not part of the name.
   const bool blanks_follow_name = assignment.substr(0, blanks_start).ends_with(setting.value);
   if (!blanks_follow_name) return;
@@ -238,6 +270,7 @@ void Settings::set(const std::string& key, const std::string& text) {
   const Key& found = identify_key(*table_, setting);
   setting.value = found.value.is_name ? text : trim(text);
   check_typed_value(found, setting);
+  keep_as_one_name(found, setting);
   check_value(found, setting);
   add_override(setting);
 }

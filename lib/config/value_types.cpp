@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "config/name_list.hpp"
 #include "interpolation.hpp"
 
 namespace feedbench {
@@ -63,6 +64,15 @@ ValueType list_type(Numbers& field, size_t most_items,
     for (const auto& item : items_of(typed, most_items)) field.push_back(parse(item));
   };
   return {.spell = spell, .store = store};
+}
+
+Strings parse_locations(std::string_view typed) {
+  constexpr size_t kMostLocations = 256;
+  Strings names = names_in_text(typed);
+  if (names.size() > kMostLocations)
+    throw usage_error(fmt::format("lists more than {} folders", kMostLocations), "list fewer");
+  for (std::string& name : names) name = parse_location(name);
+  return names;
 }
 
 std::string spell_flag(std::string_view typed) { return parse_flag(typed) ? "true" : "false"; }
@@ -150,6 +160,23 @@ ValueType location(std::string& field) {
   ValueType type = path_type(field, parse_location);
   type.takes_urls = true;
   return type;
+}
+
+ValueType locations(Strings& field) {
+  const auto spell = [](std::string_view typed) {
+    Strings names = parse_locations(typed);
+    for (std::string& name : names) name = with_interpolation_escapes(name);
+    if (names.size() == 1)
+      return CanonicalValue{.type = CanonicalValue::Type::kString, .text = names.front()};
+    return CanonicalValue{.type = CanonicalValue::Type::kNames, .text = text_of_names(names), .items = names};
+  };
+  return {.spell = spell,
+          .store = [&field](std::string_view resolved) { field = names_in_text(resolved); },
+          .resolve = [](std::string_view typed,
+                        const std::string&) { return text_of_names(parse_locations(typed)); },
+          .takes_urls = true,
+          .is_name = true,
+          .takes_list = true};
 }
 
 }  // namespace feedbench

@@ -67,8 +67,7 @@ class Flattener {
     if (node.IsNull() || tag_of(node) == "!!null")
       return {{.spelling = spelling, .origin = origin, .form = Setting::Form::kNull}};
     if (node.IsScalar()) return {{.spelling = spelling, .value = scalar_text(node), .origin = origin}};
-    const std::string list = list_text(node, spelling, origin, depth);
-    return {{.spelling = spelling, .value = list, .origin = origin, .form = Setting::Form::kList}};
+    return {list_setting(node, spelling, origin, depth)};
   }
 
   /// The `FlatYaml::notes` on what has been flattened.
@@ -105,15 +104,18 @@ class Flattener {
     check_tag(node, spelling, origin);
   }
 
-  /// A list as the text "[a, b]", which is also how an override gives one.
-  std::string list_text(const YAML::Node& list, const std::string& spelling, const std::string& origin,
-                        size_t depth) {
+  /// A list, whose value is the text "[a, b]", which is also how an override gives one.
+  Setting list_setting(const YAML::Node& list, const std::string& spelling, const std::string& origin,
+                       size_t depth) {
+    Setting setting{.spelling = spelling, .origin = origin, .form = Setting::Form::kList};
     Strings items;
     for (const auto& item : list) {
-      for (const Setting& leaf : flatten(item, spelling, origin, depth + 1))
-        items.push_back(leaf.value.empty() ? "null" : leaf.value);
+      const std::vector<Setting> leaves = flatten(item, spelling, origin, depth + 1);
+      for (const Setting& leaf : leaves) items.push_back(leaf.value.empty() ? "null" : leaf.value);
+      setting.entries.push_back(item.IsScalar() ? leaves.front().value : "");
     }
-    return "[" + join(items, ", ") + "]";
+    setting.value = "[" + join(items, ", ") + "]";
+    return setting;
   }
 
   /// A map's own members, followed by those that its merge keys add.

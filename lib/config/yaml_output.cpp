@@ -13,6 +13,7 @@
 #include "base/json.hpp"
 #include "base/redactor.hpp"
 #include "config/keys.hpp"
+#include "config/name_list.hpp"
 #include "config/overrides.hpp"
 #include "config/settings.hpp"
 #include "interpolation.hpp"
@@ -32,14 +33,20 @@ bool is_secret(const Key& key, const Setting& setting) {
   return key.secret || is_secret_name(setting.spelling);
 }
 
-/// The value without any credentials in it. A file's name stays whole, since it must lead to that file again.
+/// A file's name stays whole, since it must lead to that file again.
+std::string shown_name(const std::string& name) { return is_url(name) ? redacted(name) : name; }
+
+/// The value without any credentials in it.
 std::string shown_value(const Key& key, const Setting& setting) {
   // An endpoint has no path, so an "@" in it can only follow credentials. `redacted` would miss a password in
   // a URL that has no scheme, and one with a comma or a blank in it.
   const size_t last_at_sign = setting.value.rfind('@');
   if (key.name.ends_with(".endpoint_url") && last_at_sign != std::string::npos)
     return std::string(kRedacted) + setting.value.substr(last_at_sign);
-  return key.value.is_name && !is_url(setting.value) ? setting.value : redacted(setting.value);
+  if (!key.value.takes_list) return key.value.is_name ? shown_name(setting.value) : redacted(setting.value);
+  Strings names = names_in_text(setting.value);
+  for (std::string& name : names) name = shown_name(name);
+  return text_of_names(names);
 }
 
 CanonicalValue canonical_value(const Key& key, const Setting& setting) {
@@ -92,6 +99,13 @@ void emit_list(YAML::Emitter& out, const Strings& items) {
 void emit_value(YAML::Emitter& out, const CanonicalValue& value) {
   if (value.type == CanonicalValue::Type::kList) {
     emit_list(out, value.items);
+    return;
+  }
+  if (value.type == CanonicalValue::Type::kNames) {
+    out << YAML::BeginSeq;
+    for (const auto& name : value.items)
+      emit_value(out, {.type = CanonicalValue::Type::kString, .text = name});
+    out << YAML::EndSeq;
     return;
   }
   if (value.type == CanonicalValue::Type::kString && looks_like_another_type(value.text))

@@ -21,11 +21,12 @@ struct CanonicalValue {
     kString,   ///< As a string, even if `text` looks like a number.
     kLiteral,  ///< As the bare `text` reads, such as a number or a flag.
     kList,     ///< As a list of `items`.
+    kNames,    ///< As a list of `items` that are all strings.
   };
 
   Type type = Type::kString;
   std::string text;  ///< For a list, "[1, null]".
-  Strings items;     ///< For a list, each item's digits or "null".
+  Strings items;     ///< For a list, each item's digits, "null" or name.
 
   bool operator==(const CanonicalValue&) const = default;
 };
@@ -43,6 +44,8 @@ struct ValueType {
   bool takes_urls = false;  ///< Whether the value may be a URL as well as a path.
   /// Whether the value names one file or folder. Blanks are then part of the value, and a list is refused.
   bool is_name = false;
+  /// Whether a list of names is taken all the same. The value is then a text of config/name_list.hpp.
+  bool takes_list = false;
 };
 
 /// One workload key. Parsing, overrides, suggestions and `configview --keys` all read this declaration.

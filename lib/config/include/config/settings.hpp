@@ -27,6 +27,8 @@ struct Setting {
   std::string value;
   std::string origin;  ///< Where it was written: "my.yaml:12" or "--param".
   Form form = Form::kText;
+  /// For a list, its entries as they were written. One that is null, a list or a map is empty.
+  Strings entries;
 };
 
 /// A workload as it was written, with its overrides. The key table must outlive it. A fault in the input is
@@ -107,6 +109,8 @@ class Settings {
   void add_file(std::string_view yaml, const std::string& name);
   /// Evaluates the interpolations in a setting's value, and checks the result against its key.
   void evaluate(const Key& key, Setting& setting) const;
+  /// Does so for each entry of a list of names. A list of one becomes that name.
+  void evaluate_names(const Key& key, Setting& setting) const;
   /// Gives a file or folder name back the final blanks that Hydra's grammar dropped from `assignment`.
   void keep_final_blanks(std::string_view assignment, Setting& setting);
   /// Records a checked override, and lets it replace or unset the key's value.

@@ -38,6 +38,8 @@ ValueType local_file(std::string& field);
 ValueType local_folder(std::string& field);
 /// A folder or URL on the storage under test. A relative path stays relative until a job uses it.
 ValueType location(std::string& field);
+/// One `location`, or a list of up to 256. The field gets at least one.
+ValueType locations(Strings& field);
 
 /// How a workload spells one value of an enum.
 template <class Enum>
