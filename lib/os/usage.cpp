@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 #include <functional>
+#include <set>
 
 #include "base/files.hpp"
 #include "cgroup.hpp"
@@ -128,6 +129,21 @@ Counter read_block_bytes(const std::string& root, const Mount& mount) {
   return total;
 }
 
+/// Counts each device once. Nothing if any of the mounts has no count.
+Counter read_block_bytes_of_all(const std::string& root, const std::vector<Mount>& mounts) {
+  Counter total;
+  std::set<std::string> counted_devices;
+  for (const Mount& mount : mounts) {
+    if (counted_devices.contains(mount.device)) continue;
+    counted_devices.insert(mount.device);
+    const Counter bytes = read_block_bytes(root, mount);
+    const bool covers_every_disk = !path_exists(root + "/sys/dev/block/" + mount.device);
+    if (!bytes || covers_every_disk) return bytes;
+    add(total, bytes);
+  }
+  return total;
+}
+
 /// Sets `all_ticks` and `busy_ticks`.
 void read_cpu_ticks(const std::string& root, HostUsage& usage) {
   // The first line is "cpu" and then the ticks of user, nice, system, idle, iowait, irq, softirq and steal.
@@ -171,7 +187,11 @@ HostUsage HostUsage::operator-(const HostUsage& earlier) const {
 HostUsage HostUsage::operator+(const HostUsage& other) const { return combine(*this, other, std::plus<>()); }
 
 HostUsage host_usage(const Mount& data_mount, const std::string& root) {
-  HostUsage usage{.block_bytes = read_block_bytes(root, data_mount)};
+  return host_usage_over({data_mount}, root);
+}
+
+HostUsage host_usage_over(const std::vector<Mount>& data_mounts, const std::string& root) {
+  HostUsage usage{.block_bytes = read_block_bytes_of_all(root, data_mounts)};
   read_network_bytes(root, usage);
   read_cpu_ticks(root, usage);
   usage.throttled_microseconds = cgroup_throttled_microseconds();

@@ -44,6 +44,12 @@ TEST_CASE("a host's counters count each byte once, and are unknown where one is 
   CHECK(!usage().block_bytes);
   put("/sys/dev/block/8:0/stat", "1 0 8 0");
   CHECK(usage().block_bytes == 4096);
+
+  const std::vector<Mount> mounts{{.device = "8:0"}, {.device = "8:16"}, {.device = "8:0"}};
+  put("/sys/dev/block/8:16/stat", "0 0 0 0");
+  CHECK(!host_usage_over(mounts, root.path).block_bytes);
+  put("/sys/dev/block/8:16/stat", "1 0 2 0");
+  CHECK(host_usage_over(mounts, root.path).block_bytes == 4096 + 1024);
 }
 
 TEST_CASE("a disk that keeps no statistics leaves the bytes from disks unknown") {
