@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "bench/listed_mounts.hpp"
 #include "cluster/mpi.hpp"
 #include "launch/launch.hpp"
 #include "os/command_watch.hpp"
@@ -56,9 +57,11 @@ void print_plan(const Registry& registry, const Job& job, const Scale& scale, co
   Strings warnings;
   if (!job.kind.empty()) {
     const auto benchmark = registry.kind(job.kind).make(job, registry);
-    plan = benchmark->describe(scale) + describe_endpoints(registry, job) + series;
+    plan = benchmark->describe(scale) + describe_dealing(job, scale.ranks) +
+           describe_endpoints(registry, job) + series;
     warnings = benchmark->plan(scale).warnings;
     std::ranges::copy(warnings_of_folders(registry, job), std::back_inserter(warnings));
+    std::ranges::copy(warnings_of_unused_mounts(job, scale.ranks), std::back_inserter(warnings));
   }
   const Logger log = terminal_logger(job.options.verbosity);
   for (const auto& note : job.notes) log.write_verbatim(LogLevel::kInfo, "note: " + note);

@@ -67,7 +67,7 @@ int describe(const Registry& registry, const DescribeOptions& options) {
       registry.measured_backend(job).open(job.values, client), CommandWatch::activities());
   const Dataset dataset = Dataset::of(job.values, registry.formats);
   const auto manifest = dataset.file_list.empty() ? read_manifest(*storage, dataset.folder) : std::nullopt;
-  const OwnData own = manifest ? OwnData() : find_own_files(*storage, dataset.folder, dataset.file_list);
+  const OwnData own = manifest ? OwnData() : find_own_files(*storage, dataset);
   for (const auto& note : own.notes) fmt::print(stderr, "note: {}\n", note);
   const Strings measured =
       manifest ? keys_of_manifest(registry, manifest->spec) : keys_of_own_files(registry, own.files);

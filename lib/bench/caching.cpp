@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "bench/listed_mounts.hpp"
+
 namespace feedbench {
 namespace {
 
 /// Storage has served the reads if a host's counters show at least this share of the bytes that were read.
 constexpr double kLeastShareFromStorage = 0.9;
+
+bool is_in_memory(const Mount& mount) { return has({"tmpfs", "ramfs"}, mount.type); }
 
 /// Another process or machine serves these file systems, by ways of its own. Whatever the host's counters
 /// show may be anybody's traffic.
@@ -52,7 +56,7 @@ std::optional<bool> served_from_cache(const Run& run, const Mount& mount, const 
   if (run.traits.request_per_range || use.bytes_read == 0) return false;
   // The host's counters say nothing of storage that it has not mounted.
   if (!run.traits.mounted || is_served_by_proxy(mount)) return std::nullopt;
-  if (has({"tmpfs", "ramfs"}, mount.type)) return true;
+  if (is_in_memory(mount)) return true;
 
   // A local file system gets nothing over the network that its device does not show.
   const std::optional<uint64_t> network_bytes = mount.is_local() ? 0 : use.usage.network_bytes;
@@ -73,13 +77,20 @@ std::optional<bool> served_from_cache(const Run& run, const Mount& mount, const 
 }
 
 std::optional<bool> served_from_cache(const Run& run, const Phases& phases, size_t host) {
-  const HostFacts& facts = run.world.hosts.at(host).facts;
-  const Mount& mount = facts.data_mount;
+  const std::vector<Mount> mounts = mounts_used_by(run.world, host);
   HostUse use = total_use(phases, host);
+  const auto in_memory = std::ranges::find_if(mounts, is_in_memory);
+  if (in_memory != mounts.end()) return served_from_cache(run, *in_memory, use);
+  // The counters are the whole host's, and what they must show differs between types of file system.
+  const Mount& mount = mounts.front();
+  const auto is_like_first = [&](const Mount& other) { return other.type == mount.type; };
+  if (!std::ranges::all_of(mounts, is_like_first)) return std::nullopt;
+
   if (mount.is_local() && use.bytes_read > 0) use.bytes_read += bytes_read_by_neighbours(run, phases, host);
   const std::optional<bool> cached = served_from_cache(run, mount, use);
   // A container's volume is mounted by its machine, and its traffic passes the container's interfaces by.
-  if (cached == true && !mount.is_local() && facts.has_own_network) return std::nullopt;
+  if (cached == true && !mount.is_local() && run.world.hosts.at(host).facts.has_own_network)
+    return std::nullopt;
   return cached;
 }
 

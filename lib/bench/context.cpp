@@ -88,6 +88,10 @@ void RankContext::acquire_lease(const std::string& key, const std::string& job_n
   });
 }
 
+std::string RankContext::lease_name(const std::string& key) const {
+  return leases_.at(job_.folder(key).path)->name();
+}
+
 void RankContext::release_lease(const std::string& key) {
   on_rank_zero(cluster(), [&] { leases_[job_.folder(key).path].reset(); });
 }

@@ -1,6 +1,7 @@
 // How a `RankContext` times a phase on every rank, and merges the ranks' measurements on rank 0.
 
 #include "bench/context.hpp"
+#include "bench/listed_mounts.hpp"
 #include "cluster/values.hpp"
 
 namespace feedbench {
@@ -10,13 +11,16 @@ namespace {
 struct RankPart {
   double seconds = 0;  ///< From the common start until this rank had finished.
   bool is_host_leader = false;
+  uint64_t mount = 0;  ///< Which of several mounts the calls went through.
   IoStats io;
   HostUse use;
   std::map<std::string, Histogram> latencies;
   std::map<std::string, double> counters;
   Standstills pauses;
 
-  void serialize(auto& archive) { archive(seconds, is_host_leader, io, use, latencies, counters, pauses); }
+  void serialize(auto& archive) {
+    archive(seconds, is_host_leader, mount, io, use, latencies, counters, pauses);
+  }
 };
 
 /// The stretches since `start` in which this rank, on the host with that index, did not run.
@@ -63,8 +67,16 @@ void add_rank(Phase& phase, int rank, uint64_t host, const RankPart& part) {
   phase.io.merge(part.io);
   for (const Standstill& pause : part.pauses) add_standstill(phase.pauses, pause);
   phase.hosts.at(host).add_rank(part.use, part.is_host_leader);
+  if (!phase.mounts.empty()) phase.mounts.at(part.mount).add(MountUse::of(part.io));
   for (const auto& [name, histogram] : part.latencies) phase.latencies[name].merge(histogram);
   for (const auto& [name, count] : part.counters) phase.counters[name] += count;
+}
+
+/// For a host's leader: the host's counters, with the devices under all listed mounts.
+HostUsage usage_of_host(const JobFacts& facts) {
+  std::vector<Mount> mounts;
+  for (const MountedFolder& folder : listed_folders(facts.world.folders)) mounts.push_back(folder.mount);
+  return host_usage_over(mounts);
 }
 
 /// Collective. A plain barrier, which carries no deadline and no failure.
@@ -99,13 +111,18 @@ std::optional<uint64_t> RankContext::memory_after(const std::string& phase) {
   return reading.bytes;
 }
 
+bool RankContext::is_measured_storage(const MeteredStorage& storage) const {
+  const auto measured = storages_.find(job_.folders.front().key);
+  return measured != storages_.end() && measured->second.get() == &storage;
+}
+
 Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storage, const Work& work,
                                  WorkScope scope) {
   RankPart own{.is_host_leader = placement_.is_host_leader()};
   // Asking the kernel for counters takes a while, which inside another phase would count as part of that one.
   const bool is_nested = measuring_;
   const bool reads_host_counters = own.is_host_leader && !is_nested;
-  const auto host_counters = [&] { return reads_host_counters ? host_usage(facts_.mount) : HostUsage(); };
+  const auto host_counters = [&] { return reads_host_counters ? usage_of_host(facts_) : HostUsage(); };
 
   // The host's counters are read while all its ranks are idle, so that they cover this phase and no more.
   wait_for_all_ranks(cluster());
@@ -145,6 +162,11 @@ Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storag
 
   Phase phase{.name = name, .start = unix_time(start)};
   if (cluster().rank() == 0) phase.hosts.resize(placement_.hosts);
+  const size_t mounts = listed_folders(job_).size();
+  if (mounts > 1 && is_measured_storage(storage)) {
+    own.mount = mount_share(job_, topology(), cluster().rank()).mount;
+    phase.mounts.resize(mounts);
+  }
   gather_each(cluster(), own,
               [&](int rank, const RankPart& part) { add_rank(phase, rank, topology().host_of[rank], part); });
   return phase;

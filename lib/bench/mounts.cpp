@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/redactor.hpp"
+#include "bench/listed_mounts.hpp"
 #include "bench/registry.hpp"
 
 namespace feedbench {
@@ -149,9 +150,12 @@ void check_same_mounts(const std::vector<MountedFolder>& before, const std::vect
 
 bool is_on_measured_mount(const std::string& path, const Joined& world) {
   const std::string device = mount_of(path).device;
-  return !device.empty() && std::ranges::any_of(world.hosts, [&](const HostRanks& host) {
-    return host.facts.hostname == hostname() && host.facts.data_mount.device == device;
-  });
+  if (device.empty()) return false;
+  for (size_t host = 0; host < world.hosts.size(); ++host) {
+    if (world.hosts[host].facts.hostname != hostname()) continue;
+    if (std::ranges::count(mounts_used_by(world, host), device, &Mount::device) > 0) return true;
+  }
+  return false;
 }
 
 Strings describe_mounts(const Joined& world) {

@@ -5,6 +5,7 @@
 #include "base/advice.hpp"
 #include "bench/caching.hpp"
 #include "bench/containers.hpp"
+#include "bench/listed_mounts.hpp"
 
 namespace feedbench {
 namespace {
@@ -119,6 +120,7 @@ Summary summarize_phases(const Run& run, const Phases& main, const Phases& other
   storage[Operation::kDelete] = summarize_calls(all, Operation::kDelete);
   for (size_t host = 0; host < run.world.hosts.size(); ++host)
     summary.hosts.push_back(summarize_host(run, main, host));
+  summary.mounts = summarize_mounts(run, main);
 
   if (storage[Operation::kRead].calls > 0)
     add_transfer_figures(summary.figures, storage[Operation::kRead], "bytes_read", kReadRateFigure);

@@ -178,7 +178,7 @@ Catalog catalog_from_own_files(const Dataset& dataset, Storage& storage, uint64_
   const auto set_of = [&](std::span<const OwnFile> files) {
     return own_file_set(dataset.folder, dataset.spec.kind.format, files);
   };
-  const OwnData own = find_own_files(storage, dataset.folder, dataset.file_list);
+  const OwnData own = find_own_files(storage, dataset);
   require_files(set_of(own.files), kTrain, train_files + eval_files);
   const std::span<const OwnFile> train = std::span(own.files).first(train_files);
   const std::span<const OwnFile> valid = std::span(own.files).subspan(train_files, eval_files);

@@ -28,8 +28,8 @@ struct DatasetSettings {
     DatasetKind& kind = spec.kind;
     Encoding& encoding = kind.encoding;
     return {
-      {.name = kDataFolderKey, .fallback = "./data", .help = "Where the dataset's train/ and valid/ folders are: a folder, or {}. Empty means storage.storage_root, if that is set",
-       .value = location(dataset.folder), .may_be_empty_with = "storage.storage_root"},
+      {.name = kDataFolderKey, .fallback = "./data", .help = "Where the dataset's train/ and valid/ folders are: a folder, a list of [mounts of one folder](clients.md#several-mounts-of-one-dataset), or {}. Empty means storage.storage_root, if that is set",
+       .value = locations(dataset.folders), .may_be_empty_with = "storage.storage_root"},
       {"dataset.format", "tfrecord", "The format of the files: {}", table_entry(kind.format)},
       {"dataset.file_list", "", "With format raw: a text file that names the files to read, one on each line, in place of all files under the data folder", local_file(dataset.file_list)},
       {"dataset.num_files_train", "8", "Number of training files", whole(spec.files[kTrain], 1, kMostFiles)},
@@ -136,6 +136,7 @@ Keys Dataset::keys() { return keys_of<DatasetSettings>(); }
 Dataset Dataset::of(const Values& values, const Formats& formats) {
   Dataset dataset = values.get<DatasetSettings>().dataset;
   dataset.formats = &formats;
+  dataset.folder = dataset.folders.front();
   DatasetKind& kind = dataset.spec.kind;
   check_against_format(dataset);
   apply_record_dims(kind);
@@ -152,6 +153,17 @@ Dataset Dataset::of(const Values& values, const Formats& formats) {
     format.check_shape(dataset.spec.content(kTrain, 0, nominal_shape(kind)));
   add_ineffective_keys(dataset);
   return dataset;
+}
+
+Dataset Dataset::through(const std::string& mount) const {
+  Dataset same = *this;
+  same.folder = mount;
+  return same;
+}
+
+FileSet Dataset::in_own_folder(FileSet files, Split split) const {
+  if (folders.size() > 1) files.folder = files.names ? folder : split_folder(folder, split);
+  return files;
 }
 
 std::string Dataset::describe() const {

@@ -80,8 +80,25 @@ void check_names_stay_on_storage(std::string_view text, const std::string& list,
   });
 }
 
-/// The files that the list at the path `list` names, in its order. Blank lines are skipped.
-OwnFiles find_listed_files(Storage& storage, const std::string& folder, const std::string& list) {
+/// A line of a list as a name below the data folder, which each rank can look for on its own mount. Throws a
+/// usage error for a name that would lead all ranks to the same mount.
+std::string name_on_any_mount(const Dataset& dataset, std::string_view line, size_t number) {
+  std::string name(line);
+  if (trim(line).starts_with('/')) name = join_path("/", line.substr(line.find('/')));
+  for (const std::string& mount : dataset.folders) {
+    if (name.starts_with(mount + "/")) name.erase(0, mount.size() + 1);
+  }
+  if (!name.starts_with('/') && !has(split(trim(name), "/"), "..")) return name;
+  throw usage_error(fmt::format("{}:{}: {} is not below any of the listed mounts, so the ranks cannot each "
+                                "read it through their own",
+                                dataset.file_list, number, trim(line)),
+                    "list the names below the data folder, with no / in front and no ..");
+}
+
+/// The files that the dataset's file list names, in its order. Blank lines are skipped.
+OwnFiles find_listed_files(Storage& storage, const Dataset& dataset) {
+  const std::string& folder = dataset.folder;
+  const std::string& list = dataset.file_list;
   const std::string text = read_text_input(
       list,
       {.what = "file list", .limit = kMostNameBytes, .fix = "put a list of files where rank 0 can read it"});
@@ -89,11 +106,13 @@ OwnFiles find_listed_files(Storage& storage, const std::string& folder, const st
   check_name_lengths(text, list);
   check_names_stay_on_storage(text, list, folder);
   OwnFiles files;
-  for_each_line(text, [&](std::string_view line, size_t /*number*/) {
+  for_each_line(text, [&](std::string_view line, size_t number) {
     if (trim(line).empty()) return;
-    auto file = find_listed_file(storage, folder, std::string(line));
+    const std::string name =
+        dataset.folders.size() > 1 ? name_on_any_mount(dataset, line, number) : std::string(line);
+    auto file = find_listed_file(storage, folder, name);
     if (!file) {
-      throw missing_data(fmt::format("{} names {}, which is missing", list, join_path(folder, line)),
+      throw missing_data(fmt::format("{} names {}, which is missing", list, join_path(folder, name)),
                          "write one file a line, absolute or below the data folder");
     }
     files.push_back(std::move(*file));
@@ -141,12 +160,14 @@ OwnData find_files_below(Storage& storage, const std::string& folder) {
 
 }  // namespace
 
-OwnData find_own_files(Storage& storage, const std::string& folder, const std::string& list) {
+OwnData find_own_files(Storage& storage, const Dataset& dataset) {
+  const std::string& folder = dataset.folder;
+  const std::string& list = dataset.file_list;
   OwnData found;
   if (list.empty()) {
     found = find_files_below(storage, folder);
   } else {
-    found.files = find_listed_files(storage, folder, list);
+    found.files = find_listed_files(storage, dataset);
   }
   if (!found.files.empty()) return found;
   const std::string& source = list.empty() ? folder : list;

@@ -51,7 +51,7 @@ FilesToVerify find_files_to_verify(Storage& storage, const Dataset& dataset) {
   const std::string& folder = dataset.folder;
   FilesToVerify found{.spec = dataset.spec};
   if (dataset.is_own_files()) {
-    const OwnData own = find_own_files(storage, folder, dataset.file_list);
+    const OwnData own = find_own_files(storage, dataset);
     found.train = own_file_set(folder, dataset.spec.kind.format, own.files);
     for (const auto& note : own.notes) found.notes.push_back("note: " + note);
   } else {
@@ -177,10 +177,15 @@ void count_fault(const FileFault& fault, VerificationResult& result, FileIndices
 
 StorageLoad verification_load() { return {.readers = kThreadsPerRank}; }
 
+FileSet training_files_to_verify(Storage& storage, const Dataset& dataset) {
+  return find_files_to_verify(storage, dataset).train;
+}
+
 VerificationResult verify(Cluster& cluster, Storage& storage, const Dataset& dataset, bool one_pass,
                           const VerificationReport& report) {
-  const FilesToVerify found =
-      decided_by_rank_zero(cluster, [&] { return find_files_to_verify(storage, dataset); });
+  FilesToVerify found = decided_by_rank_zero(cluster, [&] { return find_files_to_verify(storage, dataset); });
+  found.train = dataset.in_own_folder(found.train, kTrain);
+  found.valid = dataset.in_own_folder(found.valid, kValid);
   if (cluster.rank() == 0 && !found.notes.empty()) report(0, found.notes);
 
   FileChecker checker(storage, *dataset.formats, found, one_pass);

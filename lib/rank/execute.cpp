@@ -8,6 +8,7 @@
 
 #include "bench/checks.hpp"
 #include "bench/containers.hpp"
+#include "bench/listed_mounts.hpp"
 #include "bench/mounts.hpp"
 #include "bench/numa.hpp"
 #include "bench/visibility.hpp"
@@ -27,7 +28,7 @@ JobFacts gather_job_facts(const Registry& registry, const Job& job, const Rank& 
     if (!rank.topology.placement(rank.cluster.rank()).is_host_leader()) return;
     facts.world.folders = find_mounts(registry, job, rank.activities);
     check_mounts(facts.world.folders, job.options.expected_mounts, rank.activities);
-    facts.mount = facts.world.folders.front().mount;
+    facts.mount = facts.world.folders.at(mount_share(job, rank.topology, rank.cluster.rank()).mount).mount;
     own_host = {.facts = host_facts(facts.mount)};
     for (const MountedFolder& folder : facts.world.folders) {
       own_host->mounts.push_back(folder.mount);
@@ -63,6 +64,8 @@ void report_hosts(const RankContext& context) {
     for (const auto& line : describe_numa(world)) context.events().say(line);
     for (const auto& warning : warnings_of_unlike_mounts(world))
       context.events().say(warning, Note::Kind::kWarning);
+    for (const auto& warning : warnings_of_repeated_mounts(world))
+      context.events().say(warning, Note::Kind::kWarning);
     if (!context.options().checks_only) return;
     for (const HostRanks& host : world.hosts) context.events().say(host_line(host), Note::Kind::kResult);
   });
@@ -96,6 +99,8 @@ std::unique_ptr<Benchmark> make_checked_benchmark(const Registry& registry, Rank
   on_rank_zero(context.cluster(), [&] {
     std::ranges::copy(warnings_of_folders(registry, job), std::back_inserter(plan.warnings));
     std::ranges::copy(warnings_of_cpu_quotas(context.facts().world, plan.needs.busy_cpus),
+                      std::back_inserter(plan.warnings));
+    std::ranges::copy(warnings_of_unused_mounts(job, context.cluster().size()),
                       std::back_inserter(plan.warnings));
     for (const auto& warning : plan.warnings) context.events().say(warning, Note::Kind::kWarning);
     if (job.division) check_rules(registry, context, *job.division);
@@ -140,7 +145,11 @@ void execute(const Registry& registry, const Job& job, const Rank& rank) {
   rank.log.write(LogLevel::kDebug, "has the job, in process {}", getpid());
   JobFacts facts = gather_job_facts(registry, job, rank);
   if (job.values.get<NumaSettings>().spreads_ranks) spread_over_numa_nodes(rank, facts);
-  RankContext context(job, registry, rank, std::move(facts));
+  const Strings mounts = listed_folders(job);
+  const uint64_t own_mount = mount_share(job, rank.topology, rank.cluster.rank()).mount;
+  if (mounts.size() > 1) rank.log.write(LogLevel::kDebug, "uses the mount {}", mounts[own_mount]);
+  const Job own_job = job_through_mount(job, own_mount);
+  RankContext context(own_job, registry, rank, std::move(facts));
   try {
     report_hosts(context);
     if (!job.kind.empty()) check_and_run(registry, context);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "bench/listed_mounts.hpp"
+
 namespace feedbench {
 namespace {
 
@@ -34,6 +36,13 @@ std::string storage_lines(const StorageSummary& storage, bool with_rates) {
   const std::string of_reads = read + latency_lines(storage, {kOpen, kRead});
   const std::string of_writes = wrote + latency_lines(storage, {kWrite, kSync, kDelete});
   return of_reads + of_writes;
+}
+
+std::string mount_lines(const std::vector<MountSummary>& mounts) {
+  std::string lines;
+  for (const MountSummary& mount : mounts)
+    lines += fmt::format("{}{}: {}\n", kMountLineOpening, mount.path, describe_use(mount));
+  return lines;
 }
 
 std::string headline_lines(const Summary& summary) {

@@ -111,6 +111,16 @@ void members(auto& io, HostSummary& host) {
   io.if_set("numa", host.numa);
 }
 
+void members(auto& io, MountSummary& mount) {
+  io("path", mount.path);
+  io("ranks", mount.ranks);
+  io("bytes_read", mount.bytes_read);
+  io(kReadRateFigure, mount.read_mib_per_second);
+  io("mean_read_latency_seconds", mount.mean_read_seconds);
+  io("bytes_written", mount.bytes_written);
+  io(kWriteRateFigure, mount.write_mib_per_second);
+}
+
 void members(auto& io, RuleCheck& check) {
   io("name", check.name);
   io("passed", check.passed);
@@ -200,6 +210,7 @@ void own_members(auto io, Summary& summary) {
   io("latency_seconds", summary.latencies);
   io("storage", summary.storage);
   io("hosts", summary.hosts);
+  io("mounts", summary.mounts);
   io.if_set("rules", summary.rules);
 }
 
@@ -250,6 +261,7 @@ Json summary_to_json(Summary summary) {
     if (!figure.label.empty()) headline_members(MemberWriter(own["headline"][figure.key]), figure);
   }
   own_members(MemberWriter(own), summary);
+  if (summary.mounts.empty()) own.erase("mounts");
   if (!summary.error.empty()) own["error"] = summary.error;
 
   Json document{{"metric", Json::object()}};

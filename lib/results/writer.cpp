@@ -353,6 +353,7 @@ void ResultWriter::store_summary() {
 void ResultWriter::show_closing_lines() {
   const bool measures = kind_measures();
   std::string lines = storage_lines(summary_.storage, /*with_rates=*/measures);
+  lines += mount_lines(summary_.mounts);
   lines += summary_.closing_lines;
   if (measures && summary_.closing_lines.empty()) lines += headline_lines(summary_);
   // The result of a job that prepares is a line of its own, which stays the last on standard output.

@@ -36,6 +36,21 @@ void HostUse::add_rank(const HostUse& rank, bool is_host_leader) {
   cache_clearing = rank.cache_clearing;
 }
 
+MountUse MountUse::of(const IoStats& io) {
+  const OperationStats& reads = io[Operation::kRead];
+  return {.bytes_read = reads.bytes,
+          .reads = reads.latency.count(),
+          .read_seconds = reads.latency.total(),
+          .bytes_written = io[Operation::kWrite].bytes};
+}
+
+void MountUse::add(const MountUse& other) {
+  bytes_read += other.bytes_read;
+  reads += other.reads;
+  read_seconds += other.read_seconds;
+  bytes_written += other.bytes_written;
+}
+
 double Phase::counter(const std::string& key) const {
   const auto found = counters.find(key);
   return found == counters.end() ? 0 : found->second;

@@ -76,6 +76,28 @@ def test_nine_ranks_placed_round_robin_read_each_sample_once_an_epoch(bed, head)
     assert summary()["feedbench"]["storage_shared"] is True
 
 
+def test_ranks_are_dealt_over_mounts_on_each_host_and_every_host_checks_them_all(head, cover):
+    """A symbolic link and a bind mount stand in for a second mount of the dataset."""
+    Path("data").mkdir()
+    Path("link").symlink_to("data")
+    flags = tiny("unet3d", data_folder="[data,link]", num_files_train=24, num_samples_per_file=1)
+    feedbench("datagen", *ALL, *flags, **head)
+    assert [mount["ranks"] for mount in run(*flags, *ALL, **head)["feedbench"]["mounts"]] == [2, 1]
+
+    # Dealt by rank number, each host of this placement would use one mount.
+    round_robin = ["--hosts", "h1,h2", "-n", 4, "--mpi-params", "--map-by node"]
+    own = run(*flags, *round_robin, "--verbose", **head)["feedbench"]
+    assert [mount["bytes_read"] for mount in own["mounts"]] == [own["bytes_read"] / 2] * 2
+    used = re.findall(r"\[rank \d on (h\d)\].* uses the mount \S+/(\w+)", Path("out/dlio.log").read_text())
+    assert sorted(used) == [("h1", "data"), ("h1", "link"), ("h2", "data"), ("h2", "link")]
+
+    Path("bound").mkdir()
+    for host in ("h1", "h2"):
+        cover(host, "bound", "data")
+    done = feedbench("run", *flags, "dataset.data_folder=[data,bound]", *ALL, **head, status=1)
+    done.says("h3", "data and", "bound do not show the same data")
+
+
 @needs_time_namespaces
 def test_hosts_whose_clocks_differ_keep_one_timeline(bed):
     noted = ["sh", "-c", 'grep monotonic /proc/self/timens_offsets >> offsets; exec "$0" "$@"']

@@ -240,7 +240,7 @@ def test_a_merge_key_means_what_it_means_to_pyyaml(text, left_out):
         ("dataset: !include {format: npz}", "the YAML tag !include"),
         ('dataset:\n  data_folder: "open\n  format: npz\n', "a quote is not closed"),
         ("dataset:\n  data_folder: 'open\n  format: npz\n", "a quote is not closed"),
-        ("dataset: {data_folder: [a, b]}", "is a list"),
+        ("checkpoint: {checkpoint_folder: [a, b]}", "is a list"),
         ("'<<': {model: m}", "<<.model is not a workload key"),
         ("model: {<<: m}", "no map"),
         ("null: {model: m}", "a key is not a word"),

@@ -5,6 +5,7 @@
 #include "base/advice.hpp"
 #include "bench/datasets.hpp"
 #include "bench/ledger.hpp"
+#include "bench/same_data.hpp"
 #include "bench/space.hpp"
 #include "bench/visibility.hpp"
 #include "bench/write_trial.hpp"
@@ -118,6 +119,7 @@ void Generation::check(RankContext& context) {
   });
   check_folder_is_writable(context, dataset_);
   context.acquire_lease(kDataFolderKey, "datagen");
+  check_mounts_are_one_folder(context, dataset_);
   refresh_dataset_folders(context, dataset_);
   plan_ = decided_by_rank_zero(context.cluster(), [&] { return check_folder(context); });
   context.passed(dataset_.folder + " holds no dataset yet" +
@@ -169,6 +171,7 @@ void Generation::write_dataset(RankContext& context) {
   const uint64_t stored_bytes = measure_stored(cluster, storage, dataset_, own_totals.bytes());
   context.check_ledger(writing, [&] { return ledger_of(writing, dataset_.spec, totals, stored_bytes); });
   finish_generation(cluster, storage, dataset_, plan_, totals);
+  wait_for_complete_manifest(context, dataset_);
   folder_lock_ = Descriptor();
   context.release_lease(kDataFolderKey);
 

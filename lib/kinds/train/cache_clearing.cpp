@@ -5,17 +5,19 @@
 #include <algorithm>
 
 #include "bench/datasets.hpp"
+#include "bench/listed_mounts.hpp"
 #include "cluster/values.hpp"
 #include "os/limits.hpp"
 
 namespace feedbench {
 namespace {
 
-/// Evicts this rank's share of a split's files. A shuffle can send any file to any host, so the ranks of each
-/// host go through all of the files between them.
+/// Evicts this rank's share of a split's files. A shuffle can send any file to any rank, and each mount of
+/// each host has a cache of its own. So the ranks that share a cache go through all of the files between
+/// them.
 void evict_split(RankContext& context, const Dataset& dataset, const FileSet& files, Split split) {
   Storage& storage = dataset_storage(context, dataset);
-  const Placement& place = context.placement();
+  const MountShare place = mount_share(context.job(), context.topology(), context.cluster().rank());
   for (uint64_t index = place.local_rank; index < dataset.spec.files[split]; index += place.local_ranks)
     storage.evict(files.path(index));
 }

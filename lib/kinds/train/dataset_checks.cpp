@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include "bench/datasets.hpp"
+#include "bench/listed_mounts.hpp"
+#include "bench/same_data.hpp"
 #include "bench/visibility.hpp"
 #include "cluster/values.hpp"
 
@@ -67,11 +69,27 @@ std::optional<bool> check_same_dataset(RankContext& context, const Dataset& data
   return is_shared(views);
 }
 
-/// Collective. Throws unless every host can open a file for direct I/O. `doctor` also reads from it, which a
-/// run does not, so that storage sees only the reads of the workload.
+/// Collective. Rank 0 finds the files, and each rank gets them with their paths on its own mount.
+Catalog find_catalog(RankContext& context, const Training& training) {
+  const Dataset& dataset = training.dataset;
+  Catalog catalog = decided_by_rank_zero(context.cluster(), [&] {
+    Catalog found;
+    find_through_own_mount(dataset, [&](const Dataset& on_mount) {
+      found = open_catalog(on_mount, dataset_storage(context, dataset), training.workflow.evaluation,
+                           training.loader->reads_in_one_pass());
+    });
+    return found;
+  });
+  catalog.train = dataset.in_own_folder(catalog.train, kTrain);
+  catalog.valid = dataset.in_own_folder(catalog.valid, kValid);
+  return catalog;
+}
+
+/// Collective. Throws unless every host can open a file for direct I/O on each mount that it uses. `doctor`
+/// also reads from it, which a run does not, so that storage sees only the reads of the workload.
 void check_direct_reads(RankContext& context, const Training& training, const Catalog& catalog) {
   collectively(context.cluster(), [&] {
-    if (!context.placement().is_host_leader()) return;
+    if (mount_share(context.job(), context.topology(), context.cluster().rank()).local_rank != 0) return;
     const auto input =
         dataset_storage(context, training.dataset).open(catalog.train.path(0), Access::kRanges);
     if (context.options().checks_only && input->size() > 0) read_range(*input, 0, 1);
@@ -82,21 +100,25 @@ void check_direct_reads(RankContext& context, const Training& training, const Ca
 
 Catalog check_dataset(RankContext& context, const Training& training) {
   const Dataset& dataset = training.dataset;
-  const std::string seen = "every host sees the dataset in " + dataset.folder;
+  const std::string seen = "every host sees the dataset in " + listed(dataset.folders, "and");
   if (!training.has_stored_files()) {
     context.passed(seen);
     return imagined_catalog(dataset);
   }
   await_dataset(context, dataset);
-  Catalog catalog = decided_by_rank_zero(context.cluster(), [&] {
-    return open_catalog(dataset, dataset_storage(context, dataset), training.workflow.evaluation,
-                        training.loader->reads_in_one_pass());
-  });
+  Catalog catalog = find_catalog(context, training);
   for (const auto& note : catalog.notes) context.say(note, Note::Kind::kWarning);
-  const auto shared = check_same_dataset(context, dataset, catalog);
+  const Copies copies =
+      check_mounts_show_same_data(context, dataset, catalog.train, dataset.spec.files[kTrain]);
+  std::optional<bool> shared = check_same_dataset(context, dataset, catalog);
+  if (copies == Copies::kSeveral) shared = false;
+  if (copies == Copies::kUnknown && shared == true) shared.reset();
   if (training.storage.direct()) check_direct_reads(context, training, catalog);
   context.passed(seen + (shared == false ? ", though not one shared copy" : ""));
-  context.post(DatasetFacts{.id = catalog.view.id, .shared = shared, .record_length = catalog.record_length});
+  context.post(DatasetFacts{.id = catalog.view.id,
+                            .shared = shared,
+                            .record_length = catalog.record_length,
+                            .mounts_are_copies = copies == Copies::kSeveral});
   return catalog;
 }
 

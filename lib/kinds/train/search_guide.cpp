@@ -140,12 +140,15 @@ class TrainingGuide final : public SearchGuide {
                                            uint64_t accelerators, uint64_t files) const {
     const Settings& settings = end.request.settings;
     if (!settings.is_builtin() || !has(edition.workloads, settings.name())) return {};
+    const bool lists_mounts = training_.dataset.folders.size() > 1;
+    const char* remark = lists_mounts ? "  # It takes one folder, so this uses only the first mount" : "";
     return driver_command(edition, {.workload = settings.name(),
                                     .accelerators = accelerators,
                                     .hosts = end.hosts,
                                     .client_memory_gib = end.client_memory_gib,
                                     .data_folder = training_.dataset.folder,
-                                    .params = mlperf_params(settings, files)});
+                                    .params = mlperf_params(settings, files)}) +
+           remark;
   }
 
   /// That command's KEY=VALUE parameters: the dataset's size, the reader threads, and the user's changes to

@@ -60,8 +60,12 @@ void add_warnings(Summary& summary, const Training& training, const TrainingEvid
   std::string against_caching = "the dataset size that " + datasize_command(training.edition) + " gives";
   if (!caches_were_cleared) against_caching += by_program(", --drop-caches", "");
   warn_of_caches(summary, against_caching);
-  if (evidence.run.dataset.shared == false)
+  if (evidence.run.dataset.mounts_are_copies) {
+    summary.warnings.emplace_back(
+        "storage was not shared: the listed mounts hold separate copies of the dataset");
+  } else if (evidence.run.dataset.shared == false) {
     summary.warnings.emplace_back("storage was not shared: the hosts read separate copies of the dataset");
+  }
 }
 
 /// The lines that end the output of a complete run: the result, and then the verdict.

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "bench/datasets.hpp"
 #include "cluster/values.hpp"
 #include "dataset_checks.hpp"
@@ -101,12 +103,15 @@ class Train final : public Benchmark {
     return !has_dataset(context);
   }
 
-  /// Collective. Whether there is a dataset to read, as rank 0 sees it.
+  /// Collective. Whether there is a dataset to read, on any of rank 0's mounts.
   [[nodiscard]] bool has_dataset(RankContext& context) const {
     if (!training_.has_stored_files()) return true;
     bool found = false;
     on_rank_zero(context.cluster(), [&] {
-      found = holds_dataset(training_.dataset, dataset_storage(context, training_.dataset));
+      const Dataset& dataset = training_.dataset;
+      found = std::ranges::any_of(dataset.folders, [&](const std::string& mount) {
+        return holds_dataset(dataset.through(mount), dataset_storage(context, dataset));
+      });
     });
     return context.cluster().any(found);
   }
@@ -153,7 +158,8 @@ class Train final : public Benchmark {
 
   /// Collective. Removes the dataset, but only if its manifest shows that feedbench wrote it.
   void remove_files(RankContext& context) const {
-    const Dataset& dataset = training_.dataset;
+    // All ranks use the first mount. Were the mounts separate copies, each would otherwise lose a part.
+    const Dataset dataset = training_.dataset.through(job_.folder(kDataFolderKey).path);
     const bool is_ours = decided_by_rank_zero(context.cluster(), [&] {
       return !dataset.is_own_files() && read_manifest(dataset_storage(context, dataset), dataset.folder);
     });
@@ -164,7 +170,8 @@ class Train final : public Benchmark {
     try {
       context.acquire_lease(kDataFolderKey, "job");
       const bool removed = remove_dataset(context.cluster(), dataset_storage(context, dataset), dataset);
-      if (removed) context.say("Removed the dataset, as dataset.keep_files=false asks");
+      const std::string where = dataset.folders.size() > 1 ? " in " + dataset.folder : "";
+      if (removed) context.say(fmt::format("Removed the dataset{}, as dataset.keep_files=false asks", where));
     } catch (const AgreedError& error) {
       // A usage error is a refusal, which comes before anything is removed and leaves the result sound.
       if (error.code != ErrorCode::kUsage) throw;

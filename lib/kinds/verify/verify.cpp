@@ -7,7 +7,9 @@
 #include "bench/datasets.hpp"
 #include "bench/ledger.hpp"
 #include "bench/registry.hpp"
+#include "bench/same_data.hpp"
 #include "bench/visibility.hpp"
+#include "cluster/values.hpp"
 #include "dataset/verify.hpp"
 
 namespace feedbench {
@@ -67,10 +69,27 @@ class Verification final : public Benchmark {
     return fmt::format("Verify:    every file in {}, on {}\n", dataset_.folder, counted(scale.ranks, "rank"));
   }
 
-  /// `run` itself reports whatever is wrong with the dataset, and must not be misled by a mount's cache.
+  /// `run` itself reports whatever is wrong with the dataset, and must not be misled by a mount's cache. It
+  /// reads each file through one mount only, so several must show one copy.
   void check(RankContext& context) override {
     refresh_dataset_folders(context, dataset_);
     await_dataset(context, dataset_);
+    if (dataset_.folders.size() == 1) return;
+    const FileSet files = decided_by_rank_zero(context.cluster(), [&] {
+      FileSet found;
+      find_through_own_mount(dataset_, [&](const Dataset& on_mount) {
+        found = training_files_to_verify(dataset_storage(context, dataset_), on_mount);
+      });
+      return found;
+    });
+    const Copies copies = check_mounts_show_same_data(context, dataset_, files, files.count);
+    on_rank_zero(context.cluster(), [&] {
+      if (copies != Copies::kSeveral) return;
+      throw usage_error(
+          fmt::format("{} hold separate copies of the dataset, and only a part of each would be verified",
+                      listed(dataset_.folders, "and")),
+          "verify each folder by itself");
+    });
   }
 
   void run(RankContext& context) override {

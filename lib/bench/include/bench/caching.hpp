@@ -9,7 +9,8 @@ namespace feedbench {
 /// Whether clearly fewer bytes came over a host's network and from its disks than its ranks read. `mount` and
 /// `use` are that host's. Nothing where the host's counters might miss the storage's traffic.
 std::optional<bool> served_from_cache(const Run& run, const Mount& mount, const HostUse& use);
-/// The same for the host with that index during the phases, which may be one container among several.
+/// The same for the host with that index during the phases, over all the mounts that its ranks use. It may be
+/// one container among several.
 std::optional<bool> served_from_cache(const Run& run, const Phases& phases, size_t host);
 /// True if a cache served any host in the phase, and false if it served none. Nothing if that cannot be told.
 std::optional<bool> served_from_cache(const Run& run, const Phase& phase);

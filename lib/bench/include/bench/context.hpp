@@ -30,7 +30,7 @@ struct Rank {
 struct JobFacts {
   /// Only rank 0 has its `hosts`. Each host's leader, its lowest rank, has the `folders` as it sees them.
   Joined world;
-  Mount mount;            ///< The storage under the measured folder. Only each host's leader has it.
+  Mount mount;            ///< Under this rank's measured folder. Only each host's leader has it.
   uint64_t run_seed = 0;  ///< The same on all ranks, and different in every job.
   /// The CPUs that this rank was given, if it has since bound itself to a NUMA node.
   std::optional<uint64_t> cpus_before_numa;
@@ -82,6 +82,8 @@ class RankContext {
   /// there. Throws a usage error when another job has the folder, and tells later jobs that this one is a
   /// `job_name`. It does nothing if the job only checks or has the lease, or the storage is not persistent.
   void acquire_lease(const std::string& key, const std::string& job_name);
+  /// For rank 0, while the job has a folder's lease: the name of the lease's file there.
+  [[nodiscard]] std::string lease_name(const std::string& key) const;
   /// Collective. Lets other jobs have the folder again.
   void release_lease(const std::string& key);
   /// Collective. Acquires again each lease whose files have gone, as when a hook script empties a folder.
@@ -120,6 +122,7 @@ class RankContext {
 
   Phase measure_phase(const std::string& name, MeteredStorage& storage, const Work& work, WorkScope scope);
   std::optional<uint64_t> memory_after(const std::string& phase);
+  [[nodiscard]] bool is_measured_storage(const MeteredStorage& storage) const;
 
   const Job& job_;
   const Registry& registry_;

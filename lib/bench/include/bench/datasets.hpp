@@ -12,6 +12,9 @@ Keys dataset_keys();
 
 /// `Kind::resolve` for a kind that works on a dataset. It makes the data folder the one that the job
 /// measures, and chooses the loader model. Throws a usage error for settings that cannot be right.
+///
+/// Where the key lists several mounts, `Dataset::folder` is on each rank that rank's own. Files that another
+/// rank has found must go through `Dataset::in_own_folder`.
 void resolve_dataset(Resolver& resolver);
 
 /// This rank's storage of the data folder. Storage that is not persistent has the dataset from the start, as

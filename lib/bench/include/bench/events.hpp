@@ -99,8 +99,10 @@ struct DatasetFacts {
   std::optional<bool> shared;  ///< Whether all hosts read one copy. Nothing if that is not known.
   /// The bytes of a sample, if they were measured, and then they replace the workload's. Otherwise 0.
   double record_length = 0;
+  bool mounts_are_copies =
+      false;  ///< Why `shared` is false: the listed mounts of one host hold separate copies.
 
-  void serialize(auto& archive) { archive(id, shared, record_length); }
+  void serialize(auto& archive) { archive(id, shared, record_length, mounts_are_copies); }
 };
 
 /// One rank's steps of an epoch. They travel apart from their phase, one rank's at a time, so that no process

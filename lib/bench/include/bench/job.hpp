@@ -67,6 +67,7 @@ struct Job {
   Values values;     ///< Every key's final value. `values.get<T>()` fills a module's struct of settings.
   JobOptions options;
   /// The folders that the job accesses. The first is the one that it measures, unless it is `synthetic`.
+  /// That one comes once for each of its mounts, where its key lists several (bench/listed_mounts.hpp).
   std::vector<Location> folders;
   bool synthetic = false;  ///< The data that the job measures lies on no storage at all.
   Strings notes;           ///< For the user, on settings that are accepted but not followed to the letter.
@@ -79,7 +80,7 @@ struct Job {
   [[nodiscard]] bool user_chose(const Strings& keys) const;
   /// A redactor that knows the secrets in the job's keys, its hook script and this process's environment.
   [[nodiscard]] Redactor redactor() const;
-  /// The folder that a key names. Throws std::logic_error when the kind has not declared it.
+  /// The first folder that a key names. Throws std::logic_error when the kind has not declared it.
   [[nodiscard]] const Location& folder(const std::string& key) const;
 
   void serialize(auto& archive) {

@@ -50,6 +50,8 @@ class Lease {
   void confirm();
   /// Acquires the folder again if the lease file has been removed, and throws as the constructor does.
   void renew();
+  /// The name of the lease file in the folder.
+  [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
   void acquire();

@@ -93,6 +93,18 @@ struct HostSummary {
   std::optional<NumaPlacement> numa;        ///< As in `HostRanks`.
 };
 
+/// The part in the job's main phases of one of several mounts, over all hosts. The rates are over the wall
+/// time of those phases, so the mounts' rates add up to the job's.
+struct MountSummary {
+  std::string path;    ///< As in `Summary::folders`.
+  uint64_t ranks = 0;  ///< How many used this mount.
+  uint64_t bytes_read = 0;
+  double read_mib_per_second = 0;
+  double mean_read_seconds = 0;  ///< The latency of one read.
+  uint64_t bytes_written = 0;
+  double write_mib_per_second = 0;
+};
+
 /// The clients' hardware, as DLIO records it too.
 struct Machines {
   std::string hostname;            ///< The first host's.
@@ -154,6 +166,7 @@ struct Summary {
   StorageSummary storage;
   std::map<std::string, Latency> latencies;  ///< Those of `Phase::latencies`, over the main phases.
   std::vector<HostSummary> hosts;
+  std::vector<MountSummary> mounts;  ///< Empty unless the measured folder has several.
   Strings warnings;  ///< The writer prints the kind's, and then stores all warnings of the job here.
   /// The text of a JSON object of the kind's own, or empty. It is merged into summary.json, and not read
   /// back.

@@ -11,7 +11,8 @@ constexpr const char* kDataFolderKey = "dataset.data_folder";
 /// A dataset as a workload describes it, whatever its folder holds. No method touches storage.
 struct Dataset {
   const Formats* formats = nullptr;  ///< The table of formats, which must outlive this object.
-  std::string folder;                ///< The data folder: a path or a URL.
+  std::string folder;                ///< The data folder: a path or a URL. Of several mounts, the one to use.
+  Strings folders;                   ///< All mounts that the workload lists, or just `folder`.
   DatasetSpec spec;
   std::string file_list;   ///< The path of a text file that names the user's own files, or empty.
   bool keep_files = true;  ///< False asks for a generated dataset to be deleted after training.
@@ -34,6 +35,10 @@ struct Dataset {
   [[nodiscard]] bool is_own_files() const { return format().source == Format::Source::kOwnFiles; }
   /// The names that datagen gives the files of a split.
   [[nodiscard]] FileSet file_set(Split split) const { return spec.file_set(*formats, folder, split); }
+  /// The same dataset, reached through another of its `folders`.
+  [[nodiscard]] Dataset through(const std::string& mount) const;
+  /// A split's files, which were found through any of the `folders`, with their paths in `folder`.
+  [[nodiscard]] FileSet in_own_folder(FileSet files, Split split) const;
   /// The total that the workload expects in the names of a split's stored files.
   [[nodiscard]] uint64_t total_in_names(Split split) const {
     return split == kTrain && files_generated > 0 ? files_generated : spec.files[split];

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/text.hpp"
-#include "dataset/layout.hpp"
+#include "dataset/dataset.hpp"
 #include "storage/storage.hpp"
 
 namespace feedbench {
@@ -24,14 +24,15 @@ struct OwnData {
   Strings notes;  ///< For the user: which folders were skipped.
 };
 
-/// Finds the files and their sizes. If `list` is empty, they are all files below `folder`, sorted by name;
-/// folders in which a file system keeps snapshots or deleted files are skipped. Otherwise `list` is the path
-/// of a text file on this host, and they are the files that it names, one a line, in its order.
+/// Finds the files and their sizes. Without a file list, they are all files below the data folder, sorted by
+/// name; folders in which a file system keeps snapshots or deleted files are skipped. Otherwise the list is a
+/// text file on this host, and they are the files that it names, one a line, in its order. For a dataset with
+/// several mounts, all names are made relative to the data folder.
 ///
 /// Throws `kNotFound` when there are no files, or a listed one is missing. Throws a usage error when the
 /// names take more than 1 GiB, or a listed name is too long or lies on other storage. See `read_text_input`
 /// for a list that cannot be read.
-OwnData find_own_files(Storage& storage, const std::string& folder, const std::string& list);
+OwnData find_own_files(Storage& storage, const Dataset& dataset);
 
 /// Copies the files' names and sizes into a set that is read with the format of that name.
 FileSet own_file_set(const std::string& folder, const std::string& format, std::span<const OwnFile> files);

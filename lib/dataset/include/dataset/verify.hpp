@@ -25,6 +25,10 @@ struct VerificationResult {
 /// What `verify` asks of a rank's storage.
 StorageLoad verification_load();
 
+/// The training files that `verify` would check. Not collective. Throws when there is no dataset, or it is
+/// incomplete.
+FileSet training_files_to_verify(Storage& storage, const Dataset& dataset);
+
 /// Tells the user how verification is going. `share_done` is the share of rank 0's files that is checked,
 /// from 0 to 1. `lines` are new since the last call: one for each bad or unchecked file, and any notes.
 using VerificationReport = std::function<void(double share_done, const Strings& lines)>;

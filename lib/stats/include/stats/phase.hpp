@@ -43,6 +43,20 @@ struct HostUse {
   }
 };
 
+/// What the ranks of all hosts did through one of several mounts during a phase.
+struct MountUse {
+  uint64_t bytes_read = 0;
+  uint64_t reads = 0;
+  double read_seconds = 0;  ///< The time in those reads, summed.
+  uint64_t bytes_written = 0;
+
+  /// The part of one rank, whose calls all went through the mount.
+  static MountUse of(const IoStats& io);
+  /// Adds the use of another rank or phase.
+  void add(const MountUse& other);
+  void serialize(auto& archive) { archive(bytes_read, reads, read_seconds, bytes_written); }
+};
+
 /// A named stretch of time.
 struct Period {
   std::string name;
@@ -69,12 +83,14 @@ struct Phase {
   std::vector<LedgerEntry> ledger;  ///< The checks that the phase did all of its work.
   Standstills pauses;               ///< The stretches in which ranks did not run at all.
   std::vector<HostUse> hosts;       ///< In the order of the job's hosts.
+  /// In the order in which the workload lists them. Empty unless the phase used a folder with several.
+  std::vector<MountUse> mounts;
 
   /// The value of a counter, or 0 if no rank has set it.
   [[nodiscard]] double counter(const std::string& key) const;
   void serialize(auto& archive) {
     archive(name, subject, start, seconds, slowest_rank, io, latencies, counters, parts, ledger, pauses,
-            hosts);
+            hosts, mounts);
   }
 };
 
