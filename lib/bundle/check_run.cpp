@@ -95,6 +95,10 @@ Strings faults_in_storage(const Registry& registry, const Job& job, const Stored
   if (!summary.folders.empty() && !summary.hosts.empty() &&
       summary.folders[0].mount.type != summary.hosts[0].mount.type)
     faults.emplace_back("feedbench/folders has another file system than the first host has");
+  const auto is_measured = [&](const Location& folder) { return folder.key == job.folders.front().key; };
+  const auto listed_mounts = std::ranges::count_if(job.folders, is_measured);
+  if (std::ssize(summary.mounts) != (listed_mounts > 1 ? listed_mounts : 0))
+    faults.emplace_back("feedbench/mounts has another number of mounts than its configuration lists");
   if (run.summary.storage.direct && !job.values.get<StorageSettings>().direct())
     faults.emplace_back("feedbench/storage/direct is true, but its configuration does not ask for O_DIRECT");
   if (run.summary.storage.direct_writes && !job.values.get<StorageSettings>().direct_saves())

@@ -70,6 +70,23 @@ void check_hosts(const Summary& summary, Findings& findings) {
     findings.expect("feedbench/bytes_read", bytes);
 }
 
+/// So must those of several mounts, and each mount's rate must be its share of the job's.
+void check_listed_mounts(const Summary& summary, Findings& findings) {
+  if (summary.mounts.empty()) return;
+  const OperationSummary& reads = summary.storage[Operation::kRead];
+  const double all_bytes = std::max(static_cast<double>(reads.bytes), 1.0);
+  double ranks = 0;
+  double bytes = 0;
+  for (const MountSummary& mount : summary.mounts) {
+    ranks += static_cast<double>(mount.ranks);
+    bytes += static_cast<double>(mount.bytes_read);
+    findings.expect("the rate of the mount " + mount.path, mount.read_mib_per_second,
+                    reads.mib_per_second * static_cast<double>(mount.bytes_read) / all_bytes);
+  }
+  findings.expect("the sum of the mounts' ranks", ranks, static_cast<double>(summary.ranks));
+  findings.expect("the sum of the mounts' bytes", bytes, static_cast<double>(reads.bytes));
+}
+
 /// The ledger's lines must agree with the summary's totals. Those cover the epochs of training, and the saves
 /// and loads of checkpoints.
 void check_ledger(const Summary& summary, Findings& findings) {
@@ -136,6 +153,7 @@ Audit audit_figures(const std::string& folder) {
   check_bytes("feedbench/bytes_read", summary.storage[Operation::kRead], findings);
   check_bytes("feedbench/bytes_written", summary.storage[Operation::kWrite], findings);
   check_hosts(summary, findings);
+  check_listed_mounts(summary, findings);
   check_ledger(summary, findings);
   check_goal(document, summary, findings);
   check_rank_copies(folder, findings);

@@ -12,6 +12,7 @@
 #include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "bench/listed_mounts.hpp"
 #include "mlperf/audit.hpp"
 #include "results/json_input.hpp"
 #include "results/summary_json.hpp"
@@ -167,6 +168,12 @@ bool tick_off_metric_line(const std::string& line, Strings& unseen_lines) {
   return removed > 0;
 }
 
+/// Whether a line has the figures of the mount with that index. Its path is not compared, for the same reason
+/// as a warning's.
+bool is_line_of_mount(const std::string& line, const Summary& summary, size_t index) {
+  return index < summary.mounts.size() && line.ends_with(": " + describe_use(summary.mounts[index]));
+}
+
 /// The line without its first word, if that is a timestamp.
 std::string without_timestamp(const std::string& line) {
   const size_t space = line.find(' ');
@@ -189,6 +196,7 @@ Audit audit_log(const std::string& folder, const std::string& log_name) {
     audit.faults.push_back(
         fmt::format("{} does not begin as a log of feedbench {} does", log_name, summary.version));
   bool follows_bottleneck = false;
+  size_t mount_lines = 0;
   for (const auto& whole_line : lines) {
     const std::string line = without_timestamp(whole_line);
     bool agrees = true;
@@ -196,6 +204,9 @@ Audit audit_log(const std::string& folder, const std::string& log_name) {
       agrees = is_verdict_detail(line, summary.verdict);
     } else if (line.starts_with(kWarningMark)) {
       agrees = has_warning(summary, line.substr(kWarningMark.size()));
+    } else if (line.starts_with(kMountLineOpening)) {
+      agrees = is_line_of_mount(line, summary, mount_lines);
+      ++mount_lines;
     } else if (line.starts_with(kMetricMark)) {
       agrees = tick_off_metric_line(line, unseen_metric_lines);
     } else {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bench/containers.hpp"
+#include "bench/listed_mounts.hpp"
 #include "bench/numa.hpp"
 #include "comparison.hpp"
 #include "mlperf/division.hpp"
@@ -26,13 +27,19 @@ Facts tuning_of(const Result& result) {
       {"kernel", {}},          {"file system", {}},    {"mount source", {}},      {"mount options", {}},
       {"read-ahead, KiB", {}}, {"cache clearing", {}}, {"served from cache", {}}, {"links, Mbit/s", {}},
       {"client limits", {}}};
+  const auto add_mount = [&](const Mount& mount) {
+    seen.at("file system").insert(mount.type);
+    seen.at("mount source").insert(mount.source);
+    seen.at("mount options").insert(mount.options);
+    seen.at("read-ahead, KiB").insert(text_or_unknown(mount.read_ahead_kib));
+  };
   for (const StoredRun& run : result.runs) {
+    for (const MountedFolder& folder : listed_folders(run.summary.folders)) {
+      if (!run.summary.mounts.empty()) add_mount(folder.mount);
+    }
     for (const HostSummary& host : run.summary.hosts) {
       seen.at("kernel").insert(host.kernel);
-      seen.at("file system").insert(host.mount.type);
-      seen.at("mount source").insert(host.mount.source);
-      seen.at("mount options").insert(host.mount.options);
-      seen.at("read-ahead, KiB").insert(text_or_unknown(host.mount.read_ahead_kib));
+      add_mount(host.mount);
       seen.at("cache clearing").insert(host.cache_clearing.spelling);
       seen.at("served from cache").insert(text_or_unknown(host.served_from_cache));
       const std::string limits = describe(host.limits);

@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "bench/containers.hpp"
+#include "bench/listed_mounts.hpp"
 #include "mlperf/division.hpp"
 
 namespace feedbench {
@@ -29,6 +30,16 @@ template <class Describe>
 std::string describe_hosts(const Summary& summary, const Describe& describe) {
   std::set<std::string> values;
   for (const HostSummary& host : summary.hosts) values.insert(describe(host));
+  return join(Strings(values.begin(), values.end()), "; ");
+}
+
+/// The same for the mounts under the measured folder. Where it has several, their order does not matter.
+std::string describe_measured_mounts(const Summary& summary, std::string (*describe)(const Mount&)) {
+  std::set<std::string> values;
+  for (const HostSummary& host : summary.hosts) values.insert(describe(host.mount));
+  for (const MountedFolder& folder : listed_folders(summary.folders)) {
+    if (!summary.mounts.empty()) values.insert(describe(folder.mount));
+  }
   return join(Strings(values.begin(), values.end()), "; ");
 }
 
@@ -105,11 +116,11 @@ void add_storage_facts(Facts& system, const StoredRun& run) {
     if (!summary.kind.empty()) system["folder"] = measured_folder(run);
     return;
   }
-  system["storage"] =
-      describe_hosts(summary, [](const HostSummary& host) { return storage_name(host.mount); });
-  system["mount options"] =
-      describe_hosts(summary, [](const HostSummary& host) { return mount_tuning(host.mount); });
+  const std::string several = summary.mounts.empty() ? "" : counted(summary.mounts.size(), "mount") + ": ";
+  system["storage"] = several + describe_measured_mounts(summary, storage_name);
+  system["mount options"] = describe_measured_mounts(summary, mount_tuning);
   for (const MountedFolder& folder : summary.folders) {
+    if (folder.key == summary.folders.front().key) continue;
     const std::string name = storage_name(folder.mount);
     if (name != storage_name(summary.folders.front().mount)) system["storage of " + folder.key] = name;
   }

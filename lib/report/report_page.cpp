@@ -223,6 +223,21 @@ std::string hosts_table(const Summary& summary) {
   return html::table(rows);
 }
 
+std::string mounts_table(const Summary& summary) {
+  double slowest_read = 0;
+  for (const MountSummary& mount : summary.mounts)
+    slowest_read = std::max(slowest_read, mount.mean_read_seconds);
+  std::vector<Strings> rows{{"Mount", "Ranks", "Read", "MiB/s, measured", "Mean read latency"}};
+  for (const MountSummary& mount : summary.mounts) {
+    const double share = slowest_read > 0 ? mount.mean_read_seconds / slowest_read : 0;
+    rows.push_back({escape(mount.path), std::to_string(mount.ranks),
+                    format_bytes(static_cast<double>(mount.bytes_read)),
+                    fmt::format("{:.1f}", mount.read_mib_per_second),
+                    bar(format_duration(mount.mean_read_seconds), share)});
+  }
+  return html::table(rows);
+}
+
 std::string result_section(const Result& result) {
   std::string figures;
   // With the key, `bundle --check` of any later version finds the figure, whatever its label is by then.
@@ -239,6 +254,7 @@ std::string result_section(const Result& result) {
   cards += card("Runs", runs_table(result));
   cards += card("Latency", latency_table(result));
   cards += card("Hosts, in " + last.name, hosts_table(last.summary), CardWidth::kWholeRow);
+  cards += card("Mounts, in " + last.name, mounts_table(last.summary), CardWidth::kWholeRow);
   std::string rules_outcome;
   if (result.rules.claimed)
     rules_outcome = element("span", result.describe_rules(), result.meets_rules() ? "good" : "bad");
