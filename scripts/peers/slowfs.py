@@ -1,5 +1,6 @@
 """Builds and mounts slowfs: a FUSE view of a folder, with a set bandwidth and set delays."""
 
+import argparse
 import contextlib
 import os
 import signal
@@ -32,6 +33,19 @@ class Mounted:
             time.sleep(seconds)
         finally:
             os.kill(self.server, signal.SIGCONT)
+
+
+def add_source_option(parser: argparse.ArgumentParser) -> None:
+    """Adds --slowfs, which must name a file."""
+
+    def existing(path: str) -> Path:
+        if not Path(path).is_file():
+            raise argparse.ArgumentTypeError(f"there is no {path}: name the source of slowfs")
+        return Path(path)
+
+    # argparse checks a default only if it is a string.
+    beside = str(Path(__file__).resolve().parents[3] / "shared" / "tools" / "slowfs.c")
+    parser.add_argument("--slowfs", type=existing, default=beside, help="its source; by default in ../shared/tools")
 
 
 def build(source: Path, folder: Path) -> Path:

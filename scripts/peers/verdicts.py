@@ -185,12 +185,9 @@ def check(bench: Bench, settings: list[Setting]) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="check-verdicts", description=__doc__)
     parser.add_argument("--feedbench", type=Path, required=True, help="the program; by default the one in build/")
-    beside = Path(__file__).resolve().parents[3] / "shared" / "tools" / "slowfs.c"
-    parser.add_argument("--slowfs", type=Path, default=beside, help="its source; by default ../shared/tools/slowfs.c")
+    slowfs.add_source_option(parser)
     parser.add_argument("--only", default="", help="the settings whose row has this text")
     options = parser.parse_args()
-    if not options.slowfs.is_file():
-        parser.error(f"there is no {options.slowfs}: name the source of slowfs with --slowfs")
     settings = [setting for setting in grid() if options.only in setting.describe()]
     if not settings:
         parser.error(f"no setting has the text {options.only!r}")
