@@ -8,16 +8,13 @@
 #include "base/files.hpp"
 #include "bench/datasets.hpp"
 #include "bench/listed_mounts.hpp"
+#include "bench/visibility.hpp"
 #include "cluster/values.hpp"
 #include "dataset/manifest.hpp"
 #include "dataset/mount_view.hpp"
 
 namespace feedbench {
 namespace {
-
-/// How long a mount may take to show a change that was made through another.
-constexpr std::chrono::seconds kLongestMountDelay(5);
-constexpr std::chrono::milliseconds kMountPollInterval(100);
 
 Error different_data_error(const std::string& folder, const std::string& other, const std::string& detail) {
   return failure(
@@ -63,21 +60,6 @@ Copies compare_own_mounts(RankContext& context, const Dataset& dataset, const Fi
     copies = std::max(copies, copies_behind(files_on(0), files_on(index), context.activities()));
   }
   return copies;
-}
-
-/// Whether `is_shown` comes to hold for a folder within `kLongestMountDelay`.
-bool comes_to_show(const std::string& folder, Activities& activities, const std::function<bool()>& is_shown) {
-  const Instant deadline = Clock::now() + kLongestMountDelay;
-  while (!is_shown()) {
-    if (Clock::now() > deadline) return false;
-    sleep_until(Clock::now() + kMountPollInterval);
-    // Opening a folder makes NFS ask whether it has changed, and forget the names that it had found missing.
-    Activities::Watch(activities, folder).during("looking at", [&] {
-      std::error_code ignored;
-      const std::filesystem::directory_iterator opened(nearest_existing(folder), ignored);
-    });
-  }
-  return true;
 }
 
 bool shows_complete_manifest(Storage& storage, const std::string& folder) {
@@ -138,29 +120,35 @@ void check_mounts_are_one_folder(RankContext& context, const Dataset& dataset) {
   }
   const std::string lease =
       decided_by_rank_zero(context.cluster(), [&] { return context.lease_name(kDataFolderKey); });
-  collectively(context.cluster(), [&] {
-    if (!context.placement().is_host_leader()) return;
-    Storage& storage = dataset_storage(context, dataset);
+  const auto find_unseen_lease = [&]() -> std::optional<std::string> {
+    if (!context.placement().is_host_leader()) return std::nullopt;
     for (const std::string& path : paths) {
-      const auto has_lease_file = [&] { return storage.size(join_path(path, lease)).has_value(); };
-      if (comes_to_show(path, context.activities(), has_lease_file)) continue;
-      throw failure(
-          fmt::format("{} does not show a file that rank 0 has made in {}, so they are not one folder", path,
-                      paths.front()),
-          "check that both are mounted on every host; for separate copies, " +
-              by_program("run datagen", "generate") + " in each folder by itself");
+      if (!dataset_storage(context, dataset).size(join_path(path, lease))) return join_path(path, lease);
     }
+    return std::nullopt;
+  };
+  await_files(context, kDataFolderKey, find_unseen_lease);
+  collectively(context.cluster(), [&] {
+    const std::optional<std::string> unseen = find_unseen_lease();
+    if (!unseen) return;
+    throw failure(
+        fmt::format("{} does not show a file that rank 0 has made in {}, so they are not one folder",
+                    parent_path(*unseen), paths.front()),
+        "check that both are mounted on every host; for separate copies, " +
+            by_program("run datagen", "generate") + " in each folder by itself");
   });
 }
 
 void wait_for_complete_manifest(RankContext& context, const Dataset& dataset) {
   const Strings paths = listed_folders(context.job());
   if (paths.size() < 2) return;
-  collectively(context.cluster(), [&] {
-    if (!context.placement().is_host_leader()) return;
-    Storage& storage = dataset_storage(context, dataset);
-    for (const std::string& path : paths)
-      comes_to_show(path, context.activities(), [&] { return shows_complete_manifest(storage, path); });
+  await_files(context, kDataFolderKey, [&]() -> std::optional<std::string> {
+    if (!context.placement().is_host_leader()) return std::nullopt;
+    for (const std::string& path : paths) {
+      if (!shows_complete_manifest(dataset_storage(context, dataset), path))
+        return manifest_path(path, /*complete=*/true);
+    }
+    return std::nullopt;
   });
 }
 

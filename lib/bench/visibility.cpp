@@ -45,8 +45,10 @@ bool refreshes_for_host(const RankContext& context, const std::string& key, cons
          may_remember_names(context, folder);
 }
 
-bool is_mounted_on_several_hosts(const RankContext& context, const std::string& key) {
-  return context.placement().hosts > 1 && context.traits(key).mounted;
+/// Whether the job reaches the folder on several hosts, or through several mounts that the user has listed.
+bool is_mounted_several_times(const RankContext& context, const std::string& key) {
+  const bool is_listed = std::ranges::count(context.job().folders, key, &Location::key) > 1;
+  return (context.placement().hosts > 1 || is_listed) && context.traits(key).mounted;
 }
 
 /// A file that this rank misses even after a refresh of its folder, and that may yet appear.
@@ -129,7 +131,7 @@ void refresh_dataset_folders(const RankContext& context, const Dataset& dataset)
 }
 
 void await_files(const RankContext& context, const std::string& key, const FindUnseen& find_unseen) {
-  if (!is_mounted_on_several_hosts(context, key)) return;
+  if (!is_mounted_several_times(context, key)) return;
   Cluster& cluster = context.cluster();
   const double timeout = context.options().timeouts.stall;
   const Instant began = Clock::now();
@@ -159,7 +161,7 @@ void await_new_manifest(RankContext& context, const Dataset& dataset, const Mani
 }
 
 void await_dataset(RankContext& context, const Dataset& dataset) {
-  if (dataset.is_own_files() || !is_mounted_on_several_hosts(context, kDataFolderKey)) return;
+  if (dataset.is_own_files() || !is_mounted_several_times(context, kDataFolderKey)) return;
   Storage& storage = dataset_storage(context, dataset);
   const std::optional<Manifest> manifest =
       decided_by_rank_zero(context.cluster(), [&] { return manifest_if_readable(storage, dataset.folder); });

@@ -22,7 +22,6 @@ from harness import (
     tiny,
     wait_until_serving,
 )
-from testbed import Testbed
 
 pytestmark = needs_sshd
 HOSTS = ["h1", "h2"]
@@ -30,21 +29,6 @@ BOTH = ["--hosts", "h1,h2", "-n", 2]
 # Longer than any test, so that only a fresh look helps.
 LIKE_NFS = ["--cache-seconds=1000", "--close-to-open"]
 WAITING = "does not see"
-
-
-@pytest.fixture(scope="module")
-def bed(privileged, tmp_path_factory):
-    testbed = Testbed(tmp_path_factory.mktemp("testbed"))
-    try:
-        testbed.start()
-        yield testbed
-    finally:
-        testbed.stop()
-
-
-@pytest.fixture
-def head(bed):
-    return {"via": bed.on("head")}
 
 
 @pytest.fixture

@@ -24,9 +24,9 @@ void refresh_dataset_folders(const RankContext& context, const Dataset& dataset)
 /// there. It must make no collective call.
 using FindUnseen = std::function<std::optional<std::string>()>;
 
-/// Collective. In a job on several hosts, refreshes and waits until no rank misses a file below the folder
-/// that `key` names, and tells the user of a wait. It returns after the stall timeout all the same, and
-/// leaves the error to the code that needs the file.
+/// Collective. In a job on several hosts or mounts, refreshes and waits until no rank misses a file below the
+/// folder that `key` names, and tells the user of a wait. It returns after the stall timeout all the same,
+/// and leaves the error to the code that needs the file.
 void await_files(const RankContext& context, const std::string& key, const FindUnseen& find_unseen);
 /// Collective. Waits in that way until each host sees the incomplete manifest that rank 0 has just published.
 void await_new_manifest(RankContext& context, const Dataset& dataset, const Manifest& manifest);
