@@ -136,7 +136,7 @@ class NpzEncoder {
 
   [[nodiscard]] uint64_t size() const {
     const std::string directory =
-        zip_directory({samples_.entry_without_crc(), labels_.entry_without_crc()}, labels_.end());
+        zip_directory(std::array{samples_.entry_without_crc(), labels_.entry_without_crc()}, labels_.end());
     return labels_.end() + directory.size();
   }
 
@@ -144,7 +144,8 @@ class NpzEncoder {
   uint64_t fill_part(uint64_t offset, Buffer out) {
     if (offset < samples_.end()) return samples_.fill_part(offset, out);
     if (offset < labels_.end()) return labels_.fill_part(offset, out);
-    const std::string directory = zip_directory({samples_.entry(), labels_.entry()}, labels_.end());
+    const std::array entries{samples_.entry(), labels_.entry()};
+    const std::string directory = zip_directory(entries, labels_.end());
     return copy_from(directory, offset - labels_.end(), out);
   }
 

@@ -267,7 +267,7 @@ std::string zip_local_header(const ZipEntry& entry) {
   return std::string(local_header::kSignature) + fields + entry.name + extra;
 }
 
-std::string zip_directory(const std::vector<ZipEntry>& entries, uint64_t offset) {
+std::string zip_directory(std::span<const ZipEntry> entries, uint64_t offset) {
   std::string out;
   for (const ZipEntry& entry : entries) out += encode_directory_entry(entry);
   const DirectoryPlace directory{.offset = offset, .size = out.size()};

@@ -11,6 +11,7 @@
 // any offset, and it would choose the order and the size of the reads, which must be those of a real loader.
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -42,7 +43,7 @@ struct ZipEntry {
 std::string zip_local_header(const ZipEntry& entry);
 /// Encodes the directory and the end records, for a file in which they start at `offset`. Their length does
 /// not depend on the members' CRCs.
-std::string zip_directory(const std::vector<ZipEntry>& entries, uint64_t offset);
+std::string zip_directory(std::span<const ZipEntry> entries, uint64_t offset);
 
 /// What the end of a file shows of its directory.
 struct ZipDirectory {
