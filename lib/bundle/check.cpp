@@ -246,13 +246,20 @@ class BundleChecker {
     const MemberIndex stored_clients(clients);
     for (const auto& [result, computed] : expected.clients) {
       // A result that could not be read has its own fault.
-      if (!computed.is_null() && stored_clients[result] != computed)
+      if (!computed.is_null() && !are_same_clients(stored_clients[result], computed))
         add_fault(name, fmt::format("the clients of {} are not those of its runs", result));
     }
     for (const auto& entry : clients.items()) {
       if (!expected.clients.contains(entry.key()))
         add_fault(name, "it has the clients of no result: " + entry.key());
     }
+  }
+
+  /// Earlier versions left the processor of Arm clients empty.
+  [[nodiscard]] bool are_same_clients(const Json& stored, Json computed) const {
+    if (stored == computed) return true;
+    computed["processor"] = "";
+    return writer_ != version() && stored == computed;
   }
 
   /// A summary or report outside the listed results is a fault, since a reviewer could take it for checked.

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "report/identity.hpp"
 #include "results/json_input.hpp"
 
 namespace feedbench {
@@ -49,7 +50,7 @@ Json clients_object(const Result& result) {
   Json json{{"hosts", run.summary.host_count},
             {"memory_GB", run.clients.memory_gib},
             {"cpus", member_list(summary, "host_cpu_count")},
-            {"processor", member_text(summary, "host_cpuinfo/model name")},
+            {"processor", processor_model(run.summary.machines)},
             {"details", Json::array()}};
   for (const Json& host : member_list(summary, "feedbench/hosts")) {
     Json entry = Json::object();

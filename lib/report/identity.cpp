@@ -138,9 +138,8 @@ void add_client_facts(Facts& system, const StoredRun& run) {
   const uint64_t cpus = std::accumulate(machines.cpus.begin(), machines.cpus.end(), uint64_t{0});
   const double memory_gib = std::accumulate(machines.memory_gib.begin(), machines.memory_gib.end(), 0.0);
   if (cpus > 0) {
-    const auto model = std::ranges::find(machines.cpuinfo, "model name", &Properties::value_type::first);
-    system["client CPUs"] =
-        fmt::format("{} of {}", cpus, model == machines.cpuinfo.end() ? machines.processor : model->second);
+    const std::string model = processor_model(machines);
+    system["client CPUs"] = fmt::format("{} of {}", cpus, model.empty() ? machines.processor : model);
   }
   // The memory is rounded, since it differs by some KiB from one boot to the next.
   if (memory_gib > 0) system["client memory"] = fmt::format("{:.3g} GiB", memory_gib);
@@ -207,6 +206,14 @@ std::string explain_other_campaign(const StoredRun& run, const StoredRun& other)
 }
 
 }  // namespace
+
+std::string processor_model(const Machines& machines) {
+  Facts cpuinfo(machines.cpuinfo.begin(), machines.cpuinfo.end());
+  if (cpuinfo.contains("model name")) return cpuinfo["model name"];
+  if (!cpuinfo.contains("CPU part")) return "";
+  return fmt::format("{} (implementer {}, part {})", machines.processor, cpuinfo["CPU implementer"],
+                     cpuinfo["CPU part"]);
+}
 
 bool is_location_key(std::string_view key) {
   return has({"dataset.data_folder", "checkpoint.checkpoint_folder", "storage.storage_root"}, key);

@@ -51,6 +51,12 @@ def metric(**members):
     return lambda summary: summary["metric"].update(members)
 
 
+def on_arm(part):
+    """Stands in for a run on an Arm host, whose /proc/cpuinfo has numbers and no "model name"."""
+    cpuinfo = {"CPU implementer": "0x41", "CPU architecture": "8", "CPU part": part}
+    return lambda summary: summary.update(host_processor_name="aarch64", host_cpuinfo=cpuinfo)
+
+
 def series(name):
     return own(campaign={"type": "series", "id": name})
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import golden
 import pytest
 from harness import ANY_AU, FEEDBENCH, ROOT, feedbench, model, read_json, simulated, start, tiny, wait_until
-from stored_runs import MISSED, copy_run, edit, make, own, replace
+from stored_runs import MISSED, copy_run, edit, make, on_arm, own, replace
 
 SYSTEM = ROOT / "configs" / "system.yaml"
 BUNDLE = Path("example-org-nvme-4-nodes")
@@ -190,11 +190,26 @@ def test_versions_that_are_built_without_git_can_be_told_apart():
     assert version_of("old") == version_of("old") != version_of("new")
 
 
-def test_a_later_version_finds_a_figure_by_its_key(made):
-    shutil.copytree(made / BUNDLE, BUNDLE)
+def claim_an_earlier_writer():
     version = read_json(BUNDLE / "bundle.json")["written_by"].removeprefix("feedbench ")
     for file in [BUNDLE / "bundle.json", *BUNDLE.rglob("README.md"), *BUNDLE.rglob("mlperf_storage_report.[jh]*")]:
         replace(file, version, "0.0.9 (earlier)")
+
+
+def test_the_processor_of_arm_clients_is_named_unless_an_earlier_version_wrote_the_bundle(tree):
+    for file in [tree / "summary.json", *tree.glob("*_output.json")]:
+        edit(file, on_arm("0xd0c"))
+    feedbench(*PACK)
+    (system,) = BUNDLE.rglob("systems/*.json")
+    replace(system, "aarch64 (implementer 0x41, part 0xd0c)", "")
+    assert not passes(BUNDLE)
+    claim_an_earlier_writer()
+    assert passes(BUNDLE)
+
+
+def test_a_later_version_finds_a_figure_by_its_key(made):
+    shutil.copytree(made / BUNDLE, BUNDLE)
+    claim_an_earlier_writer()
     (page,) = BUNDLE.rglob("resnet50-h100/*.html")
     replace(page, '"soft">Samples/s<', '"soft">Samples a second<')
     edits = {page.name: [text_at(r'(Samples a second</div><div class="big">)', r"\g<1>9")]}

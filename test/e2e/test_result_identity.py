@@ -14,6 +14,7 @@ from stored_runs import (
     edit,
     make,
     metric,
+    on_arm,
     outcomes,
     own,
     page,
@@ -91,6 +92,14 @@ def test_runs_of_two_systems_are_never_averaged(add, change, part):
     assert part in reasons(found, "set_apart")["other"]
     feedbench("reportgen", "-r", "tree").says("other is set apart", part)
     assert "Set apart" in page()
+
+
+def test_runs_on_two_kinds_of_arm_cpu_are_never_averaged(add):
+    add_row(add, on_arm("0xd0c"), count=2)
+    add("other", 3, on_arm("0xd4f"))
+    found = report()
+    assert runs_by_result(found) == [["run1", "run2"], ["other"]]
+    assert "aarch64 (implementer 0x41, part 0xd4f)" in reasons(found, "set_apart")["other"]
 
 
 @pytest.mark.parametrize("changes", [[], [as_dlio]])

@@ -31,6 +31,11 @@ struct Identity {
 /// Works out a run's identity from its summary and its keys. The identity of a failed run has fewer facts.
 Identity identity_of(const StoredRun& run);
 
+/// The model of the clients' CPUs. Linux on Arm gives no name, so there it is the architecture with the
+/// numbers of the maker and the design: "aarch64 (implementer 0x41, part 0xd0c)". Empty if the run recorded
+/// neither.
+std::string processor_model(const Machines& machines);
+
 /// Whether a workload key says only where the data lies. An identity has the storage and the dataset in place
 /// of such keys.
 bool is_location_key(std::string_view key);
