@@ -28,6 +28,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# A fused multiply-add rounds once and not twice. Compilers use it on Arm, which would then draw other sample sizes
+# and compute times from a seed than x86 does.
+add_compile_options(-ffp-contract=off)
 # GCC 13 and later give this warning for each function that takes a temporary key and returns a reference into a table.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
   add_compile_options(-Wno-dangling-reference)
