@@ -1,4 +1,3 @@
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -13,16 +12,38 @@ using namespace feedbench;
 
 namespace {
 
+/// The number by which /proc names the futex call, as seen on a thread that waits for a lock. It is not
+/// SYS_futex under QEMU's user mode, where /proc shows the host's calls.
+uint64_t find_futex_number() {
+  std::mutex mutex;
+  std::unique_lock held(mutex);
+  std::atomic<pid_t> waiter_id = 0;
+  const std::jthread waiter([&] {
+    waiter_id = gettid();
+    const std::lock_guard lock(mutex);
+  });
+  std::optional<uint64_t> number;
+  while (!number) {
+    std::this_thread::yield();
+    const std::string task = "/proc/self/task/" + std::to_string(waiter_id);
+    const bool is_asleep = contains(read_file(task + "/status").value_or(""), "State:\tS");
+    if (is_asleep) number = parse_digits(split(read_file(task + "/syscall").value_or("") + " gone").at(0));
+  }
+  held.unlock();
+  return *number;
+}
+
 /// The counts of context switches of all other threads, as text, if each is waiting for a lock or a condition
 /// variable. Otherwise nothing. A sanitizer's own thread, which sleeps and wakes by itself, is left out.
 std::optional<std::string> waiting_threads() {
+  static const uint64_t futex = find_futex_number();
   std::string switches;
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
     if (task.path().filename() == std::to_string(syscall(SYS_gettid))) continue;
     const auto file = [&](const char* name) { return read_file(task.path() / name).value_or(""); };
     const auto call = parse_digits(split(file("syscall") + " gone").at(0));
-    if (call && *call != SYS_futex && trim(file("comm")) != "reader") continue;
-    if (call != SYS_futex) return std::nullopt;
+    if (call && *call != futex && trim(file("comm")) != "reader") continue;
+    if (call != futex) return std::nullopt;
     // A woken thread still names its call until it gets a core, but its state has changed.
     const std::string status = file("status");
     if (!contains(status, "State:\tS")) return std::nullopt;
