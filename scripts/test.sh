@@ -6,6 +6,8 @@
 #                                         tests of the portable archive and the container image
 #   test.sh --asan-unit                   only the unit tests under those two, in the build of fuzz.sh
 #   test.sh --tsan                        the unit tests, the loaders' among them, under ThreadSanitizer
+#   test.sh --gcc11                       builds with the oldest supported compiler, and runs the unit tests
+#   test.sh --arm [PYTEST ARGUMENT...]    cross-builds for aarch64, and tests that under QEMU against the x86 build
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(readlink -f "$0")")/common.sh"
@@ -35,6 +37,17 @@ case ${1:-} in
     compile_strictly build-tsan unit_tests
     run_unit_tests build-tsan
     exit
+    ;;
+  --gcc11)
+    install_packages "${build_packages[@]}" catch2 g++-11
+    configure gcc11
+    compile_strictly build-gcc11 all unit_tests
+    run_unit_tests build-gcc11
+    exit
+    ;;
+  --arm)
+    shift
+    exec scripts/test-arm.sh "$@"
     ;;
 esac
 
