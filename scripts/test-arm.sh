@@ -45,9 +45,11 @@ make_arm_sysroot "${libraries[@]}" catch2
 
 configure arm
 compile_strictly build-arm all unit_tests
-# Some must skip even in CI, since QEMU has no io_uring.
+# Unlike `run_unit_tests`, this allows skips in CI too, since QEMU has no io_uring.
 say "Unit tests in build-arm, under QEMU"
-qemu-aarch64 -L "$FEEDBENCH_SYSROOT" build-arm/bin/unit_tests
+slow_test='an npz file past 4 GiB reads'
+say "skipped: '$slow_test', since QEMU takes minutes to generate and checksum that much"
+qemu-aarch64 -L "$FEEDBENCH_SYSROOT" build-arm/bin/unit_tests "~$slow_test"
 
 build_programs
 python_tools

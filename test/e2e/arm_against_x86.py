@@ -54,9 +54,15 @@ DATASETS = golden.DATASETS | {
 }
 
 
+def dataset_job(name, folder="data"):
+    """A run needs two steps, which one large file does not give."""
+    keys = DATASETS[name].replace(".num_files_train=1 ", ".num_files_train=2 ")
+    return job(f"{keys} reader.batch_size=1", folder=folder)
+
+
 @pytest.mark.parametrize("name", DATASETS)
 def test_arm_writes_the_same_dataset_and_reads_that_of_x86(name):
-    from_x86, from_arm = (job(DATASETS[name], folder=folder) for folder in ("x86", "arm"))
+    from_x86, from_arm = dataset_job(name, "x86"), dataset_job(name, "arm")
     feedbench("datagen", *from_x86)
     on_arm("datagen", *from_arm)
     expected = golden.dataset_in("x86")
@@ -70,10 +76,10 @@ def test_arm_writes_the_same_dataset_and_reads_that_of_x86(name):
 
 @pytest.mark.parametrize("name", ["tfrecord-large", "npz-large"])
 def test_both_checksums_find_damage_on_arm(name):
-    feedbench("datagen", *job(DATASETS[name]))
-    (file,) = Path("data/train").iterdir()
+    feedbench("datagen", *dataset_job(name))
+    file = min(Path("data/train").iterdir())
     flip(file)
-    on_arm("run", *job(DATASETS[name]), status=1).says(file.name, "damaged")
+    on_arm("run", *dataset_job(name), status=1).says(file.name, "damaged")
 
 
 @pytest.mark.parametrize(("saver", "loader"), [(feedbench, on_arm), (on_arm, feedbench)], ids=["to-arm", "to-x86"])
