@@ -27,6 +27,9 @@ constexpr milliseconds kExecWait(1000);
 constexpr std::chrono::seconds kKillWait(2);
 /// How often to ask whether a child has ended, when no pipe would tell.
 constexpr milliseconds kExitPollInterval(1);
+/// The most of its input that a child gets in one read. Open MPI 5 drops any block above 4 KiB that it has
+/// read for a rank on another host.
+constexpr size_t kInputBlockBytes = 2 * kKiB;
 /// The exit statuses that a shell gives to a command that it cannot run, and to one that it cannot find.
 constexpr int kExitCannotRun = 126;
 constexpr int kExitNotFound = 127;
@@ -154,6 +157,8 @@ Process::Process(const Command& command) : mark_(fmt::format("FEEDBENCH_CHILD_{:
   output_pipe_ = std::move(pipes.output.read_end);
   error_pipe_ = std::move(pipes.errors.read_end);
   fcntl(input_pipe_.get(), F_SETFL, O_NONBLOCK);
+  // With O_DIRECT, each of the child's reads gives what one write has sent.
+  fcntl(input_pipe_.get(), F_SETFL, O_NONBLOCK | O_DIRECT);
 }
 
 Process::~Process() { kill_group(); }
@@ -178,7 +183,7 @@ void Process::write_input(short poll_events) {
     unsent_.clear();
     return;
   }
-  const ssize_t sent = write(input_pipe_.get(), unsent_.data(), unsent_.size());
+  const ssize_t sent = write(input_pipe_.get(), unsent_.data(), std::min(unsent_.size(), kInputBlockBytes));
   if (sent < 0) {
     unsent_.clear();
   } else {

@@ -126,6 +126,12 @@ def test_ssh_options_reach_both_the_query_and_the_launch(head, ssh_calls, place)
     assert len(calls()) == 4 and all(options in call.split(" h")[0] for call in calls()), calls()
 
 
+def test_a_large_job_reaches_a_rank_0_on_another_host(head):
+    hook = f": {'x' * 100_000}; touch $(hostname)"
+    run(*FOUR_RANKS, "--before-epoch", hook, **head)
+    assert Path("h1").exists() and Path("h2").exists()
+
+
 def test_the_plan_wins_over_a_default_host_file(head):
     Path("default").write_text("h1 slots=7\nh2 slots=1\nh3 slots=1\n")
     env = {"OMPI_MCA_orte_default_hostfile": str(Path("default").absolute())}

@@ -37,7 +37,7 @@ class Process {
   ~Process();
 
   /// Queues all that the child will get on standard input. Call it before the first `pump`, which closes the
-  /// child's input once the queue is empty.
+  /// child's input once the queue is empty. The child must read it with a buffer of 2 KiB or more.
   void send(std::string input) { unsent_ = std::move(input); }
   /// Waits up to `timeout` for a pipe to be ready, sends queued input, and appends what the child wrote to
   /// `output` and `errors`. Call it until there is a `status`.
