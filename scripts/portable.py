@@ -47,6 +47,10 @@ btl = self,sm,tcp
 osc = sm
 coll = ^ucc
 """
+PMIX_SETTINGS = """\
+# The other store must be mapped at one address in all ranks, which sometimes fails.
+gds = hash
+"""
 
 
 def output_of(*words: str | Path) -> str:
@@ -81,6 +85,7 @@ class Archive:
             (mpi / "bin" / name).chmod(0o755)
         (mpi / "etc").mkdir()
         (mpi / "etc" / "openmpi-mca-params.conf").write_text(MPI_SETTINGS)
+        (mpi / "etc" / "pmix-mca-params.conf").write_text(PMIX_SETTINGS)
 
     def copy_binary(self, source: Path, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -100,6 +100,9 @@ void add_open_mpi_options(const Launcher& launcher, const Hosts& hosts, Command&
   // Otherwise Open MPI 5 holds back each unfinished line, and may finish it with the text of another stream.
   if (launcher.type == LauncherType::kOpenMpi5 && !user_gives_option(launcher, {"output"}))
     append_words(command.words, {"--output", ":raw"});
+  // PMIx's faster store must be mapped at one address in all ranks, which sometimes fails.
+  if (launcher.type == LauncherType::kOpenMpi5 && environment("PMIX_MCA_gds").empty())
+    command.variables["PMIX_MCA_gds"] = "hash";
   if (!are_all_local(hosts) && !environment("LD_LIBRARY_PATH").empty())
     append_words(command.words, {"-x", "LD_LIBRARY_PATH"});
 }
