@@ -26,7 +26,7 @@ spec:
                   printf 'StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nLogLevel ERROR\n' >/etc/ssh/ssh_config
                   job=(-w resnet50 -g h100 --hostfile /etc/mpi/hostfile)
                   job+=(-p dataset.data_folder=/data/resnet50 dataset.num_files_train=5115)
-                  feedbench datagen "${job[@]}" -n 16
+                  feedbench datagen "${job[@]}" -n 32
                   feedbench run "${job[@]}" -r /results/resnet50
               volumeMounts:
                 - {name: results, mountPath: /results}

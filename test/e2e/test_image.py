@@ -89,6 +89,8 @@ def image(privileged, tmp_path_factory):
 @pytest.fixture
 def apptainer(image, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{APPTAINER}")
+    # As an ordinary user's container has none. Root's would ask for all capabilities, which root may lack here.
+    monkeypatch.setenv("APPTAINER_NO_PRIVS", "1")
     return {"via": ["apptainer", "exec", image / "feedbench.sif"], "program": "feedbench"}
 
 
@@ -130,7 +132,7 @@ def test_the_commands_of_the_mpijob_run_in_the_image(image, bed):
         container = MPIJOB["spec"]["mpiReplicaSpecs"][role]["template"]["spec"]["containers"][0]
         command = shlex.join(container["command"] + container.get("args", []))
         small = " ".join(tiny(data_folder=None)[4:])
-        command = command.replace("dataset.num_files_train=5115", small).replace("-n 16", "-n 2")
+        command = command.replace("dataset.num_files_train=5115", small).replace("-n 32", "-n 4")
         mounts = f"for each in proc sys dev; do mount --rbind /$each {root}/$each; done"
         enter = f"{mounts}; exec chroot {root} env -i PATH=/usr/local/bin:/usr/bin {shlex.join(variables)} {command}"
         return start("--mount", "sh", "-ec", enter, via=bed.on(host), program="unshare")
