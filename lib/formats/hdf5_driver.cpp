@@ -120,6 +120,9 @@ hid_t open_in_memory(Hdf5Memory& memory) {
   static const hid_t driver = register_driver();
   const Hdf5Id access(H5Pcreate(H5P_FILE_ACCESS));
   checked(H5Pset_driver(access, driver, nullptr));
+  // This is the default before libhdf5 2.0. Later structures have a time stamp, which would make each
+  // generation of a file differ.
+  checked(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST));
   memory_being_opened = &memory;
   return memory.is_new ? H5Fcreate("memory", H5F_ACC_TRUNC, H5P_DEFAULT, access)
                        : H5Fopen("memory", H5F_ACC_RDONLY, access);
