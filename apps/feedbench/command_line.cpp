@@ -80,6 +80,10 @@ int run_command_line(const Registry& registry, const Strings& words) {
   program.set_version_flag("--version",
                            [] { return fmt::format("feedbench {} with {}", version(), mpi_build().name); });
   program.get_formatter()->column_width(44);
+#if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 206
+  // It would break the examples over lines, so that they could not be pasted.
+  program.get_formatter()->enable_footer_formatting(false);
+#endif
   program.require_subcommand(0, 1);
   const std::vector<Subcommand> commands = add_commands(program, registry);
   program.footer(program_footer(program));

@@ -124,9 +124,11 @@ def flags(*command):
 
 
 def help_rows(*command):
-    sections = re.split(r"^(\w+):$", feedbench(*command, "--help").out, flags=re.MULTILINE)[1:]
+    # Later releases of CLI11 have titles in capitals, and a column for each spelling of a flag.
+    text = re.sub(r"^ {2,16}(-\w,)? *(--)", r"  \1\2", feedbench(*command, "--help").out, flags=re.MULTILINE)
+    sections = re.split(r"^(\w+):$", text.replace(", --", ",--"), flags=re.MULTILINE)[1:]
     for title, body in zip(sections[::2], sections[1::2], strict=True):
-        yield from re.findall(r"^  \S.*" if title == "Positionals" else r"^  -.*", body, re.MULTILINE)
+        yield from re.findall(r"^  \S.*" if title.lower() == "positionals" else r"^  -.*", body, re.MULTILINE)
 
 
 def dlio_flags():
