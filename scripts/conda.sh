@@ -36,8 +36,8 @@ make_portable_archive() {
 
 # Installs what the tests of the portable archive and of the image need.
 install_container_tools() {
-  local apptainer=${FEEDBENCH_CONDA%/*}/apptainer
-  install_packages debootstrap buildah busybox-static
+  local apptainer=${FEEDBENCH_CONDA%/*}/apptainer tools=(debootstrap buildah busybox-static)
+  install_packages "${tools[@]}"
   [[ -x $apptainer/bin/apptainer ]] && return
   say "Installing Apptainer in $apptainer"
   micromamba create --quiet --yes --prefix "$apptainer" --override-channels --channel conda-forge apptainer >&2

@@ -225,6 +225,14 @@ def feedbench(*args, status=0, **how):
     return start(*args, **how).finish(status)
 
 
+def copy_for_another_user(folder):
+    """Puts feedbench in a folder, for a user who cannot read this one's build or the libraries in its cache."""
+    if not PORTABLE:
+        return shutil.copy(FEEDBENCH, folder)
+    subprocess.run(["tar", "-xzf", PORTABLE, "--strip-components=1", "-C", folder], check=True)
+    return Path(folder, "bin/feedbench")
+
+
 def read_json(path):
     return json.loads(Path(path).read_text())
 

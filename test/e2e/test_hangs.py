@@ -21,6 +21,7 @@ from harness import (
     PATIENCE,
     SLOWFS,
     assert_nothing_left,
+    copy_for_another_user,
     endless,
     feedbench,
     model,
@@ -277,7 +278,7 @@ def test_a_limit_on_processes_is_named(limit):
         os.chmod(home, 0o777)
         user = ["setpriv", "--reuid=54329", "--regid=54329", "--clear-groups", "prlimit", f"--nproc={limit}"]
         user = ["env", "-C", home, *user]
-        how = {"via": user, "program": shutil.copy(FEEDBENCH, home), "env": {"HOME": home, "TMPDIR": home}}
+        how = {"via": user, "program": copy_for_another_user(home), "env": {"HOME": home, "TMPDIR": home}}
         feedbench("run", *simulated(), "-n", 4, status=1, **how).says("ulimit -u")
     assert not own_processes()
 

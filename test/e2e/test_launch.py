@@ -11,6 +11,7 @@ from harness import (
     FEEDBENCH,
     MPICH_FEEDBENCH,
     OPEN_MPI,
+    copy_for_another_user,
     counts,
     endless,
     feedbench,
@@ -124,7 +125,7 @@ def test_a_thread_limit_that_is_too_low_is_named_before_the_run():
             "-C",
             home,
         ]
-        how = {"via": user, "program": shutil.copy(FEEDBENCH, home), "env": {"HOME": str(home), "TMPDIR": str(home)}}
+        how = {"via": user, "program": copy_for_another_user(home), "env": {"HOME": str(home), "TMPDIR": str(home)}}
         feedbench("run", *simulated(num_files_train=400, read_threads=96), **how, status=1).says("threads is 100")
         feedbench("run", *tiny(generate_data=True), "-n", 2, **how)
     finally:

@@ -268,7 +268,7 @@ def test_the_lists_of_packages():
     listed = re.search(r"^    g\+\+ .*?\n\n", page("docs/install.md"), re.MULTILINE | re.DOTALL).group()
     assert set(listed.split()) == packages_in("scripts/common.sh", "build_packages")
     for_tests = {name for row in tables("docs/install.md", "When") for name in code_spans(row[1])}
-    assert for_tests == packages_in("scripts/test.sh", "packages")
+    assert for_tests == packages_in("scripts/test.sh", "packages") | packages_in("scripts/conda.sh", "tools")
 
 
 # The output that the manual shows and explains.
