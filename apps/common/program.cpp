@@ -87,7 +87,6 @@ int run_program(int argc, char** argv, Tables tables, Program program) {
     print_error(error, json);
   };
   try {
-    direct_mpi_to_own_folder();
     const Registry registry(std::move(tables));
     const std::string_view only_word = argc == 2 ? argv[1] : "";
     if (only_word == "rank") return serve_as_rank(registry);

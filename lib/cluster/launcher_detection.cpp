@@ -1,5 +1,6 @@
 // Which launcher started the process, as the variables that launchers set show it.
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include <climits>
 
 #include "base/advice.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "cluster/mpi.hpp"
 
@@ -34,7 +36,8 @@ bool is_typed_in_slurm_step() {
   const int task = number_from("SLURM_TASK_PID");
   if (number_from("SLURM_STEP_NUM_TASKS") == 1) return !has_pmi() || (task != 0 && task != getpid());
   // Only task 0 gets the terminal. An interactive shell gives each command a process group of its own.
-  return is_set("SLURM_PTY_PORT") && number_from("SLURM_PROCID") == 0 && getpgrp() != task;
+  const bool has_terminal = static_cast<bool>(Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC)));
+  return is_set("SLURM_PTY_PORT") && has_terminal && number_from("SLURM_PROCID") == 0 && getpgrp() != task;
 }
 
 Launched by_open_mpi() {

@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdlib>
 #include <span>
 #include <utility>
 
@@ -114,6 +115,14 @@ std::string receive_reply(int sender) {
   return message;
 }
 
+/// Tells an MPI that has come with the program where its files are, whatever another has put in the
+/// environment.
+void direct_mpi_to_own_folder() {
+  const std::string folder = mpi_build().own_folder;
+  if (folder.empty()) return;
+  for (const char* variable : {"OPAL_PREFIX", "PMIX_PREFIX"}) setenv(variable, folder.c_str(), /*replace=*/1);
+}
+
 /// One rank's sign of life, in the memory that the ranks of its host share.
 struct Heartbeat {
   std::atomic<int> rank;        ///< Its rank in the job.
@@ -123,6 +132,7 @@ struct Heartbeat {
 class Mpi final : public MpiCluster {
  public:
   Mpi() {
+    direct_mpi_to_own_folder();
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
     rank_ = rank_in(MPI_COMM_WORLD);

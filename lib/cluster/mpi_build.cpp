@@ -3,7 +3,6 @@
 #include <mpi.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -50,12 +49,6 @@ MpiBuild mpi_build() {
           .launcher = has_own ? join_path(own_folder, "bin/mpiexec") : FEEDBENCH_MPIEXEC,
           .settings_folder = has_own ? join_path(own_folder, "etc") : site_settings_folder(),
           .own_folder = own_folder};
-}
-
-void direct_mpi_to_own_folder() {
-  const std::string folder = mpi_build().own_folder;
-  if (folder.empty()) return;
-  for (const char* variable : {"OPAL_PREFIX", "PMIX_PREFIX"}) setenv(variable, folder.c_str(), /*replace=*/1);
 }
 
 }  // namespace feedbench

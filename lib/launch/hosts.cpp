@@ -94,9 +94,10 @@ Hosts read_hostfile(const std::string& path) {
 bool in_slurm_allocation() { return !environment("SLURM_JOB_ID").empty(); }
 
 Hosts slurm_hosts() {
-  // Slurm compresses the list, as in "node[01-04]", and scontrol expands it.
   const std::string nodes = environment("SLURM_JOB_NODELIST");
   if (nodes.empty()) return {};
+  if (!contains(nodes, "[")) return parse_hosts({nodes});
+  // Slurm has compressed the list, as in "node[01-04]". A container may lack the program that expands it.
   const Completed scontrol =
       run_command({.words = {"scontrol", "show", "hostnames", nodes}}, kScontrolTimeout);
   if (scontrol.status != 0) {

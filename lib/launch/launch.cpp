@@ -100,9 +100,9 @@ Launcher find_launcher(const std::string& program, const Strings& user_arguments
   const MpiBuild build = mpi_build();
   Launcher launcher{.type = own_launcher_type(),
                     .program = path_exists(build.launcher) ? build.launcher : "mpiexec"};
-  if (launcher.is_open_mpi()) launcher.file_parameters = mca_parameters_in_files();
   launcher.add_user_arguments(user_arguments);
   if (!program.empty()) use_program(launcher, program);
+  if (launcher.is_open_mpi()) launcher.file_parameters = mca_parameters_in_files(launcher.has_prrte());
   return launcher;
 }
 

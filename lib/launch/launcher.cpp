@@ -98,11 +98,10 @@ void add_open_mpi_options(const Launcher& launcher, const Hosts& hosts, Command&
   command.words.emplace_back("--allow-run-as-root");
   if (!user_gives_option(launcher, {"oversubscribe"})) command.words.emplace_back("--oversubscribe");
   // Otherwise Open MPI 5 holds back each unfinished line, and may finish it with the text of another stream.
-  if (launcher.type == LauncherType::kOpenMpi5 && !user_gives_option(launcher, {"output"}))
+  if (launcher.has_prrte() && !user_gives_option(launcher, {"output"}))
     append_words(command.words, {"--output", ":raw"});
   // PMIx's faster store must be mapped at one address in all ranks, which sometimes fails.
-  if (launcher.type == LauncherType::kOpenMpi5 && environment("PMIX_MCA_gds").empty())
-    command.variables["PMIX_MCA_gds"] = "hash";
+  if (launcher.has_prrte() && environment("PMIX_MCA_gds").empty()) command.variables["PMIX_MCA_gds"] = "hash";
   if (!are_all_local(hosts) && !environment("LD_LIBRARY_PATH").empty())
     append_words(command.words, {"-x", "LD_LIBRARY_PATH"});
 }

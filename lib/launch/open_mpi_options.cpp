@@ -15,7 +15,7 @@ class McaChoices {
   [[nodiscard]] std::string chosen(const std::string& name) const {
     return chosen_mca_parameter(launcher_, name);
   }
-  [[nodiscard]] bool has_prrte() const { return launcher_.type == LauncherType::kOpenMpi5; }
+  [[nodiscard]] bool has_prrte() const { return launcher_.has_prrte(); }
   [[nodiscard]] const std::map<std::string, std::string>& variables() const { return variables_; }
 
   void set(const std::string& name, const std::string& value) {
@@ -26,11 +26,25 @@ class McaChoices {
     if (chosen(name).empty()) set(name, value);
   }
 
+  /// Whether the launcher's arguments set it, against which no variable has any effect.
+  [[nodiscard]] bool is_in_arguments(const std::string& name) const {
+    return !mca_argument(launcher_.user_arguments, name, has_prrte()).empty();
+  }
+
+  /// Whether the launcher's arguments or the environment set it.
+  [[nodiscard]] bool is_given(const std::string& name) const {
+    return !given_mca_parameter(launcher_.user_arguments, name, has_prrte()).empty();
+  }
+
+  /// Whether a file's value for a framework is in force, and rules out one of these components.
+  [[nodiscard]] bool file_rules_out(const std::string& framework, const Strings& components) const {
+    return !is_given(framework) && !selection_allows(chosen(framework), components);
+  }
+
   /// Keeps a framework to these components, unless the user has chosen any or a file rules one of them out.
   /// Distributions' files only exclude a few others, and that is no reason to try all the rest.
   void narrow(const std::string& framework, const Strings& components) {
-    const bool is_given = !given_mca_parameter(launcher_.user_arguments, framework).empty();
-    if (!is_given && selection_allows(chosen(framework), components)) set(framework, join(components, ","));
+    if (!is_given(framework) && !file_rules_out(framework, components)) set(framework, join(components, ","));
   }
 
   /// Repeats a chosen value under PRRTE's name. Under the old name, Open MPI 5 ignores it in the environment.
@@ -49,7 +63,8 @@ void choose_for_any_job(McaChoices& mca, const Hosts& hosts) {
   Strings transports{"self", mca.has_prrte() ? "sm" : "vader"};
   if (hosts.size() > 1) transports.emplace_back("tcp");
   mca.narrow("btl", transports);
-  mca.narrow("pml", {"ob1"});
+  // A site that rules those transports out has another layer in place of ob1, such as UCX.
+  if (!mca.file_rules_out("btl", transports)) mca.narrow("pml", {"ob1"});
   mca.narrow("osc", {"sm"});
   mca.set_default("mpi_yield_when_idle", "1");
   // By default the ranks of a stopped job get a second to save their state. These have nothing to save, since
@@ -85,6 +100,11 @@ void choose_ssh(McaChoices& mca, const Hosts& hosts) {
   const bool is_ssh_chosen = !mca.chosen("plm_rsh_agent").empty() || !mca.chosen("plm_rsh_args").empty();
   Strings options = split(is_ssh_chosen ? mca.chosen("plm_rsh_args") : kSshOptions);
   const std::string user = common_user(hosts);
+  if (!user.empty() && mca.is_in_arguments("plm_rsh_args")) {
+    throw usage_error(
+        "with Open MPI, a user before the hosts cannot be added to the ssh options of --mpi-params",
+        fmt::format("name the hosts without {0}@, and add `-l {0}` to those options", user));
+  }
   if (!user.empty()) options.push_back("-l " + user);
   if (!is_ssh_chosen || !user.empty()) mca.set("plm_rsh_args", join(options, " "));
 }
@@ -116,7 +136,7 @@ void choose_networks(McaChoices& mca, const Launcher& launcher) {
 }  // namespace
 
 std::string chosen_mca_parameter(const Launcher& launcher, const std::string& name) {
-  std::string given = given_mca_parameter(launcher.user_arguments, name);
+  std::string given = given_mca_parameter(launcher.user_arguments, name, launcher.has_prrte());
   if (!given.empty() || !launcher.file_parameters.contains(name)) return given;
   return launcher.file_parameters.at(name);
 }

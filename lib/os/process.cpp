@@ -157,7 +157,8 @@ Process::Process(const Command& command) : mark_(fmt::format("FEEDBENCH_CHILD_{:
   output_pipe_ = std::move(pipes.output.read_end);
   error_pipe_ = std::move(pipes.errors.read_end);
   fcntl(input_pipe_.get(), F_SETFL, O_NONBLOCK);
-  // With O_DIRECT, each of the child's reads gives what one write has sent.
+  // With O_DIRECT, each of the child's reads gives what one write has sent. A kernel that refuses this call
+  // leaves the first in force.
   fcntl(input_pipe_.get(), F_SETFL, O_NONBLOCK | O_DIRECT);
 }
 

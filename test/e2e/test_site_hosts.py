@@ -58,6 +58,8 @@ def test_a_user_before_the_hosts_is_the_one_that_logs_in(head, ssh_calls):
 
 def test_different_users_are_refused_with_the_way_out(head):
     feedbench("run", *simulated(), "--hosts", "root@h1,h2", status=2, **head).says("root@h1 and h2", "~/.ssh/config")
+    options = ["--mpi-params", "--mca plm_rsh_args -4"]
+    feedbench("run", *simulated(), "--hosts", "root@h1", *options, status=2, **head).says("add `-l root`")
 
 
 @pytest.mark.parametrize("how", BUILDS)

@@ -134,6 +134,7 @@ TEST_CASE("a site's choice of components is narrowed, and never contradicted") {
   };
   CHECK(variables({{"btl", "^uct,openib"}}).at("OMPI_MCA_btl") == "self,vader,tcp");
   CHECK(!variables({{"btl", "^tcp"}}).contains("OMPI_MCA_btl"));
+  CHECK(!variables({{"btl", "^tcp"}}).contains("OMPI_MCA_pml"));
   CHECK(!variables({{"pml", "ucx"}}).contains("OMPI_MCA_pml"));
 }
 

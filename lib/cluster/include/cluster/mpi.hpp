@@ -21,10 +21,6 @@ struct MpiBuild {
 /// Describes this program's MPI. It does not start MPI, and may be called before `join_mpi`.
 MpiBuild mpi_build();
 
-/// Tells an MPI that has come with the program where its files are, whatever another MPI has put in the
-/// environment. It changes the environment, so call it before any thread is started.
-void direct_mpi_to_own_folder();
-
 /// The launchers for which advice differs.
 enum class LauncherFamily : uint8_t { kOther, kOpenMpi, kHydra, kSrun };
 

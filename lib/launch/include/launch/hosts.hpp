@@ -36,8 +36,8 @@ Hosts parse_hosts(const Strings& words);
 Hosts read_hostfile(const std::string& path);
 /// Whether this process runs inside a Slurm allocation.
 bool in_slurm_allocation();
-/// The nodes of this process's Slurm allocation, with one slot each, or no hosts outside an allocation. It
-/// runs `scontrol`, and throws if that fails or takes over 20 s.
+/// The nodes of this process's Slurm allocation, with one slot each, or no hosts outside an allocation. For
+/// ranges of names it runs `scontrol`, and throws if that fails or takes over 20 s.
 Hosts slurm_hosts();
 
 /// One entry for each host, with the sum of its slots, in the order in which they were first named. Names

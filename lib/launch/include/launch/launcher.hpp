@@ -32,6 +32,8 @@ struct Launcher {
 
   /// Whether it is Open MPI's, of any version.
   [[nodiscard]] bool is_open_mpi() const { return type != LauncherType::kHydra; }
+  /// Whether it is PRRTE, the launcher of Open MPI 5.
+  [[nodiscard]] bool has_prrte() const { return type == LauncherType::kOpenMpi5; }
   /// Appends `words` to `user_arguments`, except that an exported variable whose name or value looks like a
   /// secret goes to `secret_variables`.
   void add_user_arguments(const Strings& words);

@@ -4,7 +4,8 @@
 // environment, or in files, and the first of these wins.
 //
 // Open MPI 5 has a new launcher, PRRTE, which has other names for its parameters and takes the old ones only
-// in some places. feedbench uses the names of Open MPI 4 throughout, and translates at the edges.
+// in some places. feedbench uses the names of Open MPI 4 throughout, and translates at the edges. Each
+// `has_prrte` below says whether the launcher is that one.
 
 #include <map>
 #include <string>
@@ -17,11 +18,12 @@ namespace feedbench {
 using McaParameters = std::map<std::string, std::string>;
 
 /// What the user's and the site's files on this machine set, such as ~/.openmpi/mca-params.conf.
-McaParameters mca_parameters_in_files();
-/// The value that a launcher's `arguments`, or else the environment, give a parameter under any of its names.
-/// Empty if there is none.
-std::string given_mca_parameter(const Strings& arguments, const std::string& name);
-/// The environment variable that sets a parameter for Open MPI 4 or, with `has_prrte`, for Open MPI 5.
+McaParameters mca_parameters_in_files(bool has_prrte);
+/// The value that a launcher's `arguments` give a parameter under any of its names. Empty if there is none.
+std::string mca_argument(const Strings& arguments, const std::string& name, bool has_prrte);
+/// That value, or else the one in the environment.
+std::string given_mca_parameter(const Strings& arguments, const std::string& name, bool has_prrte);
+/// The environment variable that sets a parameter.
 std::string mca_variable(const std::string& name, bool has_prrte);
 /// Whether a value for a framework such as "btl", which lists components or with "^" excludes them, allows
 /// all of `components`. An empty value allows any.
