@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "bench/containers.hpp"
 #include "bench/listed_mounts.hpp"
 #include "bench/numa.hpp"
 #include "comparison.hpp"
+#include "machines.hpp"
 #include "mlperf/division.hpp"
 
 namespace feedbench {
@@ -42,8 +42,7 @@ Facts tuning_of(const Result& result) {
       add_mount(host.mount);
       seen.at("cache clearing").insert(host.cache_clearing.spelling);
       seen.at("served from cache").insert(text_or_unknown(host.served_from_cache));
-      const std::string limits = describe(host.limits);
-      seen.at("client limits").insert(limits.empty() ? "none" : limits);
+      seen.at("client limits").insert(describe_limits(host));
       for (const Link& link : host.links) seen.at("links, Mbit/s").insert(text_or_unknown(link.megabits));
     }
     seen["client memory, GiB"].insert(fmt::format("{:.0f}", run.clients.memory_gib));

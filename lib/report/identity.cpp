@@ -7,8 +7,8 @@
 #include <set>
 
 #include "base/files.hpp"
-#include "bench/containers.hpp"
 #include "bench/listed_mounts.hpp"
+#include "machines.hpp"
 #include "mlperf/division.hpp"
 
 namespace feedbench {
@@ -134,9 +134,7 @@ void add_storage_facts(Facts& system, const StoredRun& run) {
 void add_client_facts(Facts& system, const StoredRun& run) {
   const Summary& summary = run.summary;
   const Machines& machines = summary.machines;
-  // In old summaries of several hosts only the sums over the hosts are right.
-  const uint64_t cpus = std::accumulate(machines.cpus.begin(), machines.cpus.end(), uint64_t{0});
-  const double memory_gib = std::accumulate(machines.memory_gib.begin(), machines.memory_gib.end(), 0.0);
+  const auto [cpus, memory_gib] = total_of_machines(summary);
   if (cpus > 0) {
     const std::string model = processor_model(machines);
     system["client CPUs"] = fmt::format("{} of {}", cpus, model.empty() ? machines.processor : model);
@@ -146,9 +144,7 @@ void add_client_facts(Facts& system, const StoredRun& run) {
   if (summary.hosts.empty()) return;
   system["clients"] = describe_hosts(summary, [](const HostSummary& host) { return host.hostname; });
   system["client kernels"] = describe_hosts(summary, [](const HostSummary& host) { return host.kernel; });
-  const std::string limits =
-      describe_hosts(summary, [](const HostSummary& host) { return describe(host.limits); });
-  system["client limits"] = limits.empty() ? "none" : limits;
+  system["client limits"] = describe_hosts(summary, describe_limits);
   // The stages of one measurement differ in cache clearing, and a failed run may not have got that far.
   if (summary.status != Status::kComplete || !run.kind->rules.stage_keys.empty()) return;
   system["cache clearing"] = describe_hosts(summary, [](const HostSummary& host) {

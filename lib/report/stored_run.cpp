@@ -12,6 +12,7 @@
 #include "base/json.hpp"
 #include "base/redactor.hpp"
 #include "config/yaml_input.hpp"
+#include "machines.hpp"
 #include "mlperf/recognition.hpp"
 #include "results/json_input.hpp"
 #include "results/summary_json.hpp"
@@ -113,8 +114,7 @@ StoredConfiguration stated_by_configuration(const StoredRun& run) {
 Clients clients_of(const Summary& summary) {
   Clients clients{
       .accelerators = summary.ranks, .hosts = summary.host_count, .memory_source = MemorySource::kMeasured};
-  // In old summaries of several hosts only the sum over the hosts is right.
-  for (const double gib : summary.machines.memory_gib) clients.memory_gib += gib;
+  clients.memory_gib = total_of_machines(summary).memory_gib;
   if (summary.rules && summary.rules->memory_gib > 0) {
     clients.memory_gib = summary.rules->memory_gib;
     clients.memory_source = summary.rules->memory_source;
