@@ -1,6 +1,7 @@
 #include "bench/caching.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "bench/listed_mounts.hpp"
 
@@ -35,17 +36,28 @@ bool may_use_disks(const Mount& mount) {
   return mount.is_local() || has({"gpfs", "gfs2", "ocfs2"}, mount.type);
 }
 
-/// What other containers on a host's machine have read from the same device, whose counters they all share.
-uint64_t bytes_read_by_neighbours(const Run& run, const Phases& phases, size_t host) {
-  const HostFacts& own = run.world.hosts.at(host).facts;
-  uint64_t bytes = 0;
-  for (size_t index = 0; index < run.world.hosts.size(); ++index) {
-    const HostFacts& other = run.world.hosts[index].facts;
-    const bool is_neighbour = index != host && !own.boot_id.empty() && other.boot_id == own.boot_id;
-    if (is_neighbour && other.data_mount.device == own.data_mount.device)
-      bytes += total_use(phases, index).bytes_read;
-  }
-  return bytes;
+/// A local device on one machine, by the machine's boot id and the device's number. Containers on that
+/// machine all see its counters.
+using MachineDevice = std::pair<std::string, std::string>;
+
+MachineDevice data_device_of(const HostFacts& host) { return {host.boot_id, host.data_mount.device}; }
+
+/// `device_bytes` is what all hosts of this one's machine have read from its data device.
+std::optional<bool> host_served_from_cache(const Run& run, size_t host, HostUse use, uint64_t device_bytes) {
+  const HostFacts& facts = run.world.hosts.at(host).facts;
+  const std::vector<Mount> mounts = mounts_used_by(run.world, host);
+  const auto in_memory = std::ranges::find_if(mounts, is_in_memory);
+  if (in_memory != mounts.end()) return served_from_cache(run, *in_memory, use);
+  // The counters are the whole host's, and what they must show differs between types of file system.
+  const Mount& mount = mounts.front();
+  const auto is_like_first = [&](const Mount& other) { return other.type == mount.type; };
+  if (!std::ranges::all_of(mounts, is_like_first)) return std::nullopt;
+
+  if (mount.is_local() && use.bytes_read > 0 && !facts.boot_id.empty()) use.bytes_read = device_bytes;
+  const std::optional<bool> cached = served_from_cache(run, mount, use);
+  // A container's volume is mounted by its machine, and its traffic passes the container's interfaces by.
+  if (cached == true && !mount.is_local() && facts.has_own_network) return std::nullopt;
+  return cached;
 }
 
 }  // namespace
@@ -76,28 +88,22 @@ std::optional<bool> served_from_cache(const Run& run, const Mount& mount, const 
   return true;
 }
 
-std::optional<bool> served_from_cache(const Run& run, const Phases& phases, size_t host) {
-  const std::vector<Mount> mounts = mounts_used_by(run.world, host);
-  HostUse use = total_use(phases, host);
-  const auto in_memory = std::ranges::find_if(mounts, is_in_memory);
-  if (in_memory != mounts.end()) return served_from_cache(run, *in_memory, use);
-  // The counters are the whole host's, and what they must show differs between types of file system.
-  const Mount& mount = mounts.front();
-  const auto is_like_first = [&](const Mount& other) { return other.type == mount.type; };
-  if (!std::ranges::all_of(mounts, is_like_first)) return std::nullopt;
-
-  if (mount.is_local() && use.bytes_read > 0) use.bytes_read += bytes_read_by_neighbours(run, phases, host);
-  const std::optional<bool> cached = served_from_cache(run, mount, use);
-  // A container's volume is mounted by its machine, and its traffic passes the container's interfaces by.
-  if (cached == true && !mount.is_local() && run.world.hosts.at(host).facts.has_own_network)
-    return std::nullopt;
-  return cached;
+std::vector<std::optional<bool>> hosts_served_from_cache(const Run& run, const Phases& phases) {
+  const std::vector<HostRanks>& hosts = run.world.hosts;
+  std::map<MachineDevice, uint64_t> device_bytes;
+  for (size_t host = 0; host < hosts.size(); ++host)
+    device_bytes[data_device_of(hosts[host].facts)] += total_use(phases, host).bytes_read;
+  std::vector<std::optional<bool>> by_host;
+  for (size_t host = 0; host < hosts.size(); ++host) {
+    const uint64_t bytes = device_bytes.at(data_device_of(hosts[host].facts));
+    by_host.push_back(host_served_from_cache(run, host, total_use(phases, host), bytes));
+  }
+  return by_host;
 }
 
 std::optional<bool> served_from_cache(const Run& run, const Phase& phase) {
   bool is_any_unknown = false;
-  for (size_t host = 0; host < phase.hosts.size(); ++host) {
-    const std::optional<bool> cached = served_from_cache(run, Phases{&phase}, host);
+  for (const std::optional<bool> cached : hosts_served_from_cache(run, Phases{&phase})) {
     if (cached == true) return true;
     if (!cached.has_value()) is_any_unknown = true;
   }

@@ -107,7 +107,18 @@ void warn_of_binding(const RankContext& context, const Limits& limits, uint64_t 
   });
 }
 
-/// Collective. Warns if any rank cannot keep as many reads in flight as `reader.io_depth` asks for.
+}  // namespace
+
+void check_limits(const RankContext& context, const Needs& needs) {
+  const Limits limits = raise_limits();
+  collectively(context.cluster(), [&] {
+    const Needs all = with_storage_costs(context, needs);
+    for (const LimitedResource& resource : limited_resources(context, all, limits))
+      check_resource(resource, all.how_to_lower);
+  });
+  warn_of_binding(context, limits, needs.cpus);
+}
+
 void warn_of_queue_depth(const RankContext& context) {
   const uint64_t depth = context.job().values.get<StorageSettings>().io_depth;
   if (depth <= 1) return;
@@ -124,19 +135,6 @@ void warn_of_queue_depth(const RankContext& context) {
             hostname, std::ranges::count(has_io_uring, false), counted(has_io_uring.size(), "rank"), depth),
         Note::Kind::kWarning);
   });
-}
-
-}  // namespace
-
-void check_limits(const RankContext& context, const Needs& needs) {
-  const Limits limits = raise_limits();
-  collectively(context.cluster(), [&] {
-    const Needs all = with_storage_costs(context, needs);
-    for (const LimitedResource& resource : limited_resources(context, all, limits))
-      check_resource(resource, all.how_to_lower);
-  });
-  warn_of_binding(context, limits, needs.cpus);
-  warn_of_queue_depth(context);
 }
 
 }  // namespace feedbench

@@ -76,7 +76,7 @@ void add_rank(Phase& phase, int rank, uint64_t host, const RankPart& part) {
 HostUsage usage_of_host(const JobFacts& facts) {
   std::vector<Mount> mounts;
   for (const MountedFolder& folder : listed_folders(facts.world.folders)) mounts.push_back(folder.mount);
-  return host_usage_over(mounts);
+  return host_usage(mounts);
 }
 
 /// Collective. A plain barrier, which carries no deadline and no failure.

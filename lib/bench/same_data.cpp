@@ -62,17 +62,6 @@ Copies compare_own_mounts(RankContext& context, const Dataset& dataset, const Fi
   return copies;
 }
 
-bool shows_complete_manifest(Storage& storage, const std::string& folder) {
-  try {
-    const std::optional<Manifest> manifest = read_manifest(storage, folder);
-    return manifest && manifest->complete;
-  } catch (const Error& error) {
-    // The mount still had the name of the incomplete manifest, whose file has gone.
-    if (error.code != ErrorCode::kNotFound) throw;
-    return false;
-  }
-}
-
 /// Whether `find` succeeds for the dataset.
 bool is_found(const Dataset& dataset, const std::function<void(const Dataset&)>& find) {
   try {
@@ -120,35 +109,22 @@ void check_mounts_are_one_folder(RankContext& context, const Dataset& dataset) {
   }
   const std::string lease =
       decided_by_rank_zero(context.cluster(), [&] { return context.lease_name(kDataFolderKey); });
-  const auto find_unseen_lease = [&]() -> std::optional<std::string> {
-    if (!context.placement().is_host_leader()) return std::nullopt;
-    for (const std::string& path : paths) {
-      if (!dataset_storage(context, dataset).size(join_path(path, lease))) return join_path(path, lease);
-    }
-    return std::nullopt;
+  const auto find_unseen_lease = [&](const std::string& mount) -> std::optional<std::string> {
+    std::string file = join_path(mount, lease);
+    if (dataset_storage(context, dataset).size(file)) return std::nullopt;
+    return file;
   };
-  await_files(context, kDataFolderKey, find_unseen_lease);
+  await_on_each_mount(context, dataset, find_unseen_lease);
   collectively(context.cluster(), [&] {
-    const std::optional<std::string> unseen = find_unseen_lease();
-    if (!unseen) return;
-    throw failure(
-        fmt::format("{} does not show a file that rank 0 has made in {}, so they are not one folder",
-                    parent_path(*unseen), paths.front()),
-        "check that both are mounted on every host; for separate copies, " +
-            by_program("run datagen", "generate") + " in each folder by itself");
-  });
-}
-
-void wait_for_complete_manifest(RankContext& context, const Dataset& dataset) {
-  const Strings paths = listed_folders(context.job());
-  if (paths.size() < 2) return;
-  await_files(context, kDataFolderKey, [&]() -> std::optional<std::string> {
-    if (!context.placement().is_host_leader()) return std::nullopt;
+    if (!context.placement().is_host_leader()) return;
     for (const std::string& path : paths) {
-      if (!shows_complete_manifest(dataset_storage(context, dataset), path))
-        return manifest_path(path, /*complete=*/true);
+      if (!find_unseen_lease(path)) continue;
+      throw failure(
+          fmt::format("{} does not show a file that rank 0 has made in {}, so they are not one folder", path,
+                      paths.front()),
+          "check that both are mounted on every host; for separate copies, " +
+              by_program("run datagen", "generate") + " in each folder by itself");
     }
-    return std::nullopt;
   });
 }
 

@@ -38,7 +38,8 @@ std::optional<double> cpu_busy_percentage(const HostUsage& usage) {
   return 100 * static_cast<double>(*usage.busy_ticks) / static_cast<double>(*usage.all_ticks);
 }
 
-HostSummary summarize_host(const Run& run, const Phases& phases, size_t index) {
+HostSummary summarize_host(const Run& run, const Phases& phases, size_t index,
+                           std::optional<bool> served_from_cache) {
   const HostFacts& facts = run.world.hosts[index].facts;
   const uint64_t usable_memory_bytes = facts.limits.memory_bytes.value_or(facts.memory_bytes);
   HostSummary host{.hostname = facts.hostname,
@@ -55,7 +56,7 @@ HostSummary summarize_host(const Run& run, const Phases& phases, size_t index) {
                    .numa = run.world.hosts[index].numa};
   host.cache_clearing = host.use.cache_clearing;
   const bool only_wrote = host.use.bytes_read == 0 && !phases_that_wrote(phases).empty();
-  if (!phases.empty() && !only_wrote) host.served_from_cache = served_from_cache(run, phases, index);
+  if (!phases.empty() && !only_wrote) host.served_from_cache = served_from_cache;
   host.cpu_busy_percentage = cpu_busy_percentage(host.use.usage);
   return host;
 }
@@ -118,8 +119,9 @@ Summary summarize_phases(const Run& run, const Phases& main, const Phases& other
   storage[Operation::kWrite] = summarize_transfers(phases_that_wrote(all), Operation::kWrite);
   storage[Operation::kSync] = summarize_calls(all, Operation::kSync);
   storage[Operation::kDelete] = summarize_calls(all, Operation::kDelete);
+  const std::vector<std::optional<bool>> cached_hosts = hosts_served_from_cache(run, main);
   for (size_t host = 0; host < run.world.hosts.size(); ++host)
-    summary.hosts.push_back(summarize_host(run, main, host));
+    summary.hosts.push_back(summarize_host(run, main, host, cached_hosts[host]));
   summary.mounts = summarize_mounts(run, main);
 
   if (storage[Operation::kRead].calls > 0)

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "bench/datasets.hpp"
 #include "cluster/values.hpp"
+#include "os/command_watch.hpp"
 
 namespace feedbench {
 namespace {
@@ -64,18 +65,24 @@ std::optional<std::string> find_awaited(const RankContext& context, const FindUn
   return unseen;
 }
 
+/// In seconds. A file that is really missing must be reported even where the user has set no stall timeout.
+double longest_wait_for_file(const RankContext& context) {
+  const double timeout = context.options().timeouts.stall;
+  return timeout > 0 ? timeout : kUsualStallTimeout;
+}
+
 /// Collective. Names the first file that a rank is waiting for.
 void explain_wait_for_file(const RankContext& context, const std::optional<std::string>& own) {
   const Topology& topology = context.topology();
-  const double timeout = context.options().timeouts.stall;
-  const std::string how_long = timeout == 0 ? "with no limit" : fmt::format("up to {:g} s", timeout);
   bool has_explained = false;
   gather_each(context.cluster(), own, [&](int rank, const std::optional<std::string>& path) {
     if (!path || has_explained) return;
     has_explained = true;
-    context.events().say(fmt::format(
-        "note: {} does not see {} yet. Its mount may have cached an earlier answer. Waiting {} ({})",
-        topology.hostnames[topology.host_of[rank]], *path, how_long, Timeouts::stall_setting()));
+    context.events().say(
+        fmt::format("note: {} does not see {} yet. Its mount may have cached an earlier answer. Waiting up "
+                    "to {:g} s ({})",
+                    topology.hostnames[topology.host_of[rank]], *path, longest_wait_for_file(context),
+                    Timeouts::stall_setting()));
   });
 }
 
@@ -88,16 +95,24 @@ std::optional<Manifest> manifest_if_readable(Storage& storage, const std::string
   }
 }
 
+/// `mount` is one of the dataset's folders, and `stored` what its manifest describes.
 std::optional<std::string> find_unseen_last_file(Storage& storage, const Dataset& dataset,
-                                                 const DatasetSpec& stored) {
-  for (const Split split : kSplits) {
-    const FileSet files = stored.file_set(*dataset.formats, dataset.folder, split);
-    const uint64_t used = std::min(files.count, dataset.spec.files[split]);
-    for (uint64_t index = used - std::min(used, kLastFilesAwaited); index < used; ++index) {
-      if (!storage.size(files.path(index))) return files.path(index);
-    }
+                                                 const std::string& mount, const DatasetSpec& stored,
+                                                 Split split) {
+  const FileSet files = stored.file_set(*dataset.formats, mount, split);
+  const uint64_t used = std::min(files.count, dataset.spec.files[split]);
+  for (uint64_t index = used - std::min(used, kLastFilesAwaited); index < used; ++index) {
+    if (!storage.size(files.path(index))) return files.path(index);
   }
   return std::nullopt;
+}
+
+void refresh_split_folders(const RankContext& context, const FileSet& files) {
+  if (!refreshes_for_host(context, kDataFolderKey, files.folder)) return;
+  refresh_folder(context, files.folder);
+  if (!path_exists(files.folder)) return;
+  for (uint64_t index = 0; index < std::min(files.subfolders, files.count); ++index)
+    refresh_folder(context, files.folder_of(index));
 }
 
 }  // namespace
@@ -119,13 +134,9 @@ void refresh_subfolder(const RankContext& context, const std::string& key, const
 
 void refresh_dataset_folders(const RankContext& context, const Dataset& dataset) {
   collectively(context.cluster(), [&] {
-    for (const Split split : kSplits) {
-      const FileSet files = dataset.file_set(split);
-      if (!refreshes_for_host(context, kDataFolderKey, files.folder)) continue;
-      refresh_folder(context, files.folder);
-      if (!path_exists(files.folder)) continue;
-      for (uint64_t index = 0; index < std::min(files.subfolders, files.count); ++index)
-        refresh_folder(context, files.folder_of(index));
+    for (const std::string& mount : dataset.folders) {
+      for (const Split split : kSplits)
+        refresh_split_folders(context, dataset.through(mount).file_set(split));
     }
   });
 }
@@ -133,7 +144,6 @@ void refresh_dataset_folders(const RankContext& context, const Dataset& dataset)
 void await_files(const RankContext& context, const std::string& key, const FindUnseen& find_unseen) {
   if (!is_mounted_several_times(context, key)) return;
   Cluster& cluster = context.cluster();
-  const double timeout = context.options().timeouts.stall;
   const Instant began = Clock::now();
   bool has_explained = false;
   for (;;) {
@@ -146,34 +156,45 @@ void await_files(const RankContext& context, const std::string& key, const FindU
       explain_wait_for_file(context, awaited);
       has_explained = true;
     }
-    if (timeout > 0 && waited > timeout) return;
+    if (waited > longest_wait_for_file(context)) return;
     sleep_until(Clock::now() + kPauseBetweenLooks);
   }
 }
 
-void await_new_manifest(RankContext& context, const Dataset& dataset, const Manifest& manifest) {
+void await_on_each_mount(const RankContext& context, const Dataset& dataset,
+                         const FindUnseenOnMount& find_unseen) {
   await_files(context, kDataFolderKey, [&]() -> std::optional<std::string> {
     if (!context.placement().is_host_leader()) return std::nullopt;
-    const auto seen = manifest_if_readable(dataset_storage(context, dataset), dataset.folder);
-    if (seen && !seen->complete && seen->id == manifest.id) return std::nullopt;
-    return manifest_path(dataset.folder, /*complete=*/false);
+    for (const std::string& mount : dataset.folders) {
+      std::optional<std::string> unseen = find_unseen(mount);
+      if (unseen) return unseen;
+    }
+    return std::nullopt;
   });
 }
 
-void await_dataset(RankContext& context, const Dataset& dataset) {
+void await_new_manifest(RankContext& context, const Dataset& dataset, const Manifest& manifest) {
+  await_on_each_mount(context, dataset, [&](const std::string& mount) -> std::optional<std::string> {
+    const auto seen = manifest_if_readable(dataset_storage(context, dataset), mount);
+    if (seen && !seen->complete && seen->id == manifest.id) return std::nullopt;
+    return manifest_path(mount, /*complete=*/false);
+  });
+}
+
+void await_dataset(RankContext& context, const Dataset& dataset, bool uses_evaluation_files) {
   if (dataset.is_own_files() || !is_mounted_several_times(context, kDataFolderKey)) return;
   Storage& storage = dataset_storage(context, dataset);
   const std::optional<Manifest> manifest =
       decided_by_rank_zero(context.cluster(), [&] { return manifest_if_readable(storage, dataset.folder); });
   if (!manifest || !manifest->complete) return;
   const DatasetSpec& stored = manifest->spec;
-  await_files(context, kDataFolderKey, [&]() -> std::optional<std::string> {
-    if (!context.placement().is_host_leader()) return std::nullopt;
+  await_on_each_mount(context, dataset, [&](const std::string& mount) -> std::optional<std::string> {
     // The id may differ, since each host may have a copy of its own.
-    const auto seen = manifest_if_readable(storage, dataset.folder);
-    if (!seen || !seen->complete || seen->spec != stored)
-      return manifest_path(dataset.folder, /*complete=*/true);
-    return find_unseen_last_file(storage, dataset, stored);
+    const auto seen = manifest_if_readable(storage, mount);
+    if (!seen || !seen->complete || seen->spec != stored) return manifest_path(mount, /*complete=*/true);
+    std::optional<std::string> unseen = find_unseen_last_file(storage, dataset, mount, stored, kTrain);
+    if (unseen || !uses_evaluation_files) return unseen;
+    return find_unseen_last_file(storage, dataset, mount, stored, kValid);
   });
 }
 

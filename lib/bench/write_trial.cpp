@@ -49,10 +49,9 @@ void write_and_remove(Storage& storage, const std::string& path, const std::func
 
 }  // namespace
 
-void try_writes(const RankContext& context, const std::string& key, Storage& storage) {
+void try_writes(const RankContext& context, const std::string& key, std::string folder, Storage& storage) {
   const bool is_mounted = context.traits(key).mounted;
   const int rank = context.cluster().rank();
-  std::string folder = context.job().folder(key).path;
   if (context.options().checks_only && is_mounted) folder = nearest_existing(folder);
   const std::string path =
       join_path(folder, fmt::format(".feedbench-probe-{:016x}-{}", context.facts().run_seed, rank));

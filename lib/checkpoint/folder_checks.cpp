@@ -37,7 +37,7 @@ void Checkpoints::check(const Strings& names) {
 void Checkpoints::check_writable() {
   if (!traits().persistent) return;
   try {
-    try_writes(context_, kCheckpointFolderKey, storage_);
+    try_writes(context_, kCheckpointFolderKey, context_.job().folder(kCheckpointFolderKey).path, storage_);
   } catch (const Error& error) {
     std::string fix = "pass " + as_overrides({"checkpoint.checkpoint_folder=FOLDER"}) +
                       ", with a folder on the storage under test";

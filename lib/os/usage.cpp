@@ -186,11 +186,7 @@ HostUsage HostUsage::operator-(const HostUsage& earlier) const {
 
 HostUsage HostUsage::operator+(const HostUsage& other) const { return combine(*this, other, std::plus<>()); }
 
-HostUsage host_usage(const Mount& data_mount, const std::string& root) {
-  return host_usage_over({data_mount}, root);
-}
-
-HostUsage host_usage_over(const std::vector<Mount>& data_mounts, const std::string& root) {
+HostUsage host_usage(const std::vector<Mount>& data_mounts, const std::string& root) {
   HostUsage usage{.block_bytes = read_block_bytes_of_all(root, data_mounts)};
   read_network_bytes(root, usage);
   read_cpu_ticks(root, usage);

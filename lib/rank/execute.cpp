@@ -92,6 +92,7 @@ std::unique_ptr<Benchmark> make_checked_benchmark(const Registry& registry, Rank
     plan = benchmark->plan({.ranks = context.facts().world.ranks(), .hosts = context.placement().hosts});
   });
   check_limits(context, plan.needs);
+  warn_of_queue_depth(context);
   context.passed("thread, file and memory limits");
   refresh_job_folders(context);
   benchmark->check(context);

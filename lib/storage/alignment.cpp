@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -27,10 +26,6 @@ std::optional<DirectFileFacts> direct_file_facts(const Descriptor& file) {
   DirectFileFacts facts{.size = info.stx_size};
   if (reported != 0) facts.alignment = std::clamp(reported, kLeastAlignment, kMostAlignment);
   return facts;
-}
-
-uint64_t page_alignment() {
-  return std::clamp<uint64_t>(sysconf(_SC_PAGESIZE), kLeastAlignment, kMostAlignment);
 }
 
 }  // namespace feedbench

@@ -31,7 +31,4 @@ struct DirectFileFacts {
 /// Nothing, with `errno` set, if the call fails.
 std::optional<DirectFileFacts> direct_file_facts(const Descriptor& file);
 
-/// What to try where a file system reports no alignment: the size of a page, which Lustre needs.
-uint64_t page_alignment();
-
 }  // namespace feedbench

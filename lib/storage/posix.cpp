@@ -136,7 +136,7 @@ class PosixStorage final : public Storage {
   }
 
   PosixOptions options_;
-  std::atomic<uint64_t> assumed_alignment_{page_alignment()};
+  std::atomic<uint64_t> assumed_alignment_{kLeastAlignment};
   RingPool rings_;
 };
 

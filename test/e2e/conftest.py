@@ -132,15 +132,15 @@ def quirky(quirkfs, tmp_path):
     """quirky(OPTION...) shows store/ at mnt/ with those options of quirkfs.c, over any earlier such mount."""
     mounted = []
 
-    def attach(*options, via=(), source="store"):
-        for folder in (source, "mnt"):
+    def attach(*options, via=(), source="store", point="mnt"):
+        for folder in (source, point):
             (tmp_path / folder).mkdir(exist_ok=True)
-        subprocess.run([*via, quirkfs, tmp_path / source, tmp_path / "mnt", *options], check=True)
-        mounted.append(via)
+        subprocess.run([*via, quirkfs, tmp_path / source, tmp_path / point, *options], check=True)
+        mounted.append((via, point))
 
     yield attach
-    for via in mounted:
-        subprocess.run([*via, "umount", "--lazy", tmp_path / "mnt"], check=True)
+    for via, point in mounted:
+        subprocess.run([*via, "umount", "--lazy", tmp_path / point], check=True)
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ This kernel need not have NFS. quirkfs.c stands in for it: with --close-to-open 
 entries when the folder is opened, as nfs(5) describes, and without that only time helps. `rclone mount` is real.
 """
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -119,3 +120,30 @@ def test_a_host_that_has_found_no_folder_finds_the_lease_that_another_takes_next
     feedbench("checkpoint", *flags, "--hosts", "h2", status=2, **head).says("another job on h1")
     Path("go").touch()
     first.finish()
+
+
+@pytest.fixture
+def two_mounts(quirky):
+    """Two mounts of one folder on this host, whose caches only time clears."""
+    for point in ("a", "b"):
+        quirky("--cache-seconds=4", point=point)
+    return tiny(data_folder="[a/data,b/data]")
+
+
+def test_datagen_waits_for_each_of_several_mounts(two_mounts):
+    feedbench("datagen", *two_mounts, "-n", 2)
+    assert run(*two_mounts, "-n", 2)["feedbench"]["samples_read"] == 64
+
+
+def test_a_file_that_is_really_missing_is_not_waited_for_if_the_job_does_not_use_it(like_nfs, head):
+    flags = dataset(num_files_eval=2)
+    feedbench("datagen", *flags, *BOTH, **head)
+    shutil.rmtree("store/new/data/valid")
+    assert WAITING not in feedbench("run", *flags, *BOTH, "--stall-timeout", 3, **head).err
+
+
+def test_a_listed_mount_that_cannot_be_written_is_found_before_the_dataset_changes(mount):
+    feedbench("datagen", *tiny())
+    mount("readable", "--bind", "-o", "ro", "data")
+    feedbench("datagen", *tiny(data_folder="[data,readable]", num_files_train=12), "-n", 2, status=1).says("readable/")
+    assert run(*tiny())["feedbench"]["samples_read"] == 64

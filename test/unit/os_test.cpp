@@ -28,7 +28,7 @@ TEST_CASE("a host's counters count each byte once, and are unknown where one is 
     make_folders(parent_path(root.path + path));
     publish_file(root.path + path, text + "\n");
   };
-  const auto usage = [&] { return host_usage({.device = "8:0"}, root.path); };
+  const auto usage = [&] { return host_usage({{.device = "8:0"}}, root.path); };
   put("/proc/net/dev", "lo: 7 0\neth0: 1000 0\nib0: 400 0");
   put("/sys/class/net/ib0/type", "32");
   put("/sys/class/infiniband/mlx5_0/ports/1/counters/port_rcv_data", "100");
@@ -47,9 +47,9 @@ TEST_CASE("a host's counters count each byte once, and are unknown where one is 
 
   const std::vector<Mount> mounts{{.device = "8:0"}, {.device = "8:16"}, {.device = "8:0"}};
   put("/sys/dev/block/8:16/stat", "0 0 0 0");
-  CHECK(!host_usage_over(mounts, root.path).block_bytes);
+  CHECK(!host_usage(mounts, root.path).block_bytes);
   put("/sys/dev/block/8:16/stat", "1 0 2 0");
-  CHECK(host_usage_over(mounts, root.path).block_bytes == 4096 + 1024);
+  CHECK(host_usage(mounts, root.path).block_bytes == 4096 + 1024);
 }
 
 TEST_CASE("a disk that keeps no statistics leaves the bytes from disks unknown") {
@@ -63,7 +63,7 @@ TEST_CASE("a disk that keeps no statistics leaves the bytes from disks unknown")
     put("/sys/block/" + name + "/stat", "1 0 " + sectors_read + " 0");
   };
   // ZFS names no one device, so all disks count.
-  const auto of_all_disks = [&] { return host_usage({.device = "0:50"}, root.path).block_bytes; };
+  const auto of_all_disks = [&] { return host_usage({{.device = "0:50"}}, root.path).block_bytes; };
   add_disk("sda", "8");
   add_disk("sr0", "0");
   put("/sys/block/sr0/removable", "1");
@@ -80,7 +80,7 @@ TEST_CASE("a disk that keeps no statistics leaves the bytes from disks unknown")
   // A logical volume counts whatever its switch says.
   put("/sys/dev/block/253:0/stat", "1 0 8 0");
   put("/sys/dev/block/253:0/queue/iostats", "0");
-  CHECK(host_usage({.device = "253:0"}, root.path).block_bytes == 4096);
+  CHECK(host_usage({{.device = "253:0"}}, root.path).block_bytes == 4096);
 
   const HostUse without_disks{.bytes_read = 1000, .usage = {.network_bytes = 10}};
   const Run run{.traits = {.mounted = true}};

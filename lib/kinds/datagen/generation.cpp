@@ -66,11 +66,23 @@ void check_splits_are_apart(const Dataset& dataset) {
 /// itself only on rank 0, since it must make nothing on a host that turns out not to share the folder.
 void check_folder_is_writable(RankContext& context, const Dataset& dataset) {
   if (!context.traits(kDataFolderKey).mounted) return;
-  const auto trial = [&] { try_writes(context, kDataFolderKey, dataset_storage(context, dataset)); };
+  const auto trial = [&] {
+    try_writes(context, kDataFolderKey, dataset.folder, dataset_storage(context, dataset));
+  };
   on_rank_zero(context.cluster(), trial);
   if (!context.options().checks_only) return;
   collectively(context.cluster(), [&] {
     if (context.cluster().rank() != 0 && context.placement().is_host_leader()) trial();
+  });
+}
+
+/// Collective. The same on every host for several mounts, once they are known to be one folder.
+void check_mounts_are_writable(RankContext& context, const Dataset& dataset) {
+  if (dataset.folders.size() < 2) return;
+  collectively(context.cluster(), [&] {
+    if (!context.placement().is_host_leader()) return;
+    for (const std::string& mount : dataset.folders)
+      try_writes(context, kDataFolderKey, mount, dataset_storage(context, dataset));
   });
 }
 
@@ -120,6 +132,7 @@ void Generation::check(RankContext& context) {
   check_folder_is_writable(context, dataset_);
   context.acquire_lease(kDataFolderKey, "datagen");
   check_mounts_are_one_folder(context, dataset_);
+  check_mounts_are_writable(context, dataset_);
   refresh_dataset_folders(context, dataset_);
   plan_ = decided_by_rank_zero(context.cluster(), [&] { return check_folder(context); });
   context.passed(dataset_.folder + " holds no dataset yet" +
@@ -171,7 +184,6 @@ void Generation::write_dataset(RankContext& context) {
   const uint64_t stored_bytes = measure_stored(cluster, storage, dataset_, own_totals.bytes());
   context.check_ledger(writing, [&] { return ledger_of(writing, dataset_.spec, totals, stored_bytes); });
   finish_generation(cluster, storage, dataset_, plan_, totals);
-  wait_for_complete_manifest(context, dataset_);
   folder_lock_ = Descriptor();
   context.release_lease(kDataFolderKey);
 

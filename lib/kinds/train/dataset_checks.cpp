@@ -105,7 +105,7 @@ Catalog check_dataset(RankContext& context, const Training& training) {
     context.passed(seen);
     return imagined_catalog(dataset);
   }
-  await_dataset(context, dataset);
+  await_dataset(context, dataset, training.workflow.evaluation);
   Catalog catalog = find_catalog(context, training);
   for (const auto& note : catalog.notes) context.say(note, Note::Kind::kWarning);
   const Copies copies =

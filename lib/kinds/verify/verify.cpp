@@ -73,7 +73,7 @@ class Verification final : public Benchmark {
   /// reads each file through one mount only, so several must show one copy.
   void check(RankContext& context) override {
     refresh_dataset_folders(context, dataset_);
-    await_dataset(context, dataset_);
+    await_dataset(context, dataset_, /*uses_evaluation_files=*/true);
     if (dataset_.folders.size() == 1) return;
     const FileSet files = decided_by_rank_zero(context.cluster(), [&] {
       FileSet found;

@@ -30,8 +30,4 @@ Copies check_mounts_show_same_data(RankContext& context, const Dataset& dataset,
 /// there they must only agree in their manifest.
 void check_mounts_are_one_folder(RankContext& context, const Dataset& dataset);
 
-/// Collective, after a dataset has been written. Waits as `await_files` does, until each host's mounts have
-/// stopped showing the incomplete manifest that they have cached.
-void wait_for_complete_manifest(RankContext& context, const Dataset& dataset);
-
 }  // namespace feedbench

@@ -28,10 +28,15 @@ using FindUnseen = std::function<std::optional<std::string>()>;
 /// folder that `key` names, and tells the user of a wait. It returns after the stall timeout all the same,
 /// and leaves the error to the code that needs the file.
 void await_files(const RankContext& context, const std::string& key, const FindUnseen& find_unseen);
+/// The same as `FindUnseen`, for one of the dataset's folders.
+using FindUnseenOnMount = std::function<std::optional<std::string>(const std::string& mount)>;
+/// Collective. Waits in that way until no host's leader misses a file on any mount of the dataset.
+void await_on_each_mount(const RankContext& context, const Dataset& dataset,
+                         const FindUnseenOnMount& find_unseen);
 /// Collective. Waits in that way until each host sees the incomplete manifest that rank 0 has just published.
 void await_new_manifest(RankContext& context, const Dataset& dataset, const Manifest& manifest);
 /// Collective. If rank 0 sees a complete manifest, waits in that way until each host sees one too, and the
 /// files that were written last among those that the job uses.
-void await_dataset(RankContext& context, const Dataset& dataset);
+void await_dataset(RankContext& context, const Dataset& dataset, bool uses_evaluation_files);
 
 }  // namespace feedbench

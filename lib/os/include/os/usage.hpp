@@ -31,11 +31,9 @@ struct HostUsage {
   }
 };
 
-/// Reads this host's counters, with `block_bytes` for the device of `data_mount`. Tests give a `root` folder
-/// that has its own proc and sys.
-HostUsage host_usage(const Mount& data_mount, const std::string& root = "");
-/// The same for one or more mounts, with `block_bytes` for all their devices together.
-HostUsage host_usage_over(const std::vector<Mount>& data_mounts, const std::string& root = "");
+/// Reads this host's counters, with `block_bytes` for the devices of all `data_mounts` together. Tests give a
+/// `root` folder that has its own proc and sys.
+HostUsage host_usage(const std::vector<Mount>& data_mounts, const std::string& root = "");
 
 /// The CPU time of all threads of this process.
 double process_cpu_seconds();
