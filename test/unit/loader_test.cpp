@@ -1,3 +1,4 @@
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -19,7 +20,7 @@ uint64_t find_futex_number() {
   std::unique_lock held(mutex);
   std::atomic<pid_t> waiter_id = 0;
   const std::jthread waiter([&] {
-    waiter_id = gettid();
+    waiter_id = static_cast<pid_t>(syscall(SYS_gettid));
     const std::lock_guard lock(mutex);
   });
   std::optional<uint64_t> number;

@@ -290,7 +290,9 @@ TEST_CASE("a source of credentials that is not supported is refused by name, unl
   for (const char* variable : {"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_WEB_IDENTITY_TOKEN_FILE"}) {
     setenv(variable, "/x", 1);
     CHECK(chosen().credentials == S3Credentials());
-    CHECK_THAT(chosen().notes.at(0), Catch::Contains(variable) && Catch::Contains("not signed"));
+    const std::string note = chosen().notes.at(0);
+    CHECK(contains(note, variable));
+    CHECK(contains(note, "not signed"));
   }
 }
 
@@ -317,7 +319,8 @@ TEST_CASE("a credential_process gives credentials and their expiry") {
 TEST_CASE("a credential_process that fails is named, without its arguments or its output") {
   const auto check_failure = [](const auto& call, const char* fault) {
     const std::string message = error_of(call);
-    CHECK_THAT(message, Catch::Contains(fault) && !Catch::Contains("hunter2"));
+    CHECK(contains(message, fault));
+    CHECK(!contains(message, "hunter2"));
   };
   const std::string keys = R"({"Version": 1, "AccessKeyId": "id", "SecretAccessKey": "hunter2", )";
   const std::map<std::string, const char*> outputs{
