@@ -41,7 +41,7 @@ export OPAL_PREFIX="$folder" PRTE_PREFIX="$folder" PMIX_PREFIX="$folder"
 exec "$folder/libexec/mpirun" "$@"
 """
 MPI_SETTINGS = """\
-# The ranks exchange a few bytes a step, so this Open MPI has come without its drivers for fast fabrics.
+# The ranks exchange a few bytes a step, for which shared memory and TCP are enough.
 pml = ob1
 btl = self,sm,tcp
 osc = sm
@@ -118,7 +118,10 @@ class Archive:
             if self.taken_from_conda.isdisjoint(package["files"]):
                 continue
             lines.append(f"{package['name']} {package['version']} ({package['build']}): {package['license']}")
-            licences = Path(package["extracted_package_dir"], "info", "licenses")
+            unpacked = Path(package["extracted_package_dir"])
+            if not unpacked.is_dir():
+                sys.exit(f"The licences in {unpacked} have gone. Delete {self.conda}, and repeat the command")
+            licences = unpacked / "info" / "licenses"
             if licences.is_dir():
                 shutil.copytree(licences, folder / package["name"])
         (folder / "VERSIONS").write_text("\n".join(lines) + "\n")

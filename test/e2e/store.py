@@ -42,6 +42,15 @@ def sign_again(headers, method, target):
     return headers | {"authorization": authorization(method, target, signed)}
 
 
+def certificate(name, address="127.0.0.1"):
+    """One that is its own authority, and its key."""
+    words = f"req -x509 -newkey rsa:2048 -nodes -keyout {name}.key -out {name} -subj /CN={name}"
+    subprocess.run(
+        ["openssl", *words.split(), "-addext", f"subjectAltName=IP:{address}"], check=True, capture_output=True
+    )
+    return name, f"{name}.key"
+
+
 class Minio:
     def __init__(self, folder, via=(), address="127.0.0.1"):
         with socket.socket() as probe:

@@ -10,7 +10,18 @@ import jsonschema
 import kubernetes_validate
 import pytest
 import yaml
-from harness import CACHE, ROOT, feedbench, needs_portable, read_json, start, summary, tiny, wait_until_serving
+from harness import (
+    CACHE,
+    ROOT,
+    data_files,
+    feedbench,
+    needs_portable,
+    read_json,
+    start,
+    summary,
+    tiny,
+    wait_until_serving,
+)
 from roots import copy_of_debian, unpack_archive
 from testbed import placement
 
@@ -102,13 +113,15 @@ def test_the_image_generates_and_runs_under_apptainer(apptainer):
 
 
 @needs_portable
-def test_the_slurm_example_makes_one_job_of_its_containers(image, apptainer, slurm):
+@pytest.mark.parametrize("expected", [{"h1": 7, "h2": 1}, {"h1": 1}], ids=["8 tasks", "1 task"])
+def test_the_slurm_example_makes_one_job_of_its_containers(image, apptainer, slurm, expected):
     feedbench("datagen", *tiny(), **apptainer)
-    sbatch = [*slurm(), "sbatch", "--wait", "--ntasks-per-node=0", "--ntasks=8", "--output=slurm.log"]
+    sbatch = [*slurm(), "sbatch", "--wait", "--ntasks-per-node=0", "--output=slurm.log"]
+    sbatch += [f"--nodelist={','.join(expected)}", f"--nodes={len(expected)}", f"--ntasks={sum(expected.values())}"]
     env = {"IMAGE": str(image / "feedbench.sif"), "STORAGE": str(Path("data").absolute())}
     running = start(*tiny()[4:], "-r", "out", via=sbatch, program=ROOT / "configs/apptainer.sbatch", env=env)
     assert running.process.wait() == 0, Path("slurm.log").read_text()
-    assert placement(summary()) == {"h1": 7, "h2": 1}
+    assert placement(summary()) == expected
 
 
 @needs_portable
@@ -117,7 +130,7 @@ def test_the_commands_of_the_mpijob_run_in_the_image(image, bed):
     root = Path("data/root").absolute()
     root.parent.mkdir()
     subprocess.run(["cp", "-a", f"{image}/root/.", root], check=True)
-    for folder in ("root/.ssh", "etc/mpi", "data", "results"):
+    for folder in ("root/.ssh", "etc/mpi"):
         (root / folder).mkdir(exist_ok=True)
     (root / "root/.ssh").chmod(0o1777)
     shutil.copy(bed.folder / "key", root / "root/.ssh/id_ed25519")
@@ -129,11 +142,17 @@ def test_the_commands_of_the_mpijob_run_in_the_image(image, bed):
     (root / "etc/ssh/sshd_config.d/port.conf").write_text("Port 2222\n")
 
     def pod(host, role, *variables):
-        container = MPIJOB["spec"]["mpiReplicaSpecs"][role]["template"]["spec"]["containers"][0]
+        spec = MPIJOB["spec"]["mpiReplicaSpecs"][role]["template"]["spec"]
+        container = spec["containers"][0]
         command = shlex.join(container["command"] + container.get("args", []))
         small = " ".join(tiny(data_folder=None)[4:])
         command = command.replace("dataset.num_files_train=5115", small).replace("-n 32", "-n 4")
         mounts = f"for each in proc sys dev; do mount --rbind /$each {root}/$each; done"
+        for mount in container["volumeMounts"]:
+            (volume,) = [each for each in spec["volumes"] if each["name"] == mount["name"]]
+            source = Path(volume.get("persistentVolumeClaim", {}).get("claimName", f"{host}-{volume['name']}"))
+            source.mkdir(exist_ok=True)
+            mounts += f"; mkdir -p {root}{mount['mountPath']}; mount --bind {source} {root}{mount['mountPath']}"
         enter = f"{mounts}; exec chroot {root} env -i PATH=/usr/local/bin:/usr/bin {shlex.join(variables)} {command}"
         return start("--mount", "sh", "-ec", enter, via=bed.on(host), program="unshare")
 
@@ -154,4 +173,5 @@ def test_the_commands_of_the_mpijob_run_in_the_image(image, bed):
     finally:
         for worker in workers:
             worker.terminate()
-    assert placement(read_json(root / "results/resnet50/summary.json")) == {"h1": 2, "h2": 2}
+    assert placement(read_json("feedbench-results/resnet50/summary.json")) == {"h1": 2, "h2": 2}
+    assert len(data_files("feedbench-data")) == 8

@@ -17,6 +17,7 @@ from harness import (
     feedbench,
     needs_mpich,
     needs_portable,
+    needs_s3,
     needs_sshd,
     of_format,
     rank_pids,
@@ -27,6 +28,7 @@ from harness import (
     tiny,
 )
 from roots import copy_of_debian, unpack_archive
+from store import OPTIONS, certificate
 from testbed import CLIENTS, placement
 
 pytestmark = [needs_portable, needs_sshd]
@@ -132,6 +134,20 @@ def test_it_reads_what_todays_h5py_writes(portable):
         with h5py.File(f"data/train/img_{number}_of_2.hdf5", "w", libver="latest") as file:
             file.create_dataset("records", data=numpy.ones((8, 64, 64), numpy.uint8), compression="gzip")
     assert run(*of_format("hdf5", num_files_train=2), **portable)["feedbench"]["samples_read"] == 16
+
+
+@needs_s3
+def test_it_trusts_the_systems_authorities(privileged, archive, new_proxy, data):
+    flags = [*tiny(**data), "-p", f"{OPTIONS}.endpoint_url={new_proxy(certificate('ca')).url}"]
+    how = {"program": archive / "bin/feedbench"}
+    feedbench("datagen", *flags, status=1, **how).says("certificate")
+    trust = 'mount --bind ca /etc/ssl/certs/ca-certificates.crt; exec "$0" "$@"'
+    feedbench("datagen", *flags, via=["unshare", "--mount", "sh", "-ec", trust], **how)
+
+
+def test_it_can_be_told_to_use_the_sites_open_mpi_launcher(portable):
+    flags = [*simulated(), "--hosts", "h1,h2", "--mpi-bin", "mpiexec.openmpi"]
+    assert placement(run(*flags, **portable)) == {"h1": 1, "h2": 1}
 
 
 def assert_runs_in(root, archive, user):

@@ -1,7 +1,6 @@
 """TLS, endpoints, throttling and silence. A proxy in front of MinIO stands in for a store that misbehaves."""
 
 import itertools
-import subprocess
 import time
 
 import pytest
@@ -17,19 +16,10 @@ from harness import (
     take_trace,
     tiny,
 )
-from store import OPTIONS
+from store import OPTIONS, certificate
 
 pytestmark = needs_s3
 TWO_PARTS = {"num_files_train": 1, "num_samples_per_file": 2, "record_length": 5 * 2**20}
-
-
-def certificate(name, address="127.0.0.1"):
-    """One that is its own authority, and its key."""
-    words = f"req -x509 -newkey rsa:2048 -nodes -keyout {name}.key -out {name} -subj /CN={name}"
-    subprocess.run(
-        ["openssl", *words.split(), "-addext", f"subjectAltName=IP:{address}"], check=True, capture_output=True
-    )
-    return name, f"{name}.key"
 
 
 def test_tls_is_verified(new_proxy, data):
