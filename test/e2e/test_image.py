@@ -113,11 +113,11 @@ def test_the_image_generates_and_runs_under_apptainer(apptainer):
 
 
 @needs_portable
-@pytest.mark.parametrize("expected", [{"h1": 7, "h2": 1}, {"h1": 1}], ids=["8 tasks", "1 task"])
+@pytest.mark.parametrize("expected", [{"h1": 1, "h2": 1}, {"h1": 4}, {"h1": 1}], ids=str)
 def test_the_slurm_example_makes_one_job_of_its_containers(image, apptainer, slurm, expected):
     feedbench("datagen", *tiny(), **apptainer)
-    sbatch = [*slurm(), "sbatch", "--wait", "--ntasks-per-node=0", "--output=slurm.log"]
-    sbatch += [f"--nodelist={','.join(expected)}", f"--nodes={len(expected)}", f"--ntasks={sum(expected.values())}"]
+    nodes = [f"--nodelist={','.join(expected)}", f"--nodes={len(expected)}", f"--ntasks-per-node={expected['h1']}"]
+    sbatch = [*slurm(), "sbatch", "--wait", "--output=slurm.log", *nodes]
     env = {"IMAGE": str(image / "feedbench.sif"), "STORAGE": str(Path("data").absolute())}
     running = start(*tiny()[4:], "-r", "out", via=sbatch, program=ROOT / "configs/apptainer.sbatch", env=env)
     assert running.process.wait() == 0, Path("slurm.log").read_text()

@@ -11,7 +11,9 @@ from harness import (
     ANY_AU,
     BUILD,
     FEEDBENCH,
+    PORTABLE,
     ROOT,
+    expected_skip,
     feedbench,
     needs_default_build,
     needs_plain_build,
@@ -27,6 +29,7 @@ def install(*more):
     subprocess.run(["cmake", "--install", BUILD, "--prefix", "data/usr", *more], check=True, capture_output=True)
 
 
+@expected_skip(PORTABLE, "needs the system's compiler: conda-forge's has programs look in its own folder first")
 def test_an_installation_works_after_a_move_with_its_own_libraries():
     install()
     assert not Path("data/usr/lib/feedbench").exists()

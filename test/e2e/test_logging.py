@@ -30,6 +30,8 @@ from harness import (
 
 TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}"
 HOST = socket.gethostname()
+# On a machine without a network, Open MPI 5 would print that TCP reaches nobody.
+SILENT_OPEN_MPI = [*OPEN_MPI, "--mca", "btl", "^tcp"]
 # Each step takes its own batch from storage, so each has a wait to report.
 STARVED = {"read_threads": 0, "read_latency": 0.001, "computation_time": 0.001, "batch_size": 1, "au": ANY_AU}
 
@@ -86,7 +88,7 @@ def test_ranks_do_not_wait_for_a_reader_that_has_stopped():
     with pytest.raises(BlockingIOError):
         while True:
             os.write(reader, b"\n" * 4096)
-    words = [*OPEN_MPI, "-n", 2, "sh", "-c", rank, "sh", FEEDBENCH, "run", *flags]
+    words = [*SILENT_OPEN_MPI, "-n", 2, "sh", "-c", rank, "sh", FEEDBENCH, "run", *flags]
     job = subprocess.Popen([str(word) for word in words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     wait_until(lambda: Path("out/dlio.log").exists() and "Epoch 2/2: " in log())
     os.read(reader, 1 << 20)
@@ -98,7 +100,7 @@ def test_ranks_do_not_wait_for_a_reader_that_has_stopped():
 def test_under_a_users_launcher_each_rank_prints_its_own_messages():
     overrides = [f"++workload.{word}" for word in flood(40) if "=" in word]
     words = ["workload=unet3d_h100", *overrides, "++hydra.run.dir=out"]
-    how = {"program": DLIO_BENCHMARK, "via": [*OPEN_MPI, "-n", 2]}
+    how = {"program": DLIO_BENCHMARK, "via": [*SILENT_OPEN_MPI, "-n", 2]}
     assert ranks_heard(feedbench(*words, "--verbose", **how).err, "epoch took") == {0, 1}
     assert ranks_heard(log(), "epoch took") == {0}
     quiet = feedbench(*words, "--quiet", **how)

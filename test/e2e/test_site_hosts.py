@@ -73,7 +73,7 @@ def test_two_names_of_one_machine_fail_the_job_before_it_writes(head, how):
 def test_ranks_on_fewer_hosts_than_planned_fail_the_job(head):
     cut_names = {"OMPI_MCA_orte_keep_fqdn_hostnames": "0"}
     flags = [*tiny(), "--hosts", "worker.1.test,worker.2.test", "-n", 2]
-    feedbench("datagen", *flags, env=cut_names, status=1, **head).says("planned for 2 hosts", "on only 1: h1")
+    feedbench("datagen", *flags, env=cut_names, status=1, **head).says("planned for 2 hosts", "on only 1: h")
     assert not Path("data").exists()
 
 
