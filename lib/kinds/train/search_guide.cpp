@@ -157,9 +157,10 @@ class TrainingGuide final : public SearchGuide {
     Strings params{fmt::format("dataset.num_files_train={}", files),
                    fmt::format("{}={}", kThreadsKey, training_.reader.read_threads)};
     // The command sets these keys in another way, or they mean something only to feedbench.
-    const Strings skipped_keys{"dataset.num_files_train", kDataFolderKey,   kThreadsKey,     "kind",
-                               "workflow.generate_data",  "workflow.train", "output.folder", "timeouts.stall",
-                               "timeouts.start",          kNumaKey, kAllowLowSpaceKey};
+    const Strings skipped_keys{
+        "dataset.num_files_train", kDataFolderKey,   kThreadsKey,      "kind",
+        "workflow.generate_data",  "workflow.train", "output.folder",  "timeouts.stall",
+        "timeouts.start",          kNumaKey,         kAllowLowSpaceKey};
     const Settings builtin = Settings::load(settings.table(), settings.name(), "", true);
     for (const Setting& changed : settings.differences_from(builtin)) {
       // A secret's value is empty here, so no secret gets into the command.
