@@ -40,11 +40,23 @@ bool is_typed_in_slurm_step() {
   return is_set("SLURM_PTY_PORT") && has_terminal && number_from("SLURM_PROCID") == 0 && getpgrp() != task;
 }
 
+/// Whether the launcher of Open MPI 4 has started this job on another host than its own. It then describes
+/// the hosts to Open MPI 5 wrongly, which hangs or fails, depending on the numbers of ranks.
+bool is_spread_by_open_mpi_4() {
+  if (!is_set("OMPI_MCA_orte_hnp_uri")) return false;
+  const bool has_several_hosts =
+      number_from("OMPI_COMM_WORLD_LOCAL_SIZE") < number_from("OMPI_COMM_WORLD_SIZE");
+  return has_several_hosts ||
+         environment("OMPI_MCA_orte_local_daemon_uri") != environment("OMPI_MCA_orte_hnp_uri");
+}
+
 Launched by_open_mpi() {
-  return {.launcher = "Open MPI's mpirun",
+  const bool is_too_old = mpi_build().has_prrte && is_spread_by_open_mpi_4();
+  return {.launcher = is_too_old ? "Open MPI 4's mpirun, on other hosts," : "Open MPI's mpirun",
           .family = LauncherFamily::kOpenMpi,
           .rank = number_from("OMPI_COMM_WORLD_RANK"),
-          .size = number_from("OMPI_COMM_WORLD_SIZE")};
+          .size = number_from("OMPI_COMM_WORLD_SIZE"),
+          .reachable = !is_too_old};
 }
 
 Launched by_flux() {

@@ -44,7 +44,9 @@ MpiBuild mpi_build() {
   static const std::string own_folder = find_own_mpi();
   const std::string name = mpi_library_name();
   const bool has_own = !own_folder.empty();
-  return {.open_mpi = contains(name, "Open MPI"),
+  const bool is_open_mpi = contains(name, "Open MPI");
+  return {.open_mpi = is_open_mpi,
+          .has_prrte = is_open_mpi && !contains(name, " v4.") && !contains(name, " v3."),
           .name = name,
           .launcher = has_own ? join_path(own_folder, "bin/mpiexec") : FEEDBENCH_MPIEXEC,
           .settings_folder = has_own ? join_path(own_folder, "etc") : site_settings_folder(),

@@ -143,8 +143,8 @@ std::string host_query_reply() {
   const auto ssh_link = std::ranges::find(links, connection.server_address, &Link::address);
   const std::string ssh_network = ssh_link == links.end() ? "" : ssh_link->network;
   Strings parameter_names;
-  const bool has_prrte = own_launcher_type() == LauncherType::kOpenMpi5;
-  for (const auto& [name, value] : mca_parameters_in_files(has_prrte)) parameter_names.push_back(name);
+  for (const auto& [name, value] : mca_parameters_in_files(mpi_build().has_prrte))
+    parameter_names.push_back(name);
   std::string lines;
   lines += reply_line("identity", build_identity());
   lines += reply_line("name", hostname());

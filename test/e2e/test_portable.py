@@ -96,18 +96,31 @@ def test_a_hook_script_gets_none_of_its_libraries(portable, archive):
     assert "libcrypto" in Path("h2").read_text() and str(archive) not in Path("h2").read_text()
 
 
-@pytest.mark.parametrize("launcher", ["its own", "Debian's"])
-def test_a_launcher_of_open_mpi_makes_one_job_of_it(portable, archive, launcher):
-    own = [archive / "lib/feedbench/mpi/bin/mpirun", "--allow-run-as-root", "--oversubscribe"]
-    words = [*(own if launcher == "its own" else DEBIANS_OPEN_MPI), "--bind-to", "none", "--host", "h1:2,h2:2,h3:2"]
+@pytest.mark.parametrize("hosts", [ON_THREE_HOSTS, {"h1": 1, "h2": 1}, {"h1": 3, "h2": 1, "h3": 2}], ids=str)
+def test_its_own_launcher_makes_one_job_of_it(portable, archive, hosts):
+    slots = ",".join(f"{host}:{ranks}" for host, ranks in hosts.items())
+    words = [archive / "lib/feedbench/mpi/bin/mpirun", "--allow-run-as-root", "--bind-to", "none", "--host", slots]
     how = portable | {"via": [*portable["via"], *words]}
     feedbench("datagen", *tiny(num_files_train=12), **how)
-    assert placement(run(*tiny(num_files_train=12), **how)) == ON_THREE_HOSTS
+    assert placement(run(*tiny(num_files_train=12), **how)) == hosts
 
 
-@needs_mpich
-def test_under_mpichs_launcher_it_refuses_with_a_way_out_that_works(portable):
-    how = portable | {"via": [*portable["via"], "mpiexec.mpich", "-hosts", "h1,h2,h3", "-n", 3]}
+def test_on_one_host_debians_open_mpi_launcher_makes_one_job_of_it(portable):
+    how = portable | {"via": [*portable["via"], *DEBIANS_OPEN_MPI, "-n", 3]}
+    feedbench("datagen", *tiny(), **how)
+    assert placement(run(*tiny(), **how)) == {"head": 3}
+    assert placement(run(*tiny(), "-n", 2, "--mpi-bin", "mpiexec.openmpi", **portable)) == {"head": 2}
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        pytest.param([*DEBIANS_OPEN_MPI, "--host", "h1,h2,h3"], id="Open MPI"),
+        pytest.param(["mpiexec.mpich", "-hosts", "h1,h2,h3", "-n", 3], id="MPICH", marks=needs_mpich),
+    ],
+)
+def test_under_debians_launchers_across_hosts_it_refuses_with_a_way_out_that_works(portable, launcher):
+    how = portable | {"via": [*portable["via"], *launcher]}
     for command in ("datagen", "run"):
         done = feedbench(command, *tiny(), "-r", "out", status=None, **how).says("cannot join them")
         assert done.err.count("error:") == 1 and not Path("data").exists() and not Path("out").exists()
@@ -143,11 +156,6 @@ def test_it_trusts_the_systems_authorities(privileged, archive, new_proxy, data)
     feedbench("datagen", *flags, status=1, **how).says("certificate")
     trust = 'mount --bind ca /etc/ssl/certs/ca-certificates.crt; exec "$0" "$@"'
     feedbench("datagen", *flags, via=["unshare", "--mount", "sh", "-ec", trust], **how)
-
-
-def test_it_can_be_told_to_use_the_sites_open_mpi_launcher(portable):
-    flags = [*simulated(), "--hosts", "h1,h2", "--mpi-bin", "mpiexec.openmpi"]
-    assert placement(run(*flags, **portable)) == {"h1": 1, "h2": 1}
 
 
 def assert_runs_in(root, archive, user):

@@ -11,6 +11,7 @@ namespace feedbench {
 /// The MPI that this program was built with.
 struct MpiBuild {
   bool open_mpi = false;        ///< False for MPICH, and for an MPI that derives from MPICH.
+  bool has_prrte = false;       ///< Whether it is Open MPI 5 or later, whose launcher is PRRTE.
   std::string name;             ///< The name and version of the loaded library, such as "Open MPI v4.1.4".
   std::string launcher;         ///< The path of its mpiexec.
   std::string settings_folder;  ///< Where Open MPI has the site's files of parameters.
