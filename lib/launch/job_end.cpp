@@ -62,13 +62,25 @@ Error explain_killed_launcher(const EndEvidence& evidence) {
   return killed_at_start_error(rank, evidence.world);
 }
 
+/// Open MPI prints this as it ends a job in which one of its calls has failed.
+bool has_mpi_failed_at_start(const EndEvidence& evidence) {
+  return evidence.world.hosts.empty() && contains(evidence.launcher_output, "MPI_ERRORS_ARE_FATAL");
+}
+
+Error mpi_start_error(const EndEvidence& evidence) {
+  return failure(
+      "MPI could not connect the ranks" + quoted_output(evidence.launcher_output),
+      "check its settings, in OMPI_MCA_ variables and in ~/.openmpi/mca-params.conf on each host. Open "
+      "MPI takes a comment or a Windows line end after a value for a part of that value");
+}
+
 Error unexplained_exit_error(const EndEvidence& evidence) {
   Error error =
       failure(fmt::format("the launcher exited with status {} before the job had ended{}",
                           evidence.launcher_status.value_or(-1), quoted_output(evidence.launcher_output)),
               feedbench_command("doctor") + " checks the hosts, and " + by_program("--dry-run", "--verbose") +
                   " shows the launcher's command");
-  if (evidence.world.hosts.empty()) {
+  if (evidence.world.hosts.empty() && contains(lower(evidence.launcher_output), "option")) {
     error.fix +=
         ". If the launcher refuses an option, as HPE's does, start the ranks yourself: put the launcher "
         "and its own options in front of this command";
@@ -91,6 +103,8 @@ std::optional<Error> explain_end(const EndEvidence& evidence) {
   // A launcher also has this status when it passes on that of a killed rank, but then it prints a report.
   if (evidence.launcher_status == kExitSignal + SIGKILL && !report) return explain_killed_launcher(evidence);
   if (evidence.first_failure) return with_stack_trace(*evidence.first_failure, evidence.launcher_output);
+  if (has_mpi_failed_at_start(evidence) && !evidence.first_killed_rank)
+    return with_shortage_advice(mpi_start_error(evidence));
   if (report) {
     Error error = report->error;
     error.rank = reported_rank(*report, evidence.world);

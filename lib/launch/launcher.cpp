@@ -71,6 +71,10 @@ std::string name_for_launcher(const Launcher& launcher, const Host& host) {
   return "localhost";
 }
 
+bool have_equal_ranks(const Hosts& hosts) {
+  return std::ranges::all_of(hosts, [&](const Host& host) { return host.ranks == hosts.front().ranks; });
+}
+
 /// The options that put each host's ranks there.
 Strings placement_options(const Launcher& launcher, const Hosts& hosts) {
   Strings with_counts;
@@ -86,10 +90,8 @@ Strings placement_options(const Launcher& launcher, const Hosts& hosts) {
     return {"--host", join(with_counts, ",")};
 
   // In an allocation Open MPI goes by Slurm's counts of tasks, unless it is told exactly where ranks go.
-  const uint64_t first_count = hosts.front().ranks;
-  const bool is_even =
-      std::ranges::all_of(hosts, [&](const Host& host) { return host.ranks == first_count; });
-  if (is_even) return {"--host", join(with_counts, ","), "--map-by", fmt::format("ppr:{}:node", first_count)};
+  if (have_equal_ranks(hosts))
+    return {"--host", join(with_counts, ","), "--map-by", fmt::format("ppr:{}:node", hosts.front().ranks)};
   return {"--host", join(by_rank, ","), "--map-by", "seq"};
 }
 
@@ -102,6 +104,9 @@ void add_open_mpi_options(const Launcher& launcher, const Hosts& hosts, Command&
     append_words(command.words, {"--output", ":raw"});
   // PMIx's faster store must be mapped at one address in all ranks, which sometimes fails.
   if (launcher.has_prrte() && environment("PMIX_MCA_gds").empty()) command.variables["PMIX_MCA_gds"] = "hash";
+  // With that store, Open MPI 4 tells each host another's number of ranks, and fails if that is too small.
+  if (!launcher.has_prrte() && environment("PMIX_MCA_gds") == "hash" && !have_equal_ranks(hosts))
+    command.withheld_variables.emplace_back("PMIX_MCA_gds");
   if (!are_all_local(hosts) && !environment("LD_LIBRARY_PATH").empty())
     append_words(command.words, {"-x", "LD_LIBRARY_PATH"});
 }
@@ -160,8 +165,7 @@ Strings rank_variables(const Launcher& launcher) {
 LauncherType own_launcher_type() {
   const MpiBuild build = mpi_build();
   if (!build.open_mpi) return LauncherType::kHydra;
-  const bool is_before_5 = contains(build.name, " v4.") || contains(build.name, " v3.");
-  return is_before_5 ? LauncherType::kOpenMpi4 : LauncherType::kOpenMpi5;
+  return build.has_prrte ? LauncherType::kOpenMpi5 : LauncherType::kOpenMpi4;
 }
 
 void Launcher::add_user_arguments(const Strings& words) {

@@ -127,7 +127,10 @@ std::optional<LauncherReport> read_launcher_report(const std::string& output) {
 std::optional<int> take_state_lines(std::string& output) {
   std::optional<int> killed_rank;
   std::string other_lines;
-  for (const auto& line : split(output, "\n")) {
+  // Open MPI 5 ends some messages with a zero byte.
+  for (const auto& line : split(output, std::string_view("\n\0", 2))) {
+    // Its launcher says this when ssh was the quicker to make the same call.
+    if (contains(line, "plm:ssh: Warning: setpgid(")) continue;
     // [host:123] [[30961,0],0] ACTIVATE PROC [[30961,1],2] STATE ABORTED BY SIGNAL AT file.c:1746
     const bool is_state = line.starts_with('[') && contains(line, " ACTIVAT") && contains(line, " STATE ");
     if (!is_state) {

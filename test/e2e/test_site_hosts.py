@@ -140,5 +140,12 @@ def test_the_plan_wins_over_a_default_host_file(head):
     assert placement(run(*FOUR_RANKS, env=env, **head)) == TWO_EACH
 
 
-def test_ranks_meet_where_pmix_keeps_its_data_in_a_hash(head):
-    assert placement(run(*FOUR_RANKS, env={"PMIX_MCA_gds": "hash"}, **head)) == TWO_EACH
+def test_a_setting_with_which_mpi_cannot_connect_is_named_as_the_cause(head):
+    done = feedbench("run", *FOUR_RANKS, env=home_with("btl_tcp_if_include = ib0\n"), status=1, **head)
+    done.says("MPI could not connect the ranks", "ib0", "mca-params.conf")
+
+
+@pytest.mark.parametrize("hosts", [TWO_EACH, {"h1": 1, "h2": 1}, {"h1": 1, "h2": 3, "h3": 2}], ids=str)
+def test_ranks_meet_where_pmix_keeps_its_data_in_a_hash(head, hosts):
+    flags = [*simulated(), "--hosts", *(f"{host}:{ranks}" for host, ranks in hosts.items())]
+    assert placement(run(*flags, env={"PMIX_MCA_gds": "hash"}, **head)) == hosts

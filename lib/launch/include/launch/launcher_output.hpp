@@ -21,8 +21,9 @@ struct LauncherReport {
 /// of Hydra. Nothing if there is none.
 std::optional<LauncherReport> read_launcher_report(const std::string& output);
 
-/// Removes Open MPI's lines on the states of its processes from `output`, which must be whole lines. Returns
-/// the first rank that they show to have died of a signal, which is -1 if its number cannot be read.
+/// Removes Open MPI's lines on the states of its processes, and its harmless warnings, from `output`, which
+/// must be whole lines. Returns the first rank that they show to have died of a signal, which is -1 if its
+/// number cannot be read.
 std::optional<int> take_state_lines(std::string& output);
 
 /// The error for a rank that a signal has killed. `how` completes "killed by", as in "SIGKILL (signal 9)".
