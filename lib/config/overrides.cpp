@@ -86,8 +86,9 @@ std::vector<Setting> parse_override(std::string_view assignment) {
   if (equals == std::string_view::npos) {
     // What follows a colon or a blank is probably the value, which may be a secret.
     const std::string_view key = assignment.substr(0, assignment.find_first_of(": "));
+    const char* place = key.ends_with(']') ? "inside a list" : "around the =";
     throw usage_error(fmt::format("{} {} has no value", override_origin(), key),
-                      "write " + as_overrides({"KEY=VALUE"}) + ", with no blanks around the =");
+                      fmt::format("write {}, with no blanks {}", as_overrides({"KEY=VALUE"}), place));
   }
   // Hydra tells adding a key (+) and forcing one (++) from changing one. Here all three set the key.
   spelling.erase(0, spelling.find_first_not_of('+'));

@@ -111,9 +111,11 @@ Catalog catalog_from_manifest(const Dataset& dataset, Storage& storage, const Ma
 
 Error no_dataset_error(const Dataset& dataset, Split split) {
   const std::string cause = "there is no dataset in " + split_folder(dataset.folder, split);
-  const std::string fix =
+  std::string fix =
       fmt::format("check dataset.data_folder, or {}; for files of your own, see `feedbench describe FOLDER`",
                   advice_to_generate());
+  if (dataset.folder.find_first_of(",[") != std::string::npos)
+    fix += ". Several mounts are listed as [/a,/b]";
   // Many datasets have no files for evaluation, so their absence is no sign of a mount that has gone.
   return split == kTrain ? missing_data(cause, fix) : usage_error(cause, fix);
 }

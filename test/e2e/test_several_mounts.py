@@ -319,3 +319,8 @@ def test_two_slowfs_mounts_serve_each_sample_once_between_them(privileged, tmp_p
         # The rest is the manifest and the lease, which are far smaller than a sample.
         assert 0 <= served["bytes"] - 2 * half < 1 << 18 and 0 <= served["written"] - half < 1 << 18
     assert mounts(result)["b"]["mean_read_latency_seconds"] > 0.001
+
+
+def test_a_list_that_is_typed_wrongly_gets_its_syntax():
+    feedbench("run", *tiny(data_folder="a,b"), status=2).says("listed as [/a,/b]")
+    feedbench("run", *tiny(), "-p", "dataset.data_folder=[a,", "b]", status=2).says("no blanks inside a list")
