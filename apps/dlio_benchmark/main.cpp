@@ -17,6 +17,7 @@
 #include "config/parse.hpp"
 #include "config/yaml_input.hpp"
 #include "driver.hpp"
+#include "help_footer.hpp"
 #include "os/streams.hpp"
 #include "program.hpp"
 #include "start.hpp"
@@ -155,6 +156,7 @@ std::optional<Arguments> parse_arguments(const Strings& words) {
   Arguments arguments;
   CLI::App program(kPurpose, "dlio_benchmark");
   program.footer(kOverridesHelp);
+  keep_footers_as_written(program);
   // The overrides are the words that are left over, in their order.
   program.allow_extras();
   add_flags(program, arguments);

@@ -7,6 +7,7 @@
 #include "base/version.hpp"
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
+#include "help_footer.hpp"
 #include "manual.hpp"
 #include "program.hpp"
 #include "usage_errors.hpp"
@@ -80,10 +81,7 @@ int run_command_line(const Registry& registry, const Strings& words) {
   program.set_version_flag("--version",
                            [] { return fmt::format("feedbench {} with {}", version(), mpi_build().name); });
   program.get_formatter()->column_width(44);
-#if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 206
-  // It would break the examples over lines, so that they could not be pasted.
-  program.get_formatter()->enable_footer_formatting(false);
-#endif
+  keep_footers_as_written(program);
   program.require_subcommand(0, 1);
   const std::vector<Subcommand> commands = add_commands(program, registry);
   program.footer(program_footer(program));

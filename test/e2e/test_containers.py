@@ -201,5 +201,4 @@ def test_containers_on_one_machine_have_its_memory_once(privileged):
     done.says("the 2 hosts run on 1 machine")
     assert summary()["num_hosts"] == 2 and summary()["feedbench"]["rules"]["client_memory_GB"] == MACHINE_GIB
     feedbench("reportgen", "-r", "out")
-    assert f"{MACHINE_GIB:.3g} GiB" in Path("mlperf_storage_report.html").read_text()
-    assert f"{2 * MACHINE_GIB:.3g} GiB" not in Path("mlperf_storage_report.html").read_text()
+    assert f'"client memory": "{MACHINE_GIB:.3g} GiB"' in Path("mlperf_storage_report.json").read_text()

@@ -41,10 +41,11 @@ def test_srun_with_pmix_gives_the_counts_of_a_local_run(slurm, local):
     assert counts(run(*tiny(), via=[*slurm(), "srun", "--mpi=pmix", "-n", 3])) == local
 
 
-def test_the_sbatch_example_gives_the_counts_of_a_local_run(slurm, local):
+@pytest.mark.parametrize("env", [{"FEEDBENCH": str(FEEDBENCH)}, {"PATH": f"{FEEDBENCH.parent}:/usr/bin"}], ids=min)
+def test_the_sbatch_example_gives_the_counts_of_a_local_run(slurm, local, env):
     sbatch = [*slurm(), "sbatch", "--wait", "--nodes=1", "--ntasks-per-node=3"]
     script = ROOT / "configs" / "resnet50.sbatch"
-    feedbench(*tiny()[4:], "-r", "out", via=sbatch, program=script, env={"FEEDBENCH": str(FEEDBENCH)})
+    feedbench(*tiny()[4:], "-r", "out", via=sbatch, program=script, env=env)
     assert counts(summary()) == local
     assert summary()["hostname"] == "h1"
 
