@@ -29,6 +29,7 @@ PATIENCE = 300
 MPIEXEC = Path(re.search(r"^MPIEXEC_EXECUTABLE:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M).group(1))
 OPEN_MPI = [str(MPIEXEC), "--allow-run-as-root", "--oversubscribe"]
 MPI_DAEMON = shutil.which("prted", path=MPIEXEC.parent) or shutil.which("orted", path=MPIEXEC.parent)
+HAS_PRRTE = bool(MPI_DAEMON) and Path(MPI_DAEMON).name == "prted"
 PORTABLE = os.environ.get("FEEDBENCH_PORTABLE")
 
 # The reasons for which a test may skip in this run. conftest.py makes any other skip a failure.

@@ -16,6 +16,7 @@ import slowfs
 from harness import (
     DLIO_BENCHMARK,
     FEEDBENCH,
+    HAS_PRRTE,
     MPICH_FEEDBENCH,
     OPEN_MPI,
     PATIENCE,
@@ -303,13 +304,17 @@ def test_a_listing_that_outlasts_the_timeout_is_no_stall_while_entries_come():
 @pytest.mark.parametrize(("limit", "flag"), [("--fsize=1000000", "-f"), ("--stack=131072", "-s")])
 def test_a_limit_that_keeps_mpi_from_starting_is_named(limit, flag):
     require(needs_plain_build("they need a large stack themselves"))
-    feedbench("run", *simulated(), "-n", 2, via=["prlimit", limit], status=1).says(f"ulimit {flag}")
+    if HAS_PRRTE and flag == "-s":
+        assert run(*simulated(), "-n", 2, via=["prlimit", limit])["num_accelerators"] == 2
+    else:
+        feedbench("run", *simulated(), "-n", 2, via=["prlimit", limit], status=1).says(f"ulimit {flag}")
 
 
-def test_a_full_temporary_folder_is_named(mount):
+def test_a_full_temporary_folder_is_named_by_an_mpi_that_needs_it(mount):
     mount("full", "-t", "tmpfs", "-o", "size=4k", "none")
     Path("full/ballast").write_bytes(bytes(4096))
-    feedbench("doctor", env={"TMPDIR": str(Path("full").absolute())}, status=1).says("free some space in", "full")
+    done = feedbench("doctor", env={"TMPDIR": str(Path("full").absolute())}, status=0 if HAS_PRRTE else 1)
+    done.says("1 rank in one world" if HAS_PRRTE else f"free some space in {Path('full').absolute()}")
 
 
 @pytest.mark.parametrize(("quirk", "status"), [("info->st_nlink = 0", 0), ("info->st_ino += 1", 1)])
@@ -323,6 +328,8 @@ def test_the_lock_of_a_results_folder_ends_on_a_file_system_with_odd_attributes(
           {quirk};
           return result;
         }}
+        // A program that was built for a glibc before 2.33 calls this.
+        int __fxstat(int version, int file, struct stat* info) {{ return fstat(file, info); }}
         """
     )
     library = Path("odd.so").absolute()

@@ -45,6 +45,10 @@ pytestmark = needs_sshd
 ALL = ["--hosts", "h1,h2,h3"]
 
 
+def one_rank_on(*hosts):
+    return [*OPEN_MPI, "-n", len(hosts), "--host", ",".join(hosts), "--map-by", "node"]
+
+
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
@@ -102,7 +106,7 @@ def test_ranks_are_dealt_over_mounts_on_each_host_and_every_host_checks_them_all
 def test_hosts_whose_clocks_differ_keep_one_timeline(bed):
     noted = ["sh", "-c", 'grep monotonic /proc/self/timens_offsets >> offsets; exec "$0" "$@"']
     skew = ["sh", "-c", 'exec unshare --time --fork --monotonic $((OMPI_COMM_WORLD_RANK * 1000)) "$0" "$@"', *noted]
-    launcher = [*bed.on("head"), *OPEN_MPI, "--host", "h1:1,h2:1,h3:1", "--mca", "plm_rsh_no_tree_spawn", 1, *skew]
+    launcher = [*bed.on("head"), *one_rank_on("h1", "h2", "h3"), "--mca", "plm_rsh_no_tree_spawn", 1, *skew]
     flags = simulated(num_files_train=24, read_threads=0, data_loader="pytorch", open_latency=0.015)
     began = time.monotonic()
     run(*flags, via=launcher)
@@ -163,7 +167,7 @@ def test_a_host_with_another_version_is_named(bed, head, cover):
     Path("other").chmod(0o755)
     cover("h2", FEEDBENCH, "other")
     refused(head, "host h2", "feedbench 9.", "same feedbench")
-    refused({"via": [*bed.on("head"), *OPEN_MPI, "--host", "h1:1,h2:1"]}, "host h2", "feedbench 9.", flags=[])
+    refused({"via": [*bed.on("head"), *one_rank_on("h1", "h2")]}, "host h2", "feedbench 9.", flags=[])
 
 
 def test_a_host_without_the_data_is_named(head, cover):
