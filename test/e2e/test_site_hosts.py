@@ -141,7 +141,7 @@ def test_the_plan_wins_over_a_default_host_file(head):
 
 
 def test_a_setting_with_which_mpi_cannot_connect_is_named_as_the_cause(head):
-    done = feedbench("run", *FOUR_RANKS, env=home_with("btl_tcp_if_include = ib0\n"), status=1, **head)
+    done = feedbench("run", *FOUR_RANKS, env={"OMPI_MCA_btl_tcp_if_include": "ib0"}, status=1, **head)
     done.says("MPI could not connect the ranks", "ib0", "mca-params.conf")
 
 
