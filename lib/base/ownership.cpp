@@ -122,6 +122,13 @@ void publish_file(const std::string& path, Bytes text) {
   sync_folder(parent_path(path));
 }
 
+bool can_rename_in(const std::string& own_folder) {
+  const std::string probe = join_path(own_folder, ".feedbench-probe");
+  const bool is_renamed = try_publish_by_rename(probe, {});
+  remove_own_file(probe);
+  return is_renamed;
+}
+
 void move_own_file(const std::string& from, const std::string& to) {
   require_own_file_or_nothing(from);
   require_own_file_or_nothing(to);

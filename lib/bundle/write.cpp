@@ -95,6 +95,13 @@ void require_free_names(const std::string& root, const std::string& archive) {
                       "remove it, or choose another --output-dir");
 }
 
+void require_rename(const DraftFolder& draft, const std::string& output_folder) {
+  if (can_rename_in(draft.path())) return;
+  throw failure(ErrorCode::kUnsupported,
+                fmt::format("{} is on a file system without rename, which a bundle needs", output_folder),
+                "choose an --output-dir on a local disk, and copy the archive from there");
+}
+
 /// Moves the draft and its archive to their final names. If the folder cannot be moved, the archive is
 /// removed.
 void publish_bundle(const std::string& draft, const std::string& root) {
@@ -126,6 +133,7 @@ Printed write_bundle(const Registry& registry, const std::string& results_folder
 
   const DeferredStop stop;
   const DraftFolder draft(output_folder, name);
+  require_rename(draft, output_folder);
   const std::string draft_root = join_path(draft.path(), name);
   BundlePacker packer(registry, draft_root, system, stop);
   Printed printed{.warnings = describe_remarks(tree)};

@@ -1,9 +1,10 @@
 """Mounts over an object store. quirkfs.c --objects stands in for Mountpoint for Amazon S3, after its documents."""
 
+import os
 from pathlib import Path
 
 import pytest
-from harness import checkpoint, contents, feedbench, model, run, start, summary, tiny
+from harness import ANY_AU, checkpoint, contents, feedbench, model, run, simulated, start, summary, tiny
 
 DATASET = tiny(data_folder="mnt/data")
 TRAINING = tiny(
@@ -136,4 +137,24 @@ def test_a_results_folder_is_refused_at_the_start(objects, more):
     objects()
     done = feedbench("run", *tiny(storage_type="simulated"), "-r", "mnt/out", *more, status=1)
     done.says("cannot hold results", "--results-dir")
+    assert stored() == []
+
+
+def test_a_report_is_written_and_replaced(objects):
+    objects()
+    feedbench("run", *simulated(), "-r", "tree")
+    feedbench("reportgen", "-r", "tree", "-o", "on_disk")
+    for _ in range(2):
+        feedbench("reportgen", "-r", "tree", "-o", "mnt/report")
+    assert sorted(os.listdir("store/report")) == sorted(os.listdir("on_disk"))
+    (table,) = Path("on_disk").glob("*.csv")
+    assert Path("store/report", table.name).read_bytes() == table.read_bytes()
+
+
+def test_a_bundle_is_refused_at_the_start(objects):
+    objects()
+    feedbench("run", *simulated(au=ANY_AU, computation_time=0.001), "-r", "tree")
+    Path("system.yaml").write_text("organization: a\nname: b\nstorage: {a: 1}\n")
+    done = feedbench("bundle", "-r", "tree", "--system", "system.yaml", "-o", "mnt/out", status=1)
+    done.says("mnt/out is on a file system without rename", "--output-dir")
     assert stored() == []

@@ -38,6 +38,8 @@ Descriptor create_own_file(const std::string& path, int more_flags = 0);
 void publish_file(const std::string& path, Bytes text);
 /// PATH.feedbench-copy
 std::string spare_copy_path(const std::string& path);
+/// Whether a file can be renamed in a folder of feedbench's own. It tries that with an empty file.
+bool can_rename_in(const std::string& own_folder);
 
 /// Renames a plain file atomically, over any plain file at `to`, and makes the folders there. Throws
 /// `kUnsupported` when the two lie on different file systems, or on one without rename.
