@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/name_list.hpp"
+#include "dataset/dataset.hpp"
 
 namespace feedbench {
 namespace {
@@ -80,6 +81,13 @@ Strings warnings_of_unused_mounts(const Job& job, uint64_t ranks) {
   const Strings unused(paths.begin() + static_cast<ptrdiff_t>(ranks), paths.end());
   return {fmt::format("no rank uses {}, since each rank uses one mount, and this job has {} for {} mounts",
                       listed(unused, "or"), counted(ranks, "rank"), paths.size())};
+}
+
+Strings warnings_of_mistyped_list(const Job& job) {
+  const Strings paths = listed_folders(job);
+  if (paths.size() != 1 || job.folders.front().key != kDataFolderKey) return {};
+  if (!contains(paths.front(), ",/")) return {};
+  return {fmt::format("{} is taken as one folder. Several mounts are listed as [/a,/b]", paths.front())};
 }
 
 Strings warnings_of_repeated_mounts(const Joined& world) {

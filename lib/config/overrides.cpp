@@ -86,7 +86,8 @@ std::vector<Setting> parse_override(std::string_view assignment) {
   if (equals == std::string_view::npos) {
     // What follows a colon or a blank is probably the value, which may be a secret.
     const std::string_view key = assignment.substr(0, assignment.find_first_of(": "));
-    const char* place = key.ends_with(']') ? "inside a list" : "around the =";
+    const bool is_list_item = key.ends_with(']') || key.ends_with(',');
+    const char* place = is_list_item ? "inside a list" : "around the =";
     throw usage_error(fmt::format("{} {} has no value", override_origin(), key),
                       fmt::format("write {}, with no blanks {}", as_overrides({"KEY=VALUE"}), place));
   }

@@ -103,6 +103,7 @@ std::unique_ptr<Benchmark> make_checked_benchmark(const Registry& registry, Rank
                       std::back_inserter(plan.warnings));
     std::ranges::copy(warnings_of_unused_mounts(job, context.cluster().size()),
                       std::back_inserter(plan.warnings));
+    std::ranges::copy(warnings_of_mistyped_list(job), std::back_inserter(plan.warnings));
     for (const auto& warning : plan.warnings) context.events().say(warning, Note::Kind::kWarning);
     if (job.division) check_rules(registry, context, *job.division);
   });

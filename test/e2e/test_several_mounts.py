@@ -323,4 +323,11 @@ def test_two_slowfs_mounts_serve_each_sample_once_between_them(privileged, tmp_p
 
 def test_a_list_that_is_typed_wrongly_gets_its_syntax():
     feedbench("run", *tiny(data_folder="a,b"), status=2).says("listed as [/a,/b]")
-    feedbench("run", *tiny(), "-p", "dataset.data_folder=[a,", "b]", status=2).says("no blanks inside a list")
+    for rest in (["b]"], ["b,", "c]"]):
+        feedbench("run", *tiny(), "-p", "dataset.data_folder=[a,", *rest, status=2).says("no blanks inside a list")
+
+
+def test_mounts_without_brackets_are_one_folder_with_a_warning():
+    folder = f"{Path.cwd()}/a,/b"
+    for command in ("datagen", "run"):
+        feedbench(command, *tiny(data_folder=folder)).says(f"warning: {folder} is taken as one folder")

@@ -40,6 +40,8 @@ std::vector<Mount> mounts_used_by(const Joined& world, size_t host);
 std::string describe_dealing(const Job& job, uint64_t ranks);
 /// A warning if so many ranks leave a mount unused.
 Strings warnings_of_unused_mounts(const Job& job, uint64_t ranks);
+/// A warning if the one data folder reads like a list without its brackets, as /mnt/a,/mnt/b does.
+Strings warnings_of_mistyped_list(const Job& job);
 /// A warning if a host has two of the folders on one file system, so that listing both gains nothing.
 Strings warnings_of_repeated_mounts(const Joined& world);
 
