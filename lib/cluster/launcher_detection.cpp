@@ -117,9 +117,10 @@ Error launcher_mismatch(const Launched& launched) {
   const MpiBuild build = mpi_build();
   const std::string started =
       launched.size > 0 ? fmt::format("started {} processes", launched.size) : "started this process";
-  const std::string cause = fmt::format(
-      "{} {}, but feedbench is built with {} and cannot join them: each would run alone as rank 0 of 1",
-      launched.launcher, started, build.name);
+  const bool is_too_old = launched.family == LauncherFamily::kOpenMpi && !launched.reachable;
+  const char* outcome = is_too_old ? "the job could hang" : "each would run alone as rank 0 of 1";
+  const std::string cause = fmt::format("{} {}, but feedbench is built with {} and cannot join them: {}",
+                                        launched.launcher, started, build.name, outcome);
 
   const LauncherFamily own_family = build.open_mpi ? LauncherFamily::kOpenMpi : LauncherFamily::kHydra;
   if (launched.family == own_family && build.own_folder.empty()) {

@@ -88,6 +88,15 @@ void check_mpi_folder_crosses_ssh() {
       "unpack feedbench where the path has no blanks, quotes or other signs that a shell reads");
 }
 
+/// Open MPI 4's launcher describes several hosts wrongly to Open MPI 5, whose ranks would then refuse it.
+void check_launcher_serves_hosts(const Launcher& launcher, const Hosts& hosts) {
+  const MpiBuild build = mpi_build();
+  if (!build.has_prrte || launcher.has_prrte() || are_all_local(hosts)) return;
+  throw usage_error(fmt::format("{} belongs to Open MPI 4, and cannot start a job of {} on other hosts",
+                                launcher.program, build.name),
+                    "leave out --mpi-bin, and " + build.launcher + " is used");
+}
+
 }  // namespace
 
 Hosts find_hosts(const Strings& names, const std::string& hostfile) {
@@ -112,6 +121,7 @@ Command rank_command(const Launcher& launcher, const Hosts& hosts) {
 
 Outcome launch_job(const Registry& registry, const Job& job, const Settings& settings,
                    const WriterOptions& results, const Hosts& hosts, Launcher launcher) {
+  check_launcher_serves_hosts(launcher, hosts);
   check_local_limits(launcher, hosts);
   // Inside an allocation the launcher starts ranks through Slurm, and ssh may well be closed.
   const bool uses_ssh = !in_slurm_allocation() && !are_all_local(hosts);

@@ -129,6 +129,12 @@ def test_under_debians_launchers_across_hosts_it_refuses_with_a_way_out_that_wor
     assert run(*simulated(), **how)["num_hosts"] == 3
 
 
+def test_debians_open_mpi_launcher_is_refused_as_its_launcher_for_other_hosts(portable):
+    flags = [*simulated(), "--hosts", "h1,h2", "--mpi-bin", "mpiexec.openmpi", "-r", "out"]
+    feedbench("run", *flags, status=2, **portable).says("belongs to Open MPI 4", "leave out --mpi-bin")
+    assert not Path("out").exists()
+
+
 @pytest.mark.parametrize("words", ["srun --mpi=pmix -N 2 -n 2", "salloc -N 2 -n 2"])
 def test_it_runs_under_slurm(portable, slurm, words):
     assert placement(run(*simulated(), **portable | {"via": [*slurm(), *words.split()]})) == {"h1": 1, "h2": 1}

@@ -42,8 +42,8 @@ struct Launched {
 /// srun has started. It does not start MPI.
 std::optional<Launched> launched_by();
 
-/// The usage error for processes that this program's MPI cannot join into one job, so that each would run
-/// alone. Its fix names a launcher that works.
+/// The usage error for processes that this program's MPI cannot join into one job. Its fix names a
+/// launcher that works.
 Error launcher_mismatch(const Launched& launched);
 
 /// A Cluster whose ranks are MPI processes.
