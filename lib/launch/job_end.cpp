@@ -102,10 +102,10 @@ std::optional<Error> explain_end(const EndEvidence& evidence) {
   const std::optional<LauncherReport> report = read_launcher_report(evidence.launcher_output);
   // A launcher also has this status when it passes on that of a killed rank, but then it prints a report.
   if (evidence.launcher_status == kExitSignal + SIGKILL && !report) return explain_killed_launcher(evidence);
-  // The launcher may hang once MPI has failed, and then the first failure is only that the ranks have not
-  // met.
-  if (evidence.first_failure && has_mpi_failed_at_start(evidence))
-    return with_shortage_advice(*evidence.first_failure);
+  // The launcher may hang once MPI has failed, and then the start timeout is not the cause.
+  const bool has_stalled = evidence.first_failure && evidence.first_failure->code == ErrorCode::kStalled;
+  if (has_stalled && has_mpi_failed_at_start(evidence))
+    return with_shortage_advice(mpi_start_error(evidence));
   if (evidence.first_failure) return with_stack_trace(*evidence.first_failure, evidence.launcher_output);
   if (has_mpi_failed_at_start(evidence) && !evidence.first_killed_rank)
     return with_shortage_advice(mpi_start_error(evidence));

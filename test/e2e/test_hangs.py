@@ -349,9 +349,10 @@ def test_a_launcher_that_is_stopped_before_it_has_begun_is_named_and_ended():
     assert_nothing_left()
 
 
-def test_a_limit_is_named_though_the_launcher_hangs_after_mpi_has_failed():
+def test_limits_and_settings_are_named_though_the_launcher_hangs_after_mpi_has_failed():
     """A script stands in for Open MPI 4's launcher, which does that now and then."""
     Path("launcher").write_text('#!/bin/sh\n[ "$1" = --version ] && exit\necho MPI_ERRORS_ARE_FATAL; exec sleep 300\n')
     Path("launcher").chmod(0o755)
     flags = [*simulated(), "--mpi-bin", "./launcher", "--start-timeout", 1]
-    feedbench("run", *flags, via=["prlimit", "--fsize=1000000"], status=1).says("not all met", "ulimit -f")
+    done = feedbench("run", *flags, via=["prlimit", "--fsize=1000000"], status=1)
+    done.says("MPI could not connect the ranks", "ulimit -f", "mca-params.conf")
