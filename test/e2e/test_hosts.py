@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    ANY_AU,
     FEEDBENCH,
     MPI_DAEMON,
     MPICH_FEEDBENCH,
@@ -302,7 +303,7 @@ def test_a_missing_mount_is_a_warning_though_the_disk_below_has_the_same_type(he
 
 
 def test_a_search_on_several_hosts_says_that_it_went_in_steps(head):
-    flags = simulated(num_files_train=64, read_threads=1, computation_time=0.001, epochs=1)
+    flags = simulated(num_files_train=64, read_threads=1, computation_time=0.001, au=ANY_AU)
     flags += ["--hosts", "h1,h2", "-n", 2, "--probe-time", 0.01, "-r", "out"]
     feedbench("find-max", *flags, **head).says("AU, in steps of 2")
     feedbench("reportgen", "-r", "out")
