@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <set>
 
 #include "base/ownership.hpp"
@@ -123,6 +124,21 @@ void remove_mpi_files_of(pid_t process, pid_t launcher) {
   MpiFiles files;
   files.add_mapped_by(process, launcher);
   files.remove();
+}
+
+void signal_child(pid_t child, int signal) { kill(child, signal); }
+
+std::vector<pid_t> family_of(pid_t process) {
+  std::vector<pid_t> family{process};
+  for (size_t next = 0; next < family.size(); ++next) {
+    for (const pid_t child : children_of(family[next])) family.push_back(child);
+  }
+  return family;
+}
+
+std::string program_of(pid_t process) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", process), ignored);
 }
 
 bool is_stopped(pid_t process) {

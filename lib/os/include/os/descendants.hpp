@@ -21,6 +21,14 @@ void kill_orphans_of(const Process& ancestor);
 /// running.
 void remove_mpi_files_of(pid_t process, pid_t launcher);
 
+/// Sends a signal to a child of this process that has not been waited for, so that its id is still its own.
+void signal_child(pid_t child, int signal);
+
+/// A process and all that are below it now.
+std::vector<pid_t> family_of(pid_t process);
+/// The path of the program that a process runs. Empty if it has ended, or this user may not look at it.
+std::string program_of(pid_t process);
+
 /// Whether a signal such as SIGSTOP has suspended the process. False if there is no such process.
 bool is_stopped(pid_t process);
 /// The id of the child, or of one of its descendants, that a signal has suspended. Nothing if none is
