@@ -9,10 +9,13 @@ file(GLOB sources CONFIGURE_DEPENDS feedbench/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(feedbench_commands STATIC ${sources})
 target_include_directories(feedbench_commands PUBLIC feedbench)
-target_link_libraries(feedbench_commands PUBLIC feedbench_apps feedbench_bundle)
+target_link_libraries(feedbench_commands PUBLIC feedbench_apps feedbench_bundle feedbench_trace)
 
 add_executable(feedbench feedbench/main.cpp)
 target_link_libraries(feedbench PRIVATE feedbench_commands feedbench_builtin)
+
+add_subdirectory(preload)
+add_dependencies(feedbench feedbench_preload python_hook)
 
 add_executable(dlio_benchmark dlio_benchmark/main.cpp dlio_benchmark/driver.cpp)
 target_link_libraries(dlio_benchmark PRIVATE feedbench_apps feedbench_builtin)

@@ -15,6 +15,8 @@ add_custom_command(OUTPUT ${man_page} ${completion} DEPENDS feedbench
 add_custom_target(manual ALL DEPENDS ${man_page} ${completion})
 
 install(TARGETS feedbench dlio_benchmark RUNTIME_DEPENDENCY_SET libraries)
+install(TARGETS feedbench_preload LIBRARY DESTINATION lib/feedbench)
+install(FILES ${PROJECT_BINARY_DIR}/lib/feedbench/python-hook.zip DESTINATION lib/feedbench)
 install(FILES ${man_page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${completion} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME feedbench)
 install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})

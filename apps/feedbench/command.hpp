@@ -16,6 +16,8 @@ struct Subcommand {
   /// Does the work, once `parser` has parsed. Returns the exit status, or throws an Error. It owns the
   /// options that the command's flags write to, so it must outlive the parsing.
   std::function<int()> run;
+  /// For a command that runs another: gets the words after "--" as they were typed. CLI11 would split some.
+  std::vector<std::string>* wrapped_command = nullptr;
 };
 
 /// Adds a command to the program's parser, and returns the command's own parser. `example` is what follows

@@ -23,8 +23,8 @@ std::vector<Subcommand> add_commands(CLI::App& program, const Registry& registry
   std::vector<Subcommand> commands;
   for (const auto add : {add_workloads_command, add_datasize_command, add_datagen_command, add_run_command,
                          add_find_max_command, add_checkpoint_command, add_verify_command,
-                         add_describe_command, add_configview_command, add_doctor_command,
-                         add_reportgen_command, add_compare_command, add_bundle_command})
+                         add_describe_command, add_record_command, add_configview_command,
+                         add_doctor_command, add_reportgen_command, add_compare_command, add_bundle_command})
     commands.push_back(add(program, registry));
   return commands;
 }
@@ -76,6 +76,18 @@ Strings with_folder_first(Strings words, const CLI::App& program, const KeyTable
   return words;
 }
 
+/// Gives a command that runs another the words after "--", and returns those that are feedbench's own.
+Strings without_wrapped_command(const Strings& words, const std::vector<Subcommand>& commands) {
+  const auto separator = std::ranges::find(words, "--");
+  if (separator == words.end()) return words;
+  for (const Subcommand& command : commands) {
+    if (command.wrapped_command == nullptr || command.parser->get_name() != words[0]) continue;
+    command.wrapped_command->assign(separator + 1, words.end());
+    return {words.begin(), separator};
+  }
+  return words;
+}
+
 int run_command_line(const Registry& registry, const Strings& words) {
   CLI::App program(kPurpose, "feedbench");
   program.set_version_flag("--version",
@@ -92,7 +104,8 @@ int run_command_line(const Registry& registry, const Strings& words) {
     return 0;
   }
   try {
-    const Strings ordered = with_folder_first(words, program, registry.keys());
+    const Strings ordered =
+        with_folder_first(without_wrapped_command(words, commands), program, registry.keys());
     // CLI11 takes the words from the back.
     program.parse(Strings(ordered.rbegin(), ordered.rend()));
   } catch (const CLI::Success& help_or_version) {

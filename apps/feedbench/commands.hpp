@@ -24,6 +24,8 @@ Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry);
 Subcommand add_verify_command(CLI::App& program, const Registry& registry);
 /// Adds `describe`, which drafts a workload for a user's own files.
 Subcommand add_describe_command(CLI::App& program, const Registry& registry);
+/// Adds `record`, which runs a user's job and writes a trace of it. It does not return once the job has run.
+Subcommand add_record_command(CLI::App& program, const Registry& registry);
 /// Adds `configview`, which prints a workload with its overrides, or all keys.
 Subcommand add_configview_command(CLI::App& program, const Registry& registry);
 /// Adds `doctor`, which makes a job's checks without running it.
