@@ -21,57 +21,27 @@ const std::map<std::string, ReadSizes>& read_presets() {
   return presets;
 }
 
-/// The sizes in a text that is one size, or a list of them.
-std::vector<uint64_t> parse_requests(std::string_view typed) {
-  if (!typed.empty() && std::isalpha(static_cast<unsigned char>(typed.front())) != 0)
+constexpr const char* kBufferedWord = "buffered";
+constexpr const char* kRestWord = "rest";
+
+uint64_t request_in(const std::string& word) {
+  if (lower(word) == kRestWord) return kRestOfRange;
+  if (!word.empty() && std::isalpha(static_cast<unsigned char>(word.front())) != 0)
     throw usage_error("is no known pattern",
                       "give auto, pil, tarfile, one size, or a list such as [4KiB,64KiB]");
-  std::vector<uint64_t> requests;
-  sizes(requests).store(typed.starts_with('[') ? std::string(typed) : "[" + std::string(typed) + "]");
-  const auto is_out_of_range = [](uint64_t bytes) { return bytes == 0 || bytes > kGiB; };
-  if (std::ranges::any_of(requests, is_out_of_range))
+  std::vector<uint64_t> request;
+  sizes(request).store("[" + word + "]");
+  if (request.size() != 1 || request[0] == 0 || request[0] > kRestOfRange)
     throw usage_error("has a size that is out of range", "give sizes from 1 byte to 1GiB");
-  return requests;
+  return request[0];
 }
 
-/// Gives the size of each read that the kernel sees.
-class ReadSequence {
- public:
-  ReadSequence(const ReadSizes& sizes, uint64_t block_size) : sizes_(sizes), block_size_(block_size) {}
-
-  uint64_t next() {
-    if (!sizes_.buffered) return next_request();
-    // Python serves a request from its buffer as far as it can, and reads the whole blocks of the rest
-    // directly. For a last part of a block it fills the buffer.
-    while (missing_ == 0) {
-      const uint64_t request = next_request();
-      const uint64_t served = std::min(request, in_buffer_);
-      in_buffer_ -= served;
-      missing_ = request - served;
-    }
-    const uint64_t whole_blocks = missing_ / block_size_ * block_size_;
-    if (whole_blocks > 0) {
-      missing_ -= whole_blocks;
-      return whole_blocks;
-    }
-    in_buffer_ = block_size_ - missing_;
-    missing_ = 0;
-    return block_size_;
-  }
-
- private:
-  uint64_t next_request() {
-    const uint64_t request = sizes_.requests[turn_];
-    if (turn_ + 1 < sizes_.requests.size()) ++turn_;
-    return request;
-  }
-
-  const ReadSizes& sizes_;
-  uint64_t block_size_;
-  size_t turn_ = 0;
-  uint64_t in_buffer_ = 0;  ///< Bytes that have been read, and not yet asked for.
-  uint64_t missing_ = 0;    ///< Bytes of the current request that are still to be read.
-};
+/// The words of a text that is one word, or a list of them.
+Strings words_in_sizes(std::string_view typed) {
+  Strings all;
+  words(all).store(typed);
+  return all;
+}
 
 class SizedInput final : public ForwardingInput {
  public:
@@ -104,19 +74,65 @@ class SizedInput final : public ForwardingInput {
 
 }  // namespace
 
+ReadSizes read_sizes_in(const Strings& words) {
+  constexpr size_t kMostSizes = 100;
+  if (words.size() == 1 && read_presets().contains(lower(words[0])))
+    return read_presets().at(lower(words[0]));
+  if (words.size() > kMostSizes) throw usage_error("has more than 100 sizes", "the last one repeats");
+  ReadSizes sizes{.buffered = words.size() > 1 && lower(words[0]) == kBufferedWord};
+  for (const std::string& word : std::span(words).subspan(sizes.buffered ? 1 : 0))
+    sizes.requests.push_back(request_in(word));
+  return sizes;
+}
+
+Strings words_of(const ReadSizes& sizes) {
+  for (const auto& [name, preset] : read_presets()) {
+    if (sizes == preset) return {name};
+  }
+  Strings words;
+  if (sizes.buffered) words.emplace_back(kBufferedWord);
+  for (const uint64_t bytes : sizes.requests)
+    words.push_back(bytes == kRestOfRange ? kRestWord : std::to_string(bytes));
+  return words;
+}
+
 ValueType read_sizes(ReadSizes& field) {
   const auto spell = [](std::string_view typed) {
-    if (read_presets().contains(lower(typed))) return CanonicalValue{.text = lower(typed)};
-    CanonicalValue list{.type = CanonicalValue::Type::kList};
-    for (const uint64_t bytes : parse_requests(typed)) list.items.push_back(std::to_string(bytes));
-    list.text = "[" + join(list.items, ", ") + "]";
-    return list;
+    const Strings words = words_of(read_sizes_in(words_in_sizes(typed)));
+    if (read_presets().contains(words[0])) return CanonicalValue{.text = words[0]};
+    return CanonicalValue{
+        .type = CanonicalValue::Type::kList, .text = "[" + join(words, ", ") + "]", .items = words};
   };
-  const auto store = [&field](std::string_view typed) {
-    const auto preset = read_presets().find(lower(typed));
-    field = preset != read_presets().end() ? preset->second : ReadSizes{.requests = parse_requests(typed)};
-  };
+  const auto store = [&field](std::string_view typed) { field = read_sizes_in(words_in_sizes(typed)); };
   return {.spell = spell, .store = store};
+}
+
+uint64_t ReadSequence::next() {
+  if (!sizes_.buffered) return next_request();
+  // Python serves a request from its buffer as far as it can, and reads the whole blocks of the rest
+  // directly. For a last part of a block it fills the buffer.
+  while (missing_ == 0) {
+    const uint64_t request = next_request();
+    // A request that repeats is served many times at once, since it may be a byte of a block of megabytes.
+    if (turn_ + 1 == sizes_.requests.size() && request == sizes_.requests.back()) in_buffer_ %= request;
+    const uint64_t served = std::min(request, in_buffer_);
+    in_buffer_ -= served;
+    missing_ = request - served;
+  }
+  const uint64_t whole_blocks = missing_ / block_size_ * block_size_;
+  if (whole_blocks > 0) {
+    missing_ -= whole_blocks;
+    return whole_blocks;
+  }
+  in_buffer_ = block_size_ - missing_;
+  missing_ = 0;
+  return block_size_;
+}
+
+uint64_t ReadSequence::next_request() {
+  const uint64_t request = sizes_.requests[turn_];
+  if (turn_ + 1 < sizes_.requests.size()) ++turn_;
+  return request;
 }
 
 std::unique_ptr<Input> with_read_sizes(std::unique_ptr<Input> input, const ReadSizes& sizes) {
