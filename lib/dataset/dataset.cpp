@@ -31,6 +31,7 @@ struct DatasetSettings {
   Dataset dataset;
   /// Whether the record length and its deviation are those of a lognormal distribution.
   bool is_lognormal = false;
+  bool is_even = false;  ///< As `SizeDistribution::is_even`, for each distribution that has a table.
 
   // clang-format off
   Keys keys() {
@@ -60,6 +61,7 @@ struct DatasetSettings {
       {"dataset.record_length_distribution", "normal", "normal gives each file one size of samples, as DLIO does; lognormal gives each sample its own, where the format allows",
        choice_of_enum(is_lognormal, {{"normal", false}, {"lognormal", true}})},
       {"dataset.record_length_quantiles", "[]", "In place of those three, [a table](generating.md#sizes-from-a-distribution) such as [0:2KiB, 50:100KiB, 100:4MiB]", quantiles(kind.sample_sizes.table, kLargestRecord, Unit::kBytes)},
+      {"dataset.even_quantiles", "false", "Spread the files evenly over a table of quantiles, and not at random, so that even a few of them have its mean", flag(is_even)},
       {"dataset.record_dims", "[]", "A sample's array shape, such as [3, 224, 224]; the array's size then replaces the record length", shape(encoding.dims)},
       {"dataset.record_element_type", "uint8", "With record_dims: the NumPy type of the array's elements", choice(encoding.element_type, element_type_names())},
       {"dataset.compression", "none", "How the files are compressed, where the format allows it: {}", table_entry(encoding.compression)},
@@ -205,6 +207,8 @@ void add_ineffective_keys(Dataset& dataset, bool has_record_dims) {
       if (key.effect == Key::Effect::kHonoured && !has(own_keys, key.name)) ineffective.push_back(key.name);
     }
   }
+  if (!kind.sample_sizes.is_even && !kind.file_samples.is_even)
+    ineffective.emplace_back("dataset.even_quantiles");
   if (!has_level(kind.encoding)) ineffective.emplace_back("dataset.compression_level");
   if (!dataset.has_files()) ineffective.emplace_back("dataset.file_list");
   if (!dataset.has_files() || !dataset.file_list.empty()) ineffective.emplace_back("dataset.file_pattern");
@@ -229,6 +233,8 @@ Dataset Dataset::of(const Values& values, const Formats& formats) {
   check_against_format(dataset);
   apply_record_dims(kind);
   apply_distributions(kind, settings.is_lognormal);
+  for (SizeDistribution* drawn : {&kind.sample_sizes, &kind.file_samples})
+    drawn->is_even = settings.is_even && !drawn->table.empty();
   normalize(dataset.spec);
   apply_format_choices(dataset, values);
   check_total_size(dataset.spec);

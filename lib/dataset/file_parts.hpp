@@ -11,11 +11,12 @@ namespace feedbench {
 /// index.
 struct FilePart {
   std::string path;
-  FileImage (*encode)(const FileContent&);  ///< Produces this part's bytes.
+  std::function<FileImage(const FileContent&)> encode;  ///< Produces this part's bytes.
 };
 
 /// The parts of file `index` of a generated set: the data file first, then its companions. It does not touch
 /// storage. Throws when `formats` lacks the set's format.
-std::vector<FilePart> parts_of(const Formats& formats, const FileSet& files, uint64_t index);
+std::vector<FilePart> parts_of(const Formats& formats, const Encoding& encoding, const FileSet& files,
+                               uint64_t index);
 
 }  // namespace feedbench

@@ -34,7 +34,7 @@ bool ForeignFileCheck::belongs_to(const DatasetSpec& spec, Split split, const st
   if (!name || name->count != spec.files[split]) return false;
   const Formats& formats = *dataset_.formats;
   const FileSet files = spec.file_set(formats, dataset_.folder, split);
-  const std::vector<FilePart> parts = parts_of(formats, files, name->index);
+  const std::vector<FilePart> parts = parts_of(formats, spec.kind.encoding, files, name->index);
   return std::ranges::find(parts, path, &FilePart::path) != parts.end();
 }
 

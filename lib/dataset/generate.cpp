@@ -82,9 +82,10 @@ class DataFolder {
     collectively(cluster_, [&] {
       for (const Split split : kSplits) {
         if (files_stay_the_same(old, next, split)) {
-          rename_own_files(file_set(old, split), file_set(next, split), first_own_index(next, split));
+          rename_own_files(old.kind.encoding, file_set(old, split), file_set(next, split),
+                           first_own_index(next, split));
         } else {
-          remove_own_files(file_set(old, split), first_own_index(next, split));
+          remove_own_files(old.kind.encoding, file_set(old, split), first_own_index(next, split));
         }
       }
     });
@@ -94,7 +95,8 @@ class DataFolder {
   /// again.
   void remove_files(const DatasetSpec& old, const DatasetSpec& next) const {
     collectively(cluster_, [&] {
-      for (const Split split : kSplits) remove_own_files(file_set(old, split), first_own_index(next, split));
+      for (const Split split : kSplits)
+        remove_own_files(old.kind.encoding, file_set(old, split), first_own_index(next, split));
     });
   }
 
@@ -173,7 +175,7 @@ class DataFolder {
   }
 
   [[nodiscard]] std::vector<FilePart> parts(const DatasetSpec& spec, const DatasetFile& file) const {
-    return parts_of(formats_, file_set(spec, file.split), file.index);
+    return parts_of(formats_, spec.kind.encoding, file_set(spec, file.split), file.index);
   }
 
   /// The first of a split's files that `for_each_file` gives to this rank. The rank that writes a file is
@@ -207,11 +209,12 @@ class DataFolder {
   }
 
   /// Renames this rank's share of the files. An earlier attempt may have renamed some of them already.
-  void rename_own_files(const FileSet& from, const FileSet& to, uint64_t first_index) const {
+  void rename_own_files(const Encoding& encoding, const FileSet& from, const FileSet& to,
+                        uint64_t first_index) const {
     if (from == to) return;
     for (uint64_t index = first_index; index < from.count; index += cluster_.size()) {
-      const std::vector<FilePart> old_parts = parts_of(formats_, from, index);
-      const std::vector<FilePart> new_parts = parts_of(formats_, to, index);
+      const std::vector<FilePart> old_parts = parts_of(formats_, encoding, from, index);
+      const std::vector<FilePart> new_parts = parts_of(formats_, encoding, to, index);
       for (size_t part = 0; part < old_parts.size(); ++part) {
         const bool exists = storage_.size(old_parts[part].path).has_value();
         if (exists) rename_or_remove(old_parts[part].path, new_parts[part].path);
@@ -221,9 +224,10 @@ class DataFolder {
 
   /// Removes this rank's share of the files. Each removal is checked, since a file that stayed could have the
   /// name and size of a new file, and be kept in its place.
-  void remove_own_files(const FileSet& files, uint64_t first_index) const {
+  void remove_own_files(const Encoding& encoding, const FileSet& files, uint64_t first_index) const {
     for (uint64_t index = first_index; index < files.count; index += cluster_.size()) {
-      for (const FilePart& part : parts_of(formats_, files, index)) remove_and_check(storage_, part.path);
+      for (const FilePart& part : parts_of(formats_, encoding, files, index))
+        remove_and_check(storage_, part.path);
     }
   }
 

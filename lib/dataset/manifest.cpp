@@ -58,7 +58,9 @@ Json common_members(const DatasetSpec& spec) {
 
 Json distribution_to_json(const SizeDistribution& distribution) {
   if (distribution.table.empty()) return {{"mean", distribution.mean}, {"stdev", distribution.stdev}};
-  return {{"quantiles", text_of_quantiles(distribution.table)}};
+  Json json{{"quantiles", text_of_quantiles(distribution.table)}};
+  if (distribution.is_even) json["even"] = true;
+  return json;
 }
 
 /// The members that format version 2 adds. Each is an object, and is stored only where it is set.
@@ -72,7 +74,7 @@ Json later_members(const DatasetKind& kind) {
 
 bool needs_later_version(const DatasetSpec& spec) {
   const DatasetKind& kind = spec.kind;
-  const bool is_later_format = has({"webdataset", "parquet", "tokens"}, kind.format) ||
+  const bool is_later_format = has({"webdataset", "parquet", "tokens", "pattern"}, kind.format) ||
                                (kind.format == "tfrecord" && kind.encoding.compressed());
   return is_later_format || !later_members(kind).empty();
 }
@@ -131,6 +133,7 @@ SizeDistribution distribution_in(const Json& json, const char* key) {
   if (stored.contains("quantiles")) {
     quantiles(distribution.table, kLargestStoredRecord, Unit::kNone)
         .store(stored.at("quantiles").get<std::string>());
+    distribution.is_even = stored.value("even", false);
   } else {
     distribution = {.mean = stored.at("mean"), .stdev = stored.at("stdev")};
   }

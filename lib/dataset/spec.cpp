@@ -42,8 +42,10 @@ Shape shape_of_about(uint64_t bytes) {
 constexpr uint64_t kShapeLabel = 1;
 constexpr uint64_t kCountLabel = 2;
 
-uint64_t seed_of_file(uint64_t label, Split split, uint64_t index) {
-  return derive_seed(derive_seed(label, split), index);
+uint64_t draw_for_file(const SizeDistribution& distribution, uint64_t label, Split split, uint64_t index,
+                       uint64_t most) {
+  if (distribution.is_even) return distribution.draw_evenly(index, most);
+  return distribution.draw(derive_seed(derive_seed(label, split), index), most);
 }
 
 /// How many files to look at for what holds of all, where a look at each takes time for each of its samples.
@@ -64,7 +66,7 @@ double stored_size(const Format& format, const FileContent& content) {
   if (payload > kLargestExactPayload) return payload;
   double size = format.estimate_size == nullptr ? static_cast<double>(format.encode(content).size)
                                                 : format.estimate_size(content);
-  for (const Companion& companion : format.companions)
+  for (const Companion& companion : companions_of(format, content.encoding))
     size += static_cast<double>(companion.encode(content).size);
   return size;
 }
@@ -78,7 +80,8 @@ Strings DatasetKind::distribution_keys() const {
                       is_lognormal ? sample_sizes.stdev : record_length_stdev),
           "dataset.record_length_quantiles=" + text_of_quantiles(sample_sizes.table),
           fmt::format("dataset.num_samples_per_file_stdev={}", file_samples.stdev),
-          "dataset.num_samples_per_file_quantiles=" + text_of_quantiles(file_samples.table)};
+          "dataset.num_samples_per_file_quantiles=" + text_of_quantiles(file_samples.table),
+          fmt::format("dataset.even_quantiles={}", sample_sizes.is_even || file_samples.is_even)};
 }
 
 Shape nominal_shape(const DatasetKind& kind) { return shape_for(kind, 0, 0); }
@@ -96,7 +99,7 @@ FileSet DatasetSpec::file_set(const Formats& formats, const std::string& data_fo
 
 uint64_t DatasetSpec::samples_in(Split split, uint64_t index) const {
   if (!kind.file_samples.is_set()) return kind.samples_per_file;
-  return kind.file_samples.draw(seed_of_file(kCountLabel, split, index), kMostDrawnSamples);
+  return draw_for_file(kind.file_samples, kCountLabel, split, index, kMostDrawnSamples);
 }
 
 SampleCounts DatasetSpec::counts(Split split) const {
@@ -113,7 +116,7 @@ FileContent DatasetSpec::content(Split split, uint64_t index, Shape shape) const
       fmt::format("feedbench/1/{}/{}/{:.3f}/{:.3f}/{}/{}", kind.format, kind.samples_per_file,
                   kind.record_length, kind.record_length_stdev, split_name(split), index);
   if (kind.sample_sizes.is_set())
-    shape = shape_of_about(kind.sample_sizes.draw(seed_of_file(kShapeLabel, split, index), kLargestSample));
+    shape = shape_of_about(draw_for_file(kind.sample_sizes, kShapeLabel, split, index, kLargestSample));
   return {.rows = shape.rows,
           .columns = shape.columns,
           .samples = samples_in(split, index),
@@ -202,7 +205,7 @@ std::optional<FileImage> simulated_file(const Formats& formats, const DatasetSpe
   const double rows_draw = normal(random);
   const double columns_draw = normal(random);
   const FileContent content = spec.content(split, name->index, shape_for(spec.kind, rows_draw, columns_draw));
-  for (const Companion& companion : format.companions) {
+  for (const Companion& companion : companions_of(format, content.encoding)) {
     if (path.ends_with(companion.suffix)) return companion.encode(content);
   }
   return format.encode(content);

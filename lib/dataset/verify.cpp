@@ -154,7 +154,7 @@ class FileChecker {
     try {
       if (found_.every_byte) {
         const FileContent content = found_.spec.content(file.split, file.index, file.shape);
-        for (const FilePart& part : parts_of(formats_, files, file.index))
+        for (const FilePart& part : parts_of(formats_, content.encoding, files, file.index))
           sound_bytes_ += compare_bytes(storage_, part.path, part.encode(content));
       } else {
         const Format& format = find_stored_format(formats_, files.format);

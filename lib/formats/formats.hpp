@@ -34,6 +34,8 @@ Format webdataset_format();
 Format parquet_format();
 /// Arrays of tokens, bare or with Megatron's index, in which a window of tokens is a sample.
 Format tokens_format();
+/// Files without a layout, which are read as a list of calls says.
+Format pattern_format();
 /// Any file of the user's, read whole as one sample.
 Format raw_format();
 

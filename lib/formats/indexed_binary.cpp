@@ -193,8 +193,8 @@ Format indexed_binary_format(std::string name) {
   return {
       .name = std::move(name),
       .cost = Format::Cost::kRanges,
-      .companions = {{.suffix = kOffsetsSuffix, .encode = encode_offsets},
-                     {.suffix = kSizesSuffix, .encode = encode_sizes}},
+      .companions = {{.suffix = std::string(kOffsetsSuffix), .encode = encode_offsets},
+                     {.suffix = std::string(kSizesSuffix), .encode = encode_sizes}},
       .encode =
           [](const FileContent& content) { return plain_image(content, samples_end_to_end(content).end()); },
       .read = read_indexed,

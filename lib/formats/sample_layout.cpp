@@ -9,7 +9,7 @@ namespace feedbench {
 SampleLayout::SampleLayout(const FileContent& content, const std::function<uint64_t(uint64_t)>& stored_bytes)
     : samples_(content.samples),
       sizes_(content.sample_sizes),
-      seed_(seed_of_text(content.payload_name)),
+      seed_(content.seed_of_sizes()),
       equal_sample_bytes_(content.sample_bytes()),
       equal_stored_bytes_(stored_bytes(equal_sample_bytes_)),
       all_sample_bytes_(sizes_.is_set() ? 0 : samples_ * equal_sample_bytes_) {
@@ -23,7 +23,7 @@ SampleLayout::SampleLayout(const FileContent& content, const std::function<uint6
 }
 
 uint64_t SampleLayout::sample_bytes(uint64_t sample) const {
-  return sizes_.is_set() ? sizes_.draw(derive_seed(seed_, sample), kLargestSample) : equal_sample_bytes_;
+  return sizes_.is_set() ? draw_sample_size(sizes_, seed_, sample) : equal_sample_bytes_;
 }
 
 uint64_t SampleLayout::offset_of(uint64_t sample) const {

@@ -93,4 +93,12 @@ uint64_t SizeDistribution::draw(uint64_t seed, uint64_t most) const {
   return static_cast<uint64_t>(std::clamp(std::round(value), 1.0, static_cast<double>(most)));
 }
 
+uint64_t SizeDistribution::draw_evenly(uint64_t index, uint64_t most) const {
+  // From the middle, steps of the golden ratio around a circle always land in one of its widest gaps.
+  constexpr uint64_t kGoldenStep = 0x9e3779b97f4a7c15U;
+  constexpr uint64_t kMiddle = uint64_t{1} << 63U;
+  const double value = value_at(table, kAllPercent * unit_fraction(kMiddle + (index * kGoldenStep)));
+  return static_cast<uint64_t>(std::clamp(std::round(value), 1.0, static_cast<double>(most)));
+}
+
 }  // namespace feedbench

@@ -22,6 +22,7 @@ Formats builtin_formats() {
           webdataset_format(),
           parquet_format(),
           tokens_format(),
+          pattern_format(),
           {.name = "synthetic", .source = Format::Source::kNone},
           raw_format()};
 }

@@ -123,13 +123,13 @@ FileImage encode_token_index(const FileContent& content) {
   });
 }
 
-constexpr Companion kTokenIndex{.suffix = ".idx", .encode = encode_token_index, .replaces_ending = true};
+Companion token_index() { return {.suffix = ".idx", .encode = encode_token_index, .replaces_ending = true}; }
 
 /// Checks the index beside an array of `size` bytes, and returns the type that it gives. Nothing for a bare
 /// array.
 std::optional<std::string> type_in_index(const ReadRequest& array, uint64_t size) {
   ReadRequest request = array;
-  request.path = kTokenIndex.path_beside(array.path);
+  request.path = token_index().path_beside(array.path);
   if (request.path == array.path || !request.storage->size(request.path)) return std::nullopt;
   const auto index = open_to_count(request);
   const std::string header = read_range(*index, 0, std::min(index->size(), kTokenIndexHeaderSize));
@@ -240,7 +240,7 @@ Format tokens_format() {
               "the files are taken for tokens, of the type uint16 unless an index says otherwise; set "
               "dataset.sequence_length and dataset.token_type to your job's, or describe other data with -p "
               "dataset.format=raw",
-          .companions = {kTokenIndex},
+          .companions = {token_index()},
           .encode = encode_tokens,
           .read = make_reader<WindowReader>,
           .choose = choose_token_options,

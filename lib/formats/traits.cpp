@@ -12,6 +12,10 @@ std::string Companion::path_beside(const std::string& data_path) const {
   return data_path.substr(0, replaces_ending && has_ending ? dot : std::string::npos) + std::string(suffix);
 }
 
+std::vector<Companion> companions_of(const Format& format, const Encoding& encoding) {
+  return format.companions_for == nullptr ? format.companions : format.companions_for(encoding);
+}
+
 bool has_ending(std::string_view name, const Strings& endings) {
   const std::string folded = lower(name);
   return std::ranges::any_of(endings, [&](const std::string& ending) { return folded.ends_with(ending); });

@@ -79,6 +79,7 @@ ExtentReader::ExtentReader(const LoaderSetup& setup, const ReadPattern& pattern,
   const bool keeps_mapping =
       pattern.maps_files && setup.format.cost == Format::Cost::kRanges && request.samples_in_file > 1;
   if ((pattern.keeps_files || keeps_mapping) && kept != nullptr) {
+    request.is_newly_opened = !kept->contains(extent.file);
     input_ = open_or_reuse(setup, request, extent.file, *kept);
   } else {
     input_ = open_for_request(setup, request);

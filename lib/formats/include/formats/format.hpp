@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/random.hpp"
 #include "config/values.hpp"
 #include "formats/encoding.hpp"
 #include "formats/index_cache.hpp"
@@ -37,9 +38,16 @@ struct FileContent {
 
   /// The bytes of one sample before it is encoded.
   [[nodiscard]] uint64_t sample_bytes() const { return rows * columns; }
+  /// Only with `sample_sizes`: the seeds of the samples' draws derive from this one.
+  [[nodiscard]] uint64_t seed_of_sizes() const { return seed_of_text(payload_name); }
   /// The shape of one sample, in elements.
   [[nodiscard]] Dims dims() const { return encoding.dims.empty() ? Dims{rows, columns} : encoding.dims; }
 };
+
+/// The bytes of a file's sample where each has its own. `seed` is the file's `FileContent::seed_of_sizes`.
+inline uint64_t draw_sample_size(const SizeDistribution& sizes, uint64_t seed, uint64_t sample) {
+  return sizes.draw(derive_seed(seed, sample), kLargestSample);
+}
 
 /// Which samples of a file to read, and how.
 struct ReadRequest {
@@ -66,6 +74,7 @@ struct ReadRequest {
   bool uneven = false;
   /// The file is the user's own, and `samples_in_file` has come from `Format::count`.
   bool is_own = false;
+  bool is_newly_opened = true;  ///< False where an earlier reader has used the same Input.
   /// `FormatChoices::read_options`, which must outlive the reader. Null stands for none.
   const FormatOptions* options = nullptr;
   IndexCache* indexes = nullptr;  ///< Where a reader keeps a file's index for the next. May be null.
@@ -139,8 +148,8 @@ struct UnknownFile {
 
 /// A file that belongs to a data file, such as an index.
 struct Companion {
-  std::string_view suffix;                          ///< Its name is the data file's name and this suffix.
-  FileImage (*encode)(const FileContent& content);  ///< Gives its bytes, from the data file's content.
+  std::string suffix;                                   ///< Its name is the data file's name and this suffix.
+  std::function<FileImage(const FileContent&)> encode;  ///< Gives its bytes, from the data file's content.
   bool replaces_ending = false;  ///< The data file's name loses its last dot and what follows.
 
   /// Its path beside the data file.
@@ -197,6 +206,8 @@ struct Format {
   std::string sample_rule;  ///< What makes a sample, where a file with content can lack it: "member named …".
   std::string guess;  ///< For the user: what `describe` must assume of such files, and how to correct it.
   std::vector<Companion> companions;
+  /// In place of `companions`, where they depend on the format's options. May be null.
+  std::vector<Companion> (*companions_for)(const Encoding& encoding) = nullptr;
 
   /// Gives the bytes of a file, on demand and at any offset. The result does not refer to `content`. Throws a
   /// usage error for a shape that the format cannot hold. Null for a format without files.
@@ -262,6 +273,9 @@ const Format& find_format(const Formats& formats, std::string_view name);
 const Format& find_stored_format(const Formats& formats, std::string_view name);
 /// The first entry of `formats` that has this source. Throws a usage error when there is none.
 const Format& format_of_source(const Formats& formats, Format::Source source);
+
+/// The companions of a generated file.
+std::vector<Companion> companions_of(const Format& format, const Encoding& encoding);
 
 /// Whether a name has one of the lower-case `endings`, in any letter case.
 bool has_ending(std::string_view name, const Strings& endings);
