@@ -74,7 +74,7 @@ class IndexedModel final : public LoaderModel {
     return context_.reader.read_threads + context_.reader.prefetch_size;
   }
   [[nodiscard]] Strings ineffective_keys() const override {
-    Strings keys{kCoalesceKey, "reader.shuffle_size"};
+    Strings keys{kCoalesceKey, "reader.shuffle_size", "reader.shuffle_initial"};
     if (!window_applies()) keys.emplace_back(kWindowKey);
     return keys;
   }

@@ -29,12 +29,15 @@ Keys ReaderSettings::keys() {
     {"reader.prefetch_size", "2", "Batches that each rank reads ahead of training; with pytorch, 0 means 2 for each worker", whole(prefetch_size, 0, 1e6)},
     {"reader.transfer_size", "262144", "Bytes in each read of a tfrecord or webdataset file; 0 reads each header and record by itself",
      whole(transfer_size, 0, kGiB, Unit::kBytes)},
-    {"reader.read_sizes", "auto", "[The bytes of each read](own-data.md#how-files-are-read), in any format: one size, a list whose last size repeats, pil or tarfile; auto leaves them to the format",
+    {"reader.read_sizes", "auto", "[The bytes of each read](own-data.md#how-files-are-read), in any format: one size, a list whose last size repeats and which may begin with buffered, pil or tarfile; auto leaves them to the format",
      feedbench::read_sizes(read_sizes)},
     {"reader.file_shuffle", "off", "Shuffles the order of files: off, seed (repeatably, from train.seed) or random (differently in every run)", choice_of_enum(file_shuffle, shuffles)},
     {"reader.sample_shuffle", "off", "Shuffles the order of samples: off, seed (repeatably, from train.seed) or random (differently in every run)", choice_of_enum(sample_shuffle, shuffles)},
     {"reader.shuffle_size", "1024", "Where files are streamed: samples in the shuffle buffer, which fills before the first batch unless sample_shuffle is off",
      whole(shuffle_size, 0, 1e9)},
+    {"reader.shuffle_initial", "0", "pytorch: above 0, only this many fill the shuffle buffer before the first batch, and then two samples are read for each that is used until it is full, as in WebDataset",
+     whole(shuffle_initial, 0, 1e9)},
+    {"reader.handover_time", "0", "Seconds that the training thread takes to receive a batch that is ready, in which the accelerator is idle", number(handover_time, 0, 3600, Unit::kSeconds)},
   } + preprocess_time.keys("reader.preprocess_time", "Time that a reader sleeps for each sample, in place of decoding it");
 }
 // clang-format on

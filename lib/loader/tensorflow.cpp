@@ -257,6 +257,7 @@ class TensorflowModel final : public LoaderModel {
   [[nodiscard]] uint64_t batches_ahead() const override {
     return settings_.computation_threads + context_.reader.prefetch_size;
   }
+  [[nodiscard]] Strings ineffective_keys() const override { return {"reader.shuffle_initial"}; }
   [[nodiscard]] bool streams_files() const override { return true; }
   [[nodiscard]] uint64_t files_a_round() const override { return context_.reader.read_threads; }
 

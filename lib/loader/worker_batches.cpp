@@ -22,6 +22,7 @@ WorkerBatches::WorkerBatches(const LoaderSetup& setup, uint64_t prefetch_factor,
                              std::function<void(size_t)> wake_worker)
     : batch_size_(setup.shard.pass().batch_size),
       shuffle_buffer_(setup.reader.shuffle_buffer()),
+      shuffle_initial_(setup.reader.shuffle_initial > 0 ? setup.reader.shuffle_initial : shuffle_buffer_),
       wake_worker_(std::move(wake_worker)),
       taken_(tasks_by_worker(setup.shard)),
       allowed_(taken_) {
@@ -35,7 +36,9 @@ WorkerBatches::WorkerBatches(const LoaderSetup& setup, uint64_t prefetch_factor,
 }
 
 uint64_t WorkerBatches::samples_for(const Worker& worker, uint64_t tasks) const {
-  return std::min((tasks * batch_size_) + shuffle_buffer_, worker.samples);
+  const uint64_t used = tasks * batch_size_;
+  const uint64_t held_back = std::min(shuffle_initial_ + used, shuffle_buffer_);
+  return std::min(used + held_back, worker.samples);
 }
 
 uint64_t WorkerBatches::samples_wanted(size_t worker) const {

@@ -55,7 +55,8 @@ class WorkerBatches {
   std::pair<Instant, uint64_t> take_task(ReaderPool& pool, ReaderPool::Lock& lock);
 
   uint64_t batch_size_;
-  uint64_t shuffle_buffer_;  ///< Samples, of each worker.
+  uint64_t shuffle_buffer_;   ///< Samples, of each worker.
+  uint64_t shuffle_initial_;  ///< Those of them that are read before the first is used.
   std::function<void(size_t)> wake_worker_;
   std::vector<Worker> workers_;
   TurnCursor taken_;

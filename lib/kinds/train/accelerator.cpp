@@ -41,7 +41,8 @@ Instant Accelerator::begin_step(Loader& loader, Instant previous_end, Block& blo
   const Instant batch_ready = loader.next();
   // The first step begins when this thread gets its batch, so that the time which AU leaves out is all real.
   const bool is_first_step = block.compute.empty();
-  const Instant compute_start = std::max(previous_end, is_first_step ? Clock::now() : batch_ready);
+  const Instant compute_start =
+      std::max(previous_end, is_first_step ? Clock::now() : batch_ready) + handover_;
   const double wait_seconds = to_seconds(compute_start - previous_end);
   const double compute_seconds = compute_time_.draw(random_);
   block.batch_wait.push_back(wait_seconds);

@@ -24,10 +24,16 @@ class Accelerator {
   /// Both include the current step.
   using Observer = std::function<void(uint64_t steps, double compute_seconds)>;
 
-  /// Draws each step's compute time from `compute_time`, with `seed`. `cluster` and `compute_time` must
+  /// Draws each step's compute time from `compute_time`, with `seed`. Each step first waits
+  /// `handover_seconds` for its batch, however early that was ready. `cluster` and `compute_time` must
   /// outlive the accelerator.
-  Accelerator(Cluster& cluster, const TimeModel& compute_time, uint64_t seed, Logger log)
-      : cluster_(cluster), compute_time_(compute_time), random_(seed), log_(std::move(log)) {}
+  Accelerator(Cluster& cluster, const TimeModel& compute_time, double handover_seconds, uint64_t seed,
+              Logger log)
+      : cluster_(cluster),
+        compute_time_(compute_time),
+        handover_(from_seconds(handover_seconds)),
+        random_(seed),
+        log_(std::move(log)) {}
 
   /// Collective in lock-step. Runs a block of `steps` steps whose time counts from `start`, and returns its
   /// record, without a name. Throws what the loader or the observer throws: in lock-step on all ranks alike,
@@ -40,6 +46,7 @@ class Accelerator {
 
   Cluster& cluster_;
   const TimeModel& compute_time_;
+  Duration handover_;
   Random random_;
   Logger log_;
 };

@@ -126,7 +126,8 @@ class Epoch {
   /// Collective. Runs all steps of the epoch, in blocks. A block is the steps up to the next save, or up to
   /// the end of the epoch. The loader goes on reading ahead during a save.
   void train(Loader& loader, Measurement& measurement) {
-    Accelerator accelerator(cluster_, training_.train.computation_time, seed_for(kTrain), context_.log());
+    Accelerator accelerator(cluster_, training_.train.computation_time, training_.reader.handover_time,
+                            seed_for(kTrain), context_.log());
     uint64_t steps_done = 0;
     while (steps_done < pass_.steps) {
       Instant block_start = measurement.start;
@@ -163,7 +164,8 @@ class Epoch {
     const LoaderSetup setup = setup_of(pass);
     Phase phase = context_.measure(kEvaluationPhase, storage_, [&](Measurement& measurement) {
       const auto loader = training_.loader->start(setup);
-      Accelerator accelerator(cluster_, training_.train.evaluation_time, seed_for(kValid), context_.log());
+      Accelerator accelerator(cluster_, training_.train.evaluation_time, training_.reader.handover_time,
+                              seed_for(kValid), context_.log());
       const auto show_no_progress = [](uint64_t, double) {};
       Block block = accelerator.run(*loader, pass.steps, measurement.start,
                                     Accelerator::Stepping::kIndependent, show_no_progress);

@@ -121,6 +121,7 @@ class RunJudge {
           fmt::format("Use the dataset size that {} gives.", datasize_command(evidence_.training.edition)));
     }
 
+    if (const auto verdict = handover_verdict()) return *verdict;
     const double lost = lost_seconds_in_counted_steps();
     if (step_time_.uneven + step_time_.data_wait < kExplainedShare * lost) {
       return unclear_verdict("the time was not lost waiting for data.",
@@ -239,6 +240,18 @@ class RunJudge {
                                 format_duration(setup_seconds), format_duration(lost_seconds())),
         .advice =
             "Use longer epochs or fewer connections, and check that the server keeps its connections open."};
+  }
+
+  /// Blames the workload's own time to receive each batch, which the steps count as waiting for data.
+  [[nodiscard]] std::optional<TrainingVerdict> handover_verdict() const {
+    const double handover = evidence_.training.reader.handover_time;
+    const double compute = evidence_.training.train.computation_time.expected();
+    const double seconds = step_time_.compute * handover / compute;
+    if (handover == 0 || seconds < kExplainedShare * lost_seconds_in_counted_steps()) return std::nullopt;
+    return unclear_verdict("mostly the workload's own time to receive each batch.",
+                           fmt::format("{} reader.handover_time allows no more than {:.1f}% on any storage.",
+                                       au_sentence(), 100 * compute / (compute + handover)),
+                           "To judge the storage alone, set reader.handover_time=0.");
   }
 
   [[nodiscard]] TrainingVerdict uneven_compute_verdict(double au_without_late_batches) const {

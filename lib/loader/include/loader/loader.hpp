@@ -40,7 +40,10 @@ struct ReaderSettings {
   Shuffling file_shuffle{};
   Shuffling sample_shuffle{};
   uint64_t shuffle_size = 0;  ///< See `shuffle_buffer`.
+  uint64_t shuffle_initial =
+      0;                      ///< Above 0, a worker's buffer starts with this many, and grows as it is used.
   TimeModel preprocess_time;  ///< Seconds that a reader sleeps for each sample.
+  double handover_time = 0;   ///< Seconds that the training thread takes to receive a batch that is ready.
 
   /// The keys that fill these fields. They refer to this object, which must outlive their use.
   Keys keys();
