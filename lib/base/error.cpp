@@ -8,6 +8,8 @@
 #include <filesystem>
 #include <system_error>
 
+#include "base/text.hpp"
+
 namespace feedbench {
 namespace {
 
@@ -96,10 +98,8 @@ std::string Error::text() const {
     lines += rank < 0 ? fmt::format("host {}: ", host) : fmt::format("rank {} on {}: ", rank, host);
   lines += cause;
   if (!fix.empty()) lines += "\n  fix: " + fix;
-  // An error may quote a file's contents or name, which must not steer the terminal.
-  const auto is_control = [](unsigned char c) { return std::iscntrl(c) != 0 && c != '\n' && c != '\t'; };
-  std::ranges::replace_if(lines, is_control, '?');
-  return lines;
+  // An error may quote a file's contents or name.
+  return printable(lines);
 }
 
 Error failure(ErrorCode code, std::string cause, std::string fix) {

@@ -22,6 +22,12 @@ size_t display_width(std::string_view text) {
 
 }  // namespace
 
+std::string printable(std::string text) {
+  const auto is_control = [](unsigned char c) { return std::iscntrl(c) != 0 && c != '\n' && c != '\t'; };
+  std::ranges::replace_if(text, is_control, '?');
+  return text;
+}
+
 std::string listed(const Strings& items, std::string_view conjunction) {
   if (items.size() < 2) return join(items, "");
   return fmt::format("{} {} {}", fmt::join(items.begin(), items.end() - 1, ", "), conjunction, items.back());

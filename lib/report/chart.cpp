@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "html.hpp"
+#include "report/html.hpp"
 
 namespace feedbench::html {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/json.hpp"
 #include "base/ownership.hpp"
 #include "comparison.hpp"
-#include "html.hpp"
+#include "report/html.hpp"
 #include "report/report.hpp"
 #include "results/json_input.hpp"
 

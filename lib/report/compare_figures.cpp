@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "comparison.hpp"
-#include "html.hpp"
+#include "report/html.hpp"
 
 namespace feedbench {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
-#include "html.hpp"
+#include "report/html.hpp"
 
 namespace feedbench {
 namespace {

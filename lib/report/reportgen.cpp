@@ -9,7 +9,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/ownership.hpp"
-#include "html.hpp"
+#include "report/html.hpp"
 #include "report/report.hpp"
 #include "report_csv.hpp"
 #include "report_page.hpp"

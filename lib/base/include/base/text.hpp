@@ -45,6 +45,8 @@ Strings shell_split(std::string_view line);
 
 // Text for people to read.
 
+/// `text` with "?" for each control character other than newline and tab, so that it cannot steer a terminal.
+std::string printable(std::string text);
 /// The items as a sentence lists them: "a, b or c", where `conjunction` is "or".
 std::string listed(const Strings& items, std::string_view conjunction);
 /// A size in the largest binary unit that it fills: "512 B", "1.50 GiB", "12.5 TiB".
