@@ -27,6 +27,7 @@ feedbench_module(campaign USES bench config mlperf results)
 feedbench_module(report USES bench config mlperf results)
 feedbench_module(bundle USES config mlperf os report results LIBRARIES PkgConfig::archive)
 feedbench_module(trace USES os LIBRARIES PkgConfig::isal)
+feedbench_module(fit USES config dataset formats report storage trace)
 feedbench_module(builtin USES bench kinds/checkpoint kinds/datagen kinds/train kinds/verify s3 storage)
 
 target_link_libraries(feedbench_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)

@@ -26,6 +26,8 @@ Subcommand add_verify_command(CLI::App& program, const Registry& registry);
 Subcommand add_describe_command(CLI::App& program, const Registry& registry);
 /// Adds `record`, which runs a user's job and writes a trace of it. It does not return once the job has run.
 Subcommand add_record_command(CLI::App& program, const Registry& registry);
+/// Adds `fit`, which makes a workload from a trace.
+Subcommand add_fit_command(CLI::App& program, const Registry& registry);
 /// Adds `configview`, which prints a workload with its overrides, or all keys.
 Subcommand add_configview_command(CLI::App& program, const Registry& registry);
 /// Adds `doctor`, which makes a job's checks without running it.
