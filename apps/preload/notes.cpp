@@ -14,6 +14,7 @@
 #include "open_files.hpp"
 #include "paths.hpp"
 #include "trace/ring.hpp"
+#include "vfork.hpp"
 #include "wrap.hpp"
 
 namespace feedbench::preload {
@@ -85,7 +86,7 @@ void add_python_hook() {
   if (!is_recording()) return;
   own_rank = rank_from_launcher();
   note_process_start();
-  pthread_atfork(nullptr, nullptr, after_fork);
+  pthread_atfork(share_open_files, nullptr, after_fork);
   add_python_hook();
 }
 
@@ -120,7 +121,12 @@ void note_now(EventKind kind, const trace::EventValues& values, std::string_view
 
 uint64_t new_handle() { return ring->handles_given.fetch_add(1, std::memory_order_relaxed) + 1; }
 
-bool is_in_borrowed_memory() { return static_cast<uint32_t>(getpid()) != own_process; }
+bool is_in_borrowed_memory() {
+  if (!has_vfork_mark()) return false;
+  const bool is_child = static_cast<uint32_t>(getpid()) != own_process;
+  if (!is_child) clear_vfork_mark();
+  return is_child;
+}
 
 /// For the Python hook: adds an event of a loader, which has lasted from `start` on the monotonic clock until
 /// now. `text` may be null.

@@ -21,8 +21,7 @@ void note(EventKind kind, uint64_t start, uint64_t end, const trace::EventValues
 void note_now(EventKind kind, const trace::EventValues& values, std::string_view text = {});
 /// A number above 0 that no other open file of the job gets. Only while recording.
 uint64_t new_handle();
-/// Whether this is a child of vfork, which has its parent's memory and must leave it as it is. It takes a
-/// system call.
+/// Whether this is a child of vfork, which has its parent's memory and must leave it as it is.
 bool is_in_borrowed_memory();
 
 }  // namespace feedbench::preload

@@ -20,6 +20,9 @@ std::array<OpenFile, size_t{1} << 17U> open_files;
 /// Above every descriptor that has an entry.
 std::atomic<int> descriptors_used{0};
 
+/// Counts the calls of `share_open_files`, from 1.
+std::atomic<uint64_t> sharings{1};
+
 uint64_t flags_for_trace(int flags) {
   uint64_t bits = 0;
   if ((flags & O_ACCMODE) != O_RDONLY) bits |= trace::kOpenWrites;
@@ -36,7 +39,9 @@ trace::Opening enter(OpenFile& entry, int descriptor, uint64_t flags) {
   struct statx facts{};
   syscall(SYS_statx, descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE, &facts);
   const uint64_t handle = S_ISREG(facts.stx_mode) ? new_handle() : 0;
-  entry.stream_position = 0;
+  const bool is_sole = (flags & (trace::kOpenAppends | trace::kOpenInherited)) == 0;
+  entry.position.store(0, std::memory_order_relaxed);
+  entry.sole_since.store(is_sole ? sharings.load() : 0, std::memory_order_relaxed);
   entry.handle.store(handle == 0 ? kNoPlainFile : handle, std::memory_order_relaxed);
   return {.handle = handle, .size = facts.stx_size, .block_size = facts.stx_blksize, .flags = flags};
 }
@@ -48,7 +53,8 @@ uint64_t adopt(OpenFile& entry, int descriptor) {
   const trace::Opening opening =
       enter(entry, descriptor, flags_for_trace(static_cast<int>(flags)) | trace::kOpenInherited);
   if (opening.handle == 0) return 0;
-  entry.stream_position = position_of(descriptor);
+  share_open_files();
+  entry.position = position_of(descriptor);
   note_now(EventKind::kOpen, values_of(opening), Path::of_descriptor(descriptor).view());
   return opening.handle;
 }
@@ -72,6 +78,10 @@ int64_t position_of(int descriptor) {
   const KeptErrno kept;
   return syscall(SYS_lseek, descriptor, 0L, SEEK_CUR);
 }
+
+bool knows_position(const OpenFile& entry) { return entry.sole_since == sharings; }
+
+void share_open_files() { ++sharings; }
 
 void note_open(int descriptor, int folder, const char* name, int flags, uint64_t start) {
   const uint64_t end = now();
@@ -97,6 +107,12 @@ uint64_t release(int descriptor) {
   if (handle == kUnknown || is_in_borrowed_memory()) return 0;
   entry->handle.store(kUnknown, std::memory_order_relaxed);
   return handle == kNoPlainFile ? 0 : handle;
+}
+
+void release_range(unsigned first, unsigned last) {
+  const auto used = static_cast<unsigned>(descriptors_used.load());
+  for (unsigned descriptor = first; descriptor <= last && descriptor < used; ++descriptor)
+    closing(static_cast<int>(descriptor), [] { return 0; });
 }
 
 void forget_open_files() {

@@ -15,6 +15,9 @@ class Path {
   /// What a link points to. Empty if it cannot be read.
   static Path of_link(const char* link);
 
+  /// Call it once the working folder has changed.
+  static void forget_working_folder();
+
   /// Adds a zero byte and another path.
   void append_second(const Path& other);
   [[nodiscard]] std::string_view view() const { return {bytes_.data(), size_}; }
@@ -22,6 +25,7 @@ class Path {
  private:
   /// Leaves the buffer as it finds it, since clearing it would take as long as all else.
   Path() {}  // NOLINT(modernize-use-equals-default)
+  static Path of_working_folder();
   /// A path that does not fit keeps its end, which tells it from others.
   void append(std::string_view text);
 

@@ -23,6 +23,11 @@ class Next {
   }
 
   [[nodiscard]] bool is_known() const { return function_.load(std::memory_order_relaxed) != nullptr; }
+  /// Whether the C library has such a function.
+  bool exists() {
+    if (!is_known()) look_up();
+    return is_known();
+  }
   /// It may allocate memory.
   void look_up() { function_ = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_)); }
 

@@ -91,6 +91,14 @@ FEEDBENCH_WRAP(int, creat64, const char* name, mode_t mode) {
 FEEDBENCH_WRAP(int, close, int descriptor) {
   return closing(descriptor, [&] { return next_close(descriptor); });
 }
+FEEDBENCH_WRAP(int, close_range, unsigned first, unsigned last, int flags) {
+  // With flags it only marks descriptors, or closes them for one thread.
+  if (flags == 0) release_range(first, last);
+  // A program may look this up, and find the wrapper, where glibc is older than 2.34.
+  constexpr long kCloseRange = 436;
+  if (!next_close_range.exists()) return static_cast<int>(syscall(kCloseRange, first, last, flags));
+  return next_close_range(first, last, flags);
+}
 FEEDBENCH_WRAP(int, dup2, int from, int to) {
   return closing(from == to ? -1 : to, [&] { return next_dup2(from, to); });
 }

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "open_files.hpp"
 #include "paths.hpp"
@@ -31,6 +33,12 @@ int looking_up(int folder, const char* name, const Call& call) {
   return naming(EventKind::kStat, folder, name, call);
 }
 
+/// Before glibc 2.33 there is no function called stat. A program that looks one up, as Java does, finds the
+/// wrapper.
+int stat_by_kernel(int folder, const char* name, void* facts, int flags) {
+  return static_cast<int>(syscall(SYS_newfstatat, folder, name, facts, flags));
+}
+
 template <class Call>
 int renaming(int from_folder, const char* from, int to_folder, const char* to, const Call& call) {
   if (!is_recording()) return call();
@@ -42,6 +50,11 @@ int renaming(int from_folder, const char* from, int to_folder, const char* to, c
   Path both = Path::of(from_folder, from);
   both.append_second(Path::of(to_folder, to));
   note(EventKind::kRename, start, end, {}, both.view());
+  return result;
+}
+
+int after_folder_change(int result) {
+  Path::forget_working_folder();
   return result;
 }
 
@@ -75,22 +88,38 @@ int scanning(const char* name, const Call& call) {
 }  // namespace
 
 FEEDBENCH_WRAP(int, stat, const char* name, void* facts) {
-  return looking_up(AT_FDCWD, name, [&] { return next_stat(name, facts); });
+  return looking_up(AT_FDCWD, name, [&] {
+    return next_stat.exists() ? next_stat(name, facts) : stat_by_kernel(AT_FDCWD, name, facts, 0);
+  });
 }
 FEEDBENCH_WRAP(int, stat64, const char* name, void* facts) {
-  return looking_up(AT_FDCWD, name, [&] { return next_stat64(name, facts); });
+  return looking_up(AT_FDCWD, name, [&] {
+    return next_stat64.exists() ? next_stat64(name, facts) : stat_by_kernel(AT_FDCWD, name, facts, 0);
+  });
 }
 FEEDBENCH_WRAP(int, lstat, const char* name, void* facts) {
-  return looking_up(AT_FDCWD, name, [&] { return next_lstat(name, facts); });
+  return looking_up(AT_FDCWD, name, [&] {
+    return next_lstat.exists() ? next_lstat(name, facts)
+                               : stat_by_kernel(AT_FDCWD, name, facts, AT_SYMLINK_NOFOLLOW);
+  });
 }
 FEEDBENCH_WRAP(int, lstat64, const char* name, void* facts) {
-  return looking_up(AT_FDCWD, name, [&] { return next_lstat64(name, facts); });
+  return looking_up(AT_FDCWD, name, [&] {
+    return next_lstat64.exists() ? next_lstat64(name, facts)
+                                 : stat_by_kernel(AT_FDCWD, name, facts, AT_SYMLINK_NOFOLLOW);
+  });
 }
 FEEDBENCH_WRAP(int, fstatat, int folder, const char* name, void* facts, int flags) {
-  return looking_up(folder, name, [&] { return next_fstatat(folder, name, facts, flags); });
+  return looking_up(folder, name, [&] {
+    return next_fstatat.exists() ? next_fstatat(folder, name, facts, flags)
+                                 : stat_by_kernel(folder, name, facts, flags);
+  });
 }
 FEEDBENCH_WRAP(int, fstatat64, int folder, const char* name, void* facts, int flags) {
-  return looking_up(folder, name, [&] { return next_fstatat64(folder, name, facts, flags); });
+  return looking_up(folder, name, [&] {
+    return next_fstatat64.exists() ? next_fstatat64(folder, name, facts, flags)
+                                   : stat_by_kernel(folder, name, facts, flags);
+  });
 }
 FEEDBENCH_WRAP(int, statx, int folder, const char* name, int flags, unsigned mask, void* facts) {
   return looking_up(folder, name, [&] { return next_statx(folder, name, flags, mask, facts); });
@@ -143,6 +172,9 @@ FEEDBENCH_WRAP(int, unlinkat, int folder, const char* name, int flags) {
 FEEDBENCH_WRAP(int, remove, const char* name) {
   return naming(EventKind::kRemove, AT_FDCWD, name, [&] { return next_remove(name); });
 }
+
+FEEDBENCH_WRAP(int, chdir, const char* name) { return after_folder_change(next_chdir(name)); }
+FEEDBENCH_WRAP(int, fchdir, int folder) { return after_folder_change(next_fchdir(folder)); }
 
 FEEDBENCH_WRAP(void*, readdir, DIR* folder) {
   return listing(folder, [&] { return next_readdir(folder); });

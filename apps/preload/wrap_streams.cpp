@@ -37,6 +37,8 @@ class NotedStream {
   explicit NotedStream(FILE* stream)
       : stream_(stream), descriptor_(descriptor_of(stream)), handle_(handle_of(descriptor_)) {
     if (handle_ != 0) entry_ = entry_of(descriptor_);
+    // Calls without a wrapper move a stream's descriptor too.
+    if (entry_ != nullptr) entry_->sole_since.store(0, std::memory_order_relaxed);
   }
 
   explicit operator bool() const { return entry_ != nullptr; }
@@ -46,8 +48,8 @@ class NotedStream {
   void note_moved(uint64_t start, size_t direct_bytes = 0) {
     const uint64_t end = now();
     const int64_t position = position_of(descriptor_);
-    uint64_t offset = entry_->stream_position;
-    entry_->stream_position = position;
+    uint64_t offset = entry_->position;
+    entry_->position = position;
     // C++'s file streams and others read the descriptor themselves, and never give the stream a buffer.
     if (position < 0 || buffer_size() == 0) return;
     const EventKind kind = __fwriting(stream_) != 0 ? EventKind::kWrite : EventKind::kRead;
@@ -77,7 +79,7 @@ class NotedStream {
     const uint64_t pending = __fpending(stream_);
     if (pending == 0) return;
     const trace::Transfer write{
-        .handle = handle_, .offset = entry_->stream_position, .requested = pending, .bytes = pending};
+        .handle = handle_, .offset = entry_->position, .requested = pending, .bytes = pending};
     note(EventKind::kWrite, time, time, values_of(write));
   }
 
@@ -86,8 +88,8 @@ class NotedStream {
     const uint64_t end = now();
     const int64_t position = position_of(descriptor_);
     const uint64_t filled = stream_->_IO_read_end - stream_->_IO_read_base;
-    const bool has_moved = position >= 0 && static_cast<uint64_t>(position) != entry_->stream_position;
-    entry_->stream_position = position;
+    const bool has_moved = position >= 0 && static_cast<uint64_t>(position) != entry_->position;
+    entry_->position = position;
     if (!has_moved || filled == 0 || filled > static_cast<uint64_t>(position)) return;
     const trace::Transfer read{
         .handle = handle_, .offset = position - filled, .requested = buffer_size(), .bytes = filled};
@@ -158,7 +160,7 @@ FILE* opening_stream(const char* name, const char* mode, const Call& call) {
   note_open(descriptor, AT_FDCWD, name, flags_of_mode(mode), start);
   const uint64_t handle = handle_of(descriptor);
   OpenFile* const entry = entry_of(descriptor);
-  if (handle != 0 && entry != nullptr && mode[0] == 'a') entry->stream_position = position_of(descriptor);
+  if (handle != 0 && entry != nullptr && mode[0] == 'a') entry->position = position_of(descriptor);
   return stream;
 }
 

@@ -10,8 +10,7 @@
 namespace feedbench::preload {
 namespace {
 
-/// In place of an offset: wherever the descriptor stands. The kernel is asked, since other processes and
-/// copies of the descriptor move it too.
+/// In place of an offset: wherever the descriptor stands.
 constexpr off_t kCurrent = -1;
 
 /// A read or a write as the job has asked for it.
@@ -53,10 +52,29 @@ Request write_in_parts(int descriptor, const iovec* parts, int count, off_t offs
           .part_count = count};
 }
 
+/// The offset from which a descriptor has just moved on by so many bytes. Negative if it has none.
+off_t take_offset(int descriptor, ssize_t moved) {
+  OpenFile* const entry = entry_of(descriptor);
+  if (entry == nullptr) return -1;
+  if (knows_position(*entry))
+    return static_cast<off_t>(entry->position.fetch_add(moved, std::memory_order_relaxed));
+  const int64_t position = position_of(descriptor);
+  entry->position.store(position, std::memory_order_relaxed);
+  return position - moved;
+}
+
+off_t after_seek(int descriptor, off_t position) {
+  OpenFile* const entry = entry_of(descriptor);
+  const bool is_noted = handle_of(descriptor) != 0;
+  if (entry != nullptr && is_noted && position >= 0)
+    entry->position.store(position, std::memory_order_relaxed);
+  return position;
+}
+
 void note_transfer(const Request& request, uint64_t handle, uint64_t start, ssize_t result) {
   const uint64_t end = now();
   const ssize_t moved = result < 0 ? 0 : result;
-  const off_t offset = request.offset == kCurrent ? position_of(request.descriptor) - moved : request.offset;
+  const off_t offset = request.offset == kCurrent ? take_offset(request.descriptor, moved) : request.offset;
   // A pipe or a socket has taken the number of a file that was closed unseen.
   if (offset < 0) return;
   trace::Transfer transfer{.handle = handle,
@@ -67,9 +85,6 @@ void note_transfer(const Request& request, uint64_t handle, uint64_t start, ssiz
   for (int part = 0; result >= 0 && part < request.part_count; ++part)
     transfer.requested += request.parts[part].iov_len;
   note(request.kind, start, end, values_of(transfer));
-  // A stream of the same descriptor must not note these bytes again.
-  OpenFile* const entry = request.offset == kCurrent ? entry_of(request.descriptor) : nullptr;
-  if (entry != nullptr) entry->stream_position = offset + moved;
   if (offset == 0 && request.read_into != nullptr)
     note_tfrecord_lengths(handle, {static_cast<const char*>(request.read_into), transfer.bytes});
 }
@@ -94,6 +109,13 @@ ssize_t copying(int from, const off_t* from_offset, int to, const off_t* to_offs
 }
 
 }  // namespace
+
+FEEDBENCH_WRAP(off_t, lseek, int file, off_t offset, int whence) {
+  return after_seek(file, next_lseek(file, offset, whence));
+}
+FEEDBENCH_WRAP(off_t, lseek64, int file, off_t offset, int whence) {
+  return after_seek(file, next_lseek64(file, offset, whence));
+}
 
 FEEDBENCH_WRAP(ssize_t, read, int file, void* buffer, size_t bytes) {
   return transferring(read_of(file, buffer, bytes), [&] { return next_read(file, buffer, bytes); });

@@ -17,8 +17,7 @@ RingReader::RingReader()
       memory_(memfd_create(name_.c_str(), MFD_CLOEXEC)) {
   constexpr const char* kWhat = "32 MiB of shared memory for the recording";
   if (!memory_ || fallocate(memory_.get(), 0, 0, sizeof(Ring)) != 0) throw system_failure("make", kWhat);
-  void* const mapped =
-      mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, memory_.get(), 0);
+  void* const mapped = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory_.get(), 0);
   if (mapped == MAP_FAILED) throw system_failure("map", kWhat);
   ring_ = static_cast<Ring*>(mapped);
 }
