@@ -159,7 +159,7 @@ void set_loader_by_calls(const Evidence& job, const DataModel& data, const Reade
   const std::string open =
       fmt::format("The job had up to {} open at once.", counted(readers.files_open, "file"));
   set_prefetch(stated.prefetch, draft);
-  const bool opens_ahead = stated.workers > 1 || 2 * readers.files_open > 3 * readers.files_streamed;
+  const bool opens_ahead = stated.workers > 1 || readers.opens_ahead;
   if (data.use == FileUse::kStreams && opens_ahead && data.format != "parquet") {
     draft.set("reader.data_loader", "tensorflow");
     const double lanes = stated.workers > 1 ? static_cast<double>(stated.workers)
@@ -259,7 +259,7 @@ double set_length(const Evidence& job, const DataModel& data, const Stepping& st
 
 Pace fit_pace(const Evidence& job, const DataModel& data, const Saves& saves, Draft& draft) {
   const Readers readers = find_readers(job, data);
-  Pace pace{.turns = turns_of_loops(job.seen.waits, saves), .files_open = readers.files_open};
+  Pace pace{.turns = turns_of_loops(job.seen.waits, saves)};
   // Saves in the background may touch every step.
   if (pace.turns.empty()) pace.turns = turns_of_loops(job.seen.waits, {});
   const std::optional<LoaderFacts>& loader = job.survey.loader;

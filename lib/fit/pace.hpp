@@ -12,7 +12,6 @@ struct Pace {
   Stepping stepping;
   std::optional<StepTime> step_time;  ///< Where the hook has seen steps.
   std::vector<LoopTurn> turns;        ///< That it was taken from.
-  uint64_t files_open = 0;            ///< At once, on a rank.
   bool reads_side_by_side = false;    ///< A worker has several reads under way, which the twin's do not.
 };
 

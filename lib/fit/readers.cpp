@@ -92,10 +92,13 @@ Readers find_readers(const Evidence& job, const DataModel& data) {
         streamed.push_back({.start = visit->reads[early_reads].start, .end = visit->last_use});
     }
   }
-  constexpr double kNoticeableTime = 0.02;
-  readers.threads = std::max<uint64_t>(overlap_of(lives, 0.25), 1);
-  readers.files_open = std::max<uint64_t>(overlap_of(open, kNoticeableTime), 1);
-  readers.files_streamed = std::max<uint64_t>(overlap_of(streamed, 0.5), 1);
+  // A reader that is fed fast may be done long before the job is.
+  constexpr double kMomentOfTime = 0.01;
+  constexpr double kMuchOfTime = 0.25;
+  readers.threads = std::max<uint64_t>(overlap_of(lives, kMomentOfTime), 1);
+  readers.files_open = std::max<uint64_t>(overlap_of(open, 0), 1);
+  readers.files_streamed = std::max<uint64_t>(overlap_of(streamed, kMuchOfTime), 1);
+  readers.opens_ahead = 2 * overlap_of(open, kMuchOfTime) > 3 * readers.files_streamed;
   readers.is_main_thread = by_reader.size() == 1 && by_reader.begin()->second[0]->is_main_thread;
   const uint64_t first = std::ranges::min(lives, {}, &Span::start).start;
   const uint64_t last = std::max(std::ranges::max(lives, {}, &Span::end).end, first);

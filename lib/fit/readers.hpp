@@ -12,6 +12,7 @@ struct Readers {
   uint64_t threads = 1;         ///< That read in the same stretch of time.
   uint64_t files_open = 1;      ///< At once, at the most.
   uint64_t files_streamed = 1;  ///< Those of them that are being read through, and not only opened ahead.
+  bool opens_ahead = false;     ///< Far more files are open than are being read through.
   bool is_main_thread = false;  ///< One process's first thread does all reading.
   double seconds = 0;           ///< From the first read to the last.
   double bytes = 0;             ///< Read of the main group in that time.
