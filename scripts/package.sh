@@ -34,14 +34,15 @@ rm -rf "$stage"
 cmake --install . --prefix "$stage" >/dev/null
 cmake --install . --prefix "$stage" --component libraries >/dev/null
 
-glibc=$(objdump -p "$stage"/bin/* "$stage"/lib/feedbench/* | grep -o 'GLIBC_2[0-9.]*' | sort -V | tail -n 1)
+glibc=$(objdump -p "$stage"/bin/* "$stage"/lib/feedbench/*.so* | grep -o 'GLIBC_2[0-9.]*' | sort -V | tail -n 1)
 library=$(objdump -p bin/feedbench | grep -o 'libmpi[a-z]*\.so[0-9.]*' | head -n 1)
 printf 'Unpack anywhere, at the same path on every host, and run bin/feedbench. It needs:\n  glibc %s or later\n  %s, and mpiexec on PATH; it was built with %s\n' \
   "${glibc#GLIBC_}" "$library" "$mpi" | tee "$stage/REQUIREMENTS" >&2
 
 if command -v dpkg-query >/dev/null; then
   # The licences of the libraries travel with them.
-  for file in "$stage"/lib/feedbench/*; do
+  for file in "$stage"/lib/feedbench/*.so*; do
+    [[ $file != */libfeedbench-* ]] || continue
     package=$(dpkg-query -S "*/$(basename "$file")" | head -n 1 | cut -d: -f1)
     notice=/usr/share/doc/$package/copyright
     if [[ -f $notice ]]; then install -D -m 644 "$notice" "$stage/share/doc/feedbench/libraries/$package"; fi

@@ -71,6 +71,11 @@ class Archive:
         output_of("cmake", "--install", build, "--prefix", self.top)
         for program in sorted((self.top / "bin").iterdir()):
             self.adopt(program)
+        # It runs in a user's job, and must need none of the archive's libraries.
+        preloaded = self.libraries / "libfeedbench-record.so"
+        output_of("patchelf", "--remove-rpath", preloaded)
+        self.forget_conda_folder(preloaded)
+        self.binaries.append(preloaded)
 
     def add_mpi(self) -> None:
         mpi = self.libraries / "mpi"
@@ -102,12 +107,15 @@ class Archive:
         # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH, where a site may have another libmpi.
         rpath = "$ORIGIN/" + os.path.relpath(self.libraries, binary.parent)
         output_of("patchelf", "--force-rpath", "--set-rpath", rpath, binary)
-        # The replacement must be as long as the original, and slashes can be repeated in a path.
-        folder = os.fsencode(self.conda)
-        binary.write_bytes(binary.read_bytes().replace(folder, NO_FOLDER.ljust(len(folder), b"/")))
+        self.forget_conda_folder(binary)
         for name in output_of("patchelf", "--print-needed", binary).split():
             if not GLIBC_LIBRARY.fullmatch(name) and not (self.libraries / name).exists():
                 self.copy_binary(self.conda / "lib" / name, self.libraries / name)
+
+    def forget_conda_folder(self, binary: Path) -> None:
+        # The replacement must be as long as the original, and slashes can be repeated in a path.
+        folder = os.fsencode(self.conda)
+        binary.write_bytes(binary.read_bytes().replace(folder, NO_FOLDER.ljust(len(folder), b"/")))
 
     def add_licences(self) -> None:
         """Lists the packages from which files were taken, and copies their licences."""

@@ -319,8 +319,9 @@ def assert_nothing_left():
 
 
 def compile_c(name, folder, library, *flags):
-    """Compiles test/e2e/NAME.c with a library of pkg-config, and returns the path of the result."""
-    of_library = subprocess.check_output(["pkg-config", "--cflags", "--libs", library], text=True).split()
+    """Compiles test/e2e/NAME.c with a library of pkg-config or None, and returns the path of the result."""
+    asked = ["pkg-config", "--cflags", "--libs", library]
+    of_library = subprocess.check_output(asked, text=True).split() if library else []
     subprocess.run(["cc", ROOT / "test" / "e2e" / f"{name}.c", "-o", folder / name, *flags, *of_library], check=True)
     return folder / name
 

@@ -21,6 +21,7 @@ from harness import (
     simulated,
     tiny,
 )
+from recorded import RECORDING_FILES, assert_it_records
 
 pytestmark = needs_plain_build("theirs is not one to install or to limit")
 
@@ -32,10 +33,11 @@ def install(*more):
 @expected_skip(PORTABLE, "needs the system's compiler: conda-forge's has programs look in its own folder first")
 def test_an_installation_works_after_a_move_with_its_own_libraries():
     install()
-    assert not Path("data/usr/lib/feedbench").exists()
+    assert {path.name for path in Path("data/usr/lib/feedbench").iterdir()} == RECORDING_FILES
     install("--component", "libraries")
     home = Path("data/usr").rename("data/else where").absolute()
     assert run(*simulated(), "-n", 2, program=home / "bin/feedbench")["feedbench"]["rules"]["edition"] == "v1.0"
+    assert_it_records(program=home / "bin/feedbench")
     loaded = subprocess.check_output(["ldd", home / "bin/feedbench"], text=True)
     assert all(
         re.search(rf"{name}\S* => .*else where", loaded)
@@ -44,7 +46,7 @@ def test_an_installation_works_after_a_move_with_its_own_libraries():
     assert not list(home.glob("lib/feedbench/libmpi*"))
     assert "\\-\\-stall\\-timeout" in (home / "share/man/man1/feedbench.1").read_text()
     script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _feedbench; echo "${COMPREPLY[@]}"'
-    for typed, offered in {"fi": "find-max", "run --req": "--require-au", "run -w cos": "cosmoflow"}.items():
+    for typed, offered in {"fin": "find-max", "run --req": "--require-au", "run -w cos": "cosmoflow"}.items():
         words = ["bash", "-c", script, home / "share/bash-completion/completions/feedbench", "feedbench"]
         assert subprocess.check_output([*words, *typed.split()], text=True).strip() == offered
 

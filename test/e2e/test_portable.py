@@ -27,6 +27,7 @@ from harness import (
     summary,
     tiny,
 )
+from recorded import assert_it_records
 from roots import copy_of_debian, unpack_archive
 from store import OPTIONS, certificate
 from testbed import CLIENTS, placement
@@ -67,6 +68,12 @@ def test_each_library_has_its_version_and_licence(archive):
     notices = archive / "share/doc/feedbench/libraries"
     assert all(f"\n{name} " in (notices / "VERSIONS").read_text() for name in ("openmpi", "hdf5", "isa-l", "fmt"))
     assert all(list((notices / name).iterdir()) for name in ("openmpi", "hdf5", "isa-l", "fmt"))
+
+
+def test_it_records_with_a_library_that_brings_no_other(archive):
+    assert_it_records(program=archive / "bin/feedbench")
+    needed = subprocess.check_output(["objdump", "-p", archive / "lib/feedbench/libfeedbench-record.so"], text=True)
+    assert set(re.findall(r"NEEDED +(\w+)", needed)) <= {"libc", "libdl", "libpthread", "ld"} and "PATH" not in needed
 
 
 def test_it_generates_and_runs_on_three_hosts(portable):
