@@ -1,12 +1,11 @@
 #include "notes.hpp"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <bit>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
@@ -25,20 +24,19 @@ uint32_t own_process = 0;
 uint64_t own_rank = 0;
 thread_local uint32_t own_thread = 0;  ///< 0 until the thread's first event.
 
-/// Null where the recorder has gone. Another process may have its id by then, so the name is checked first.
-trace::Ring* map_ring(const char* address) {
-  const char* const colon = std::strchr(address, ':');
-  if (colon == nullptr) return nullptr;
-  const char* const path = colon + 1;
-  const std::string_view name(address, colon - address);
-  if (Path::of_link(path).view().find(name) == std::string_view::npos) return nullptr;
-
-  const long memory = syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
-  if (memory < 0) return nullptr;
-  const long mapped =
-      syscall(SYS_mmap, nullptr, sizeof(trace::Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0L);
-  syscall(SYS_close, memory);
-  return mapped == -1 ? nullptr : std::bit_cast<trace::Ring*>(mapped);
+/// Null where the recording and all its processes have gone.
+trace::Ring* attach_ring(const char* address) {
+  char* colon = nullptr;
+  const auto segment = static_cast<int>(std::strtol(address, &colon, 10));
+  shmid_ds facts{};
+  if (*colon != ':' || shmctl(segment, IPC_STAT, &facts) != 0 || facts.shm_segsz != sizeof(trace::Ring))
+    return nullptr;
+  void* const attached = shmat(segment, nullptr, 0);
+  if (attached == MAP_FAILED) return nullptr;
+  auto* const found = static_cast<trace::Ring*>(attached);
+  if (found->token == std::strtoull(colon + 1, nullptr, 10)) return found;
+  shmdt(attached);
+  return nullptr;
 }
 
 uint64_t rank_from_launcher() {
@@ -82,7 +80,7 @@ void add_python_hook() {
 [[gnu::constructor]] void join_recording() {
   const KeptErrno kept;
   const char* const address = std::getenv(trace::kRingVariable);
-  if (address != nullptr) ring = map_ring(address);
+  if (address != nullptr) ring = attach_ring(address);
   if (!is_recording()) return;
   own_rank = rank_from_launcher();
   note_process_start();

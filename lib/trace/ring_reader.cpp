@@ -1,9 +1,9 @@
 #include "trace/ring_reader.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
 
 #include "base/error.hpp"
 #include "base/random.hpp"
@@ -11,22 +11,21 @@
 namespace feedbench::trace {
 
 // A file of /dev/shm would take from the little that a container gives PyTorch there, and would outlive a
-// recorder that is killed.
-RingReader::RingReader()
-    : name_(fmt::format("feedbench-{:016x}", fresh_seed())),
-      memory_(memfd_create(name_.c_str(), MFD_CLOEXEC)) {
-  constexpr const char* kWhat = "32 MiB of shared memory for the recording";
-  if (!memory_ || fallocate(memory_.get(), 0, 0, sizeof(Ring)) != 0) throw system_failure("make", kWhat);
-  void* const mapped = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory_.get(), 0);
-  if (mapped == MAP_FAILED) throw system_failure("map", kWhat);
-  ring_ = static_cast<Ring*>(mapped);
+// recorder that is killed. A memfd counts against `ulimit -f`. A System V segment does neither, and Linux
+// lets processes attach one that is already marked for removal.
+RingReader::RingReader() : segment_(shmget(IPC_PRIVATE, sizeof(Ring), S_IRUSR | S_IWUSR)) {
+  constexpr const char* kWhat = "32 MiB of System V shared memory for the recording";
+  if (segment_ < 0) throw system_failure("make", kWhat);
+  void* const attached = shmat(segment_, nullptr, 0);
+  shmctl(segment_, IPC_RMID, nullptr);
+  if (attached == MAP_FAILED) throw system_failure("attach", kWhat);
+  ring_ = static_cast<Ring*>(attached);
+  ring_->token = fresh_seed();
 }
 
-RingReader::~RingReader() { munmap(ring_, sizeof(Ring)); }
+RingReader::~RingReader() { shmdt(ring_); }
 
-std::string RingReader::address() const {
-  return fmt::format("{}:/proc/{}/fd/{}", name_, getpid(), memory_.get());
-}
+std::string RingReader::address() const { return fmt::format("{}:{}", segment_, ring_->token); }
 
 bool RingReader::take_event(const EventVisitor& visit) {
   const Slot& slot = ring_->slot_at(position_);

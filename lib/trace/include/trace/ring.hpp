@@ -16,7 +16,7 @@
 
 namespace feedbench::trace {
 
-/// The environment variable that has the ring's name, a colon, and the path by which to open it.
+/// The environment variable that has the id of the ring's System V segment, a colon, and its token.
 constexpr const char* kRingVariable = "FEEDBENCH_RECORDING";
 /// The environment variable that has the entry for PYTHONPATH.
 constexpr const char* kPythonHookVariable = "FEEDBENCH_PYTHON_HOOK";
@@ -55,6 +55,7 @@ struct Ring {
   /// 32 MiB, which a job that does nothing but read from the page cache fills in about 0.2 s.
   static constexpr uint64_t kSlots = uint64_t{1} << 19U;
 
+  uint64_t token;  ///< Random. It tells the ring from a later segment that has been given the same id.
   // Each of these has a cache line, since different threads write to them.
   alignas(64) std::atomic<bool> is_closed;  ///< The recording has ended.
   alignas(64) std::atomic<uint64_t> reserved;

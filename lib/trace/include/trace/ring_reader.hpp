@@ -16,7 +16,7 @@ class RingReader {
   ~RingReader();
 
   [[nodiscard]] Ring& ring() const { return *ring_; }
-  /// The value of `kRingVariable`, with which this user's processes find the ring while this one lives.
+  /// The value of `kRingVariable`, with which this user's processes find the ring.
   [[nodiscard]] std::string address() const;
 
   /// Visits the events that have been added since the last call. It stops at a slot that is still being
@@ -32,8 +32,7 @@ class RingReader {
   /// Whether to give up on the slot at `position_`.
   bool is_abandoned(uint64_t reserved, Duration patience);
 
-  std::string name_;
-  Descriptor memory_;
+  int segment_;
   Ring* ring_ = nullptr;
   uint64_t position_ = 0;
   /// Slots below this were reserved by `waiting_since_` at the latest.
