@@ -88,6 +88,8 @@ std::vector<Mismatch> find_mismatches(const Dataset& dataset, const DatasetSpec&
     if (keys_for != nullptr)
       add_differing_keys(keys_for(found.encoding), keys_for(wanted.encoding), mismatches);
   }
+  if (mismatches.empty() && keys_for != nullptr && dataset.format().companions_for != nullptr)
+    add_differing_keys(keys_for(found.encoding), keys_for(wanted.encoding), mismatches);
   if (found.sample_sizes != wanted.sample_sizes || found.file_samples != wanted.file_samples)
     add_differing_keys(found.distribution_keys(), wanted.distribution_keys(), mismatches);
   if (mismatches.empty()) {

@@ -201,7 +201,12 @@ std::optional<FileGroup> choose_by_calls(const Survey& survey) {
     const double share_of_time = std::max(ratio(seconds_active(group), all_seconds), kLeastShare);
     return bytes_used(group) * share_of_time;
   };
-  return best_group(survey, read_throughout);
+  std::optional<FileGroup> best = best_group(survey, read_throughout);
+  // A job that reads its data unseen has still read its settings.
+  constexpr double kLargestSettings = 256 * kKiB;
+  const bool is_settings =
+      best && bytes_used(*best) < kLargestSettings && survey.unread_opens > 2 * best->visits;
+  return is_settings ? std::nullopt : best;
 }
 
 /// Whether a group's files are opened often enough to belong to the samples of `main`.
