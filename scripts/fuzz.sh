@@ -9,7 +9,7 @@ source "$(dirname "$(readlink -f "$0")")/common.sh"
 length=(-seed=1 -runs=5000)
 if (($#)); then length=("-max_total_time=$1") && shift; fi
 targets=("$@")
-((${#targets[@]})) || targets=(formats own_files workload text records)
+((${#targets[@]})) || targets=(formats own_files workload text records traces)
 
 [[ -x $root/build/bin/feedbench ]] || build_programs
 configure_fuzz_build
@@ -18,7 +18,7 @@ compile build-fuzz "${targets[@]/#/fuzz_}"
 work=$(mktemp -d -p "$([[ -w /dev/shm ]] && echo /dev/shm || echo "${TMPDIR:-/tmp}")")
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-mkdir -p seeds/{formats,own_files,workload,text,records}
+mkdir -p seeds/{formats,own_files,workload,text,records,traces}
 
 # seed TARGET CHOICE: makes standard input a seed for one of the target's parsers.
 seed() { { printf '%b' "\\0$(printf %o "$2")" && cat; } >"$(mktemp -p "seeds/$1")"; }
@@ -40,6 +40,21 @@ for kind in 0:webdataset:none 0:webdataset:gzip 1:parquet:none 2:tfrecord:none 2
   quietly datagen "${small[@]}" "${several[@]}" "dataset.format=$format" "dataset.compression=$compression" --replace
   for file in own/train/img_0_*; do
     for variant in 0 24 40; do seed own_files $((choice + variant)) <"$file"; done
+  done
+done
+# Jobs that read whole files, seek, and stream. A trace's second block has their events.
+cc "$root/test/e2e/stand_in_job.c" -o job -ldl
+for job in 'labelled . 12 1' 'rows . 2 8' 'stream . 2 8'; do
+  for number in {0..11}; do
+    for ending in dat tag; do head -c $((150000 + 999 * number)) /dev/zero >"secret-$number.$ending"; done
+  done
+  for notes in notes none; do
+    rm -f job.trace
+    read -ra words <<<"$job 2 1 0 $notes saves"
+    quietly record -o job.trace -- ./job "${words[@]}"
+    seed traces 0 <job.trace
+    first_block=$(od -An -tu4 -j20 -N4 job.trace)
+    tail -c +$((20 + 8 + first_block + 8 + 1)) job.trace | seed traces 1
   done
 done
 printf 1/0123456789abcdef/3/5x1+7 | seed own_files 7

@@ -2,7 +2,8 @@ if(FEEDBENCH_TESTS)
   find_package(Catch2 REQUIRED)
   file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${sources})
-  target_link_libraries(unit_tests PRIVATE feedbench_builtin feedbench_campaign feedbench_launch Catch2::Catch2)
+  target_link_libraries(unit_tests PRIVATE feedbench_builtin feedbench_campaign feedbench_fit feedbench_launch
+                        Catch2::Catch2)
   # The tests' own code gains nothing from optimization, and Catch2 takes minutes to compile with it.
   target_compile_options(unit_tests PRIVATE -O0)
   set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
@@ -20,8 +21,8 @@ endif()
 
 # Only clang can link them, but every build lists them for clang-tidy.
 add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL fuzz/entry.cpp)
-target_link_libraries(fuzz_entry PUBLIC feedbench_builtin feedbench_launch feedbench_report)
-foreach(target formats own_files workload text records)
+target_link_libraries(fuzz_entry PUBLIC feedbench_builtin feedbench_fit feedbench_launch feedbench_report)
+foreach(target formats own_files workload text records traces)
   add_executable(fuzz_${target} EXCLUDE_FROM_ALL fuzz/${target}.cpp)
   target_link_libraries(fuzz_${target} PRIVATE fuzz_entry)
   target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
