@@ -60,11 +60,11 @@ void after_fork() {
   note_process_start();
 }
 
-/// Every process does this for itself, since a job's scripts often replace PYTHONPATH.
+/// Each Python does this for itself, since a job's scripts often set or test PYTHONPATH. The hook undoes it.
 void add_python_hook() {
   const char* const hook = std::getenv(trace::kPythonHookVariable);
   const char* const before = std::getenv("PYTHONPATH");
-  if (hook == nullptr) return;
+  if (hook == nullptr || dlsym(RTLD_DEFAULT, "Py_Initialize") == nullptr) return;
   // An empty entry would stand for the working folder.
   if (before == nullptr || *before == '\0') {
     setenv("PYTHONPATH", hook, 1);
@@ -81,11 +81,12 @@ void add_python_hook() {
   const KeptErrno kept;
   const char* const address = std::getenv(trace::kRingVariable);
   if (address != nullptr) ring = attach_ring(address);
+  if (is_recording()) add_python_hook();
+  look_up_next_functions();
   if (!is_recording()) return;
   own_rank = rank_from_launcher();
   note_process_start();
   pthread_atfork(share_open_files, nullptr, after_fork);
-  add_python_hook();
 }
 
 }  // namespace

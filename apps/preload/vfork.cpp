@@ -3,20 +3,20 @@
 
 #include "vfork.hpp"
 
-#include <dlfcn.h>
+#include "wrap.hpp"
 
 namespace feedbench::preload {
 namespace {
 
 thread_local bool vfork_mark = false;
+FEEDBENCH_NEXT(int(), vfork);
 
 }  // namespace
 
 /// Returns the function to jump to.
 extern "C" [[gnu::used]] void* feedbench_before_vfork() {
-  void* const next = dlsym(RTLD_NEXT, "vfork");
   vfork_mark = true;
-  return next;
+  return next_vfork.address();
 }
 
 void clear_vfork_mark() { vfork_mark = false; }

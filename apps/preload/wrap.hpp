@@ -10,31 +10,41 @@
 namespace feedbench::preload {
 
 /// The function of that name which the job would have called without this library.
-template <class Function>
-class Next {
+class NextFunction {
  public:
-  explicit constexpr Next(const char* name) : name_(name) {}
+  explicit constexpr NextFunction(const char* name) : name_(name) {}
 
-  /// The first call looks the function up, since other libraries call it before this one is initialized.
-  template <class... Arguments>
-  auto operator()(Arguments... arguments) {
-    if (!is_known()) look_up();
-    return function_.load(std::memory_order_relaxed)(arguments...);
+  [[nodiscard]] bool is_looked_up() const { return is_looked_up_.load(std::memory_order_acquire); }
+  /// Null where the C library has no such function. The first call may allocate memory, takes the loader's
+  /// lock and resets dlerror, so the library makes it for all as it starts. Only other libraries' starts come
+  /// earlier.
+  void* address() {
+    if (is_looked_up()) return address_.load(std::memory_order_relaxed);
+    address_ = dlsym(RTLD_NEXT, name_);
+    is_looked_up_ = true;
+    return address_;
   }
-
-  [[nodiscard]] bool is_known() const { return function_.load(std::memory_order_relaxed) != nullptr; }
-  /// Whether the C library has such a function.
-  bool exists() {
-    if (!is_known()) look_up();
-    return is_known();
-  }
-  /// It may allocate memory.
-  void look_up() { function_ = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_)); }
 
  private:
   const char* name_;
-  std::atomic<Function*> function_{nullptr};
+  std::atomic<void*> address_{nullptr};
+  std::atomic<bool> is_looked_up_{false};
 };
+
+template <class Function>
+class Next : public NextFunction {
+ public:
+  using NextFunction::NextFunction;
+
+  bool exists() { return address() != nullptr; }
+  template <class... Arguments>
+  auto operator()(Arguments... arguments) {
+    return reinterpret_cast<Function*>(address())(arguments...);
+  }
+};
+
+/// Looks up each function that FEEDBENCH_NEXT has declared.
+void look_up_next_functions();
 
 /// Restores `errno` as it goes, so that the job sees its own call's.
 class KeptErrno {
@@ -50,10 +60,17 @@ class KeptErrno {
 
 }  // namespace feedbench::preload
 
+/// Declares `next_NAME`, and lists it in a section that the linker makes an array of.
+#define FEEDBENCH_NEXT(Function, name)                                                                    \
+  static constinit ::feedbench::preload::Next<Function> next_##name(#name);                               \
+  [[gnu::used,                                                                                            \
+    gnu::section("feedbench_next")]] static constinit ::feedbench::preload::NextFunction* listed_##name = \
+      &next_##name
+
 /// Begins the definition of a function that the job calls in place of `name`, and whose body calls
 /// `next_NAME`. It has that name only for the linker, since the system's headers declare these functions in
 /// ways that differ between versions, or make them inline.
 #define FEEDBENCH_WRAP(Result, name, ...)                                                   \
-  static constinit ::feedbench::preload::Next<Result(__VA_ARGS__)> next_##name(#name);      \
+  FEEDBENCH_NEXT(Result(__VA_ARGS__), name);                                                \
   extern "C" [[gnu::visibility("default")]] Result wrap_##name(__VA_ARGS__) __asm__(#name); \
   Result wrap_##name(__VA_ARGS__)

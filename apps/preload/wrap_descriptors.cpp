@@ -38,7 +38,7 @@ void* mapping(Next<Function>& next, void* address, size_t length, int protection
               off_t offset) {
   // An allocator maps memory as it starts, and looking up the next function may allocate.
   const bool is_anonymous = (flags & MAP_ANONYMOUS) != 0;
-  if (is_anonymous && !next.is_known())
+  if (is_anonymous && !next.is_looked_up())
     return std::bit_cast<void*>(
         syscall(SYS_mmap, address, length, long{protection}, long{flags}, long{descriptor}, offset));
   const uint64_t handle = is_anonymous ? 0 : handle_of(descriptor);
@@ -145,12 +145,6 @@ FEEDBENCH_WRAP(int, connect, int socket, const sockaddr* address, socklen_t leng
     note_now(EventKind::kConnect, values_of(trace::Connection{.port = port}));
   }
   return result;
-}
-
-/// Gives the libraries that are preloaded after this one their anonymous mappings, from now on.
-[[gnu::constructor]] static void look_up_mappers() {
-  next_mmap.look_up();
-  next_mmap64.look_up();
 }
 
 }  // namespace feedbench::preload

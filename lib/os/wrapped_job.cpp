@@ -113,13 +113,15 @@ WrappedJob::WrappedJob(const Command& command) {
 
 bool WrappedJob::was_sent_to_group(int signal) {
   constexpr int kMillisecondsForWitness = 100;
-  for (;;) {
+  while (!witnessed_.contains(signal)) {
     pollfd pipe{.fd = witness_pipe_.get(), .events = POLLIN};
     if (poll(&pipe, 1, kMillisecondsForWitness) <= 0) return false;
     int reported = 0;
     if (read(pipe.fd, &reported, sizeof reported) <= 0) return false;
-    if (reported == signal) return true;
+    witnessed_.insert(reported);
   }
+  witnessed_.erase(signal);
+  return true;
 }
 
 JobEnd WrappedJob::wait() {
@@ -131,8 +133,9 @@ JobEnd WrappedJob::wait() {
 
     const int signal = sigwaitinfo(&awaited_, nullptr);
     if (signal <= 0 || signal == SIGCHLD) continue;
-    const bool has_reached_job = was_sent_to_group(signal);
-    if (!has_reached_job) signal_child(pid_, signal);
+    const bool was_for_group = was_sent_to_group(signal);
+    // A job may have left the group, as `timeout` does.
+    if (!was_for_group || getpgid(pid_) != getpgrp()) signal_child(pid_, signal);
   }
 }
 

@@ -39,6 +39,8 @@ class HelperFolder {
     libraries.insert(libraries.begin(), join_path(path_, kLibraryName));
     return {.words = words,
             .variables = {{"LD_PRELOAD", join(libraries, ":")},
+                          // A program with AddressSanitizer would refuse to start behind another library.
+                          {"ASAN_OPTIONS", "verify_asan_link_order=0:" + environment("ASAN_OPTIONS")},
                           {kRingVariable, ring_address},
                           {kPythonHookVariable, join_path(path_, kPythonHookName)}}};
   }

@@ -1,7 +1,6 @@
 """What the tests of `record` and `fit` share."""
 
 import functools
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -11,8 +10,6 @@ import traces
 import yaml
 from harness import compile_c, feedbench
 
-# A sanitizer's library wants to be the first that is preloaded, in feedbench's own ranks.
-ENVIRONMENT = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
 RECORDING_FILES = {"libfeedbench-record.so", "python-hook.zip"}
 
 
@@ -26,8 +23,8 @@ def stand_in():
     return compile_c("stand_in_job", Path(folder_of_programs().name), None, "-O1", "-ldl")
 
 
-def record(*command, flags=(), env=None, **how):
-    return feedbench("record", "-o", "job.trace", *flags, "--", *command, env=ENVIRONMENT | (env or {}), **how)
+def record(*command, **how):
+    return feedbench("record", "-o", "job.trace", "--", *command, **how)
 
 
 def events():

@@ -220,7 +220,7 @@ def test_every_key_that_the_manual_names_exists():
             continue
         for key in re.findall(rf"(?<![\w/.-])(?:{sections})\.[a-z_0-9.]*[a-z_0-9]", path.read_text()):
             is_section = any(name.startswith(f"{key}.") for name in known)
-            assert key in known or is_section or key.endswith(".md"), f"{path.name}: {key}"
+            assert key in known or is_section or key.endswith((".md", ".py")), f"{path.name}: {key}"
 
 
 def test_the_table_of_formats():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 HEADER = b"feedbench trace\n" + struct.pack("<I", 1)
 KINDS = """none recording end lost process unrecorded open close read write sync map advice buffered tfrecord stat list
-rename remove connect pass step fetching fetched""".split()  # noqa: SIM905
+rename remove connect pass step fetching fetched dropped""".split()  # noqa: SIM905
 WRITES, APPENDS, DIRECT, INHERITED = 1, 2, 4, 8
 MASK = 2**64 - 1
 

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-PASS, STEP, FETCHING, FETCHED = 20, 21, 22, 23
-# The attribute of an iterator that has its loader's number.
-LOADER = "_feedbench_loader"
+PASS, STEP, FETCHING, FETCHED, DROPPED = 20, 21, 22, 23, 24
+# The attribute of a loader that has its number, and that of an iterator which has that and its batch size.
+NUMBER, LOADER = "_feedbench_number", "_feedbench_loader"
 
 
 class Notes:
@@ -34,15 +34,20 @@ class Notes:
     def add(self, kind: int, start: int, *values: int, text: bytes | None = None) -> None:
         self._note(kind, start, *values, *[0] * (4 - len(values)), text)
 
-    def begin_pass(self, settings: dict[str, Any], caller: Any) -> int:
-        """Returns the loader's number. The line that iterates tells apart loaders with equal settings."""
+    def begin_pass(self, source: Any, settings: dict[str, Any]) -> int:
+        """Returns the number of the loader or dataset `source`.
+
+        The line that first iterates tells apart two with equal settings, and is the same on all ranks.
+        """
         import json
         import zlib
 
         text = json.dumps(settings, default=int).encode()
-        loader = zlib.crc32(text + ascii((caller.f_code.co_filename, caller.f_lineno)).encode()) + 1
-        self.add(PASS, time.monotonic_ns(), loader, text=text)
-        return loader
+        if not hasattr(source, NUMBER):
+            caller = caller_outside_hook()
+            setattr(source, NUMBER, zlib.crc32(text + ascii((caller.f_code.co_filename, caller.f_lineno)).encode()) + 1)
+        self.add(PASS, time.monotonic_ns(), getattr(source, NUMBER), text=text)
+        return int(getattr(source, NUMBER))
 
     def step(self, loader: int, batch_size: int, take_batch: Callable[[], Any], end: type[BaseException]) -> Any:
         """Times `take_batch`, which raises `end` after the last. A `batch_size` of 0 is not known."""
@@ -91,18 +96,24 @@ def replace(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, method)
 
 
-def caller_of_method() -> Any:
-    """From a wrapper of `replace`: the frame that has called the method."""
-    return sys._getframe(3)
+def caller_outside_hook() -> Any:
+    frame: Any = sys._getframe()
+    while frame.f_globals is globals() and frame.f_back:
+        frame = frame.f_back
+    return frame
+
+
+def page_faults() -> int:
+    import resource
+
+    usage = resource.getrusage(resource.RUSAGE_THREAD)
+    return usage.ru_minflt + usage.ru_majflt
 
 
 class PyTorch:
     def __init__(self, dataloader: Any) -> None:
-        import resource
-
         self.notes = Notes()
         self.module = dataloader
-        self.faults: Callable[[], int] = lambda: sum(resource.getrusage(resource.RUSAGE_THREAD)[6:8])
         # The loader that is being asked, which a forked worker inherits.
         self.loader = 0
         replace(dataloader.DataLoader, "__iter__", self.begin_pass)
@@ -123,8 +134,7 @@ class PyTorch:
 
     def begin_pass(self, original: Callable[..., Any], loader: Any) -> Any:
         settings = or_else({"framework": "pytorch"}, lambda: self.settings_of(loader))
-        self.loader = self.notes.begin_pass(settings, caller_of_method())
-        number = self.loader
+        number = self.loader = or_else(0, lambda: self.notes.begin_pass(loader, settings))
         iterator = original(loader)
         or_else(None, lambda: setattr(iterator, LOADER, (number, int(loader.batch_size or 0))))
         return iterator
@@ -136,7 +146,7 @@ class PyTorch:
         return self.notes.step(self.loader, batch_size, lambda: original(iterator), StopIteration)
 
     def fetch(self, original: Callable[..., Any], fetcher: Any, indices: Any) -> Any:
-        start, cpu_before, faults_before = time.monotonic_ns(), time.thread_time_ns(), self.faults()
+        start, cpu_before, faults_before = time.monotonic_ns(), time.thread_time_ns(), or_else(0, page_faults)
         first = indices[0] if isinstance(indices, list) and indices else indices
         self.notes.add(FETCHING, start, self.loader, first if isinstance(first, int) else 0)
         samples, has_ended = 0, False
@@ -150,7 +160,7 @@ class PyTorch:
             samples, has_ended = samples_dropped_at(end), True
             raise
         finally:
-            cpu, faults = time.thread_time_ns() - cpu_before, self.faults() - faults_before
+            cpu, faults = time.thread_time_ns() - cpu_before, or_else(0, page_faults) - faults_before
             self.notes.add(FETCHED, start, samples, has_ended, cpu, faults)
 
 
@@ -194,10 +204,18 @@ class TensorFlow:
                 settings["map_calls"] = int(stage._num_parallel_calls)
         return settings
 
+    def follow(self, iterator: Any, dataset: Any, settings: dict[str, Any]) -> None:
+        import weakref
+
+        loader = self.notes.begin_pass(dataset, settings)
+        setattr(iterator, LOADER, (loader, settings.get("batch", 0)))
+        # Its reads are told from another's only by their time, and a tf.function does not show its end.
+        weakref.finalize(iterator, lambda: self.notes.add(DROPPED, time.monotonic_ns(), loader))
+
     def begin_pass(self, original: Callable[..., Any], iterator: Any, dataset: Any) -> Any:
         if self.module.context.executing_eagerly():
             settings = or_else({"framework": "tensorflow"}, lambda: self.settings_of(dataset))
-            setattr(iterator, LOADER, (self.notes.begin_pass(settings, caller_of_method()), settings.get("batch", 0)))
+            or_else(None, lambda: self.follow(iterator, dataset, settings))
         return original(iterator, dataset)
 
     def next_batch(self, original: Callable[..., Any], iterator: Any) -> Any:

@@ -14,6 +14,12 @@ if sys.version_info[:2] >= (3, 8):  # noqa: UP036
     _feedbench_hook.install()
 
 sys.path[:] = [entry for entry in sys.path if entry != _ARCHIVE]
+_first, _, _others = os.environ.get("PYTHONPATH", "").partition(":")
+if _first == _ARCHIVE and _others:
+    os.environ["PYTHONPATH"] = _others
+elif _first == _ARCHIVE:
+    del os.environ["PYTHONPATH"]
+
 _this_module = sys.modules.pop(__name__)
 try:
     __import__(__name__)

@@ -3,6 +3,7 @@
 // A user's program that runs under feedbench, and must behave as if it had been started directly.
 
 #include <csignal>
+#include <set>
 
 #include "os/process.hpp"
 
@@ -37,6 +38,7 @@ class WrappedJob {
   /// A signal does not say whether it was sent to a process or to its group. So a second child, the witness,
   /// writes each one that it gets to this pipe. It ends with this process.
   Descriptor witness_pipe_;
+  std::set<int> witnessed_;  ///< The signals that it has reported, and that `wait` has not yet come to.
 };
 
 /// Ends this process as the program has ended, also by its signal, and with no core dump of its own.

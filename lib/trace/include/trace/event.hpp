@@ -34,6 +34,7 @@ enum class EventKind : uint8_t {
   kStep = 21,       ///< `Step`. The job has waited for a loader's next batch.
   kFetching = 22,   ///< `FetchStart`. A worker begins a batch.
   kFetched = 23,    ///< `Fetch`. A worker has made a batch, or found that its data has ended.
+  kDropped = 24,    ///< `Step`. The job has let go of an iterator of tf.data.
 };
 /// Above the number of every kind, now and later.
 constexpr unsigned kEventKinds = 64;
