@@ -18,14 +18,19 @@ class BatchObserver {
     lanes_.clear();
     other_work_.clear();
     steps_ = 0;
+    steps_by_trainer_.clear();
   }
 
   /// The batch that a process is reading for.
   Batch& batch_of(uint32_t process) { return lane_of(process).batch; }
   /// What tells that batch from the process's others.
   uint32_t number_of_batch(uint32_t process) { return has_fetches_ ? lane_of(process).batch_number : 0; }
-  /// Of all trainers of this part, so far.
-  [[nodiscard]] double steps() const { return steps_; }
+  /// The steps of a trainer so far. For any other process, the mean of this part's trainers.
+  [[nodiscard]] double steps_of(uint32_t process) const {
+    const auto own = steps_by_trainer_.find(process);
+    return own != steps_by_trainer_.end() ? own->second
+                                          : ratio(steps_, static_cast<double>(steps_by_trainer_.size()));
+  }
 
   /// `reads_for` is the loader that the event's process now reads for.
   void add(const Event& event, uint64_t reads_for) {
@@ -81,7 +86,10 @@ class BatchObserver {
       has_other_work = true;
       return;
     }
-    if (step.samples > 0) ++steps_;
+    if (step.samples > 0) {
+      ++steps_;
+      ++bounded_entry(steps_by_trainer_, event.process, kMostProcesses);
+    }
     if (!has_fetches_) finish_batch(event.process, step.samples, step.samples == 0);
     if (seen_.waits.size() < kMostBatches) {
       seen_.waits.push_back({.process = id_in_job(part_, event.process),
@@ -102,7 +110,8 @@ class BatchObserver {
   uint32_t lanes_begun_ = 0;
   uint32_t batches_begun_ = 0;
   uint64_t latest_fetch_end_ = 0;
-  double steps_ = 0;
+  double steps_ = 0;  ///< Of all trainers.
+  std::map<uint32_t, double> steps_by_trainer_;
 };
 
 }  // namespace feedbench::fit

@@ -72,7 +72,10 @@ FileUse use_of_files(const Evidence& job) {
 
 double Evidence::passes() const {
   if (!survey.loader) return 1;
-  return std::max(survey.loader->passes / static_cast<double>(survey.loader->trainers.size()), 1.0);
+  const LoaderFacts& loader = *survey.loader;
+  // A look at the first batch is no pass.
+  const double passes = loader.steps > 0 ? loader.steps / loader.longest_pass : loader.passes;
+  return std::max(passes / static_cast<double>(loader.trainers.size()), 1.0);
 }
 
 double Evidence::dataset_samples() const {

@@ -17,7 +17,7 @@ struct Evidence {
   /// That these visits have served, or 0 where the hook has not counted them.
   double samples = 0;
 
-  /// The passes that each trainer has begun, or 1 where the hook has seen none.
+  /// The passes of each trainer, with their fraction. At least 1.
   [[nodiscard]] double passes() const;
   /// The samples of a dataset with an index, or else 0.
   [[nodiscard]] double dataset_samples() const;
@@ -43,6 +43,9 @@ struct SampleTime {
 struct DataModel {
   FileUse use{};
   std::string format;
+  /// Of the twin's samples, for each of the job's. It differs from 1 where each of a sample's files is made
+  /// one.
+  double samples_per_sample = 1;
   double dataset_samples = 0;   ///< In the twin.
   double bytes_per_sample = 0;  ///< That a sample reads of the main group.
   /// Of the bytes read of each group of `Survey::dataset`, the share that the workload's reads stand for.

@@ -1,5 +1,7 @@
 #include "job_state.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "file_names.hpp"
 
@@ -51,7 +53,7 @@ OpenFile* JobState::use(const Event& event) {
 uint64_t JobState::loader_of_ancestors(uint32_t id) {
   constexpr int kMostGenerations = 8;
   for (int generation = 0; generation < kMostGenerations; ++generation) {
-    const JobProcess ancestor = process(id);
+    const JobProcess& ancestor = process(id);
     if (ancestor.own_loader != 0) return ancestor.own_loader;
     id = ancestor.parent;
   }
@@ -59,10 +61,22 @@ uint64_t JobState::loader_of_ancestors(uint32_t id) {
 }
 
 void JobState::note_loader(const Event& event) {
+  constexpr size_t kMostLiveLoaders = 8;
+  const auto step = event.as<trace::Step>();
   JobProcess& asking = process(event.process);
-  asking.own_loader = event.as<trace::Step>().loader;
   if (event.kind == EventKind::kPass) asking.reads_in_background = contains(event.text, "tensorflow");
-  asking.reads_for = asking.reads_in_background ? asking.own_loader : 0;
+  if (event.kind != EventKind::kDropped) asking.own_loader = step.loader;
+  // PyTorch's training process reads for a loader only within a fetch, and its workers do nothing else.
+  asking.reads_for = 0;
+  if (!asking.reads_in_background) return;
+
+  // A new pass often begins before the last one's iterator is dropped.
+  std::vector<uint64_t>& live = asking.live_loaders;
+  const auto earlier = std::ranges::find(live, step.loader);
+  if (event.kind != EventKind::kPass && earlier != live.end()) live.erase(earlier);
+  if (event.kind != EventKind::kDropped) live.push_back(step.loader);
+  if (live.size() > kMostLiveLoaders) live.erase(live.begin());
+  if (!live.empty()) asking.reads_for = live.back();
 }
 
 OpenFile* JobState::apply(const Event& event) {
@@ -71,7 +85,8 @@ OpenFile* JobState::apply(const Event& event) {
   if (event.kind == EventKind::kProcess) {
     const auto start = event.as<trace::ProcessStart>();
     process(event.process) = {.parent = static_cast<uint32_t>(start.parent), .rank = start.rank};
-  } else if (event.kind == EventKind::kPass || event.kind == EventKind::kStep) {
+  } else if (event.kind == EventKind::kPass || event.kind == EventKind::kStep ||
+             event.kind == EventKind::kDropped) {
     note_loader(event);
   } else if (event.kind == EventKind::kFetching) {
     const uint64_t named = event.as<trace::FetchStart>().loader;
@@ -79,7 +94,6 @@ OpenFile* JobState::apply(const Event& event) {
     const uint64_t loader = known != 0 ? known : loader_of_ancestors(event.process);
     process(event.process).reads_for = loader;
   }
-  // A worker does nothing else, whereas the training process reads for its loader only until the step.
   return nullptr;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "trace/event.hpp"
 
@@ -41,6 +42,8 @@ struct JobProcess {
   uint64_t reads_for = 0;   ///< The loader that its reads now serve, or 0.
   /// Its loaders read on threads of their own, as those of tf.data do, and mark no fetches.
   bool reads_in_background = false;
+  std::vector<uint64_t>
+      live_loaders;  ///< Of those, one for each iterator that exists, with the latest used last.
 };
 
 /// Follows the events of one trace. It forgets the oldest files and processes where a job leaves too many.

@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kMostReads = 1'500'000;
 constexpr size_t kMostVisits = 200'000;
 constexpr size_t kMostRecordLengths = 65536;
+constexpr size_t kMostPartsKept = 8;
 constexpr size_t kSlices = 200;
 
 uint32_t within_one_call(uint64_t bytes) { return std::min<uint64_t>(bytes, INT32_MAX); }
@@ -29,6 +30,11 @@ class Observer {
     latest_paths_.clear();
     dataset_bytes_ = 0;
     batches_.begin_part(part);
+    // The first few parts share the limits.
+    const size_t sharing = std::min(survey_.parts.size(), kMostPartsKept);
+    seen_.is_cut_off = part >= sharing;
+    most_visits_ = visits_kept_ + (kMostVisits / sharing);
+    most_reads_ = reads_kept_ + (kMostReads / sharing);
     const TracePart& file = survey_.parts[part];
     // A trace that is still being recorded has grown since the survey.
     trace::read_trace(file.path, [this](const Event& event) { add(event); }, file.extent.sound_bytes);
@@ -52,7 +58,9 @@ class Observer {
   /// The place in `Survey::dataset` of a file that this process reads, or SIZE_MAX.
   size_t group_of(uint32_t process, std::string_view path) {
     if (state_.process(process).reads_for != survey_.dataset[0].loader) return SIZE_MAX;
-    const auto found = std::ranges::find(survey_.dataset, family_of(ending_of(path)), &FileGroup::family);
+    const std::string family = family_of(ending_of(path));
+    const auto found = std::ranges::find_if(
+        survey_.dataset, [&](const FileGroup& group) { return has(group.families, family); });
     return found == survey_.dataset.end() ? SIZE_MAX : found - survey_.dataset.begin();
   }
 
@@ -80,7 +88,7 @@ class Observer {
       writes_.add(event, file,
                   {.part = part_,
                    .writer = id_in_job(part_, event.process),
-                   .steps_before = batches_.steps(),
+                   .steps_before = batches_.steps_of(event.process),
                    .dataset_bytes_before = dataset_bytes_});
     }
   }
@@ -96,7 +104,7 @@ class Observer {
       seen_.files.add(name, file.opening.size);
       seen_.folders.add(hash_of(std::string_view(file.path).substr(0, file.path.rfind('/'))), 0);
     }
-    if (visits_kept_ == kMostVisits) seen_.is_cut_off = true;
+    if (visits_kept_ == most_visits_) seen_.is_cut_off = true;
     if (seen_.is_cut_off) return;
 
     ++visits_kept_;
@@ -127,7 +135,7 @@ class Observer {
       if (file.group == 0) dataset_bytes_ += bytes;
       if (file.group == 0) batches_.batch_of(event.process).bytes += bytes;
     }
-    if (reads_kept_ == kMostReads) seen_.is_cut_off = true;
+    if (reads_kept_ == most_reads_) seen_.is_cut_off = true;
     if (seen_.is_cut_off || file.visit == SIZE_MAX) return;
 
     Visit& visit = seen_.visits[file.group][file.visit];
@@ -169,6 +177,8 @@ class Observer {
   double dataset_bytes_ = 0;  ///< Of the main group, in this part so far.
   size_t visits_kept_ = 0;
   size_t reads_kept_ = 0;
+  size_t most_visits_ = 0;  ///< By the end of this part.
+  size_t most_reads_ = 0;
 };
 
 }  // namespace
@@ -189,10 +199,27 @@ std::vector<Run> runs_in(std::span<const Read> reads, bool by_batch) {
 
 std::vector<Run> Visit::runs() const { return runs_in(reads, /*by_batch=*/false); }
 
+void Observation::drop_cached_batches() {
+  constexpr double kMostShareReading = 0.7;
+  const auto last_reading = std::ranges::find_if(batches.rbegin(), batches.rend(),
+                                                 [](const Batch& batch) { return batch.bytes > 0; });
+  const double share =
+      ratio(static_cast<double>(batches.rend() - last_reading), static_cast<double>(batches.size()));
+  if (share == 0 || share > kMostShareReading) return;
+  batches.erase(last_reading.base(), batches.end());
+  share_of_batches_reading = share;
+}
+
 Observation observe_traces(const Survey& survey) {
   Observation seen;
   Observer observer(survey, seen);
   for (size_t part = 0; part < survey.parts.size(); ++part) observer.add_part(part);
+  // A stream's last batches come from what it has read ahead.
+  const bool may_cache =
+      survey.loader && (!survey.loader->is_iterable ||
+                        survey.loader->steps > 1.5 * survey.loader->longest_pass *
+                                                   static_cast<double>(survey.loader->trainers.size()));
+  if (may_cache && !survey.dataset[0].is_mapped()) seen.drop_cached_batches();
   return seen;
 }
 

@@ -88,7 +88,7 @@ struct WrittenFile {
   Span time;
   bool is_synced = false;
   bool is_removed = false;
-  /// Where the part's training stood at its open, and at its close.
+  /// Where training stood at its open, and at its close: the steps of a rank, and the bytes of the part.
   double steps_before = 0;
   double steps_after = 0;
   double dataset_bytes_before = 0;
@@ -117,6 +117,12 @@ struct Observation {
   std::vector<Wait> waits;
   std::vector<WrittenFile> written_files;
   std::vector<Slice> timeline;
+  /// Below 1 for a job that has its data in memory after that share of its batches. `batches` are then only
+  /// those.
+  double share_of_batches_reading = 1;
+
+  /// Finds that share.
+  void drop_cached_batches();
 };
 
 /// The survey must have found a dataset. Throws what `read_trace` throws.

@@ -99,7 +99,7 @@ void set_time_between_reads(const Evidence& job, const DataModel& data, const Re
               Basis::kUncertain);
     return;
   }
-  const double samples = sum_of(numbers_of(fetches, &Batch::samples));
+  const double samples = sum_of(numbers_of(fetches, &Batch::samples)) * data.samples_per_sample;
   const auto outside_calls = [](const Batch& batch) {
     return std::max(batch.nanoseconds - batch.call_nanoseconds, 0.0);
   };
@@ -236,13 +236,14 @@ double set_length(const Evidence& job, const DataModel& data, const Stepping& st
   const double twin_steps =
       std::max(std::floor(data.dataset_samples / stepping.batch_size / stepping.ranks), 1.0);
   const LoaderFacts loader = job.survey.loader.value_or(LoaderFacts());
+  const double samples_used = loader.samples * data.samples_per_sample * job.seen.share_of_batches_reading;
   const double samples_read =
-      loader.steps > 0 ? loader.samples : ratio(job.survey.dataset[0].bytes_read, data.bytes_per_sample);
+      loader.steps > 0 ? samples_used : ratio(job.survey.dataset[0].bytes_read, data.bytes_per_sample);
   const bool knows_passes =
-      loader.steps > 0 && (loader.finished_passes >= loader.passes || job.survey.has_seen_whole_job());
-  double job_steps = knows_passes ? loader.steps / loader.passes : twin_steps;
+      loader.steps > 0 && (loader.finished_passes > 0 || job.survey.has_seen_whole_job());
+  double job_steps = knows_passes ? loader.longest_pass : twin_steps;
   if (!knows_passes && job.dataset_samples() > 0)
-    job_steps = job.dataset_samples() / stepping.batch_size / stepping.ranks;
+    job_steps = job.dataset_samples() * data.samples_per_sample / stepping.batch_size / stepping.ranks;
   // Workers that each drop a part of a batch make an epoch a little shorter, as the twin's do.
   const bool is_shorter = job_steps < 0.85 * twin_steps && job_steps >= 2;
   if (is_shorter)
@@ -269,9 +270,12 @@ Pace fit_pace(const Evidence& job, const DataModel& data, const Saves& saves, Dr
   } else {
     Numbers batches = numbers_of(job.seen.waits, &Wait::samples);
     std::erase(batches, 0);
-    pace.stepping.batch_size = static_cast<double>(
-        count_near(mode_of(batches).share > 0.5 ? mode_of(batches).value : mean_of(batches), 1e8));
-    draft.set("reader.batch_size", pace.stepping.batch_size);
+    const double batch = mode_of(batches).share > 0.5 ? mode_of(batches).value : mean_of(batches);
+    pace.stepping.batch_size = static_cast<double>(count_near(batch * data.samples_per_sample, 1e8));
+    draft.set("reader.batch_size", pace.stepping.batch_size,
+              data.samples_per_sample == 1
+                  ? ""
+                  : fmt::format("The files of a batch of {:.0f}, since each file is a sample here.", batch));
     pace.step_time = estimate_step_time(pace.turns);
     set_step_time(*pace.step_time, draft);
   }

@@ -177,9 +177,9 @@ std::vector<SampleRuns> sort_runs(SampleRuns runs, double samples) {
   const double all_bytes = bytes_of_runs(runs);
   const double least_common = 0.4 * std::min(samples, static_cast<double>(runs.size()));
   std::vector<SampleRuns> sorts;
+  const auto has_enough_left = [&] { return static_cast<double>(runs.size()) > kFewestPerSample * samples; };
   const auto take_clusters = [&] {
-    for (size_t cluster = 0;
-         cluster<kMostOfEach&& static_cast<double>(runs.size())> kFewestPerSample * samples; ++cluster) {
+    for (size_t cluster = 0; cluster < kMostOfEach && has_enough_left(); ++cluster) {
       SampleRuns taken = take_cluster(runs);
       if (taken.empty()) return;
       sorts.push_back(std::move(taken));
@@ -199,7 +199,7 @@ std::vector<SampleRuns> sort_runs(SampleRuns runs, double samples) {
                  sorts);
   }
   take_clusters();
-  if (static_cast<double>(runs.size()) > kFewestPerSample * samples) sorts.push_back(std::move(runs));
+  if (has_enough_left()) sorts.push_back(std::move(runs));
   return sorts;
 }
 

@@ -73,13 +73,11 @@ void find_bursts(const DataModel& data, Readers& readers) {
 }  // namespace
 
 Readers find_readers(const Evidence& job, const DataModel& data) {
-  std::set<uint64_t> ranks;
-  for (const Visit* visit : job.visits) ranks.insert(visit->rank);
-  Readers readers{.ranks = ranks.size()};
+  Readers readers{.ranks = job.survey.dataset[0].ranks.size()};
   std::vector<Span> lives;
   std::vector<Span> open;
   std::vector<Span> streamed;
-  const auto by_reader = visits_by_reader(job.visits, *ranks.begin());
+  const auto by_reader = visits_by_reader(job.visits, job.visits[0]->rank);
   for (const auto& [thread, visits] : by_reader) {
     lives.push_back(
         {.start = visits.front()->opened, .end = std::ranges::max(visits, {}, &Visit::last_use)->last_use});

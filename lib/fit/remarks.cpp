@@ -123,6 +123,24 @@ Strings omissions(const Evidence& job, const Pace& pace) {
   if (other_loaders > 0.01 * survey.bytes_read())
     lines.push_back(
         fmt::format("Left out: {} that other loaders read, as for evaluation.", format_bytes(other_loaders)));
+  if (other_loaders > 0 && survey.loader && survey.loader->framework == Framework::kTensorflow)
+    lines.emplace_back(
+        "UNCERTAIN: the reads of several tf.data iterators are told apart only by their time.");
+  if (job.seen.share_of_batches_reading < 1) {
+    lines.push_back(
+        fmt::format("Left out: the job read files for only the first {:.0f}% of its batches, and then had "
+                    "its data in memory.",
+                    100 * job.seen.share_of_batches_reading));
+  }
+  const double bytes_kept = sum_of(numbers_of(job.visits, &Visit::bytes));
+  if (job.seen.is_cut_off && bytes_kept < survey.dataset[0].bytes_read) {
+    lines.push_back(fmt::format(
+        "The calls of a sample are taken from the first {} of the dataset's reads, and the files from all.",
+        percent_of(bytes_kept, survey.dataset[0].bytes_read)));
+  }
+  if (pace.stepping.steps_per_epoch < 2)
+    lines.emplace_back(
+        "The twin has too few samples for two steps, which a run needs. Raise dataset.num_files_train.");
   if (pace.reads_side_by_side)
     lines.emplace_back(
         "Left out: the job's workers have several reads under way at once, and the twin's have one, so it "

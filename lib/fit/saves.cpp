@@ -18,11 +18,11 @@ double ranks_of_first_part(const Evidence& job) {
   return std::max(static_cast<double>(std::ranges::count_if(ranks, is_of_first)), 1.0);
 }
 
-bool begins_save(const Evidence& job, const WrittenFile& file, const WrittenFile& previous, double ranks) {
+bool begins_save(const Evidence& job, const WrittenFile& file, const WrittenFile& previous) {
   constexpr uint64_t kMoment = 5'000'000;
   constexpr uint64_t kLongPause = 2'000'000'000;
   if (file.time.start < previous.time.end + kMoment) return false;
-  if (has_steps(job)) return file.steps_before - previous.steps_after >= ranks;
+  if (has_steps(job)) return file.steps_before - previous.steps_after >= 1;
   const bool has_read_since = file.dataset_bytes_before > previous.dataset_bytes_after;
   return file.time.start > previous.time.end + kLongPause ||
          (has_read_since &&
@@ -34,10 +34,9 @@ Numbers steps_of_saves(const Evidence& job, const DataModel& data, const Saves& 
                        const Stepping& stepping) {
   const double ranks = ranks_of_first_part(job);
   return numbers_of(saves, [&](const Save& save) {
-    const double steps = has_steps(job)
-                             ? save.steps_before
-                             : ratio(save.dataset_bytes_before, data.bytes_per_sample * stepping.batch_size);
-    return steps / ranks;
+    return has_steps(job)
+               ? save.steps_before
+               : ratio(save.dataset_bytes_before, data.bytes_per_sample * stepping.batch_size * ranks);
   });
 }
 
@@ -73,7 +72,6 @@ uint64_t saves_kept(const Evidence& job, const Saves& saves) {
 }  // namespace
 
 Saves find_saves(const Evidence& job) {
-  const double ranks = ranks_of_first_part(job);
   Saves saves;
   WrittenFile previous;
   for (const WrittenFile& file : job.seen.written_files) {
@@ -83,7 +81,7 @@ Saves find_saves(const Evidence& job) {
     const bool lasts =
         file.time.end - file.time.start > std::max(job.survey.nanoseconds / 2, kLongestUsualSave);
     if (file.part != 0 || !is_in_training || lasts) continue;
-    if (saves.empty() || begins_save(job, file, previous, ranks))
+    if (saves.empty() || begins_save(job, file, previous))
       saves.push_back({.time = file.time,
                        .steps_before = file.steps_before,
                        .dataset_bytes_before = file.dataset_bytes_before});

@@ -11,7 +11,7 @@ struct Save {
   double bytes = 0;
   double files = 0;
   std::set<uint64_t> writers;
-  double steps_before = 0;          ///< Of all trainers of the first trace.
+  double steps_before = 0;          ///< As for its first `WrittenFile`.
   double dataset_bytes_before = 0;  ///< Likewise.
   bool is_synced = false;
 };

@@ -51,7 +51,10 @@ class StreamFitter {
     is_counted_ = shape_.bytes_per_sample > 0 || !record_lengths().empty();
     if (shape_.bytes_per_sample == 0)
       shape_.bytes_per_sample = is_counted_ ? mean_of(record_lengths()) + kTfRecordFraming : read_size_;
-    if (!record_lengths().empty()) shape_.spread = spread_of(record_lengths());
+    if (record_lengths().empty()) return;
+    shape_.spread = spread_of(record_lengths());
+    // What looks like a burst is several files that need their next read at once.
+    shape_.read_at_once = 0;
   }
 
   DataModel fit() {

@@ -1,6 +1,7 @@
 #include "survey.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "base/json.hpp"
 #include "file_names.hpp"
@@ -9,7 +10,8 @@
 namespace feedbench::fit {
 namespace {
 
-constexpr size_t kMostGroups = 4096;
+constexpr size_t kMostGroups = 1024;
+constexpr size_t kMostRanksOfGroup = 2048;
 constexpr size_t kMostLoaders = 256;
 
 LoaderFacts loader_in(uint64_t id, std::string_view text) {
@@ -108,11 +110,13 @@ class Surveyor {
       if (survey_.groups.size() == kMostGroups) return;
       group_places_[key] = survey_.groups.size();
       survey_.groups.push_back(
-          {.loader = key.first, .family = key.second, .folder = file.path, .first_time = event.start});
+          {.loader = key.first, .families = {key.second}, .folder = file.path, .first_time = event.start});
     }
     file.group = group_places_[key];
     FileGroup& group = survey_.groups[file.group];
     ++group.visits;
+    if (group.ranks.size() < kMostRanksOfGroup)
+      group.ranks.insert(id_in_job(survey_.parts.size() - 1, state_.process(event.process).rank));
     widen_folder(group.folder, file.path);
   }
 
@@ -126,15 +130,18 @@ class Surveyor {
       loader->first_time = event.start;
     }
     constexpr size_t kMostTrainers = 4096;
-    if (loader->trainers.size() < kMostTrainers)
-      loader->trainers.insert(id_in_job(survey_.parts.size() - 1, event.process));
+    double& steps_of_pass =
+        bounded_entry(loader->trainers, id_in_job(survey_.parts.size() - 1, event.process), kMostTrainers);
     loader->last_time = std::max(loader->last_time, event.end());
     if (event.kind == EventKind::kPass) {
       ++loader->passes;
+      steps_of_pass = 0;
     } else if (step.samples == 0) {
       ++loader->finished_passes;
     } else {
       ++loader->steps;
+      ++steps_of_pass;
+      loader->longest_pass = std::max(loader->longest_pass, steps_of_pass);
       loader->samples += static_cast<double>(step.samples);
     }
   }
@@ -159,17 +166,19 @@ std::optional<FileGroup> best_group(const Survey& survey,
 
 double bytes_used(const FileGroup& group) { return std::max(group.bytes_read, group.bytes_mapped); }
 
-/// The loader with the most steps or, where the hook has seen none, that for which most was read.
+/// The loader with the most steps, unless more was read for one whose steps the hook cannot see.
 std::optional<LoaderFacts> choose_loader(const Survey& survey) {
-  const auto score = [&](const LoaderFacts& loader) {
-    const auto bytes_for_it = [&](const FileGroup& group) {
+  if (survey.loaders.empty()) return std::nullopt;
+  const auto bytes_for = [&](const LoaderFacts& loader) {
+    return sum_of(numbers_of(survey.groups, [&](const FileGroup& group) {
       return group.loader == loader.id ? bytes_used(group) : 0;
-    };
-    return std::pair(loader.steps, sum_of(numbers_of(survey.groups, bytes_for_it)));
+    }));
   };
-  const auto best = std::ranges::max_element(survey.loaders, {}, score);
-  if (best == survey.loaders.end() || score(*best) == std::pair(0.0, 0.0)) return std::nullopt;
-  return *best;
+  const LoaderFacts most_stepped = std::ranges::max(survey.loaders, {}, &LoaderFacts::steps);
+  const LoaderFacts most_read = std::ranges::max(survey.loaders, {}, bytes_for);
+  const bool is_hidden = most_read.steps == 0 && bytes_for(most_read) > bytes_for(most_stepped);
+  if (is_hidden) return most_read;
+  return most_stepped.steps > 0 || bytes_for(most_stepped) > 0 ? std::optional(most_stepped) : std::nullopt;
 }
 
 std::optional<FileGroup> choose_for_loader(const Survey& survey, const LoaderFacts& loader) {
@@ -187,7 +196,7 @@ std::optional<FileGroup> choose_for_loader(const Survey& survey, const LoaderFac
   if (auto group = best_group(survey, read_for_it)) return group;
   // A dataset often maps its files once, before the loader begins.
   const auto mapped = [](const FileGroup& group) {
-    return group.family == "safetensors" ? 0 : group.bytes_mapped;
+    return has(group.families, "safetensors") ? 0 : group.bytes_mapped;
   };
   if (auto group = best_group(survey, mapped)) return group;
   return best_group(survey, read_meanwhile);
@@ -211,10 +220,24 @@ std::optional<FileGroup> choose_by_calls(const Survey& survey) {
 
 /// Whether a group's files are opened often enough to belong to the samples of `main`.
 bool is_read_along(const FileGroup& group, const FileGroup& main) {
-  if (group.loader != main.loader || group.family == main.family || group.bytes_read == 0) return false;
+  if (group.loader != main.loader || group.families == main.families || group.bytes_read == 0) return false;
   const double least_share = main.loader != 0 ? 0.02 : 0.5;
   constexpr double kFewestVisits = 8;
   return group.visits >= std::max(least_share * main.visits, kFewestVisits);
+}
+
+/// Makes one group of several where a sample has one file, which may be of any of them.
+void join_alternatives(std::vector<FileGroup>& dataset, double samples) {
+  FileGroup& main = dataset[0];
+  const double all_visits = sum_of(numbers_of(dataset, &FileGroup::visits));
+  if (main.visits > 0.9 * samples || all_visits < 0.9 * samples || all_visits > 1.4 * samples) return;
+  for (const FileGroup& other : std::span(dataset).subspan(1)) {
+    main.families.push_back(other.families[0]);
+    widen_folder(main.folder, other.folder);
+    main.visits += other.visits;
+    main.bytes_read += other.bytes_read;
+  }
+  dataset.resize(1);
 }
 
 void choose_dataset(Survey& survey) {
@@ -228,6 +251,7 @@ void choose_dataset(Survey& survey) {
     if (is_read_along(group, *main) && survey.dataset.size() < kMostDatasetGroups)
       survey.dataset.push_back(group);
   }
+  if (survey.loader) join_alternatives(survey.dataset, survey.loader->samples);
 }
 
 }  // namespace

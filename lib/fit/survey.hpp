@@ -19,16 +19,17 @@ struct TracePart {
   std::optional<trace::Ending> ending;  ///< Nothing where the trace is not whole.
 };
 
-/// The files of one family, as far as they were read for one loader, or for none.
+/// The files of a family, as far as they were read for one loader, or for none.
 struct FileGroup {
   uint64_t loader = 0;
-  std::string family;
+  Strings families;    ///< Several only where each sample is a file of any one of them.
   std::string folder;  ///< That holds all of them. It is for the user's eyes alone.
   double visits = 0;   ///< Opens that were followed by a read or a mapping.
   double bytes_read = 0;
   double bytes_mapped = 0;
   uint64_t first_time = 0;
   uint64_t last_time = 0;
+  std::set<uint64_t> ranks;  ///< That have read them.
 
   /// Whether the job maps these files, and reads no more than their headers.
   [[nodiscard]] bool is_mapped() const { return bytes_mapped > 4 * bytes_read; }
@@ -48,8 +49,10 @@ struct LoaderFacts {
   int64_t map_calls = -1;        ///< Likewise.
   int64_t dataset_samples = -1;  ///< Only a dataset with an index says.
 
-  std::set<uint64_t> trainers;  ///< The processes that have asked it for batches.
-  double passes = 0;            ///< This and the rest are sums over those processes.
+  /// The processes that have asked it for batches, each with the steps of its current pass.
+  std::map<uint64_t, double> trainers;
+  double longest_pass = 0;  ///< In steps of one of them.
+  double passes = 0;        ///< This and the rest are sums over those processes.
   double finished_passes = 0;
   double steps = 0;
   double samples = 0;

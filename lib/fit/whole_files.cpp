@@ -14,13 +14,15 @@ namespace {
 double size_of(const Visit* visit) { return static_cast<double>(visit->size); }
 double bytes_of_all(const Visits& visits) { return sum_of(numbers_of(visits, &Visit::bytes)); }
 
-/// Splits the visits of a group by their turn within a sample, as for a picture and its mask. The part with
-/// the most bytes comes first.
-std::vector<Visits> split_by_turn(const Visits& visits, double samples) {
+double visits_per_sample(const Visits& visits, double samples) {
   const auto reopens = static_cast<double>(std::ranges::count_if(visits, &Visit::is_reopen));
   const auto all = static_cast<double>(visits.size());
-  const double per_sample = samples > 0 ? all / samples : ratio(all, all - reopens);
-  const uint64_t turns = count_near(per_sample, kMostSideFiles / 2.0);
+  return samples > 0 ? all / samples : ratio(all, all - reopens);
+}
+
+/// Splits the visits of a group by their turn within a sample, as for a picture and its mask. The part with
+/// the most bytes comes first.
+std::vector<Visits> split_by_turn(const Visits& visits, uint64_t turns) {
   std::vector<Visits> parts(turns);
   std::map<std::pair<uint64_t, uint32_t>, uint64_t> visits_so_far;  // By thread and batch.
   for (const Visit* visit : visits) {
@@ -125,7 +127,7 @@ class SideFiles {
     const uint64_t mean = count_near(mean_of(bytes), kGiB);
     const double times = static_cast<double>(visits.size()) / samples;
     Call call{.kind = is_reopen ? Call::Kind::kReopen : Call::Kind::kSideFile,
-              .times = times > 0.97 ? 1 : times,
+              .times = std::abs(times - 1) < 0.03 ? 1 : times,
               .sizes = sizes_of_call(runs, *visits[0])};
     if (is_reopen) {
       if (sum_of(bytes) < 0.9 * sum_of(numbers_of(visits, size_of))) call.bytes = mean;
@@ -160,7 +162,9 @@ SideFiles side_files_of(const Evidence& job, const std::vector<Visits>& turns) {
     for (const Visit& visit : group) {
       if (!visit.reads.empty()) visits.push_back(&visit);
     }
-    for (const Visits& part : split_by_turn(visits, samples)) sides.add(part, samples, /*is_reopen=*/false);
+    const uint64_t count =
+        count_near(std::ceil(visits_per_sample(visits, samples) - 0.03), kMostSideFiles / 4.0);
+    for (const Visits& part : split_by_turn(visits, count)) sides.add(part, samples, /*is_reopen=*/false);
   }
   return sides;
 }
@@ -193,13 +197,14 @@ Numbers sizes_of_files(const Evidence& job, const std::vector<Visits>& turns) {
   return files.sizes();
 }
 
-double count_files(const Evidence& job, const SideFiles& sides, size_t turns, Draft& draft) {
+double count_files(const Evidence& job, const SideFiles& sides, size_t turns, double stated_files,
+                   Draft& draft) {
   const auto reopens = std::ranges::count(sides.calls, Call::Kind::kReopen, &Call::kind);
   const double seen = job.seen.files.count() / static_cast<double>(turns - reopens);
   const double samples = job.survey.dataset[0].visits / static_cast<double>(turns);
   // A dataset may give each file several indices.
   const bool repeats_files = samples > 1.2 * seen * job.passes();
-  const double files = job.dataset_samples() > 0 && !repeats_files ? job.dataset_samples() : seen;
+  const double files = stated_files > 0 && !repeats_files ? stated_files : seen;
   set_file_count(job, files, job.dataset_samples() > 0 || repeats_files || job.survey.has_seen_whole_job(),
                  draft);
   return files;
@@ -208,7 +213,15 @@ double count_files(const Evidence& job, const SideFiles& sides, size_t turns, Dr
 }  // namespace
 
 DataModel fit_whole_files(const Evidence& job, Draft& draft) {
-  const std::vector<Visits> turns = split_by_turn(job.visits, job.samples);
+  // Where a sample has many files, or no fixed number, each is made a sample of its own.
+  constexpr double kMostTurns = 8;
+  const double per_sample = visits_per_sample(job.visits, job.samples);
+  const uint64_t turn_count = count_near(per_sample);
+  // Batches that were begun and not finished have opened files too.
+  const bool is_regular =
+      per_sample < kMostTurns + 0.5 && std::abs(per_sample / static_cast<double>(turn_count) - 1) < 0.12;
+  const double samples_per_sample = is_regular || job.samples == 0 ? 1 : per_sample;
+  const std::vector<Visits> turns = split_by_turn(job.visits, is_regular ? turn_count : 1);
   const Visits& visits = turns[0];
   const auto samples = static_cast<double>(visits.size());
   const Calls own_calls = calls_for_file(visits);
@@ -220,13 +233,15 @@ DataModel fit_whole_files(const Evidence& job, Draft& draft) {
   const std::string known = calls.size() == own_calls.size() ? known_format(visits, calls) : "";
   DataModel model{.use = FileUse::kWholeFiles,
                   .format = known.empty() ? "pattern" : known,
+                  .samples_per_sample = samples_per_sample,
                   .bytes_per_sample = bytes_of_all(job.visits) / samples,
                   .explained = Numbers(job.seen.visits.size(), 1),
                   .is_shuffled = are_files_shuffled(visits)};
   draft.set("dataset.format", model.format, "Each sample is a file.");
   if (known == "jpeg" || known == "png")
     draft.set("dataset.image_encoding", "raw", "Random bytes, which give each file its exact size.");
-  model.dataset_samples = count_files(job, sides, turns.size(), draft);
+  model.dataset_samples =
+      count_files(job, sides, turns.size(), job.dataset_samples() * samples_per_sample, draft);
   draft.set("dataset.num_samples_per_file", 1);
   const Numbers sizes = sizes_of_files(job, turns);
   set_sample_sizes(sizes, "The bytes of a file.", draft);

@@ -58,7 +58,8 @@ class RangeInPieces {
   void read_piece() {
     const uint64_t size = std::min(next_size(), input_.size() - position_);
     // Selecting again would cost an object store another request.
-    if (size != selected_size_) input_.select(position_, std::max(end_ - position_, size), size);
+    if (size != selected_size_ || position_ + size > end_)
+      input_.select(position_, std::max(end_ - position_, size), size);
     selected_size_ = size;
     position_ += input_.next().size();
   }
