@@ -20,10 +20,12 @@ void warn_if_nothing_is_saved(const Job& job, const Training& training, uint64_t
     }
     return;
   }
-  if (schedule.steps_between > steps) {
-    warnings.push_back(fmt::format(
-        "nothing will be saved: checkpoint.steps_between_checkpoints is {}, and an epoch has only {}",
-        schedule.steps_between, counted(steps, "step")));
+  const uint64_t counted_steps = schedule.counts_across_epochs ? steps * training.train.epochs : steps;
+  if (schedule.steps_between > counted_steps) {
+    warnings.push_back(
+        fmt::format("nothing will be saved: checkpoint.steps_between_checkpoints is {}, and {} has only {}",
+                    schedule.steps_between, schedule.counts_across_epochs ? "the run" : "an epoch",
+                    counted(counted_steps, "step")));
   }
   // A built-in workload that is cut to fewer epochs is meant to leave out its later saves.
   const bool asked_for_saves = job.user_chose({"workflow.checkpoint", "checkpoint.checkpoint_after_epoch"});

@@ -10,6 +10,7 @@ Keys SaveSchedule::keys() {
     {"checkpoint.checkpoint_after_epoch", "1", "The first epoch that ends with a checkpoint save", whole(after_epoch, 1, 1e6)},
     {"checkpoint.epochs_between_checkpoints", "1", "Epochs from one save to the next", whole(epochs_between, 1, 1e6)},
     {"checkpoint.steps_between_checkpoints", "-1", "Steps from one save to the next, in place of saving by epoch; -1 is off", whole(steps_between, -1, 1e12)},
+    {"checkpoint.steps_across_epochs", "false", "Count those steps from the start of the run, and not from that of each epoch", flag(counts_across_epochs)},
   };
 }
 // clang-format on
@@ -22,7 +23,8 @@ std::optional<uint64_t> SaveSchedule::next_save(uint64_t steps_per_epoch, uint64
     if (!epoch_saves) return std::nullopt;
   }
   const uint64_t interval = by_step ? steps_between : steps_per_epoch;
-  const uint64_t next_multiple = ((steps_done / interval) + 1) * interval;
+  const uint64_t earlier_steps = by_step && counts_across_epochs ? (epoch - 1) * steps_per_epoch : 0;
+  const uint64_t next_multiple = steps_done + interval - ((earlier_steps + steps_done) % interval);
   if (next_multiple > steps_per_epoch) return std::nullopt;
   return next_multiple;
 }

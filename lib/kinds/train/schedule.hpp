@@ -11,6 +11,7 @@ struct SaveSchedule {
   uint64_t after_epoch = 0;     ///< The first epoch that ends with a save, counted from 1.
   uint64_t epochs_between = 0;  ///< From one save to the next.
   uint64_t steps_between = 0;   ///< Above 0, saves go by steps, and the two members above have no effect.
+  bool counts_across_epochs = false;  ///< Those steps count from the start of the run, and not of each epoch.
 
   /// The workload keys that fill these members. They refer to this object.
   Keys keys();
