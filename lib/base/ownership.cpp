@@ -147,11 +147,13 @@ void move_to_free_name(const std::string& from, const std::string& to) {
   if (std::rename(from.c_str(), to.c_str()) != 0) throw system_failure("move", from);
 }
 
-void keep_earlier(const std::string& path) {
-  if (!name_is_taken(path)) return;
+std::string keep_earlier(const std::string& path) {
+  if (!name_is_taken(path)) return {};
   int number = 1;
   while (name_is_taken(path + "." + std::to_string(number))) ++number;
-  move_to_free_name(path, path + "." + std::to_string(number));
+  std::string kept = path + "." + std::to_string(number);
+  move_to_free_name(path, kept);
+  return kept;
 }
 
 void remove_own_file(const std::string& path) {

@@ -36,8 +36,9 @@ Visits usable_visits(const Survey& survey, const Observation& seen) {
 
 Strings findings_of(const Evidence& job, const DataModel& data, const Strings& remarks, const Draft& draft) {
   const FileGroup& group = job.survey.dataset[0];
-  Strings lines{fmt::format("The dataset is taken to be {} below {}, and is modelled as the format {}.",
-                            counted(count_near(job.seen.files.count()), "file"), group.folder, data.format)};
+  Strings lines{fmt::format(
+      "The dataset is taken to lie below {}, where the job has read {}. Its twin has the format {}.",
+      group.folder, counted(count_near(job.seen.files.count()), "file"), data.format)};
   add_lines(lines, remarks);
   for (const std::string& program : job.survey.unrecorded_programs)
     lines.push_back(program + " was not recorded.");
@@ -75,8 +76,12 @@ Fit fit_trace(const std::string& path) {
   Strings heading = remarks;
   heading.emplace_back(
       "This file has no name, path or byte of the job's files. To build the twin and to search on it:");
-  for (const char* command : {"datagen", "find-max"})
-    heading.push_back(fmt::format("feedbench {} -w THIS_FILE -p dataset.data_folder=FOLDER", command));
+  const char* const for_saves = saves.empty() ? "" : " checkpoint.checkpoint_folder=OTHER_FOLDER";
+  heading.emplace_back("feedbench datagen -w THIS_FILE -p dataset.data_folder=FOLDER");
+  heading.push_back(
+      fmt::format("feedbench find-max -w THIS_FILE -p dataset.data_folder=FOLDER{}", for_saves));
+  heading.emplace_back(
+      "For N accelerators the twin may have to be larger: feedbench datasize -w THIS_FILE -n N");
   return {.workload = draft.yaml(heading),
           .page = page_of(job, pace, remarks, draft),
           .findings = findings_of(job, data, remarks, draft)};

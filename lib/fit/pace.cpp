@@ -48,7 +48,7 @@ void set_step_time(const StepTime& step, Draft& draft) {
       100 * step.share_waited);
   const std::string check = "If you know the time of a step on data that is in memory, set that.";
   const std::map<Source, std::string> comments{
-      {Source::kFedSteps, fmt::format("From {} that did not wait for data.", steps)},
+      {Source::kFedSteps, fmt::format("From {}, in which the job hardly waited for data.", steps)},
       {Source::kSomeFed, fmt::format("{} This is from the {} that did not wait. {}", starved, steps, check)},
       {Source::kFullQueue,
        fmt::format("{} This is from the {} at which its queue was full. {}", starved, steps, check)},
@@ -205,11 +205,13 @@ double guess_steps(const Evidence& job, const DataModel& data, const Readers& re
   constexpr double kUsualStep = 0.1;
   constexpr double kFewestSteps = 16;
   const double seconds_per_sample = ratio(readers.seconds, ratio(readers.bytes, data.bytes_per_sample));
-  const int64_t stated = job.survey.loader ? job.survey.loader->batch_size : -1;
+  const double fetched = median_of(numbers_of(job.seen.batches, &Batch::samples)) * data.samples_per_sample;
+  const double stated =
+      std::max(fetched, job.survey.loader ? static_cast<double>(job.survey.loader->batch_size) : 0);
   double batch = std::min(ratio(kUsualStep, seconds_per_sample),
                           data.dataset_samples / kFewestSteps / static_cast<double>(readers.ranks));
   if (stated > 0) {
-    batch = static_cast<double>(stated);
+    batch = stated;
     draft.set("reader.batch_size", count_near(batch, 1e8));
   } else if (readers.samples_in_a_burst > 0) {
     batch = static_cast<double>(readers.samples_in_a_burst);
@@ -246,9 +248,14 @@ double set_length(const Evidence& job, const DataModel& data, const Stepping& st
     job_steps = job.dataset_samples() * data.samples_per_sample / stepping.batch_size / stepping.ranks;
   // Workers that each drop a part of a batch make an epoch a little shorter, as the twin's do.
   const bool is_shorter = job_steps < 0.85 * twin_steps && job_steps >= 2;
-  if (is_shorter)
+  if (is_shorter && loader.finished_passes > 0) {
     draft.set("train.total_training_steps", count_near(job_steps),
               "The job's epochs use only a part of the data.");
+  } else if (is_shorter) {
+    draft.set("train.total_training_steps", count_near(job_steps),
+              "The job left its epoch after so many steps. Remove this if it did so only for the recording.",
+              Basis::kUncertain);
+  }
   const double steps = is_shorter ? job_steps : twin_steps;
   draft.set("train.epochs",
             count_near(samples_read / (steps * stepping.batch_size * stepping.ranks), kMostEpochs),

@@ -80,16 +80,9 @@ std::string calls_card(const Survey& survey) {
 }
 
 std::string keys_card(const Draft& draft) {
-  std::vector<Strings> rows{{"Key", "Value", "Remark"}};
-  for (const Draft::Entry& entry : draft.entries()) {
-    std::string value;
-    for (const std::string& line : entry.value) value += html::element("p", line);
-    const std::string mark =
-        entry.basis == Basis::kMeasured ? "" : html::element("b", mark_of(entry.basis), "bad");
-    rows.push_back({html::escape(entry.key), value, mark + html::escape(entry.comment)});
-  }
-  std::sort(rows.begin() + 1, rows.end());
-  return html::card("The fitted workload", html::table(rows), html::CardWidth::kWholeRow);
+  const std::string text =
+      "<pre style=\"white-space:pre-wrap\">" + html::escape(trim(draft.yaml({}))) + "</pre>";
+  return html::card("The fitted workload", text, html::CardWidth::kWholeRow);
 }
 
 }  // namespace

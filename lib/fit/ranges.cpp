@@ -94,12 +94,25 @@ void add_header_calls(const Visit& visit, const std::vector<bool>& is_header, Pa
   }
 }
 
+void add_sample_runs(const Visit& visit, std::span<const Read> reads, bool joins_reads, SampleRuns& runs) {
+  if (joins_reads) {
+    for (const Run run : runs_in(reads, /*by_batch=*/true)) runs.push_back({.run = run, .visit = &visit});
+  } else {
+    for (const Read& read : reads) runs.push_back({.run = Run(&read, 1), .visit = &visit});
+  }
+}
+
 PartedReads part_reads(const Visits& visits, bool keeps_files) {
   const FixedOffsets fixed(visits);
   const auto count_headers = [&](const Visit* visit) {
     return std::ranges::count(find_headers(*visit, fixed, keeps_files), true);
   };
   const double usual_count = mode_of(numbers_of(visits, count_headers)).value;
+  // Where nearly every run is one read, two reads that join are two samples that happen to be neighbours.
+  const auto count_reads = [](const Visit* visit) { return visit->reads.size(); };
+  const auto count_runs = [](const Visit* visit) { return visit->runs().size(); };
+  const bool joins_reads =
+      sum_of(numbers_of(visits, count_reads)) > 1.1 * sum_of(numbers_of(visits, count_runs));
   PartedReads parted;
   bool has_headers = false;
   for (const Visit* visit : visits) {
@@ -111,8 +124,7 @@ PartedReads part_reads(const Visits& visits, bool keeps_files) {
     size_t first = 0;
     for (size_t end = 0; end <= visit->reads.size(); ++end) {
       if (end < visit->reads.size() && (end >= is_header.size() || !is_header[end])) continue;
-      for (const Run run : runs_in(std::span(visit->reads).subspan(first, end - first), /*by_batch=*/true))
-        parted.runs.push_back({.run = run, .visit = visit});
+      add_sample_runs(*visit, std::span(visit->reads).subspan(first, end - first), joins_reads, parted.runs);
       first = end + 1;
     }
   }

@@ -62,7 +62,8 @@ Strings blind_spots(const Survey& survey) {
         "Not seen: S3 and other network clients. The job made {}, perhaps only between its ranks.",
         counted(connections, "connection")));
   }
-  if (!survey.unrecorded_programs.empty() || survey.count_of(EventKind::kProcess) == 0)
+  if (!survey.unrecorded_programs.empty() ||
+      (survey.count_of(EventKind::kProcess) == 0 && survey.parts[0].ending))
     spots.emplace_back(
         "Not seen: static programs. The job ran a program that is statically linked, or was started without "
         "its environment.");
@@ -79,9 +80,11 @@ Strings summary_of(const Evidence& job, const DataModel& data, const Pace& pace,
       fmt::format("Fitted to {} of a real job on {}",
                   format_duration(static_cast<double>(survey.nanoseconds) / kNanosecondsPerSecond),
                   counted(count_near(pace.stepping.ranks), "rank"));
-  if (pace.step_time)
-    recorded +=
-        fmt::format(", which waited for data for {:.1f}% of its time", 100 * pace.step_time->share_waited);
+  if (pace.step_time) {
+    const bool is_bound = pace.step_time->source == StepTime::Source::kLowerBound;
+    recorded += fmt::format(", whose accelerator utilization (AU) was {} {:.1f}%",
+                            is_bound ? "at least" : "about", 100 * pace.step_time->utilization);
+  }
   Strings lines{recorded + "."};
   double explained = 0;
   for (size_t group = 0; group < data.explained.size(); ++group)
@@ -123,6 +126,14 @@ Strings omissions(const Evidence& job, const Pace& pace) {
   if (other_loaders > 0.01 * survey.bytes_read())
     lines.push_back(
         fmt::format("Left out: {} that other loaders read, as for evaluation.", format_bytes(other_loaders)));
+  const double other_files =
+      survey.bytes_read() - other_loaders - sum_of(numbers_of(survey.dataset, &FileGroup::bytes_read));
+  if (other_files > 0.01 * survey.bytes_read()) {
+    lines.push_back(
+        fmt::format("Left out: {} of other files, such as weights or indexes. What the job reads only as it "
+                    "starts does not change its AU.",
+                    format_bytes(other_files)));
+  }
   if (other_loaders > 0 && survey.loader && survey.loader->framework == Framework::kTensorflow)
     lines.emplace_back(
         "UNCERTAIN: the reads of several tf.data iterators are told apart only by their time.");

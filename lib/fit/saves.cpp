@@ -43,19 +43,24 @@ Numbers steps_of_saves(const Evidence& job, const DataModel& data, const Saves& 
 void set_interval(const Numbers& steps, const Stepping& stepping, bool is_counted, Draft& draft) {
   Numbers intervals;
   for (size_t save = 1; save < steps.size(); ++save) intervals.push_back(steps[save] - steps[save - 1]);
-  const double interval = intervals.empty() ? steps[0] : median_of(intervals);
+  const double interval = intervals.empty() ? steps[0] : quantile_of(intervals, 0.4);
   const bool is_sure = is_counted && !intervals.empty();
   const std::string comment = intervals.empty() ? "The job saved only once while it was recorded."
                                                 : fmt::format("From {}.", counted(steps.size(), "save"));
   const Basis basis = is_sure ? Basis::kMeasured : Basis::kUncertain;
-  // A last batch that is not whole makes the job's epoch a step longer than the twin's.
-  if (interval >= stepping.steps_per_epoch - 1) {
-    const uint64_t epochs = count_near(interval / stepping.steps_per_epoch, 1e6);
-    draft.set("checkpoint.epochs_between_checkpoints", epochs, comment, basis);
+  // A last batch that is not whole makes each of the job's epochs a step longer than the twin's.
+  const double epochs = std::round(interval / stepping.steps_per_epoch);
+  const double slack = is_counted ? epochs : 0.1 * interval;
+  if (epochs >= 1 && std::abs(interval - (epochs * stepping.steps_per_epoch)) <= slack) {
+    draft.set("checkpoint.epochs_between_checkpoints", count_near(epochs, 1e6), comment, basis);
     draft.set("checkpoint.checkpoint_after_epoch", count_near(steps[0] / stepping.steps_per_epoch, 1e6));
-  } else {
-    draft.set("checkpoint.steps_between_checkpoints", count_near(interval), comment, basis);
+    return;
   }
+  draft.set("checkpoint.steps_between_checkpoints", count_near(interval), comment, basis);
+  // A job that starts its count again has a longer interval across the end of an epoch.
+  const bool starts_again =
+      is_counted && interval < stepping.steps_per_epoch && quantile_of(intervals, 1) > interval + 1;
+  draft.set("checkpoint.steps_across_epochs", !starts_again);
 }
 
 /// How many saves the job keeps, or 0 for all.

@@ -72,13 +72,15 @@ StepTime estimate_step_time(const Turns& turns) {
   const auto is_fed = [&](const LoopTurn& turn) {
     return !turn.begins_pass && (turn.was_ready || turn.wait <= short_wait);
   };
-  Turns chosen = settled_turns(turns, is_fed);
   const double handover = median_of(numbers_of(turns_in_a_row(turns, 0, is_fed), &LoopTurn::wait));
   if (!step.is_queued) step.handover = handover;
   constexpr double kMostWaitingWhenFed = 0.05;
   const bool is_starved =
       step.share_waited - ratio(handover, mean_of(numbers_of(later, period_of))) > kMostWaitingWhenFed;
   step.source = is_starved ? StepTime::Source::kSomeFed : StepTime::Source::kFedSteps;
+  // The steps of a job differ among themselves, so as few are left out as can be.
+  Turns chosen = step.is_queued ? settled_turns(turns, is_fed) : turns_in_a_row(turns, 0, is_fed);
+  if (!is_starved) chosen = settled_turns(turns, [](const LoopTurn& turn) { return !turn.begins_pass; });
   if (step.is_queued) {
     // Between two turns that the queue has held up lies exactly one step.
     const double least_held =
@@ -98,6 +100,7 @@ StepTime estimate_step_time(const Turns& turns) {
   step.mean = mean_of(times);
   step.stdev = spread_of(times) * step.mean;
   step.steps = times.size();
+  step.utilization = std::min(ratio(step.mean, mean_of(numbers_of(later, period_of))), 1.0);
   return step;
 }
 

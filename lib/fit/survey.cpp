@@ -166,7 +166,7 @@ std::optional<FileGroup> best_group(const Survey& survey,
 
 double bytes_used(const FileGroup& group) { return std::max(group.bytes_read, group.bytes_mapped); }
 
-/// The loader with the most steps, unless more was read for one whose steps the hook cannot see.
+/// The loader that has given the most samples, unless more was read for one whose steps the hook cannot see.
 std::optional<LoaderFacts> choose_loader(const Survey& survey) {
   if (survey.loaders.empty()) return std::nullopt;
   const auto bytes_for = [&](const LoaderFacts& loader) {
@@ -174,11 +174,11 @@ std::optional<LoaderFacts> choose_loader(const Survey& survey) {
       return group.loader == loader.id ? bytes_used(group) : 0;
     }));
   };
-  const LoaderFacts most_stepped = std::ranges::max(survey.loaders, {}, &LoaderFacts::steps);
+  const LoaderFacts most_used = std::ranges::max(survey.loaders, {}, &LoaderFacts::samples);
   const LoaderFacts most_read = std::ranges::max(survey.loaders, {}, bytes_for);
-  const bool is_hidden = most_read.steps == 0 && bytes_for(most_read) > bytes_for(most_stepped);
+  const bool is_hidden = most_read.steps == 0 && bytes_for(most_read) > bytes_for(most_used);
   if (is_hidden) return most_read;
-  return most_stepped.steps > 0 || bytes_for(most_stepped) > 0 ? std::optional(most_stepped) : std::nullopt;
+  return most_used.steps > 0 || bytes_for(most_used) > 0 ? std::optional(most_used) : std::nullopt;
 }
 
 std::optional<FileGroup> choose_for_loader(const Survey& survey, const LoaderFacts& loader) {

@@ -202,8 +202,10 @@ double count_files(const Evidence& job, const SideFiles& sides, size_t turns, do
   const auto reopens = std::ranges::count(sides.calls, Call::Kind::kReopen, &Call::kind);
   const double seen = job.seen.files.count() / static_cast<double>(turns - reopens);
   const double samples = job.survey.dataset[0].visits / static_cast<double>(turns);
-  // A dataset may give each file several indices.
-  const bool repeats_files = samples > 1.2 * seen * job.passes();
+  // A dataset may give each file several indices, whereas a sampler that draws with replacement misses some
+  // files.
+  const bool repeats_files =
+      samples > 1.2 * seen * job.passes() && estimate_population(seen, samples) < 0.7 * stated_files;
   const double files = stated_files > 0 && !repeats_files ? stated_files : seen;
   set_file_count(job, files, job.dataset_samples() > 0 || repeats_files || job.survey.has_seen_whole_job(),
                  draft);

@@ -50,9 +50,9 @@ class HelperFolder {
   Descriptor descriptor_;
 };
 
-/// Moves an earlier trace of that name aside, and refuses any other file.
-void free_name_for_trace(const std::string& path, const RecordRequest& request) {
-  if (!name_is_taken(path)) return;
+/// Moves an earlier trace of that name aside, and returns its new name. Refuses any other file.
+std::string free_name_for_trace(const std::string& path) {
+  if (!name_is_taken(path)) return {};
   const bool is_plain = std::filesystem::is_regular_file(std::filesystem::symlink_status(path));
   // An empty file, as from mktemp, has nothing to lose.
   const bool is_empty = is_plain && std::filesystem::is_empty(path);
@@ -60,10 +60,7 @@ void free_name_for_trace(const std::string& path, const RecordRequest& request) 
     throw usage_error(path + " exists, and is no trace", "give --output another name");
   const bool is_free = try_lock(open_file(path, O_RDWR));
   if (!is_free) throw usage_error(path + " is being recorded to", "give --output another name");
-  if (is_empty) return;
-  keep_earlier(path);
-  request.tell(
-      fmt::format("note: the earlier {0} is kept as {0}.N, under the first number that was free", path));
+  return is_empty ? "" : keep_earlier(path);
 }
 
 Ending ending_of(EndReason reason, int status = 0) {
@@ -130,7 +127,7 @@ void keep_trace(Recorder& recorder, pid_t job, const RecordRequest& request, std
 JobEnd record(const RecordRequest& request) {
   const HelperFolder helpers;
   const std::string path = trace_of_rank(request.path, request.rank);
-  free_name_for_trace(path, request);
+  const std::string earlier = free_name_for_trace(path);
   std::shared_ptr<Recorder> recorder;
   std::optional<WrappedJob> job;
   Descriptor file = create_own_file(path);
@@ -142,8 +139,10 @@ JobEnd record(const RecordRequest& request) {
     job.emplace(helpers.recorded(request.command, recorder->ring_address()));
   } catch (...) {
     remove_own_file(path);
+    if (!earlier.empty()) move_to_free_name(earlier, path);
     throw;
   }
+  if (!earlier.empty()) request.tell(fmt::format("note: the earlier {} is kept as {}", path, earlier));
 
   // On a thread of its own, storage that stalls cannot keep a signal from the job.
   std::promise<JobEnd> job_end;

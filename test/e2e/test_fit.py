@@ -121,7 +121,7 @@ def test_neither_the_workload_nor_the_report_has_a_name_or_a_byte_of_the_data():
     write_files([200] * 160, "tag")
     record(*stand_in_job("labelled", 160, 1, "notes", "saves"))
     shared = feedbench("fit", "--report", "job.trace").says("Report: job.html").out + Path("job.html").read_text()
-    assert shared.count("<svg") == 3 and "reader.calls" in shared
+    assert shared.count("<svg") == 3 and "side_file" in Path("job.html").read_text()
     paths = [path.absolute() for path in Path("data").rglob("*")]
     names = {part for path in paths for part in (path.name, path.stem)} | {".dat", ".tag", Path.cwd().name, "job.trace"}
     assert len(names) > 480 and not [
@@ -237,6 +237,68 @@ def pictures_on_blocks_of(block):
         ]
         trace += [Event("close", start=at + 500, values=(number,))]
     return [*trace, Event("end", start=10**9)]
+
+
+def trace_of_loader(files_of_sample, *, samples=80, epochs=1, work_ms=lambda step: 10, saves_every=0):
+    """Writes the trace of a loader without workers, with batches of 4 and files of 5,000 bytes."""
+    trace, now, steps = [Event("recording", values=(0, 0, 1)), Event("process")], 0, 0
+
+    def use(path, kind, size):
+        handle = len(trace)
+        trace.append(
+            Event("open", start=now, values=(handle, size * (kind == "read"), 4096, kind == "write"), text=path)
+        )
+        trace.extend(
+            [Event(kind, start=now, values=(handle, 0, size, size)), Event("close", start=now, values=(handle,))]
+        )
+
+    for epoch in range(epochs):
+        settings = f'{{"framework": "pytorch", "workers": 0, "samples": {samples}}}'
+        trace.append(Event("pass", start=now, values=(1,), text=settings))
+        for first in range(0, samples, 4):
+            trace.append(Event("fetching", start=now, values=(1, first)))
+            for sample in range(first, first + 4):
+                for name in files_of_sample(sample, epoch):
+                    use(f"/set/{name}", "read", 5000)
+            trace += [Event("fetched", 1, 1, now, 1000, (4,)), Event("step", 1, 1, now, 2000, (1, 4))]
+            steps += 1
+            now += 2000 + work_ms(steps) * 10**6
+            if saves_every and steps % saves_every == 0:
+                use(f"/saves/{steps}.pt", "write", 100000)
+                now += 1000
+        trace.append(Event("step", start=now, values=(1, 0)))
+    traces.write("job.trace", [*trace, Event("end", start=now)])
+
+
+@pytest.mark.parametrize(
+    ("files_of_sample", "epochs", "files", "batch_size", "twin_epochs"),
+    [
+        (lambda sample, _: [f"{sample}.{'wav' if sample % 2 else 'flac'}"], 1, 80, 4, 1),
+        (lambda sample, _: [f"{sample}/{frame}.bin" for frame in range(64)], 1, 5120, 256, 1),
+        (lambda sample, _: [f"{sample}/{part}.bin" for part in range(1 + sample % 2)], 1, 120, 6, 1),
+        (lambda sample, epoch: [f"{sample}.bin"] * (epoch == 0), 3, 80, 4, 1),
+        (lambda sample, _: [f"{sample}.bin"], 3, 80, 4, 3),
+        (lambda sample, _: [f"{numpy.random.default_rng(sample).integers(80)}.bin"], 1, 80, 4, 1),
+    ],
+    ids=["two endings", "clips", "one file or two", "cached", "three epochs", "with replacement"],
+)
+def test_the_twin_opens_as_many_files_as_the_job(files_of_sample, epochs, files, batch_size, twin_epochs):
+    trace_of_loader(files_of_sample, epochs=epochs)
+    keys = fit().keys
+    found = [int(keys[key]) for key in ("dataset.num_files_train", "reader.batch_size", "train.epochs")]
+    assert found == [files, batch_size, twin_epochs] and keys["dataset.num_samples_per_file"] == "1"
+
+
+def test_steps_that_differ_give_their_mean():
+    trace_of_loader(lambda sample, _: [f"{sample}.bin"], samples=400, work_ms=lambda step: 10 if step % 4 else 40)
+    assert step_of(fit().says("utilization (AU) was about")) == approx(0.0175, rel=0.02)
+
+
+@pytest.mark.parametrize(("saves_every", "key"), [(15, "steps"), (30, "steps"), (20, "epochs"), (40, "epochs")])
+def test_the_twin_saves_as_often_as_the_job_across_epochs(saves_every, key):
+    trace_of_loader(lambda sample, _: [f"{sample}.bin"], epochs=5, work_ms=lambda _: 8, saves_every=saves_every)
+    assert f"checkpoint.{key}_between_checkpoints" in fit().keys
+    feedbench("run", *TWIN, "storage.storage_type=simulated", "--dry-run").says(f" {100 // saves_every} saves")
 
 
 def test_reads_that_followed_large_blocks_follow_the_twins():

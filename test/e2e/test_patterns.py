@@ -111,3 +111,9 @@ def test_a_pattern_is_read_from_s3(bucket):
 def test_calls_that_cannot_be_right_are_refused(calls, message):
     feedbench("datagen", *pattern(calls=calls), status=2).says(message)
     assert not Path("data").exists()
+
+
+def test_a_batch_that_is_ready_still_takes_its_hand_over():
+    flags = pattern("storage.storage_type=simulated", "reader.handover_time=0.03", "train.computation_time=0.01")
+    result = run(*flags, "dataset.num_files_train=4")
+    assert result["metric"]["train_au_mean_percentage"] <= 25.01

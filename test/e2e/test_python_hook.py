@@ -14,13 +14,14 @@ TORCH_PYTHON = os.environ.get("FEEDBENCH_TORCH")
 needs_torch = expected_skip(not TORCH_PYTHON, "needs FEEDBENCH_TORCH, a Python with PyTorch and TensorFlow")
 
 SHOW_STATE = """
-import sys
-print(sys.path, getattr(sys, "customized", None), getattr(sys.modules.get("sitecustomize"), "WHOSE", None))
+import os, sys
+print(os.environ.get("PYTHONPATH") or None, sys.path)
+print(getattr(sys, "customized", None), getattr(sys.modules.get("sitecustomize"), "WHOSE", None))
 """
 
 
 @pytest.mark.parametrize("own", [None, "WHOSE = 'mine'; import sys; sys.customized = True", "import no_such_module"])
-@pytest.mark.parametrize("path", ["", "PYTHONPATH=", "PYTHONPATH=site:other"])
+@pytest.mark.parametrize("path", ["", "PYTHONPATH=", "PYTHONPATH=site:other", "PYTHONPATH=$PYTHONPATH:site"])
 def test_python_starts_as_it_would_have(own, path):
     """The script sets PYTHONPATH itself, below `record`."""
     if own:
@@ -54,18 +55,19 @@ if __name__ == "__main__":
     workers, context, ranks = int(sys.argv[1]), sys.argv[2] or None, int(os.environ.get("WORLD_SIZE", 1))
     sampler = data.DistributedSampler(Files(0, 240), ranks, int(os.environ.get("RANK", 0)))
     loader = data.DataLoader(Files(0, 240), 8, sampler=sampler, num_workers=workers, multiprocessing_context=context)
+    next(iter(loader))
     for epoch in range(2):
         for step, batch in enumerate(loader, 1):
             time.sleep(0.02)
             if step % 5 == 0 and os.environ.get("RANK", "0") == "0": torch.save(torch.zeros(250_000), "model.pt")
-        assert sum(map(len, data.DataLoader(Files(240, 16), 4))) == 16
+        assert sum(map(len, data.DataLoader(Files(240, 40), 1))) == 40
 """
 
 
 @needs_torch
 @pytest.mark.parametrize(("workers", "context", "ranks"), [(2, "", 1), (0, "", 1), (2, "spawn", 1), (1, "", 2)])
 def test_pytorch_itself_gives_its_settings_steps_and_saves(workers, context, ranks):
-    write_files([9000] * 240 + [50000] * 16)
+    write_files([9000] * 240 + [50000] * 40)
     Path("job.py").write_text(TORCH_JOB)
     torchrun = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--nproc-per-node={ranks}"]
     record(TORCH_PYTHON, *(torchrun if ranks > 1 else []), "job.py", workers, context)
@@ -104,3 +106,24 @@ def test_tensorflow_like_pytorch_itself_gives_its_settings():
     names = ["format", "num_samples_per_file", "record_length_bytes"]
     assert [keys[f"dataset.{name}"] for name in names] == ["tfrecord", "40", "20000"]
     assert "workflow.checkpoint" not in keys
+
+
+HIDDEN_STEPS = """
+import tensorflow as tf
+def files(first, end, batch):
+    names = [f"data/secret-set/secret-{number}.dat" for number in range(first, end)]
+    return tf.data.Dataset.from_tensor_slices(names).map(tf.io.read_file).batch(batch)
+training, evaluation = iter(files(0, 240, 8).repeat()), files(240, 260, 20)
+step = tf.function(lambda batches: tf.size(next(batches)))
+for epoch in range(3):
+    for _ in range(30): step(training)
+    list(evaluation)
+"""
+
+
+@needs_torch
+def test_tensorflow_like_pytorch_itself_is_fitted_for_training_when_its_steps_are_hidden():
+    write_files([9000] * 260)
+    record(TORCH_PYTHON, "-c", HIDDEN_STEPS)
+    keys = fit().says("SET THIS: train.computation_time", "told apart only by their time").keys
+    assert keys["reader.batch_size"] == "8" and 240 <= int(keys["dataset.num_files_train"]) <= 260

@@ -127,6 +127,28 @@ def test_a_signal_reaches_the_job_once(number, send):
     running.finish(41)
 
 
+def test_a_job_that_has_left_the_process_group_still_gets_its_signal():
+    command = [*PYTHON, "import os; os.setpgid(0, 0)" + COUNT_SIGNALS.format(2)]
+    running = start("record", "-o", "job.trace", "--", *command, via=["setsid"]).wait_for("ready")
+    os.killpg(running.process.pid, signal.SIGINT)
+    running.finish(41)
+
+
+LOADER_USER = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(void) { dlopen("missing.so", RTLD_NOW); access("x", 0); fopen("x", "r"); return dlerror() == NULL; }
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["-fsanitize=address"]])
+def test_the_loaders_error_and_a_sanitizer_are_left_alone(flags):
+    subprocess.run(["cc", *flags, "-x", "c", "-", "-o", "job", "-ldl"], input=LOADER_USER, text=True, check=True)
+    record("./job")
+    assert any(event.kind == "stat" and event.text.endswith("/x") for event in events())
+
+
 def test_a_killed_job_leaves_all_its_calls_and_its_signal():
     write_files([5000])
     record(*PYTHON, "import os; open('data/secret-set/secret-0.dat').read(); os.kill(os.getpid(), 9)", status=-9)
@@ -219,7 +241,8 @@ def test_a_static_program_is_named():
 def test_only_an_earlier_trace_gives_up_its_name():
     record("true")
     earlier = Path("job.trace").read_bytes()
-    record("true").says("the earlier job.trace is kept")
+    record("no-such-program", status=127)
+    record("true").says("the earlier job.trace is kept as job.trace.1")
     assert Path("job.trace.1").read_bytes() == earlier
     Path("job.trace").write_text("mine")
     record("touch", "ran", status=2).says("job.trace exists, and is no trace")

@@ -48,7 +48,8 @@ void move_own_file(const std::string& from, const std::string& to);
 /// the rename are two steps, so another process must not make `to` meanwhile.
 void move_to_free_name(const std::string& from, const std::string& to);
 /// Frees the name `path` by moving whatever has it to the first free name of PATH.1, PATH.2, …
-void keep_earlier(const std::string& path);
+/// Returns that name, or nothing if `path` was free.
+std::string keep_earlier(const std::string& path);
 
 /// Removes a plain file. A missing name is no failure, and anything else at that name throws `not_our_file`.
 void remove_own_file(const std::string& path);

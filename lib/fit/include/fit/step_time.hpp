@@ -22,8 +22,8 @@ struct LoopTurn {
 
 struct StepTime {
   enum class Source : unsigned char {
-    kFedSteps,    ///< Steps that did not wait, of a job that was fed.
-    kSomeFed,     ///< The same, of a starved job.
+    kFedSteps,    ///< The steps of a job that hardly waited, after its first few.
+    kSomeFed,     ///< Those that did not wait, of a starved job.
     kFullQueue,   ///< All waited, but at some the accelerator's queue was full.
     kLowerBound,  ///< All waited, and the loop's own time is all that shows.
   };
@@ -34,6 +34,7 @@ struct StepTime {
   size_t steps = 0;         ///< That it was taken from.
   double upper_bound = 0;   ///< The best pace that the loop has kept for some steps.
   double share_waited = 0;  ///< Of the loop's time.
+  double utilization = 0;   ///< The share of the time in which the accelerator has computed, going by `mean`.
   double handover = 0;      ///< What taking a batch that is ready has cost the accelerator.
   bool is_queued = false;   ///< The loop has been seen to run ahead of the accelerator.
 };
