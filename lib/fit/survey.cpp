@@ -174,8 +174,8 @@ std::optional<LoaderFacts> choose_loader(const Survey& survey) {
       return group.loader == loader.id ? bytes_used(group) : 0;
     }));
   };
-  const LoaderFacts most_used = std::ranges::max(survey.loaders, {}, &LoaderFacts::samples);
-  const LoaderFacts most_read = std::ranges::max(survey.loaders, {}, bytes_for);
+  const LoaderFacts& most_used = *std::ranges::max_element(survey.loaders, {}, &LoaderFacts::samples);
+  const LoaderFacts& most_read = *std::ranges::max_element(survey.loaders, {}, bytes_for);
   const bool is_hidden = most_read.steps == 0 && bytes_for(most_read) > bytes_for(most_used);
   if (is_hidden) return most_read;
   return most_used.steps > 0 || bytes_for(most_used) > 0 ? std::optional(most_used) : std::nullopt;

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import slowfs
-from real_jobs import ROWS, output_of
+from real_jobs import ROWS, JobData, output_of
 from slowfs import Limits
 
 HERE = Path(__file__).resolve().parent
@@ -44,12 +44,9 @@ class Load:
     reads: int
 
 
-class Bench:
+class Bench(JobData):
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
-        self.options, self.folder = options, folder
-        self.source, self.mount = folder / "source", folder / "mount"
-        self.slowfs = slowfs.build(options.slowfs, folder)
-        output_of(options.python, options.jobs / "make_data.py", self.source)
+        super().__init__(options, folder)
         output_of(options.python, HERE / "own_jobs.py", "make", self.source / "images", self.source)
 
     def feedbench(self, *words: object) -> str:

@@ -56,13 +56,17 @@ class Load:
     reads: float
 
 
-class Bench:
+class JobData:
+    """The real jobs' data in a folder, and a place to mount it."""
+
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options, self.folder = options, folder
         self.source, self.mount = folder / "source", folder / "mount"
         self.slowfs = slowfs.build(options.slowfs, folder)
         output_of(options.python, options.jobs / "make_data.py", self.source)
 
+
+class Bench(JobData):
     def real_job(self, layout: str) -> float:
         options = self.options
         job = [options.jobs / "train.py", layout, self.mount / layout, options.workers, options.batch, options.step]

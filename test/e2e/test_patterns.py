@@ -38,6 +38,7 @@ def reads_of(flags):
         ("[{call: read, times: 2}]", [], [(half + 5000 * sample, 5000) for sample in range(8) for half in (0, 40000)]),
         ("[{call: read, times: 0.125, sizes: 1000 50000}]", [], [(0, 1000), (1000, 50000), (51000, 29000)]),
         ("[{call: read, times: 0.125, bytes: 9000, sizes: buffered rest}]", [], [(0, 8192), (8192, 4096)]),
+        ("[{call: read, times: 0.125, bytes: 5000, sizes: buffered 4KiB}]", [], [(0, 4096), (4096, 4096)]),
         (
             "[{call: header, at: -5, bytes: 9}, {call: read, times: 0.125}]",
             [],

@@ -164,6 +164,19 @@ TEST_CASE("with no reader threads nothing is read ahead") {
   observed.check_settles_at(7, 7);
 }
 
+TEST_CASE("a shuffle buffer that starts small takes two samples for each that is used, until it is full") {
+  ObservedLoader observed(
+      "resnet50",
+      "reader.data_loader=pytorch reader.iterable=true reader.read_threads=1 reader.prefetch_size=1 "
+      "reader.batch_size=2 reader.sample_shuffle=seed reader.shuffle_size=9 reader.shuffle_initial=3 "
+      "dataset.num_samples_per_file=50");
+  for (const uint64_t samples : {7, 11, 15, 17}) {
+    wait_until_all_wait();
+    CHECK(observed.samples_read() == samples);
+    observed.loader->next();
+  }
+}
+
 TEST_CASE("an npz sample is read as NumPy reads it: the start, the end, then the array") {
   ObservedLoader observed("unet3d", "reader.read_threads=0 reader.batch_size=1");
   observed.loader->next();

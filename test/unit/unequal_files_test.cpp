@@ -98,6 +98,7 @@ TEST_CASE("every loader delivers every step of unequal files, and no rank reads 
     overrides += pick("reader.read_threads", 0, 4);
     overrides += pick("reader.prefetch_size", 0, 6);
     overrides += pick("reader.shuffle_size", 0, 10);
+    overrides += pick("reader.shuffle_initial", 0, 3);
     overrides += pick("storage.storage_options.prefetch_window", 1, 4);
     INFO(overrides);
     WatchedDataset dataset(overrides);

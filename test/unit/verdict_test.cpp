@@ -305,6 +305,8 @@ TEST_CASE("the verdict does not blame storage for time that was lost elsewhere")
   MadeUpRun made;
   CHECK(made.verdict("reader.preprocess_time=0.9") == "unclear");
   CHECK(made.verdict("reader.preprocess_time=0.7") == "storage read_latency");
+  CHECK(made.verdict("reader.handover_time=10") == "unclear");
+  CHECK(made.verdict("reader.handover_time=0.001") == "storage read_latency");
   set_step_time(made.epoch, {.compute = 50, .data_wait = 24});
   CHECK(made.verdict() == "unclear");
   set_step_time(made.epoch, {.compute = 50, .uneven = 30, .data_wait = 20});

@@ -11,6 +11,7 @@ namespace feedbench::trace {
 
 /// The kinds of event. Each names the struct of its values, and what its text is.
 enum class EventKind : uint8_t {
+  kNone = 0,
   kRecording = 1,   ///< `Recording`. The first event.
   kEnd = 2,         ///< `Ending`. The last event of a trace that is whole.
   kLost = 3,        ///< `Loss`.
