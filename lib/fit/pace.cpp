@@ -284,6 +284,8 @@ Pace fit_pace(const Evidence& job, const DataModel& data, const Saves& saves, Dr
                   ? ""
                   : fmt::format("The files of a batch of {:.0f}, since each file is a sample here.", batch));
     pace.step_time = estimate_step_time(pace.turns);
+    // Without workers, the wait is the reading itself.
+    if (loader && loader->workers == 0) pace.step_time->handover = 0;
     set_step_time(*pace.step_time, draft);
   }
 

@@ -287,6 +287,7 @@ def test_the_twin_opens_as_many_files_as_the_job(files_of_sample, epochs, files,
     keys = fit().keys
     found = [int(keys[key]) for key in ("dataset.num_files_train", "reader.batch_size", "train.epochs")]
     assert found == [files, batch_size, twin_epochs] and keys["dataset.num_samples_per_file"] == "1"
+    assert "reader.handover_time" not in keys
 
 
 def test_steps_that_differ_give_their_mean():

@@ -27,7 +27,7 @@ from harness import (
     summary,
     tiny,
 )
-from recorded import assert_it_records
+from recorded import assert_it_records, record
 from roots import copy_of_debian, unpack_archive
 from store import OPTIONS, certificate
 from testbed import CLIENTS, placement
@@ -193,7 +193,8 @@ def assert_runs_in(root, archive, user):
     how = {"via": [*enter, "/bin/sh", "-c", 'cd /work; HOME=/work PATH=/usr/bin:/bin exec "$0" "$@"']}
     how["program"] = "/opt/feedbench/bin/feedbench"
     feedbench("datagen", *tiny(), "-n", 2, **how)
-    feedbench("run", *tiny(), "-n", 3, "-r", "out", **how)
+    record(how["program"], "run", *tiny(), "-n", 3, "-r", "out", **how)
+    assert "format: tfrecord" in feedbench("fit", "job.trace", **how).out
     feedbench("datagen", *tiny(data_folder="data/same"))
     expected = counts(run(*tiny(data_folder="data/same"), "-n", 3, program=FEEDBENCH))
     shutil.copy(root / "work/out/summary.json", "out")
