@@ -22,7 +22,7 @@ bool is_system_file(std::string_view path) {
   static const Strings kParts = split(
       "/site-packages/ /dist-packages/ /__pycache__/ /lib/python /python-hook.zip /ompi. /prte. /pmix /.nv/ "
       "/.triton/ /torchinductor_ .so.");
-  static const Strings kEnds = split(".py .pyc .so /pyvenv.cfg");
+  static const Strings kEnds = split(".py .pyc .so .conf .cnf /pyvenv.cfg");
   return std::ranges::any_of(kStarts, [&](const std::string& start) { return path.starts_with(start); }) ||
          std::ranges::any_of(kEnds, [&](const std::string& end) { return path.ends_with(end); }) ||
          std::ranges::any_of(kParts, [&](const std::string& part) { return contains(path, part); });

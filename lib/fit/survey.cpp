@@ -74,6 +74,8 @@ class Surveyor {
     if (event.kind == EventKind::kLost) survey_.lost_events += event.as<trace::Loss>().events;
     if (event.kind == EventKind::kUnrecorded && survey_.unrecorded_programs.size() < kMostPrograms)
       survey_.unrecorded_programs.emplace(event.text);
+    // A program may be found without the library while it is still loading it.
+    if (event.kind == EventKind::kProcess) survey_.unrecorded_programs.erase(std::string(event.text));
     if (event.kind == EventKind::kList && !is_system_file(std::string(event.text) + "/"))
       survey_.most_listed_entries = std::max(survey_.most_listed_entries, event.as<trace::Listing>().entries);
   }
@@ -206,8 +208,9 @@ std::optional<FileGroup> choose_by_calls(const Survey& survey) {
   // A model's weights may be the larger, but only a dataset is read throughout.
   const double all_seconds = static_cast<double>(survey.nanoseconds) / kNanosecondsPerSecond;
   const auto read_throughout = [&](const FileGroup& group) {
-    constexpr double kLeastShare = 0.001;
-    const double share_of_time = std::max(ratio(seconds_active(group), all_seconds), kLeastShare);
+    // Many files that are read in a moment still count for more than settings that are read twice.
+    const double least_share = group.visits > 4 ? 0.05 : 0.001;
+    const double share_of_time = std::max(ratio(seconds_active(group), all_seconds), least_share);
     return bytes_used(group) * share_of_time;
   };
   std::optional<FileGroup> best = best_group(survey, read_throughout);

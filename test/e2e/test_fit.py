@@ -302,6 +302,20 @@ def test_the_twin_saves_as_often_as_the_job_across_epochs(saves_every, key):
     feedbench("run", *TWIN, "storage.storage_type=simulated", "--dry-run").says(f" {100 // saves_every} saves")
 
 
+def test_settings_that_are_read_twice_and_a_program_that_loads_slowly_mislead_no_fit():
+    def settings_at(handle, start):
+        opening = Event("open", start=start, values=(handle, 134, 4096), text="/job/settings.ini")
+        return [opening, Event("read", start=start, values=(handle, 0, 4096, 134))]
+
+    first, _, *pictures, last = pictures_on_blocks_of(2**20)[:42] + [Event("end", start=10**12)]
+    slow = [Event("unrecorded", text="/bin/job"), Event("process", text="/bin/job")]
+    pictures = [
+        event._replace(values=(*event.values[:3], 9000)) if event.kind == "read" else event for event in pictures
+    ]
+    traces.write("job.trace", [first, *slow, *settings_at(501, 0), *pictures, *settings_at(502, 10**12), last])
+    assert "not recorded" not in fit().says("below /set/").err
+
+
 def test_reads_that_followed_large_blocks_follow_the_twins():
     traces.write("job.trace", pictures_on_blocks_of(2**20))
     fit().says("buffers of 1.00 MiB")

@@ -74,7 +74,12 @@ class ObservedLoader {
         dataset_(Dataset::of(job_.values, builtin_registry().formats)),
         reader_(job_.values.get<ReaderSettings>()),
         storage_(simulated_storage({.files = [this](const std::string& path) { return open(path); }})),
-        pass(Pass{.counts = dataset_.counts[kTrain], .batch_size = reader_.batch_size, .ranks = ranks}
+        pass(Pass{
+            .counts = dataset_.counts[kTrain],
+            .batch_size = reader_.batch_size,
+            .ranks = ranks,
+            .workers =
+                make_loader_model(builtin_registry().loaders, job_.values, {})->workers_with_own_batches()}
                  .with_steps()),
         loader(make_loader_model(builtin_registry().loaders, job_.values, {})
                    ->start({.storage = *storage_,
