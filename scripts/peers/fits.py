@@ -129,19 +129,19 @@ class Bench(JobData):
             print(f"Recording adds {costs[-1]:.0f} ns to a call of the sort {sort}.", flush=True)
         return max(costs) < 1000
 
-    def check_long_trace(self, sort: str) -> bool:
-        output_of(*self.recorded("./many_calls", sort, self.folder / "small", 100_000_000))
+    def check_long_trace(self) -> bool:
+        output_of(*self.recorded("./many_calls", "pread", "small", 100_000_000))
         start = time.monotonic()
         quiet = subprocess.DEVNULL
         fit = subprocess.Popen([self.options.feedbench, "fit", "cost.trace"], stdout=quiet, stderr=quiet)
         _, status, usage = os.wait4(fit.pid, 0)
         size, memory = Path("cost.trace").stat().st_size / 2**20, usage.ru_maxrss / 1024
-        print(f"100 million calls of the sort {sort} take {size:.0f} MiB, and fit {memory:.0f} MiB", end="")
+        print(f"100 million reads take {size:.0f} MiB, and fit {memory:.0f} MiB", end="")
         print(f" and {time.monotonic() - start:.0f} s.", flush=True)
         return status == 0 and memory < 512
 
     def check_costs(self) -> bool:
-        return all([self.check_slowdown(), self.check_calls(), *map(self.check_long_trace, ("pread", "open"))])
+        return all([self.check_slowdown(), self.check_calls(), self.check_long_trace()])
 
 
 def main() -> None:

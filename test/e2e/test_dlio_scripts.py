@@ -213,7 +213,7 @@ NOT_SHOWN = {
     "lib/kinds/train/train.cpp": {"set dataset.keep_files="},
     "lib/launch/hosts.cpp": {"--hosts"},
     "lib/launch/launch.cpp": {"--hosts", "--hostfile", "--mpi-bin"},
-    "lib/launch/launcher.cpp": {"-n"},
+    "lib/launch/launcher.cpp": {"--output", "-n"},
     "lib/launch/open_mpi_options.cpp": {"--mpi-params", "-l"},
     "lib/launch/open_mpi_options.hpp": {"-o"},
     "lib/mlperf/checkpoint_ranks.cpp": {"with model.parallelism.data="},

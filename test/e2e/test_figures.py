@@ -159,4 +159,5 @@ def test_only_the_s3_module_and_the_table_of_back_ends_name_s3():
     # Mountpoint is a file system, and no back end.
     left_out = '//[^\n"]*|Mountpoint for S3'
     naming = {path for path in code if re.search(r"\b[sS]3", re.sub(left_out, "", path.read_text()))}
-    assert {path.relative_to(ROOT).parts[1] for path in naming} == {"s3", "builtin"}
+    # `fit` only tells the user that it cannot see a job's own S3 client.
+    assert {path.relative_to(ROOT).parts[1] for path in naming} == {"builtin", "fit", "s3"}

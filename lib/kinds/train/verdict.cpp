@@ -251,7 +251,7 @@ class RunJudge {
     return unclear_verdict("mostly the workload's own time to receive each batch.",
                            fmt::format("{} reader.handover_time allows no more than {:.1f}% on any storage.",
                                        au_sentence(), 100 * compute / (compute + handover)),
-                           "To judge the storage alone, set reader.handover_time=0.");
+                           "To judge the storage alone, set " + as_setting("reader.handover_time=0") + ".");
   }
 
   [[nodiscard]] TrainingVerdict uneven_compute_verdict(double au_without_late_batches) const {
