@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "launch/launcher_output.hpp"
+#include "local_limits.hpp"
 #include "os/descendants.hpp"
 
 namespace feedbench {
@@ -55,6 +56,11 @@ Error Liveness::start_timeout_error(std::string_view launcher_output) const {
   const std::string cause = fmt::format("the ranks have not all met after {:g} s{}", timeouts_.start,
                                         quoted_output(launcher_output));
   if (!is_local_) return failure(ErrorCode::kStalled, cause, network_advice(network_links()));
+  // A launcher that meets a limit usually fails, but sometimes hangs.
+  const std::string shortage = local_shortage_advice();
+  if (!shortage.empty())
+    return failure(ErrorCode::kStalled, cause,
+                   shortage + "; if start-up is only slow, raise " + Timeouts::start_setting());
   return failure(ErrorCode::kStalled, cause,
                  "check this host's load, memory and limits (ulimit -a); if start-up is only slow, raise " +
                      Timeouts::start_setting());

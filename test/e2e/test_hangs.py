@@ -310,6 +310,11 @@ def test_a_limit_that_keeps_mpi_from_starting_is_named(limit, flag):
         feedbench("run", *simulated(), "-n", 2, via=["prlimit", limit], status=1).says(f"ulimit {flag}")
 
 
+def test_a_limit_is_also_named_when_the_ranks_do_not_meet():
+    flags = [*simulated(), "-n", 2, "--start-timeout", "0.001"]
+    feedbench("run", *flags, via=["prlimit", "--cpu=1000"], status=1).says("have not all met", "ulimit -t")
+
+
 def test_a_full_temporary_folder_is_named_by_an_mpi_that_needs_it(mount):
     mount("full", "-t", "tmpfs", "-o", "size=4k", "none")
     Path("full/ballast").write_bytes(bytes(4096))
