@@ -22,12 +22,12 @@ void futex_wake_all(std::atomic<uint32_t>& word) { syscall(SYS_futex, &word, FUT
 
 }  // namespace
 
-BarrierResult HostBarrier::barrier(Instant deadline, bool failed) {
+BarrierResult HostBarrier::barrier(BarrierResult own) {
   // Step 1. The round cannot end before this member has arrived, so this is the round that it takes part in.
   const uint32_t round = state_.round;
 
   // Step 2.
-  const bool is_last = arrive(deadline, failed);
+  const bool is_last = arrive(own);
 
   // Step 3.
   const bool has_other_hosts = static_cast<bool>(hooks_.combine_hosts);
@@ -41,19 +41,21 @@ BarrierResult HostBarrier::barrier(Instant deadline, bool failed) {
   }
 
   // Step 4.
-  if (state_.round == round) sleep_until(deadline);
+  if (state_.round == round) sleep_until(own.latest);
   wait_for_end_of_round(round);
 
   // Step 5. The result stays as it is until the next round ends, which needs this member to arrive again.
   const BarrierResult result{.latest = Instant(Duration(state_.result_deadline)),
-                             .failed = state_.result_failed};
+                             .failed = state_.result_failed,
+                             .flags = state_.result_flags};
   if (!result.failed) sleep_until(result.latest);
   return result;
 }
 
-bool HostBarrier::arrive(Instant deadline, bool failed) {
-  raise_to<int64_t>(state_.latest_deadline, deadline.time_since_epoch().count());
-  if (failed) state_.any_failed = true;
+bool HostBarrier::arrive(BarrierResult own) {
+  raise_to<int64_t>(state_.latest_deadline, own.latest.time_since_epoch().count());
+  if (own.failed) state_.any_failed = true;
+  if (own.flags != 0) state_.flags |= own.flags;
   // The count comes last, so a member that sees the full count also sees every announcement.
   const uint32_t arrived = ++state_.arrived;
   return arrived == members_;
@@ -74,12 +76,14 @@ void HostBarrier::conclude_round() {
   // No member announces anything before the round advances, so the announcements can be reset here.
   const int64_t latest_deadline = state_.latest_deadline.exchange(0);
   const bool any_failed = state_.any_failed.exchange(false);
-  BarrierResult result{.latest = Instant(Duration(latest_deadline)), .failed = any_failed};
+  const BarrierFlags flags = state_.flags.exchange(0);
+  BarrierResult result{.latest = Instant(Duration(latest_deadline)), .failed = any_failed, .flags = flags};
   if (hooks_.combine_hosts) result = hooks_.combine_hosts(result);
 
   // No member still needs the previous result: all have arrived again since they read it.
   state_.result_deadline = result.latest.time_since_epoch().count();
   state_.result_failed = result.failed;
+  state_.result_flags = result.flags;
   state_.arrived = 0;
   // This releases the members, so it follows every other write. They may arrive for the next round at once.
   ++state_.round;

@@ -6,7 +6,7 @@
 // One use of the barrier by all members is a round. In a round, each member takes these steps in order:
 //
 //  1. It notes the number of the round.
-//  2. It announces its deadline and whether it has failed, and then counts itself as arrived.
+//  2. It announces its deadline, its flags and whether it has failed, and then counts itself as arrived.
 //  3. If it is the member that concludes the round, it publishes the result and advances the round's number.
 //  4. While the round is open, it sleeps until its own deadline, and then on the futex until the round ends.
 //  5. It reads the result, and sleeps until the latest deadline of all ranks, unless a rank has failed.
@@ -29,11 +29,13 @@ namespace feedbench {
 /// zeros. Every access is sequentially consistent, and the protocol depends on that. Deadlines are in ticks
 /// of `Clock` since its epoch, which the members must have in common.
 struct BarrierState {
-  std::atomic<uint32_t> arrived;   ///< Members that have arrived in the open round. The leader's futex word.
-  std::atomic<uint32_t> round;     ///< Rounds concluded, modulo 2^32. The futex word of all other waits.
-  std::atomic<uint32_t> sleepers;  ///< Members that wait on `round`, or are about to.
-  std::atomic<bool> any_failed;    ///< Whether a member has announced a failure in the open round.
-  std::atomic<int64_t> latest_deadline;  ///< The latest deadline announced so far in the open round.
+  std::atomic<uint32_t> arrived;    ///< Members that have arrived in the open round. The leader's futex word.
+  std::atomic<uint32_t> round;      ///< Rounds concluded, modulo 2^32. The futex word of all other waits.
+  std::atomic<uint32_t> sleepers;   ///< Members that wait on `round`, or are about to.
+  std::atomic<bool> any_failed;     ///< Whether a member has announced a failure in the open round.
+  std::atomic<BarrierFlags> flags;  ///< Those announced so far in the open round.
+  std::atomic<BarrierFlags> result_flags;  ///< Those of all ranks in the last concluded round.
+  std::atomic<int64_t> latest_deadline;    ///< The latest deadline announced so far in the open round.
   std::atomic<bool> result_failed;       ///< Whether any rank of the job failed in the last concluded round.
   std::atomic<int64_t> result_deadline;  ///< The job's latest deadline in the last concluded round.
 };
@@ -55,12 +57,12 @@ class HostBarrier {
   HostBarrier(BarrierState& state, uint32_t members, bool is_leader, Hooks hooks = {})
       : state_(state), members_(members), is_leader_(is_leader), hooks_(std::move(hooks)) {}
 
-  /// Collective. Takes part in one round, with the contract of `Cluster::barrier`.
-  BarrierResult barrier(Instant deadline, bool failed);
+  /// Collective. Takes part in one round, with the contract of `Cluster::barrier`. `own` has its arguments.
+  BarrierResult barrier(BarrierResult own);
 
  private:
   /// Step 2. Returns whether this member was the last to arrive.
-  bool arrive(Instant deadline, bool failed);
+  bool arrive(BarrierResult own);
   /// The leader's part of step 3 in a job on several hosts.
   void wait_for_all_members() const;
   /// Step 3. All members must have arrived.

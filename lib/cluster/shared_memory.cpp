@@ -1,4 +1,4 @@
-#include "shared_memory.hpp"
+#include "cluster/shared_memory.hpp"
 
 #include <sys/shm.h>
 #include <sys/stat.h>

@@ -9,14 +9,18 @@
 
 namespace feedbench {
 
+/// Bits that a rank brings to a barrier, and whose meaning is the caller's.
+using BarrierFlags = uint8_t;
+
 /// The outcome of a barrier for the job as a whole.
 struct BarrierResult {
-  Instant latest;       ///< The latest deadline of any rank, on this host's clock.
-  bool failed = false;  ///< Whether any rank passed `failed`.
+  Instant latest;          ///< The latest deadline of any rank, on this host's clock.
+  bool failed = false;     ///< Whether any rank passed `failed`.
+  BarrierFlags flags = 0;  ///< Each bit that any rank has set.
 };
 
 /// The ranks of a job, as one of them sees it. A collective call is one that all ranks must make, in the same
-/// order, each from its main thread. Waiting in such a call costs next to no CPU, and has no time limit.
+/// order, each from one thread. Waiting in such a call costs next to no CPU, and has no time limit.
 class Cluster {
  public:
   /// Takes the message of one rank in `gather`.
@@ -31,7 +35,9 @@ class Cluster {
   /// Collective. The step barrier: announces the `deadline` at which this rank's step ends, and returns once
   /// all ranks have arrived and the latest of their deadlines has passed. A deadline in the past makes it a
   /// plain barrier. If any rank passes `failed`, all learn of that, and may return before the deadlines.
-  virtual BarrierResult barrier(Instant deadline, bool failed) = 0;
+  BarrierResult barrier(Instant deadline, bool failed, BarrierFlags flags = 0) {
+    return join_barrier({.latest = deadline, .failed = failed, .flags = flags});
+  }
   /// Collective. Returns rank 0's message on every rank; the other ranks' messages are ignored. Over MPI, all
   /// ranks throw for a message of 2 GiB or more.
   virtual std::string broadcast(std::string message) = 0;
@@ -42,6 +48,15 @@ class Cluster {
 
   /// Collective. A barrier that returns whether `flag` is set on any rank.
   bool any(bool flag) { return barrier({}, flag).failed; }
+
+  /// Collective. The same ranks as a second cluster, on which another thread of each rank can make collective
+  /// calls while this one is in use. Every call returns the same object, which lives as long as this one and
+  /// has no side cluster of its own.
+  virtual Cluster& side_cluster() = 0;
+
+ private:
+  /// `barrier`, with this rank's arguments in the form of a result.
+  virtual BarrierResult join_barrier(BarrierResult own) = 0;
 };
 
 /// An Error that every rank has thrown alike, so that the job can end in order and one rank can report it.

@@ -18,6 +18,8 @@ class SharedMemory {
   struct Address {
     int id = -1;
     uint64_t token = 0;  ///< Tells the segment from one that has the same id in another container.
+
+    void serialize(auto& archive) { archive(id, token); }
   };
 
   SharedMemory() = default;
