@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bench/duration.hpp"
 #include "bench/numa.hpp"
 #include "bench/space.hpp"
 #include "config/parse.hpp"
@@ -54,6 +55,18 @@ CLI::Option* add_count_flag(CLI::App& command, const std::string& names, const s
 void add_seconds_flag(CLI::App& command, const std::string& names, const std::string& help, double& seconds) {
   const auto set = [&seconds](const std::string& typed) { seconds = parse_seconds(typed); };
   add_checked_flag(command, names, "SECONDS", help, set);
+}
+
+double parse_duration(const std::string& typed) {
+  constexpr double kShortest = 0.001;
+  return parse_number(typed, Unit::kLongTime, kShortest, kLongestDuration);
+}
+
+void add_duration_flag(CLI::App& command, WorkloadOptions& workload) {
+  const auto set = [&workload](const std::string& typed) {
+    workload.flag_params.emplace_back(kDurationKey, fmt::format("{}", parse_duration(typed)));
+  };
+  add_checked_flag(command, "--duration", "TIME", "Go on for this long, such as 90s, 30m or 2h", set);
 }
 
 void add_json_flag(CLI::App& command, bool& json) {

@@ -26,6 +26,12 @@ CLI::Option* add_count_flag(CLI::App& command, const std::string& names, const s
 /// Adds a flag that takes a time, as seconds or with a unit.
 void add_seconds_flag(CLI::App& command, const std::string& names, const std::string& help, double& seconds);
 
+/// The seconds of a --duration, such as 90, 90s, 30m or 2h. Throws as a `ValueSetter` does.
+double parse_duration(const std::string& typed);
+
+/// Adds --duration, which stands for a key of the workload.
+void add_duration_flag(CLI::App& command, WorkloadOptions& workload);
+
 /// Adds --json.
 void add_json_flag(CLI::App& command, bool& json);
 /// Adds --param, which takes any number of KEY=VALUE words and may be repeated.

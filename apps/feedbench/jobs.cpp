@@ -164,10 +164,12 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry) {
   add_json_flag(command, options->json);
   add_accelerators_flag(command, options->launch.ranks);
   add_results_flag(command, options->results_dir);
+  add_duration_flag(command, options->workload);
   add_count_flag(command, "--runs",
                  "Make N runs, with the warm-up and cache clearing of the rules, and report their mean",
                  options->launch.runs);
-  command.add_flag("--require-au", options->require_au, "Exit with 3 when AU misses its target");
+  command.add_flag("--require-au", options->require_au,
+                   "Exit with 3 when AU misses its target, or goodput if it has one");
   command.add_flag("--explain", options->explain,
                    "If AU misses its target, probe the storage afterwards to find out why");
   command.add_flag("--drop-caches", options->drop_caches,
@@ -199,6 +201,7 @@ Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry) {
                "checkpoint.num_checkpoints_write", workload);
   add_key_flag(command, "--num-checkpoints-read", "N", "How many to load; 0 only saves",
                "checkpoint.num_checkpoints_read", workload);
+  add_duration_flag(command, workload);
   add_key_flag(command, "--keep-last", "N", "Remove all but the last N checkpoints as the run goes",
                "checkpoint.keep_last", workload);
   command.add_flag("--drop-caches", options->drop_caches,

@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include <map>
-
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
 #include "flags.hpp"
@@ -18,16 +16,6 @@ struct RecordOptions {
   trace::RecordRequest request;
   Strings misplaced_command;  ///< What was typed without "--" before it.
 };
-
-/// Seconds, which unlike those of other flags may be given as minutes or hours.
-double parse_recording_time(const std::string& typed) {
-  constexpr double kLongest = 1e7;
-  static const std::map<char, double> kSecondsPerUnit{{'m', 60}, {'h', 3600}};
-  const auto unit = kSecondsPerUnit.find(typed.empty() ? '\0' : typed.back());
-  if (unit == kSecondsPerUnit.end()) return parse_number(typed, Unit::kSeconds, 0.001, kLongest);
-  return unit->second *
-         parse_number(typed.substr(0, typed.size() - 1), Unit::kNone, 0.001, kLongest / unit->second);
-}
 
 int run_record(RecordOptions& options) {
   trace::RecordRequest& request = options.request;
@@ -52,9 +40,8 @@ Subcommand add_record_command(CLI::App& program, const Registry& /*registry*/) {
   CLI::App& command = add_command(program, "record", "Run a job of your own, and record its calls on storage",
                                   "-o job.trace -- python train.py");
   add_path_flag(command, "-o,--output", "FILE", "The trace to write", options->request.path)->required();
-  add_checked_flag(
-      command, "--duration", "TIME", "Stop the recording, and not the job, after 90s, 10m or 1h",
-      [options](const std::string& typed) { options->request.seconds = parse_recording_time(typed); });
+  add_checked_flag(command, "--duration", "TIME", "Stop the recording, and not the job, after 90s, 10m or 1h",
+                   [options](const std::string& typed) { options->request.seconds = parse_duration(typed); });
   command.add_option("command", options->misplaced_command, "After --: the job's program and its arguments")
       ->type_name("WORD");
   command.positionals_at_end();

@@ -2,6 +2,7 @@
 
 #include "bench/context.hpp"
 
+#include "bench/duration.hpp"
 #include "bench/ledger.hpp"
 #include "bench/registry.hpp"
 #include "guarded_storage.hpp"
@@ -19,33 +20,65 @@ RankContext::RankContext(const Job& job, const Registry& registry, const Rank& r
       registry_(registry),
       rank_(rank),
       facts_(std::move(facts)),
-      placement_(rank.topology.placement(rank.cluster.rank())) {}
+      placement_(rank.topology.placement(rank.cluster.rank())),
+      folders_(std::make_shared<Folders>()),
+      duration_seconds_(job.values.get<DurationSettings>().seconds) {
+  folders_->link.join(registry, job, rank.cluster, rank.topology);
+}
+
+RankContext::RankContext(const RankContext& main, Cluster& side_cluster)
+    : job_(main.job_),
+      registry_(main.registry_),
+      rank_{.cluster = side_cluster,
+            .topology = main.topology(),
+            .activities = main.activities(),
+            .events = main.events(),
+            .log = main.log()},
+      facts_(main.facts_),
+      placement_(main.placement_),
+      folders_(main.folders_),
+      main_(&main) {}
+
+std::unique_ptr<RankContext> RankContext::side_context() {
+  return std::unique_ptr<RankContext>(new RankContext(*this, cluster().side_cluster()));
+}
+
+bool RankContext::is_time_up(Instant at, double share) const {
+  return duration_seconds_ > 0 && run_start_ && to_seconds(at - *run_start_) >= share * duration_seconds_;
+}
+
+void RankContext::await_start() const {
+  if (!options().waits_for_start) return;
+  post(Ready());
+  on_rank_zero(cluster(), rank_.orders.await_start);
+}
 
 MeteredStorage& RankContext::storage(const std::string& key, const StorageUse& use) {
-  const auto opened = storages_.find(key);
-  if (opened != storages_.end()) return *opened->second;
+  const auto opened = folders_->storages.find(key);
+  if (opened != folders_->storages.end()) return *opened->second;
 
-  const auto note_upload = [this, key](const std::string& path, const std::string& id, bool is_open) {
-    events().post(Leftover{.folder_key = key, .path = path, .upload = id, .exists = is_open});
+  const auto note_upload = [&events = events(), key](const std::string& path, const std::string& id,
+                                                     bool is_open) {
+    events.post(Leftover{.folder_key = key, .path = path, .upload = id, .exists = is_open});
   };
   const StorageClient client{.rank = static_cast<uint64_t>(cluster().rank()),
-                             .ranks = static_cast<uint64_t>(cluster().size()),
                              .use = use,
                              .note_upload = note_upload,
                              .log = log(),
                              .stall_seconds = options().timeouts.stall,
-                             .memory_bytes = memory_of_one_rank(placement_)};
+                             .memory_bytes = memory_of_one_rank(placement_),
+                             .link = folders_->link.link(cluster().size())};
   std::unique_ptr<Storage> backend_storage = registry_.backend(job_, key).open(job_.values, client);
 
   // The lease may be acquired after the storage is opened, so the guard looks at its entry on each call.
-  const std::unique_ptr<Lease>& lease = leases_[job_.folder(key).path];
+  const std::unique_ptr<Lease>& lease = folders_->leases[job_.folder(key).path];
   const auto confirm_lease = [&lease] {
     if (lease) lease->confirm();
   };
   std::unique_ptr<Storage> guarded = guarded_storage(std::move(backend_storage), confirm_lease);
   auto metered = std::make_unique<MeteredStorage>(std::move(guarded), activities());
-  storages_[key] = std::move(metered);
-  return *storages_[key];
+  folders_->storages[key] = std::move(metered);
+  return *folders_->storages[key];
 }
 
 const BackendTraits& RankContext::traits(const std::string& key) const {
@@ -62,7 +95,7 @@ StorageCost RankContext::cost(const std::string& key, const StorageLoad& load) c
 
 Requests RankContext::take_requests() {
   Requests all;
-  for (const auto& [key, opened] : storages_) {
+  for (const auto& [key, opened] : folders_->storages) {
     const Requests taken = opened->take_requests();
     all.merge(taken);
   }
@@ -73,7 +106,7 @@ void RankContext::acquire_lease(const std::string& key, const std::string& job_n
   if (options().checks_only || !traits(key).persistent) return;
   on_rank_zero(cluster(), [&] {
     const std::string& folder = job_.folder(key).path;
-    std::unique_ptr<Lease>& lease = leases_[folder];
+    std::unique_ptr<Lease>& lease = folders_->leases[folder];
     if (lease) return;
     const auto tell_user = [this](const std::string& text) { events().say(text); };
     const auto note_file = [this, key](const std::string& path, bool exists, const std::string& shared_text) {
@@ -89,16 +122,16 @@ void RankContext::acquire_lease(const std::string& key, const std::string& job_n
 }
 
 std::string RankContext::lease_name(const std::string& key) const {
-  return leases_.at(job_.folder(key).path)->name();
+  return folders_->leases.at(job_.folder(key).path)->name();
 }
 
 void RankContext::release_lease(const std::string& key) {
-  on_rank_zero(cluster(), [&] { leases_[job_.folder(key).path].reset(); });
+  on_rank_zero(cluster(), [&] { folders_->leases[job_.folder(key).path].reset(); });
 }
 
 void RankContext::renew_leases() const {
   on_rank_zero(cluster(), [&] {
-    for (const auto& [folder, lease] : leases_) {
+    for (const auto& [folder, lease] : folders_->leases) {
       if (lease) lease->renew();
     }
   });

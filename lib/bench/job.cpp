@@ -7,6 +7,7 @@
 
 #include "base/advice.hpp"
 #include "base/files.hpp"
+#include "bench/duration.hpp"
 #include "bench/registry.hpp"
 #include "config/value_types.hpp"
 
@@ -61,6 +62,14 @@ ValueType log_name(std::string& field) {
   return type;
 }
 
+/// A kind that only prepares ignores the key, since its workload also serves a kind that measures.
+void check_duration(const Kind& kind, const Job& job) {
+  const bool is_ignored = kind.role == Kind::Role::kMeasures && !kind.follows_duration;
+  if (!is_ignored || job.values.get<DurationSettings>().seconds == 0) return;
+  throw usage_error(fmt::format("a job of the kind {} cannot be given a duration", kind.name),
+                    fmt::format("leave out {}", by_program("--duration and run.duration", "run.duration")));
+}
+
 }  // namespace
 
 bool Job::user_chose(const Strings& keys) const {
@@ -111,6 +120,11 @@ void Resolver::note(const Strings& notes) { job_.notes.insert(job_.notes.end(), 
 
 void Resolver::ignore(const Strings& keys) { ignored_.insert(ignored_.end(), keys.begin(), keys.end()); }
 
+bool Resolver::duration_replaces(const std::string& key) const {
+  if (job_.values.get<DurationSettings>().seconds == 0) return false;
+  return job_.options.fills_duration || !has(settings_.overridden_keys(), key);
+}
+
 Job resolve_job(const Registry& registry, const JobRequest& request) {
   Job job{.kind = request.kind,
           .values = request.settings.values(request.options.base_folder),
@@ -120,6 +134,7 @@ Job resolve_job(const Registry& registry, const JobRequest& request) {
   Resolver resolver(registry, request.settings, job);
   if (!job.kind.empty()) {
     const Kind& kind = registry.kind(job.kind);
+    check_duration(kind, job);
     kind.resolve(resolver);
     check_direct_reads(registry, job);
     ignore_unused_backends(job, resolver);

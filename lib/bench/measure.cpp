@@ -112,15 +112,18 @@ std::optional<uint64_t> RankContext::memory_after(const std::string& phase) {
 }
 
 bool RankContext::is_measured_storage(const MeteredStorage& storage) const {
-  const auto measured = storages_.find(job_.folders.front().key);
-  return measured != storages_.end() && measured->second.get() == &storage;
+  const auto measured = folders_->storages.find(job_.folders.front().key);
+  return measured != folders_->storages.end() && measured->second.get() == &storage;
 }
 
 Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storage, const Work& work,
                                  WorkScope scope) {
+  if (is_run_beginning_) await_start();
+
   RankPart own{.is_host_leader = placement_.is_host_leader()};
   // Asking the kernel for counters takes a while, which inside another phase would count as part of that one.
-  const bool is_nested = measuring_;
+  const bool was_measuring = measuring_;
+  const bool is_nested = was_measuring || (main_ != nullptr && main_->measuring_);
   const bool reads_host_counters = own.is_host_leader && !is_nested;
   const auto host_counters = [&] { return reads_host_counters ? usage_of_host(facts_) : HostUsage(); };
 
@@ -130,12 +133,14 @@ Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storag
   const double cpu_seconds_before = process_cpu_seconds();
 
   const Instant start = synchronized_start(cluster());
+  if (is_run_beginning_) run_start_ = start;
+  is_run_beginning_ = false;
   Measurement measurement{.start = start};
   storage.restart(start);
   const auto timed_work = [&] {
     measuring_ = true;
     work(measurement);
-    measuring_ = is_nested;
+    measuring_ = was_measuring;
     own.seconds = to_seconds(Clock::now() - start);
   };
   // Either way, no rank goes on until all have finished.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bench/duration.hpp"
 #include "bench/numa.hpp"
 #include "bench/space.hpp"
 #include "config/value_types.hpp"
@@ -75,6 +76,7 @@ Registry::Registry(Tables tables) : Tables(std::move(tables)) {
   add_keys(keys_, backends);
   keys_.add(keys_of<OutputSettings>());
   keys_.add(keys_of<Timeouts>());
+  keys_.add(keys_of<DurationSettings>());
   keys_.add(keys_of<NumaSettings>());
   keys_.add_section_spelling("data_reader", "reader");
   add_choices(keys_, *this);

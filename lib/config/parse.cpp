@@ -55,6 +55,7 @@ Error comma_error(std::string_view text, bool takes_fraction) {
 const char* fix_for_suffix(Unit unit) {
   if (unit == Unit::kBytes) return "give bytes, or use KiB, MiB, GiB or TiB";
   if (unit == Unit::kSeconds) return "give seconds, or use s, ms or us";
+  if (unit == Unit::kLongTime) return "give seconds, or a time such as 90s, 30m or 2h";
   return "give a plain number";
 }
 
@@ -63,10 +64,13 @@ double apply_suffix(double value, const std::string& suffix, Unit unit) {
   static const std::map<std::string, double> kBytesPerSuffix{
       {"b", 1}, {"kib", kKiB}, {"mib", kMiB}, {"gib", kGiB}, {"tib", kGiB * kKiB}};
   static const std::map<std::string, double> kSuffixesPerSecond{{"s", 1}, {"ms", 1e3}, {"us", 1e6}};
+  static const std::map<std::string, double> kSecondsPerSuffix{{"m", 60}, {"min", 60}, {"h", 3600}};
+  const bool is_time = unit == Unit::kSeconds || unit == Unit::kLongTime;
   if (suffix.empty()) return value;
   if (unit == Unit::kBytes && kBytesPerSuffix.contains(suffix)) return value * kBytesPerSuffix.at(suffix);
-  if (unit == Unit::kSeconds && kSuffixesPerSecond.contains(suffix))
-    return value / kSuffixesPerSecond.at(suffix);
+  if (is_time && kSuffixesPerSecond.contains(suffix)) return value / kSuffixesPerSecond.at(suffix);
+  if (unit == Unit::kLongTime && kSecondsPerSuffix.contains(suffix))
+    return value * kSecondsPerSuffix.at(suffix);
   if (suffix == "%") throw usage_error("is a percentage", fmt::format("write {:.15g}", value / 100));
   throw usage_error("has a unit that is unknown here, or ambiguous", fix_for_suffix(unit));
 }

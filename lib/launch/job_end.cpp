@@ -98,7 +98,7 @@ Error with_host(Error error, const Joined& world) {
 }
 
 std::optional<Error> explain_end(const EndEvidence& evidence) {
-  if (evidence.stop_signal != 0 && !evidence.is_complete) return stopped_by(evidence.stop_signal);
+  if (evidence.stop_reason) return evidence.stop_reason;
   const std::optional<LauncherReport> report = read_launcher_report(evidence.launcher_output);
   // A launcher also has this status when it passes on that of a killed rank, but then it prints a report.
   if (evidence.launcher_status == kExitSignal + SIGKILL && !report) return explain_killed_launcher(evidence);

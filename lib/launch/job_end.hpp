@@ -17,8 +17,7 @@ struct EndEvidence {
   std::optional<Error> first_stopped_rank;
   /// The rank that Open MPI's state lines show to have died of a signal before any rank was stopped.
   std::optional<int> first_killed_rank;
-  /// The stop signal that the typed command itself has taken, or 0.
-  int stop_signal = 0;
+  std::optional<Error> stop_reason;  ///< Why the typed command has stopped the job, if it has.
   /// Nothing while the launcher is running.
   std::optional<int> launcher_status;
   /// What the launcher and the ranks have written other than events, without secrets.

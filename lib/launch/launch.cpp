@@ -7,7 +7,7 @@
 #include "cluster/mpi.hpp"
 #include "launch/host_query.hpp"
 #include "local_limits.hpp"
-#include "supervisor.hpp"
+#include "supervise.hpp"
 
 namespace feedbench {
 namespace {
@@ -97,6 +97,20 @@ void check_launcher_serves_hosts(const Launcher& launcher, const Hosts& hosts) {
                     "leave out --mpi-bin, and " + build.launcher + " is used");
 }
 
+/// `rank_command`, once the hosts have answered and the network has been chosen. Throws if it could not work.
+Command checked_rank_command(Launcher launcher, const Hosts& hosts, Verbosity verbosity) {
+  check_launcher_serves_hosts(launcher, hosts);
+  check_local_limits(launcher, hosts);
+  // Inside an allocation the launcher starts ranks through Slurm, and ssh may well be closed.
+  const bool uses_ssh = !in_slurm_allocation() && !are_all_local(hosts);
+  if (uses_ssh) {
+    check_mpi_folder_crosses_ssh();
+    const std::vector<HostReply> replies = query_hosts(launcher, hosts);
+    choose_network(launcher, hosts, replies, terminal_logger(verbosity));
+  }
+  return rank_command(launcher, hosts);
+}
+
 }  // namespace
 
 Hosts find_hosts(const Strings& names, const std::string& hostfile) {
@@ -120,21 +134,25 @@ Command rank_command(const Launcher& launcher, const Hosts& hosts) {
 }
 
 Outcome launch_job(const Registry& registry, const Job& job, const Settings& settings,
-                   const WriterOptions& results, const Hosts& hosts, Launcher launcher) {
-  check_launcher_serves_hosts(launcher, hosts);
-  check_local_limits(launcher, hosts);
-  // Inside an allocation the launcher starts ranks through Slurm, and ssh may well be closed.
-  const bool uses_ssh = !in_slurm_allocation() && !are_all_local(hosts);
-  if (uses_ssh) {
-    check_mpi_folder_crosses_ssh();
-    const std::vector<HostReply> replies = query_hosts(launcher, hosts);
-    choose_network(launcher, hosts, replies, terminal_logger(job.options.verbosity));
-  }
-  const Command command = rank_command(launcher, hosts);
+                   const WriterOptions& results, const Hosts& hosts, const Launcher& launcher) {
+  const Command command = checked_rank_command(launcher, hosts, job.options.verbosity);
   ResultWriter writer(registry, job, settings, results);
   writer.log_detail("Launching: " + command_line(command));
-  supervise(registry, command, job, hosts, writer);
+  supervise(registry, {command}, {{.job = job, .hosts = hosts, .writer = writer}});
   return writer.outcome();
+}
+
+std::optional<size_t> launch_together(const Registry& registry, const std::vector<JobLaunch>& jobs,
+                                      const Launcher& launcher) {
+  std::vector<Command> commands;
+  for (const JobLaunch& launch : jobs) {
+    Command command = checked_rank_command(launcher, launch.hosts, launch.job.options.verbosity);
+    // Each launcher's daemons are a step of the Slurm job, which would wait for the CPUs that another's hold.
+    if (in_slurm_allocation()) command.variables["SLURM_OVERLAP"] = "1";
+    launch.writer.log_detail("Launching: " + command_line(command));
+    commands.push_back(std::move(command));
+  }
+  return supervise(registry, commands, jobs);
 }
 
 }  // namespace feedbench

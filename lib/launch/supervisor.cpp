@@ -4,23 +4,15 @@
 
 #include <algorithm>
 #include <csignal>
-#include <limits>
 
-#include "base/redactor.hpp"
-#include "job_end.hpp"
 #include "launch/launcher_output.hpp"
-#include "liveness.hpp"
-#include "os/command_watch.hpp"
 #include "os/descendants.hpp"
-#include "rank/event_stream.hpp"
 #include "rank/handover.hpp"
-#include "rank/leftovers.hpp"
+#include "rank/orders.hpp"
 
 namespace feedbench {
 namespace {
 
-/// The longest wait for the launcher's output, between checks for signals and signs of life.
-constexpr std::chrono::milliseconds kOutputPollInterval(100);
 /// Of more output than this, the start and the end are kept.
 constexpr size_t kMaxKeptOutputBytes = 256 * kKiB;
 
@@ -32,6 +24,8 @@ constexpr double kGraceAfterFailure = 3;
 constexpr double kGraceAfterSuccess = 60;
 /// After the job is complete, once the user has asked to stop.
 constexpr double kGraceWhenAskedToStop = 1;
+/// After the order to stop, and again after each rank's steps that then arrive.
+constexpr double kGraceToStopInOrder = 5;
 /// After SIGTERM, before SIGKILL.
 constexpr double kGraceAfterSigterm = 4;
 /// After a failure that the typed command has found, of which the ranks know nothing.
@@ -51,196 +45,198 @@ std::optional<std::string> warning_of_other_placement(const Hosts& planned, cons
       listed(counts, "and"), listed(planned_counts, "and"));
 }
 
-/// The launcher's process, and what has been heard from it. While it lives, stop signals are deferred.
-class Supervisor {
- public:
-  /// Starts the launcher, and queues the job for its standard input.
-  Supervisor(const Registry& registry, const Command& launcher, const Job& job, const Hosts& hosts,
-             ResultWriter& writer)
-      : hosts_(hosts),
-        liveness_(job.options.timeouts, are_all_local(hosts)),
-        writer_(writer),
-        leftovers_(registry, job),
-        redact_(job.redactor()),
-        launcher_(launcher) {
-    for (const auto& [name, value] : launcher.secret_variables) redact_.add(value);
-    launcher_.send(encode_handover({.job = job, .planned_hosts = hosts.size()}));
-  }
-
-  /// Passes on events until the launcher has ended, its grace period is over, or a stop signal has come.
-  /// Returns how the job has ended.
-  Ended follow_job() {
-    while (!launcher_has_ended() && evidence_.stop_signal == 0 && watched_seconds_ < give_up_at_) {
-      read_output();
-      if (!has_job_ended()) check_signs_of_life();
-      check_stop_signal();
-    }
-    // The results that have already arrived belong in the summary of a stopped job.
-    if (evidence_.stop_signal != 0) read_output();
-    evidence_.launcher_status = launcher_.status();
-    // This cannot wait for `clean_up`. The ranks of a killed launcher soon exit, and only their mappings show
-    // which shared-memory files are theirs.
-    if (launcher_.status().value_or(0) != 0) kill_orphans_of(launcher_);
-    return {.error = explain_end(evidence_)};
-  }
-
-  /// Ends the launcher and all that it has started here. After a failure, it also removes the leftovers.
-  void clean_up(bool has_job_failed) {
-    const bool has_launcher_succeeded = launcher_.status() == 0;
-    launcher_.signal(SIGTERM);
-    // A suspended launcher acts on SIGTERM only once it runs again.
-    launcher_.signal(SIGCONT);
-    const double kill_at = watched_seconds_ + kGraceAfterSigterm;
-    while (!launcher_has_ended() && watched_seconds_ < kill_at) read_output();
-    launcher_.kill_group();
-    if (has_job_failed || !has_launcher_succeeded) kill_orphans_of(launcher_);
-    if (!has_job_failed) return;
-    const std::optional<std::string> warning = leftovers_.remove_all();
-    if (warning) Console().message("warning: " + *warning + "\n");
-  }
-
-  [[nodiscard]] bool launcher_has_ended() const { return launcher_.status().has_value(); }
-  /// What the launcher and the ranks have written other than events, without secrets.
-  [[nodiscard]] const std::string& launcher_output() const { return evidence_.launcher_output; }
-
- private:
-  [[nodiscard]] bool has_job_ended() const {
-    return evidence_.is_complete || evidence_.first_failure || evidence_.first_stopped_rank;
-  }
-
-  /// Waits a moment for the launcher's output, and handles what has come.
-  void read_output() {
-    const Instant before = Clock::now();
-    launcher_.pump(kOutputPollInterval);
-    // A much longer wait means that this process was suspended.
-    const Duration waited = std::min<Duration>(Clock::now() - before, 2 * kOutputPollInterval);
-    watched_seconds_ += to_seconds(waited);
-
-    // Once a rank has died or been stopped, the launcher kills the others, so later deaths explain nothing.
-    const bool had_cause = evidence_.first_killed_rank || evidence_.first_stopped_rank;
-    std::string text;
-    try {
-      handle_events(stderr_decoder_, launcher_.errors, text);
-      handle_events(stdout_decoder_, launcher_.output, text);
-    } catch (...) {
-      // The stream is garbled, or a result file cannot be written.
-      record_failure(current_error(), kNoGrace);
-    }
-    const std::optional<int> killed_rank = take_state_lines(text);
-    if (!had_cause) evidence_.first_killed_rank = killed_rank;
-    keep_output(text);
-  }
-
-  void keep_output(const std::string& text) {
-    std::string& kept = evidence_.launcher_output;
-    kept += redact_(text);
-    if (kept.size() <= kMaxKeptOutputBytes) return;
-    const size_t excess = kept.size() - kMaxKeptOutputBytes;
-    kept.erase(kMaxKeptOutputBytes / 2, excess);
-  }
-
-  void handle_events(EventDecoder& decoder, std::string& stream, std::string& other_text) {
-    const std::vector<Event> events = decoder.take(stream, other_text);
-    for (const Event& event : events) handle_event(event);
-  }
-
-  void handle_event(const Event& event) {
-    // Several ranks may send `Ended`, and the writer is to get only the one that explains the end.
-    if (const auto* ended = std::get_if<Ended>(&event)) {
-      handle_ended(*ended);
-      return;
-    }
-    if (const auto* joined = std::get_if<Joined>(&event)) handle_joined(*joined);
-    if (const auto* alive = std::get_if<Alive>(&event))
-      liveness_.record_sign_of_life(alive->rank, watched_seconds_);
-    if (const auto* leftover = std::get_if<Leftover>(&event)) leftovers_.update(*leftover);
-    writer_.post(event);
-  }
-
-  void handle_joined(const Joined& world) {
-    evidence_.world = world;
-    const std::optional<std::string> warning = warning_of_other_placement(hosts_, world);
-    if (warning) writer_.post(Note{.kind = Note::Kind::kWarning, .text = *warning});
-  }
-
-  void handle_ended(const Ended& ended) {
-    if (!ended.error) {
-      evidence_.is_complete = true;
-      give_up_within(std::min(kGraceAfterSuccess, liveness_.allowed_silence()));
-    } else if (ended.error->status >= kExitSignal) {
-      if (!evidence_.first_stopped_rank) evidence_.first_stopped_rank = ended.error;
-      give_up_within(kGraceAfterFailure);
-    } else {
-      record_failure(*ended.error, kGraceAfterFailure);
-    }
-  }
-
-  void check_signs_of_life() {
-    const std::optional<Error> stall = liveness_.check(launcher_, watched_seconds_, launcher_output());
-    if (stall) record_failure(with_host(*stall, evidence_.world), kNoGrace);
-  }
-
-  void check_stop_signal() {
-    if (!evidence_.is_complete) {
-      evidence_.stop_signal = deferred_stop_.take();
-    } else if (deferred_stop_.is_asked()) {
-      // The signal stays pending, and stops whatever the command would do after this job.
-      give_up_within(kGraceWhenAskedToStop);
-    }
-  }
-
-  void record_failure(const Error& error, double grace_seconds) {
-    if (!evidence_.first_failure) evidence_.first_failure = error;
-    give_up_within(grace_seconds);
-  }
-
-  void give_up_within(double seconds) { give_up_at_ = std::min(give_up_at_, watched_seconds_ + seconds); }
-
-  const Hosts& hosts_;
-  Liveness liveness_;
-  ResultWriter& writer_;
-  Leftovers leftovers_;
-  DeferredStop deferred_stop_;  ///< It stands before the launcher, so that no signal leaves that unattended.
-  Redactor redact_;
-  Process launcher_;
-  EventDecoder stdout_decoder_;
-  EventDecoder stderr_decoder_;
-  EndEvidence evidence_;
-  /// The clock for all time limits here: the seconds spent waiting for the launcher's output. Time for which
-  /// this process was suspended or was writing results does not count, since it could hear no rank then.
-  double watched_seconds_ = 0;
-  /// The value of `watched_seconds_` at which `follow_job` stops waiting for the launcher.
-  double give_up_at_ = std::numeric_limits<double>::max();
-};
-
-/// Shows the launcher's own text after a success. After a failure it goes only to the log, since the error
-/// says what matters.
-void report_launcher_output(const Supervisor& supervisor, bool has_job_failed, ResultWriter& writer) {
-  const std::string_view output = trim(supervisor.launcher_output());
-  if (has_job_failed) {
-    writer.log_detail(output);
-    return;
-  }
-  if (!output.empty()) writer.say(std::string(output));
-  if (!supervisor.launcher_has_ended())
-    writer.say("note: the job is complete, but its launcher has not ended, and is being stopped");
-}
-
 }  // namespace
 
-void supervise(const Registry& registry, const Command& launcher, const Job& job, const Hosts& hosts,
-               ResultWriter& writer) {
-  adopt_orphans();
-  Supervisor supervisor(registry, launcher, job, hosts, writer);
-  Ended ended = supervisor.follow_job();
-  try {
-    report_launcher_output(supervisor, ended.error.has_value(), writer);
-  } catch (const Error& error) {
-    if (!ended.error) ended.error = error;
+Supervisor::Supervisor(const Registry& registry, const Command& launcher, const JobLaunch& launch)
+    : hosts_(launch.hosts),
+      stops_in_order_(!launch.job.kind.empty() && registry.kind(launch.job.kind).stops_in_order),
+      waits_for_start_(launch.job.options.waits_for_start),
+      liveness_(launch.job.options.timeouts, are_all_local(launch.hosts)),
+      writer_(launch.writer),
+      leftovers_(registry, launch.job),
+      redact_(launch.job.redactor()),
+      launcher_(launcher) {
+  for (const auto& [name, value] : launcher.secret_variables) redact_.add(value);
+  launcher_.send(encode_handover({.job = launch.job, .planned_hosts = hosts_.size()}));
+  if (stops_in_order_ || waits_for_start_) launcher_.keep_input_open();
+}
+
+void Supervisor::follow(Duration longest_wait) {
+  if (!is_followed_) return;
+  read_output(longest_wait);
+  if (!has_job_ended() && !evidence_.stop_reason) check_signs_of_life();
+  explain_slow_stop();
+  if (launcher_has_ended() || watched_seconds_ >= give_up_at_) end_following();
+}
+
+void Supervisor::end_following() {
+  is_followed_ = false;
+  evidence_.launcher_status = launcher_.status();
+  // This cannot wait for `clean_up`. The ranks of a killed launcher soon exit, and only their mappings show
+  // which shared-memory files are theirs.
+  if (launcher_.status().value_or(0) != 0) kill_orphans_of(launcher_);
+  ended_ = {.error = explain_end(evidence_)};
+}
+
+void Supervisor::order_start() {
+  is_running_ = true;
+  launcher_.send({&kStartOrder, 1});
+  launcher_.pump(Duration::zero());
+}
+
+bool Supervisor::has_job_ended() const {
+  return evidence_.is_complete || evidence_.first_failure || evidence_.first_stopped_rank;
+}
+
+bool Supervisor::has_failed() const {
+  return ended_.error || evidence_.first_failure || evidence_.first_stopped_rank ||
+         evidence_.first_killed_rank;
+}
+
+void Supervisor::stop(const Error& reason) {
+  const bool is_second_call = evidence_.stop_reason.has_value();
+  if (is_complete() && !is_second_call) {
+    give_up_within(kGraceWhenAskedToStop);
+    return;
   }
-  // The summary is written before the clean-up, since a scheduler that has sent SIGTERM will not wait long.
-  writer.post(ended);
-  supervisor.clean_up(ended.error.has_value());
+  evidence_.stop_reason = reason;
+  if (is_second_call || !stops_in_order_ || !is_running_) {
+    give_up_within(kNoGrace);
+    return;
+  }
+  launcher_.send({&kStopOrder, 1});
+  give_up_within(kGraceToStopInOrder);
+  constexpr double kUsualStopSeconds = 1.5;
+  explain_stop_at_ = watched_seconds_ + kUsualStopSeconds;
+}
+
+void Supervisor::explain_slow_stop() {
+  if (!explain_stop_at_ || watched_seconds_ < *explain_stop_at_ || has_job_ended()) return;
+  explain_stop_at_.reset();
+  if (evidence_.stop_reason.value_or(Error()).status > kExitSignal)
+    Console().message(
+        "Waiting for the ranks to hand in what they have measured; Ctrl-C again stops at once\n");
+}
+
+void Supervisor::report_end() {
+  try {
+    report_launcher_output();
+  } catch (const Error& error) {
+    if (!ended_.error) ended_.error = error;
+  }
+  writer_.post(ended_);
+}
+
+// After a failure the launcher's own text goes only to the log, since the error says what matters.
+void Supervisor::report_launcher_output() {
+  const std::string_view output = trim(evidence_.launcher_output);
+  if (ended_.error) {
+    writer_.log_detail(output);
+    return;
+  }
+  if (!output.empty()) writer_.say(std::string(output));
+  if (!launcher_has_ended())
+    writer_.say("note: the job is complete, but its launcher has not ended, and is being stopped");
+}
+
+void Supervisor::clean_up() {
+  const bool has_job_failed = ended_.error.has_value();
+  const bool has_launcher_succeeded = launcher_.status() == 0;
+  launcher_.signal(SIGTERM);
+  // A suspended launcher acts on SIGTERM only once it runs again.
+  launcher_.signal(SIGCONT);
+  const double kill_at = watched_seconds_ + kGraceAfterSigterm;
+  while (!launcher_has_ended() && watched_seconds_ < kill_at) read_output(kOutputPollInterval);
+  launcher_.kill_group();
+  if (has_job_failed || !has_launcher_succeeded) kill_orphans_of(launcher_);
+  if (!has_job_failed) return;
+  const std::optional<std::string> warning = leftovers_.remove_all();
+  if (warning) Console().message("warning: " + *warning + "\n");
+}
+
+void Supervisor::read_output(Duration longest_wait) {
+  launcher_.pump(longest_wait);
+  const Instant now = Clock::now();
+  watched_seconds_ += to_seconds(std::min<Duration>(now - last_look_, 2 * kOutputPollInterval));
+  last_look_ = now;
+
+  // Once a rank has died or been stopped, the launcher kills the others, so later deaths explain nothing.
+  const bool had_cause = evidence_.first_killed_rank || evidence_.first_stopped_rank;
+  std::string text;
+  try {
+    handle_events(stderr_decoder_, launcher_.errors, text);
+    handle_events(stdout_decoder_, launcher_.output, text);
+  } catch (...) {
+    // The stream is garbled, or a result file cannot be written.
+    record_failure(current_error(), kNoGrace);
+  }
+  const std::optional<int> killed_rank = take_state_lines(text);
+  if (!had_cause) evidence_.first_killed_rank = killed_rank;
+  keep_output(text);
+}
+
+void Supervisor::keep_output(const std::string& text) {
+  std::string& kept = evidence_.launcher_output;
+  kept += redact_(text);
+  if (kept.size() <= kMaxKeptOutputBytes) return;
+  const size_t excess = kept.size() - kMaxKeptOutputBytes;
+  kept.erase(kMaxKeptOutputBytes / 2, excess);
+}
+
+void Supervisor::handle_events(EventDecoder& decoder, std::string& stream, std::string& other_text) {
+  const std::vector<Event> events = decoder.take(stream, other_text);
+  for (const Event& event : events) handle_event(event);
+}
+
+void Supervisor::handle_event(const Event& event) {
+  // Several ranks may send `Ended`, and the writer is to get only the one that explains the end.
+  if (const auto* ended = std::get_if<Ended>(&event)) {
+    handle_ended(*ended);
+    return;
+  }
+  if (const auto* joined = std::get_if<Joined>(&event)) handle_joined(*joined);
+  if (const auto* alive = std::get_if<Alive>(&event))
+    liveness_.record_sign_of_life(alive->rank, watched_seconds_);
+  if (const auto* leftover = std::get_if<Leftover>(&event)) leftovers_.update(*leftover);
+  if (std::holds_alternative<Started>(event) && !waits_for_start_) is_running_ = true;
+  if (std::holds_alternative<Ready>(event)) is_ready_ = true;
+  // The steps of many ranks may take longer to arrive than the grace period lasts.
+  const bool is_handing_in = std::holds_alternative<StepRecords>(event) && evidence_.stop_reason;
+  if (is_handing_in && !has_job_ended() && watched_seconds_ < give_up_at_)
+    give_up_at_ = watched_seconds_ + kGraceToStopInOrder;
+  writer_.post(event);
+}
+
+void Supervisor::handle_joined(const Joined& world) {
+  evidence_.world = world;
+  const std::optional<std::string> warning = warning_of_other_placement(hosts_, world);
+  if (warning) writer_.post(Note{.kind = Note::Kind::kWarning, .text = *warning});
+}
+
+void Supervisor::handle_ended(const Ended& ended) {
+  if (!ended.error) {
+    evidence_.is_complete = true;
+    give_up_within(std::min(kGraceAfterSuccess, liveness_.allowed_silence()));
+  } else if (ended.error->status >= kExitSignal) {
+    if (!evidence_.first_stopped_rank) evidence_.first_stopped_rank = ended.error;
+    give_up_within(kGraceAfterFailure);
+  } else {
+    record_failure(*ended.error, kGraceAfterFailure);
+  }
+}
+
+void Supervisor::check_signs_of_life() {
+  const std::optional<Error> stall = liveness_.check(launcher_, watched_seconds_, evidence_.launcher_output);
+  if (stall) record_failure(with_host(*stall, evidence_.world), kNoGrace);
+}
+
+void Supervisor::record_failure(const Error& error, double grace_seconds) {
+  if (!evidence_.first_failure) evidence_.first_failure = error;
+  give_up_within(grace_seconds);
+}
+
+void Supervisor::give_up_within(double seconds) {
+  give_up_at_ = std::min(give_up_at_, watched_seconds_ + seconds);
 }
 
 }  // namespace feedbench

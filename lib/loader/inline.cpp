@@ -26,7 +26,9 @@ class InlineLoader final : public Loader {
     return Clock::now();
   }
 
-  double finish() override {
+  double finish() override { return stop(); }
+
+  double stop() override {
     reader_.reset();
     return thread_cpu_wait() - cpu_wait_at_start_;
   }

@@ -65,6 +65,7 @@ class IndexedLoader final : public Loader {
   }
 
   double finish() override { return pool_.stop(); }
+  double stop() override { return pool_.stop(); }
 
  private:
   /// One worker of the DataLoader. It numbers its own batches and samples from 0. Its batches are, in order:

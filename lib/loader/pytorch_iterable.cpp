@@ -22,6 +22,7 @@ class IterableLoader final : public Loader {
 
   Instant next() override { return batches_.next(pool_); }
   double finish() override { return batches_.finish(pool_); }
+  double stop() override { return pool_.stop(); }
 
  private:
   /// The body of a worker's thread.

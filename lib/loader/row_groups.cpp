@@ -65,6 +65,7 @@ class RowGroupLoader final : public Loader {
 
   Instant next() override { return batches_.next(pool_); }
   double finish() override { return batches_.finish(pool_); }
+  double stop() override { return pool_.stop(); }
 
  private:
   struct Worker {

@@ -100,6 +100,8 @@ class TensorflowLoader final : public Loader {
     return pool_.stop();
   }
 
+  double stop() override { return pool_.stop(); }
+
  private:
   struct Lane {
     uint64_t extent = 0;          ///< The slot of the current extent, which is being delivered.

@@ -193,9 +193,9 @@ void Process::write_input(short poll_events) {
 }
 
 bool Process::transfer(Duration timeout) {
-  if (unsent_.empty()) input_pipe_ = Descriptor();
+  if (unsent_.empty() && !keeps_input_open_) input_pipe_ = Descriptor();
   // poll ignores a closed pipe, whose descriptor is -1.
-  std::array pipes{pollfd{.fd = input_pipe_.get(), .events = POLLOUT},
+  std::array pipes{pollfd{.fd = unsent_.empty() ? -1 : input_pipe_.get(), .events = POLLOUT},
                    pollfd{.fd = output_pipe_.get(), .events = POLLIN},
                    pollfd{.fd = error_pipe_.get(), .events = POLLIN}};
   const auto timeout_ms = static_cast<int>(std::chrono::ceil<milliseconds>(timeout).count());

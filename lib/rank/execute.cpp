@@ -114,8 +114,15 @@ std::unique_ptr<Benchmark> make_checked_benchmark(const Registry& registry, Rank
 void check_and_run(const Registry& registry, RankContext& context) {
   const std::unique_ptr<Benchmark> benchmark = make_checked_benchmark(registry, context);
   if (context.options().checks_only) return;
+  if (context.options().ends_after_checks) {
+    // It keeps its leases until the other jobs have made their checks too.
+    context.await_start();
+    return;
+  }
+
   benchmark->prepare(context);
   context.post(Started{.run_seed = context.facts().run_seed});
+  context.begin_run();
   try {
     benchmark->run(context);
   } catch (const AgreedError&) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <ranges>
 
 #include "cluster/values.hpp"
@@ -12,6 +13,7 @@
 #include "rank/crash.hpp"
 #include "rank/execute.hpp"
 #include "rank/handover.hpp"
+#include "rank/orders.hpp"
 #include "rank/rank_log.hpp"
 #include "rank/signs_of_life.hpp"
 #include "watchdog.hpp"
@@ -148,7 +150,8 @@ class RankProcess {
         {.timeout = job.options.timeouts.stall,
          .timeout_setting = Timeouts::stall_setting(),
          .cluster = cluster_.get(),
-         .sends_signs_of_life = is_under_typed_command && topology_.placement(rank).is_host_leader()});
+         .sends_signs_of_life = is_under_typed_command && topology_.placement(rank).is_host_leader(),
+         .defers_stop = !job.kind.empty() && registry_.kind(job.kind).stops_in_order});
     events_.set_verbosity(job.options.verbosity);
     const RankLog::Source source{.rank = rank, .ranks = topology_.host_of.size(), .host = hostname()};
     log_.emplace(source, job.options.verbosity, job.redactor(),
@@ -158,7 +161,18 @@ class RankProcess {
              .topology = topology_,
              .activities = activities_,
              .events = events_,
-             .log = log_->logger()});
+             .log = log_->logger(),
+             .orders = orders()});
+  }
+
+  Orders orders() {
+    const bool gets_orders = events_.is_under_typed_command() && cluster_->rank() == 0;
+    const auto stop_signal = [this, gets_orders] {
+      // The typed command knows which signal it has had, and names that one.
+      if (gets_orders && order_reader_.is_stop_ordered()) return SIGTERM;
+      return watchdog_.stop_signal();
+    };
+    return {.stop_signal = stop_signal, .await_start = [this] { order_reader_.await_start(); }};
   }
 
   /// For an error that the other ranks do not know of. They are waiting for this rank, and an exit without
@@ -193,6 +207,7 @@ class RankProcess {
   Watchdog watchdog_;
   Activities::Watch peer_calls_;  ///< Shows the watchdog the calls in which this rank waits for MPI.
   Topology topology_;
+  OrderReader order_reader_{STDIN_FILENO};
   std::optional<RankLog> log_;  ///< Nothing until this rank has the job.
 };
 

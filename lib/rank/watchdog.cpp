@@ -10,6 +10,9 @@ namespace {
 
 /// After this time SIGALRM ends a rank that is still reporting its error.
 constexpr unsigned kFatalReportSeconds = 10;
+/// It ends just before the second tick. Open MPI's launcher kills its ranks a second after SIGTERM, and the
+/// summary must be written by then.
+constexpr Duration kTimeToStopInOrder = (2 * WatchThread::kTick) - std::chrono::milliseconds(10);
 
 }  // namespace
 
@@ -30,7 +33,7 @@ void Watchdog::configure(Options options) {
 
 void Watchdog::tick(int stop_signal) {
   activities_.note_running();
-  if (stop_signal != 0) exit_with(stopped_by(stop_signal), rank_);
+  check_stop_signal(stop_signal);
   check_launcher();
 
   std::unique_lock lock(mutex_);
@@ -42,6 +45,19 @@ void Watchdog::tick(int stop_signal) {
   // The write may block, and must not hold up `configure`.
   lock.unlock();
   events_.post_out_of_band(Alive{.rank = rank_});
+}
+
+void Watchdog::check_stop_signal(int new_signal) {
+  if (new_signal != 0 && stop_signal_ == 0) {
+    stop_signal_came_ = Clock::now();
+    stop_signal_ = new_signal;
+  }
+  if (stop_signal_ == 0) return;
+
+  std::unique_lock lock(mutex_);
+  const bool may_go_on = options_.defers_stop && Clock::now() - stop_signal_came_ < kTimeToStopInOrder;
+  lock.unlock();
+  if (!may_go_on) exit_with(stopped_by(stop_signal_), rank_);
 }
 
 // This polls, since PR_SET_PDEATHSIG would also fire when only the launcher's spawning thread ends.

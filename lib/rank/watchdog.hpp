@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "cluster/mpi.hpp"
 #include "event_sink.hpp"
 #include "os/stalls.hpp"
@@ -19,6 +21,8 @@ class Watchdog {
     /// `configure`, or the watchdog's end.
     MpiCluster* cluster = nullptr;
     bool sends_signs_of_life = false;
+    /// After a stop signal, the rank gets a moment to stop in order before the watchdog ends it.
+    bool defers_stop = false;
   };
 
   /// Starts the thread, with no timeout. The main thread must make it before any other thread. `activities`
@@ -28,8 +32,12 @@ class Watchdog {
   /// Replaces the options. Once it returns, the cluster of the old ones is no longer in use.
   void configure(Options options);
 
+  /// The stop signal that has come, or 0. Any thread may ask.
+  [[nodiscard]] int stop_signal() const { return stop_signal_; }
+
  private:
   void tick(int stop_signal);
+  void check_stop_signal(int new_signal);
   void check_launcher();
   /// These three need `mutex_`.
   void check_calls();
@@ -46,6 +54,8 @@ class Watchdog {
   std::mutex mutex_;  ///< Guards `options_`.
   Options options_;
   Instant next_sign_of_life_;
+  std::atomic<int> stop_signal_{0};
+  Instant stop_signal_came_;
   WatchThread thread_;  ///< It is the last member, so that it ends before all that it uses.
 };
 

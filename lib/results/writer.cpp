@@ -125,7 +125,7 @@ void ResultWriter::warn(const std::string& text) {
   warnings_.push_back(text);
   output_.message(LogLevel::kWarning, "warning: " + text);
   // A trial keeps no files, so this is the user's only chance to learn what may have made it fail.
-  if (run_.error) output_.trial_message("warning: " + text);
+  if (run_.error && !options_.holds_result) output_.trial_message("warning: " + text);
 }
 
 void ResultWriter::handle(const Note& note) {
@@ -137,7 +137,7 @@ void ResultWriter::handle(const Note& note) {
       warn(note.text);
       break;
     case Note::Kind::kProgress:
-      output_.progress(note.text);
+      output_.progress(options_.progress_prefix + note.text);
       break;
     case Note::Kind::kResult:
       if (options_.json) result_lines_.push_back(note.text);
@@ -155,6 +155,7 @@ void ResultWriter::handle(const Joined& joined) {
 void ResultWriter::handle(const Started& started) {
   started_ = started;
   run_.start = unix_time();
+  run_.prepare_phases = run_.phases.size();
 }
 
 void ResultWriter::handle(const StepRecords& steps) {
@@ -239,6 +240,21 @@ void ResultWriter::handle(const Ended& ended) {
   ended_ = true;
   run_.error = ended.error;
   run_.end = unix_time();
+  if (!options_.holds_result) finish_and_close();
+}
+
+void ResultWriter::release(const std::optional<Error>& error, const Strings& warnings) {
+  const std::lock_guard lock(mutex_);
+  if (!run_.error) run_.error = error;
+  warnings_.insert(warnings_.end(), warnings.begin(), warnings.end());
+  finish_and_close();
+}
+
+void ResultWriter::report_error(const std::string& text) {
+  output_.message(options_.holds_result ? LogLevel::kInfo : LogLevel::kError, text);
+}
+
+void ResultWriter::finish_and_close() {
   try {
     finish();
     status_ = final_exit_status();
@@ -266,7 +282,7 @@ void ResultWriter::close_folder() {
 }
 
 void ResultWriter::finish() {
-  if (run_.error) output_.message(LogLevel::kError, run_.error->text());
+  if (run_.error) report_error(run_.error->text());
   // A job that has not got past its checks has no summary.
   if (started_) {
     summarize();
@@ -343,8 +359,8 @@ void ResultWriter::store_summary() {
   folder_->publish("summary.json", text_of(summary));
   if (!kind_measures()) return;
   if (run_.error) {
-    output_.message(LogLevel::kError, fmt::format("Kept {} in {}, marked {}", summary_.kept, folder_->path(),
-                                                  name_of(summary_.status)));
+    report_error(
+        fmt::format("Kept {} in {}, marked {}", summary_.kept, folder_->path(), name_of(summary_.status)));
   } else {
     output_.message(LogLevel::kInfo, "Results are in " + folder_->path());
   }

@@ -95,6 +95,15 @@ void LiveHistogram::add(Duration latency) {
   raise_to(max_nanoseconds_, nanoseconds);
 }
 
+Histogram LiveHistogram::snapshot() const {
+  Histogram result;
+  result.max_nanoseconds_ = max_nanoseconds_;
+  for (uint32_t bucket = 0; bucket <= bucket_of(result.max_nanoseconds_); ++bucket) {
+    if (counts_[bucket] != 0) result.counts_[bucket] = counts_[bucket];
+  }
+  return result;
+}
+
 Histogram LiveHistogram::take() {
   Histogram result;
   result.max_nanoseconds_ = max_nanoseconds_.exchange(0);

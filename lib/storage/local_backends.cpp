@@ -56,8 +56,8 @@ Backend simulated_backend(const std::shared_ptr<SimulatedFiles>& files) {
   const auto open = [files](const Values& values, const StorageClient& client) {
     const auto settings = values.get<SimulatedSettings>();
     SimulatedOptions options;
-    // Ranks move in lock-step, so an equal share each is what one link would give them.
-    options.bytes_per_second = settings.bandwidth / static_cast<double>(client.ranks);
+    options.bytes_per_second = settings.bandwidth;
+    options.link = client.link;
     options.read_latency = settings.read_latency;
     options.open_latency = settings.open_latency;
     options.written = files;

@@ -31,6 +31,7 @@ class MeteredStorage::Counter {
   }
 
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
+  [[nodiscard]] Histogram latencies() const { return latency_.snapshot(); }
 
   /// Returns what was added, and starts again with seconds that count from `origin`. No other thread may be
   /// adding.
@@ -185,6 +186,11 @@ IoStats MeteredStorage::take() {
 uint64_t MeteredStorage::bytes_read() const {
   const Counter* reads = counters_[static_cast<size_t>(Operation::kRead)];
   return reads != nullptr ? reads->bytes() : 0;
+}
+
+Histogram MeteredStorage::read_latencies() const {
+  const Counter* reads = counters_[static_cast<size_t>(Operation::kRead)];
+  return reads != nullptr ? reads->latencies() : Histogram();
 }
 
 std::unique_ptr<Input> MeteredStorage::open(const std::string& path, Access access) {

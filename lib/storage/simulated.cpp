@@ -1,6 +1,5 @@
 #include "storage/simulated.hpp"
 
-#include <mutex>
 #include <utility>
 
 #include "base/clock.hpp"
@@ -14,7 +13,9 @@ namespace {
 /// Transfers queue for one link, in the order in which they are asked for.
 class SharedLink {
  public:
-  explicit SharedLink(double bytes_per_second) : bytes_per_second_(bytes_per_second) {}
+  SharedLink(double bytes_per_second, SimulatedLink link)
+      : bytes_per_second_(bytes_per_second * link.share),
+        free_at_(link.free_at != nullptr ? *link.free_at : own_free_at_) {}
 
   /// Queues a transfer, and returns the time at which it will end. Any thread may call it.
   Instant reserve(uint64_t bytes) {
@@ -22,16 +23,17 @@ class SharedLink {
     // The limit keeps a tiny bandwidth from overflowing the clock.
     constexpr double kLongestTransferSeconds = 1e6;
     const double seconds = std::min(static_cast<double>(bytes) / bytes_per_second_, kLongestTransferSeconds);
-    const std::lock_guard lock(mutex_);
-    const Instant start = std::max(free_at_, Clock::now());
-    free_at_ = start + from_seconds(seconds);
-    return free_at_;
+    const int64_t length = from_seconds(seconds).count();
+    const int64_t now = Clock::now().time_since_epoch().count();
+    int64_t free_at = free_at_;
+    while (!free_at_.compare_exchange_weak(free_at, std::max(free_at, now) + length)) continue;
+    return Instant(Duration(std::max(free_at, now) + length));
   }
 
  private:
   double bytes_per_second_;
-  std::mutex mutex_;
-  Instant free_at_;  ///< When the last transfer in the queue ends.
+  std::atomic<int64_t> own_free_at_{0};
+  std::atomic<int64_t>& free_at_;  ///< As in `SimulatedLink`.
 };
 
 class SimulatedInput final : public Input {
@@ -131,7 +133,7 @@ class SimulatedStorage final : public Storage {
       : options_(std::move(options)),
         written_(options_.written ? options_.written : std::make_shared<SimulatedFiles>()),
         tree_(written_->tree()),
-        link_(options_.bytes_per_second) {}
+        link_(options_.bytes_per_second, options_.link) {}
 
   std::unique_ptr<Input> open(const std::string& path, Access /*access*/) override {
     const Instant done = Clock::now() + from_seconds(options_.open_latency);

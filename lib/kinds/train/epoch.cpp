@@ -30,6 +30,7 @@ class LazyLoader final : public Loader {
     return loader_->next();
   }
   double finish() override { return loader_->finish(); }
+  double stop() override { return loader_ ? loader_->stop() : 0; }
 
  private:
   std::function<std::unique_ptr<Loader>()> start_;

@@ -8,14 +8,25 @@
 //
 // Every rank must call the collective functions in the same order, from its main thread.
 
+#include <atomic>
+
 #include "base/activity.hpp"
 #include "bench/events.hpp"
 #include "bench/job.hpp"
 #include "bench/lease.hpp"
+#include "bench/simulated_link.hpp"
 #include "bench/topology.hpp"
 #include "storage/metered.hpp"
 
 namespace feedbench {
+
+/// What a rank is told from outside the job, while that runs. Only its main thread asks.
+struct Orders {
+  /// The signal that has asked the job to stop, or 0. Only some of the ranks may know of it.
+  std::function<int()> stop_signal = [] { return 0; };
+  /// For rank 0 of a job that has posted `Ready`. Waits for the order to start, and throws if another comes.
+  std::function<void()> await_start = [] {};
+};
 
 /// What a rank has before it knows its job. All of it outlives the job.
 struct Rank {
@@ -24,6 +35,7 @@ struct Rank {
   Activities& activities;  ///< The calls that are under way, which the watchdog checks for stalls.
   EventSink& events;       ///< Only rank 0 may post, except that any rank may post a `Leftover`.
   Logger log;
+  Orders orders;
 };
 
 /// What the ranks have found out or agreed on, before a benchmark's checks.
@@ -52,8 +64,13 @@ class RankContext {
   /// The timed part of a phase, on one rank.
   using Work = std::function<void(Measurement&)>;
 
-  /// The job, the registry and all that `rank` refers to must outlive the context.
+  /// Collective. The job, the registry and all that `rank` refers to must outlive the context.
   RankContext(const Job& job, const Registry& registry, const Rank& rank, JobFacts facts);
+
+  /// Collective. A context for one more thread of the rank, which measures phases on the side cluster while
+  /// this context goes on with its own. It has the same storages, which must be open before that thread
+  /// starts, and it must post no event. This context must outlive it.
+  [[nodiscard]] std::unique_ptr<RankContext> side_context();
 
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] const JobOptions& options() const { return job_.options; }
@@ -67,6 +84,17 @@ class RankContext {
   [[nodiscard]] EventSink& events() const { return rank_.events; }
   /// For any rank and thread. It never blocks or throws, and drops messages that come too fast.
   [[nodiscard]] const Logger& log() const { return rank_.log; }
+
+  /// Collective. In a job that waits for others, posts `Ready` and returns once all are to start. The run's
+  /// first phase does that by itself.
+  void await_start() const;
+  /// Says that the next phase is the first of the run, from whose start the job's duration counts.
+  void begin_run() { is_run_beginning_ = true; }
+  /// Whether that share of the job's duration will have passed at the moment `at`. Always false for a job
+  /// without a duration. The ranks may differ, so they must agree on the answer.
+  [[nodiscard]] bool is_time_up(Instant at = Clock::now(), double share = 1) const;
+  /// As in `Orders`. It is cheap enough to ask at every step.
+  [[nodiscard]] int stop_signal() const { return rank_.orders.stop_signal(); }
 
   /// The storage of a folder, which lives as long as the context. The first call opens it, so only that
   /// call's `use` counts.
@@ -120,6 +148,17 @@ class RankContext {
     Instant good_until;
   };
 
+  /// What a context shares with its side context.
+  struct Folders {
+    LinkHolder link;
+    /// By the folder's path. An entry is null except on rank 0 while it has the lease. Entries are never
+    /// erased, since each storage keeps a reference to its folder's.
+    std::map<std::string, std::unique_ptr<Lease>> leases;
+    std::map<std::string, std::unique_ptr<MeteredStorage>> storages;  ///< By the folder's key.
+  };
+
+  RankContext(const RankContext& main, Cluster& side_cluster);
+
   Phase measure_phase(const std::string& name, MeteredStorage& storage, const Work& work, WorkScope scope);
   std::optional<uint64_t> memory_after(const std::string& phase);
   [[nodiscard]] bool is_measured_storage(const MeteredStorage& storage) const;
@@ -129,12 +168,14 @@ class RankContext {
   Rank rank_;
   JobFacts facts_;
   Placement placement_;
-  bool measuring_ = false;                                ///< Whether a phase's work is running.
+  std::shared_ptr<Folders> folders_;
+  const RankContext* main_ = nullptr;                     ///< Null unless this is a side context.
+  std::atomic<bool> measuring_{false};                    ///< Whether a phase's work is running.
   std::map<std::string, MemoryReading> memory_readings_;  ///< The latest, by the name of its phase.
-  /// By the folder's path. An entry is null except on rank 0 while it has the lease. Entries are never
-  /// erased, since each storage keeps a reference to its folder's.
-  std::map<std::string, std::unique_ptr<Lease>> leases_;
-  std::map<std::string, std::unique_ptr<MeteredStorage>> storages_;  ///< By the folder's key.
+
+  double duration_seconds_ = 0;
+  bool is_run_beginning_ = false;
+  std::optional<Instant> run_start_;  ///< Of the run's first phase, once that has begun.
 };
 
 /// Collective. Waits for all ranks, and returns the moment at which the last one arrived.

@@ -6,6 +6,7 @@
 //   Joined                        the ranks have met
 //   Assessment                    what MLPerf Storage's rules say, for a job that they apply to
 //   Started                       the checks have passed
+//   Ready                         only in a mix: the first phase waits for the other jobs
 //   StepRecords, Phase            the measurements, as each phase ends; an epoch's steps come before it
 //   RequestTotals                 for a back end that makes requests to a server
 //   Ended                         always the last
@@ -95,6 +96,11 @@ struct Started {
   void serialize(auto& archive) { archive(run_seed); }
 };
 
+/// The ranks are about to measure their first phase, and wait for the typed command's order to start.
+struct Ready {
+  void serialize(auto& /*archive*/) {}
+};
+
 /// What the ranks have found out about the data that they will read.
 struct DatasetFacts {
   std::string id;              ///< From the dataset's manifest. Empty for a dataset without one.
@@ -164,7 +170,7 @@ struct Leftover {
 };
 
 using Event = std::variant<Note, Joined, Started, DatasetFacts, StepRecords, Phase, RequestTotals, Assessment,
-                           Ended, Alive, Leftover, LogRecord>;
+                           Ended, Alive, Leftover, LogRecord, Ready>;
 
 /// Where events go: the result writer, or a rank's channel to it. Neither method is collective. Any thread
 /// may post to the writer. A rank's channel is for rank 0's main thread, except that any rank and thread may

@@ -11,6 +11,7 @@
 #include "base/log.hpp"
 #include "bench/assessment.hpp"
 #include "bench/timeouts.hpp"
+#include "cluster/shared_memory.hpp"
 #include "config/settings.hpp"
 #include "storage/backend.hpp"
 
@@ -42,6 +43,14 @@ struct JobOptions {
   /// count.
   std::string sample_counts;
 
+  // For the jobs of a mix.
+  bool ends_after_checks = false;  ///< The job makes all checks of a run, and nothing else.
+  bool waits_for_start = false;  ///< It posts `Ready` before its first phase, and waits to be told to go on.
+  bool fills_duration = false;   ///< No count ends it before its duration, even if the user has given one.
+  /// The link of simulated storage that it shares with other jobs (bench/simulated_link.hpp), if there is
+  /// one.
+  std::optional<SharedMemory::Address> shared_link;
+
   // How MLPerf Storage's rules apply to the job.
   std::string edition;  ///< Such as "v2.0". Empty takes the oldest edition that has the workload.
   /// What has shown the edition, as a clause, if it was recognized and the user did not name it.
@@ -53,7 +62,8 @@ struct JobOptions {
   void serialize(auto& archive) {
     archive(base_folder, ranks, checks_only, replace, clear_caches, clears_through_sudo, hook, timeouts,
             expected_mounts, explain, verbosity, edition, edition_sign, category, stated_memory_gib,
-            must_count, files_passed, sample_counts);
+            must_count, files_passed, sample_counts, ends_after_checks, waits_for_start, fills_duration,
+            shared_link);
   }
 };
 
@@ -109,6 +119,9 @@ class Resolver {
 
   /// Whether the workload or an override has set a key, even to its default.
   [[nodiscard]] bool is_set(std::string_view key) const { return settings_.sets(key); }
+  /// Whether the job's duration takes the place of the count that `key` gives. It does unless an override has
+  /// set the count too, and then the job ends at whichever comes first.
+  [[nodiscard]] bool duration_replaces(const std::string& key) const;
   [[nodiscard]] const Registry& registry() const { return registry_; }
   /// The job's values. A kind may replace one by what follows from the others.
   [[nodiscard]] Values& values() { return job_.values; }

@@ -82,6 +82,12 @@ struct Kind {
   // The rest is optional.
 
   Role role = Role::kMeasures;
+  /// Whether its benchmark goes on until `RankContext::is_time_up`. Any other kind that measures refuses
+  /// --duration.
+  bool follows_duration = false;
+  /// Whether its benchmark watches `RankContext::stop_signal`, and then posts what it has measured. The ranks
+  /// of any other kind are ended at once.
+  bool stops_in_order = false;
   std::string rank_noun = "rank";  ///< What one of its ranks stands for, such as "accelerator".
   std::string generated_by;        ///< The kind that the command `datagen` runs for this kind's workloads.
   std::string verified_by;         ///< The kind that the command `verify` runs for them.

@@ -33,6 +33,7 @@ struct Run {
   bool direct = false;        ///< The job's reads bypass the page cache, with O_DIRECT.
   DatasetFacts dataset;
   std::vector<Phase> phases;   ///< Those that have finished, in the order in which they were posted.
+  size_t prepare_phases = 0;   ///< How many of them came before `Started`.
   std::optional<Error> error;  ///< Why the job has ended early, if it has.
   Reconciliation ledger;       ///< Filled when the job has ended.
 

@@ -11,9 +11,10 @@ namespace feedbench {
 
 /// What a number measures, which decides the suffixes that it may have.
 enum class Unit : uint8_t {
-  kNone,     ///< No suffix.
-  kBytes,    ///< B, KiB, MiB, GiB or TiB. MB and the like are refused as ambiguous.
-  kSeconds,  ///< s, ms or us.
+  kNone,      ///< No suffix.
+  kBytes,     ///< B, KiB, MiB, GiB or TiB. MB and the like are refused as ambiguous.
+  kSeconds,   ///< s, ms or us.
+  kLongTime,  ///< Those, or m, min or h. The result is in seconds too.
 };
 
 /// Parses 1000, 1_000, 1e3 and, where the unit allows, 140MiB or 224ms. The result is in bytes or seconds,

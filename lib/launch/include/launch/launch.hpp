@@ -13,6 +13,7 @@
 // 3. It decodes the events in the launcher's output (rank/event_stream.hpp) and gives them to a
 //    `ResultWriter`, which owns the result files, the terminal and the exit status.
 // 4. Meanwhile it checks that the ranks meet in time and that each host stays alive (rank/signs_of_life.hpp).
+//    It passes a stop signal on as an order, so that the ranks can hand in their steps (rank/orders.hpp).
 // 5. It decides how the job has ended, from the ranks' `Ended` events or else from the launcher's own text
 //    (launch/launcher_output.hpp), and gives the writer one `Ended`.
 // 6. It ends the processes that remain, and after a failure removes temporary files and unfinished uploads
@@ -37,6 +38,19 @@ Command rank_command(const Launcher& launcher, const Hosts& hosts);
 /// printed, and is in the outcome. When it returns, the processes that it started on this machine have ended
 /// or been killed.
 Outcome launch_job(const Registry& registry, const Job& job, const Settings& settings,
-                   const WriterOptions& results, const Hosts& hosts, Launcher launcher);
+                   const WriterOptions& results, const Hosts& hosts, const Launcher& launcher);
+
+/// A job from `make_checked_job`, the hosts on which its ranks are placed, and where its events go.
+struct JobLaunch {
+  const Job& job;
+  const Hosts& hosts;
+  ResultWriter& writer;
+};
+
+/// Like `launch_job`, for jobs that wait for the order to start, each under a launcher of its own. They get
+/// that order at one moment, once all are ready. If one of several fails, the others are stopped, and its
+/// index is returned.
+std::optional<size_t> launch_together(const Registry& registry, const std::vector<JobLaunch>& jobs,
+                                      const Launcher& launcher);
 
 }  // namespace feedbench

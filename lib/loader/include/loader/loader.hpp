@@ -69,6 +69,8 @@ class Loader {
   /// seconds, summed over the readers, for which they were ready to run but had no CPU. May throw a reader's
   /// error.
   virtual double finish() = 0;
+  /// Takes the place of `finish` before the last step. It waits only for the calls that are under way.
+  virtual double stop() = 0;
 };
 
 /// What one loader reads, and how. The storage and the format must outlive the loader.

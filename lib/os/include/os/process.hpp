@@ -36,9 +36,12 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
-  /// Queues all that the child will get on standard input. Call it before the first `pump`, which closes the
-  /// child's input once the queue is empty. The child must read it with a buffer of 2 KiB or more.
-  void send(std::string input) { unsent_ = std::move(input); }
+  /// Queues bytes for the child's standard input. `pump` closes that once the queue is empty, unless
+  /// `keep_input_open` has been called. The child must read it with a buffer of 2 KiB or more.
+  void send(std::string_view input) { unsent_ += input; }
+  /// Lets `send` be called at any later time.
+  void keep_input_open() { keeps_input_open_ = true; }
+
   /// Waits up to `timeout` for a pipe to be ready, sends queued input, and appends what the child wrote to
   /// `output` and `errors`. Call it until there is a `status`.
   void pump(Duration timeout);
@@ -72,6 +75,7 @@ class Process {
   Descriptor output_pipe_;
   Descriptor error_pipe_;
   std::string unsent_;
+  bool keeps_input_open_ = false;
   std::optional<int> status_;
 };
 

@@ -37,6 +37,10 @@ struct WriterOptions {
   std::optional<Campaign> campaign;  ///< Becomes `Summary::campaign`.
   /// hydra.yaml and `Benchmark::rank_files` are written too, since MLPerf Storage's validator looks for them.
   bool has_all_dlio_files = false;
+  /// The job is part of a mix, which may fail after it. `Ended` then prints and writes nothing, and the rest
+  /// waits for `ResultWriter::release`.
+  bool holds_result = false;
+  std::string progress_prefix;  ///< Put before each line of progress.
 };
 
 /// How a job has ended.
@@ -73,6 +77,12 @@ class ResultWriter final : public EventSink {
   bool is_free_within(Duration patience);
   /// Adds to the log, and prints only under --verbose. `text` must hold no secret.
   void log_detail(std::string_view text);
+  /// What has been collected. Call it only after the post of `Ended` has returned.
+  [[nodiscard]] const Run& run() const { return run_; }
+  /// Writes a result that has been held since `Ended`, with these warnings added. A job without an error of
+  /// its own gets `error`, which is logged and not printed.
+  void release(const std::optional<Error>& error, const Strings& warnings);
+
   /// The command's exit status. It is `kExitFailed` until `Ended` has been handled.
   [[nodiscard]] int exit_status() const { return status_; }
   /// Call it only after the post of `Ended` has returned.
@@ -91,7 +101,8 @@ class ResultWriter final : public EventSink {
   void handle(const RequestTotals& totals);
   void handle(const Assessment& rules);
   void handle(const Ended& ended);
-  // These two are for whoever supervises the ranks.
+  // These three are for whoever supervises the ranks.
+  void handle(const Ready& /*ready*/) {}
   void handle(const Alive& /*alive*/) {}
   void handle(const Leftover& /*leftover*/) {}
 
@@ -103,7 +114,9 @@ class ResultWriter final : public EventSink {
   void write_rank_files();
 
   // The steps that follow `Ended`.
+  void finish_and_close();
   void finish();
+  void report_error(const std::string& text);
   void summarize();
   void add_job_facts(Summary& summary) const;
   void add_storage_facts(StorageSummary& storage) const;

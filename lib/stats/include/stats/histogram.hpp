@@ -70,6 +70,8 @@ class LiveHistogram {
   /// Returns the latencies that were added, and empties this histogram. The result is exact only if no thread
   /// calls `add` meanwhile.
   Histogram take();
+  /// The latencies so far. Any thread may ask at any time, and may then miss those that are being added.
+  [[nodiscard]] Histogram snapshot() const;
 
  private:
   std::array<std::atomic<uint64_t>, Histogram::kBuckets> counts_{};

@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "config/values.hpp"
+#include "storage/simulated_link.hpp"
 #include "storage/storage.hpp"
 
 namespace feedbench {
@@ -77,13 +78,13 @@ struct StorageCost {
 /// The rank that opens a back end.
 struct StorageClient {
   uint64_t rank = 0;
-  uint64_t ranks = 1;  ///< In the whole job.
   StorageUse use;
   /// It is called on the thread that uses an Output. It may throw, and may be empty.
   UploadObserver note_upload;
   Logger log;  ///< For what goes wrong without failing a call, such as a request that is tried again.
   double stall_seconds = 0;   ///< The stall timeout, within which a call's retries stay. 0 is none.
   uint64_t memory_bytes = 0;  ///< The rank's share of the memory that its host allows. 0 is unknown.
+  SimulatedLink link;         ///< For simulated storage.
 };
 
 /// One kind of storage: an entry of the table of back ends.

@@ -31,6 +31,8 @@ class MeteredStorage final : public Storage {
   IoStats take();
   /// The bytes read since the restart. Any thread may ask at any time.
   [[nodiscard]] uint64_t bytes_read() const;
+  /// The latencies of the reads since the restart, likewise. It takes some microseconds.
+  [[nodiscard]] Histogram read_latencies() const;
 
   std::unique_ptr<Input> open(const std::string& path, Access access) override;
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override;

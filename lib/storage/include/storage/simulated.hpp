@@ -1,5 +1,6 @@
 #pragma once
 
+#include "storage/simulated_link.hpp"
 #include "storage/storage.hpp"
 
 namespace feedbench {
@@ -25,7 +26,7 @@ class SimulatedFiles {
 
 /// The speed of simulated storage, and what it holds at the start.
 struct SimulatedOptions {
-  double bytes_per_second = 0;  ///< Shared by all reads and writes through this object. 0 is no limit.
+  double bytes_per_second = 0;  ///< Shared by all reads and writes on the link. 0 is no limit.
   double read_latency = 0;      ///< In seconds, for each read.
   double open_latency = 0;      ///< In seconds, for each file that is opened or created.
   /// The file that exists at a path from the start, or nothing. Called from many threads. May be null. Such
@@ -33,6 +34,7 @@ struct SimulatedOptions {
   std::function<std::optional<FileImage>(const std::string& path)> files;
   /// Where writes are remembered. Null gives the storage one of its own.
   std::shared_ptr<SimulatedFiles> written;
+  SimulatedLink link;
 };
 
 /// Storage that does no I/O, and sleeps for as long as the bandwidth and latencies in `options` imply. Its
