@@ -42,6 +42,11 @@ using MachineDevice = std::pair<std::string, std::string>;
 
 MachineDevice data_device_of(const HostFacts& host) { return {host.boot_id, host.data_mount.device}; }
 
+/// The bytes that storage itself must have served.
+uint64_t unshared_bytes_of(const HostUse& use) {
+  return use.bytes_read - std::min(use.shared_bytes, use.bytes_read);
+}
+
 /// `device_bytes` is what all hosts of this one's machine have read from its data device.
 std::optional<bool> host_served_from_cache(const Run& run, size_t host, HostUse use, uint64_t device_bytes) {
   const HostFacts& facts = run.world.hosts.at(host).facts;
@@ -53,6 +58,7 @@ std::optional<bool> host_served_from_cache(const Run& run, size_t host, HostUse 
   const auto is_like_first = [&](const Mount& other) { return other.type == mount.type; };
   if (!std::ranges::all_of(mounts, is_like_first)) return std::nullopt;
 
+  use.bytes_read = unshared_bytes_of(use);
   if (mount.is_local() && use.bytes_read > 0 && !facts.boot_id.empty()) use.bytes_read = device_bytes;
   const std::optional<bool> cached = served_from_cache(run, mount, use);
   // A container's volume is mounted by its machine, and its traffic passes the container's interfaces by.
@@ -92,7 +98,7 @@ std::vector<std::optional<bool>> hosts_served_from_cache(const Run& run, const P
   const std::vector<HostRanks>& hosts = run.world.hosts;
   std::map<MachineDevice, uint64_t> device_bytes;
   for (size_t host = 0; host < hosts.size(); ++host)
-    device_bytes[data_device_of(hosts[host].facts)] += total_use(phases, host).bytes_read;
+    device_bytes[data_device_of(hosts[host].facts)] += unshared_bytes_of(total_use(phases, host));
   std::vector<std::optional<bool>> by_host;
   for (size_t host = 0; host < hosts.size(); ++host) {
     const uint64_t bytes = device_bytes.at(data_device_of(hosts[host].facts));

@@ -2,6 +2,8 @@
 
 #include "bench/context.hpp"
 
+#include <limits>
+
 #include "bench/duration.hpp"
 #include "bench/ledger.hpp"
 #include "bench/registry.hpp"
@@ -43,8 +45,9 @@ std::unique_ptr<RankContext> RankContext::side_context() {
   return std::unique_ptr<RankContext>(new RankContext(*this, cluster().side_cluster()));
 }
 
-bool RankContext::is_time_up(Instant at, double share) const {
-  return duration_seconds_ > 0 && run_start_ && to_seconds(at - *run_start_) >= share * duration_seconds_;
+double RankContext::seconds_left(Instant at, double share) const {
+  if (duration_seconds_ == 0) return std::numeric_limits<double>::infinity();
+  return (share * duration_seconds_) - to_seconds(at - run_start_.value_or(at));
 }
 
 void RankContext::await_start() const {

@@ -74,8 +74,8 @@ void check_duration(const Kind& kind, const Job& job) {
 
 bool Job::user_chose(const Strings& keys) const {
   // In a workload that is not built in, every value is the user's.
-  if (!overridden) return true;
-  return std::ranges::any_of(keys, [&](const std::string& key) { return has(*overridden, key); });
+  if (!is_builtin) return true;
+  return std::ranges::any_of(keys, [&](const std::string& key) { return has(overridden, key); });
 }
 
 Redactor Job::redactor() const {
@@ -120,16 +120,17 @@ void Resolver::note(const Strings& notes) { job_.notes.insert(job_.notes.end(), 
 
 void Resolver::ignore(const Strings& keys) { ignored_.insert(ignored_.end(), keys.begin(), keys.end()); }
 
-bool Resolver::duration_replaces(const std::string& key) const {
-  if (job_.values.get<DurationSettings>().seconds == 0) return false;
-  return job_.options.fills_duration || !has(settings_.overridden_keys(), key);
+bool Job::ignores_count(const std::string& key) const {
+  if (values.get<DurationSettings>().seconds == 0) return false;
+  return options.fills_duration || !has(overridden, key);
 }
 
 Job resolve_job(const Registry& registry, const JobRequest& request) {
   Job job{.kind = request.kind,
           .values = request.settings.values(request.options.base_folder),
-          .options = request.options};
-  if (request.settings.is_builtin()) job.overridden = request.settings.overridden_keys();
+          .options = request.options,
+          .is_builtin = request.settings.is_builtin(),
+          .overridden = request.settings.overridden_keys()};
   apply_uri_scheme(registry.backends, job.values);
   Resolver resolver(registry, request.settings, job);
   if (!job.kind.empty()) {

@@ -2,25 +2,19 @@
 
 #include <fmt/format.h>
 
-#include "base/advice.hpp"
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/ownership.hpp"
-#include "bench/checks.hpp"
 #include "bench/ledger.hpp"
-#include "bench/visibility.hpp"
 #include "checkpoint/history.hpp"
 #include "cluster/values.hpp"
 #include "content.hpp"
-#include "os/limits.hpp"
 #include "record.hpp"
 #include "storage/records.hpp"
 
 namespace feedbench {
 namespace {
-
-Error incomplete_checkpoint_error(const std::string& path) {
-  return failure(ErrorCode::kDamaged, path + " is incomplete: its save was cut short", "save it again");
-}
 
 MeteredStorage& open_checkpoint_storage(RankContext& context) {
   const bool direct_saves = context.job().values.get<StorageSettings>().direct_saves();
@@ -48,18 +42,26 @@ CheckpointRecord Checkpoints::record_or_empty(const std::string& name) const {
   return read_record(storage_, record_path(folder_, name)).value_or(CheckpointRecord());
 }
 
-void Checkpoints::post_transfer(Phase phase) const {
-  on_rank_zero(cluster_, [&] {
-    phase.counters[kCheckpointBytesCounter] = static_cast<double>(total_bytes(all_files_));
-    context_.events().post(phase);
-    const Run run_without_phases{.world = context_.facts().world,
-                                 .traits = traits(),
-                                 .direct = context_.job().values.get<StorageSettings>().direct()};
-    context_.events().say(describe_transfer(phase, run_without_phases));
-  });
+CheckpointFileContent Checkpoints::content_of(const std::string& seed, const std::string& name,
+                                              const std::string& file, uint64_t size) const {
+  return {.seed = seed, .checkpoint = name, .file = file, .size = size, .reduction = settings_.reduction};
 }
 
-void Checkpoints::remove_checkpoint(const std::string& name, Removal reason) {
+void Checkpoints::post_transfer(Phase phase) const {
+  phase.counters[kCheckpointBytesCounter] = static_cast<double>(layout_.bytes());
+  context_.events().post(phase);
+  const Run run_without_phases{.world = context_.facts().world,
+                               .traits = traits(),
+                               .direct = context_.job().values.get<StorageSettings>().direct()};
+  context_.events().say(describe_transfer(phase, run_without_phases));
+}
+
+void Checkpoints::post(const SavedCheckpoint& saved) const {
+  for (const Phase& deletion : saved.deletions) context_.events().post(deletion);
+  post_transfer(saved.phase);
+}
+
+void Checkpoints::remove_checkpoint(const std::string& name, Removal reason, std::vector<Phase>& deletions) {
   const std::string record_file = record_path(folder_, name);
   auto old = decided_by_rank_zero(cluster_, [&] { return read_record(storage_, record_file); });
   // Another program may have saved under this name since the job's checks.
@@ -70,6 +72,7 @@ void Checkpoints::remove_checkpoint(const std::string& name, Removal reason) {
   }
   if (!old) return;
   // A removal that is cut short must not leave a checkpoint that seems loadable.
+  const bool was_cut_short = !old->complete;
   old->complete = false;
   on_rank_zero(cluster_, [&] { write_record(storage_, record_file, *old); });
 
@@ -80,6 +83,9 @@ void Checkpoints::remove_checkpoint(const std::string& name, Removal reason) {
     const bool removes_as_rank_zero = cluster_.rank() == 0 && !all_files_.contains(file);
     if (own_files_.contains(file) || removes_as_rank_zero) paths_to_remove.push_back(path_of(name, file));
   }
+  const bool may_have_draft = cluster_.rank() == 0 && old->files.contains(kMetadataFile) && was_cut_short;
+  if (may_have_draft) paths_to_remove.push_back(path_of(name, kMetadataDraft));
+
   Phase deletion = context_.measure(kDeletePhase, storage_, [&](Measurement&) {
     for (const auto& path : paths_to_remove) storage_.remove(path);
   });
@@ -88,8 +94,8 @@ void Checkpoints::remove_checkpoint(const std::string& name, Removal reason) {
     for (const auto& path : paths_to_remove) check_removed(storage_, path);
   });
   deletion.subject = name;
+  deletions.push_back(std::move(deletion));
   on_rank_zero(cluster_, [&] {
-    context_.events().post(deletion);
     if (!old->in_users_folder) storage_.remove_folder(path_of(name));
     remove_published(storage_, record_file);
   });
@@ -109,134 +115,84 @@ void Checkpoints::verify_save(Phase& phase) {
   });
 }
 
-Period Checkpoints::save(const std::string& name) {
-  remove_checkpoint(name, Removal::kToReplace);
+void Checkpoints::write_own_files(const std::string& name) {
+  for (const auto& [file, size] : own_files_) {
+    if (file == kMetadataFile) continue;
+    content_of(seed_, name, file, size).write(storage_, path_of(name, file), settings_.fsync, abandoned_);
+  }
+  if (!settings_.fsync) return;
+  // The files' names are entries of the checkpoint's folder, whose own name is an entry of `folder_`.
+  if (!own_files_.empty()) storage_.sync_names(path_of(name));
+  if (cluster_.rank() == 0) storage_.sync_names(folder_);
+}
+
+void Checkpoints::write_metadata(const std::string& name) {
+  const CheckpointFileContent content = content_of(seed_, name, kMetadataFile, own_files_.at(kMetadataFile));
+  const std::string path = path_of(name, kMetadataFile);
+  if (storage_.commits_atomically()) {
+    content.write(storage_, path, settings_.fsync, abandoned_);
+    return;
+  }
+  const std::string draft = path_of(name, kMetadataDraft);
+  content.write(storage_, draft, settings_.fsync, abandoned_);
+  storage_.rename(draft, path);
+  if (settings_.fsync) storage_.sync_names(path_of(name));
+}
+
+Phase Checkpoints::measure_save(const std::string& name) {
+  if (settings_.layout == CheckpointSettings::Layout::kDeepSpeed)
+    return context_.measure(kSavePhase, storage_, [&](Measurement&) { write_own_files(name); });
+
+  double own_seconds = 0;
+  Phase phase = context_.measure_collective(kSavePhase, storage_, [&](Measurement& measurement) {
+    collectively(cluster_, [&] {
+      write_own_files(name);
+      own_seconds = to_seconds(Clock::now() - measurement.start);
+    });
+    on_rank_zero(cluster_, [&] { write_metadata(name); });
+  });
+  // All ranks end the phase together, so the slowest is the one whose own file took longest.
+  const std::vector<double> by_rank = gather_all(cluster_, own_seconds);
+  phase.slowest_rank = static_cast<int>(std::ranges::max_element(by_rank) - by_rank.begin());
+  return phase;
+}
+
+SavedCheckpoint Checkpoints::save(const std::string& name) {
+  SavedCheckpoint saved;
+  const Instant began = Clock::now();
+  remove_checkpoint(name, Removal::kToReplace, saved.deletions);
+  if (!saved.deletions.empty()) {
+    saved.replacing = Clock::now() - began;
+    std::erase(kept_, name);
+  }
 
   // The record comes before the files, so that the files of a save that is cut short are known to be ours.
   const std::string record_file = record_path(folder_, name);
-  CheckpointRecord record{
-      .complete = false, .seed = seed_, .files = all_files_, .reduction = settings_.reduction};
+  CheckpointRecord record{.complete = false,
+                          .seed = seed_,
+                          .files = all_files_,
+                          .reduction = settings_.reduction,
+                          .layout = settings_.layout,
+                          .ranks = layout_.ranks()};
   on_rank_zero(cluster_, [&] {
     // A folder that is still there after the removal belongs to the user.
     record.in_users_folder = traits().mounted && storage_.size(path_of(name)).has_value();
     write_record(storage_, record_file, record);
   });
 
-  const bool durable = settings_.fsync;
-  Phase phase = context_.measure(kSavePhase, storage_, [&](Measurement&) {
-    for (const auto& [file, size] : own_files_) {
-      const CheckpointFileContent content{
-          .seed = seed_, .checkpoint = name, .file = file, .size = size, .reduction = settings_.reduction};
-      content.write(storage_, path_of(name, file), durable);
-    }
-    if (!durable) return;
-    // The files' names are entries of the checkpoint's folder, whose own name is an entry of `folder_`.
-    if (!own_files_.empty()) storage_.sync_names(path_of(name));
-    if (cluster_.rank() == 0) storage_.sync_names(folder_);
-  });
-  phase.subject = name;
-  verify_save(phase);
+  saved.phase = measure_save(name);
+  saved.phase.subject = name;
+  verify_save(saved.phase);
   record.complete = true;
   on_rank_zero(cluster_, [&] { write_record(storage_, record_file, record); });
+  saved.completed = Clock::now();
 
   kept_.push_back(name);
   if (settings_.keep_last > 0 && kept_.size() > settings_.keep_last) {
-    remove_checkpoint(kept_.front(), Removal::kToFreeSpace);
+    remove_checkpoint(kept_.front(), Removal::kToFreeSpace, saved.deletions);
     kept_.pop_front();
   }
-  post_transfer(phase);
-  return {.name = name, .start = phase.start, .seconds = phase.seconds};
-}
-
-Strings Checkpoints::list_complete_in_folder() const {
-  Strings complete;
-  Strings incomplete;
-  if (!storage_.can_list(folder_)) {
-    context_.events().say(
-        fmt::format("note: without a listing, only checkpoints of the first epoch are found, and none after "
-                    "a gap of {} steps",
-                    kLongestProbedGap));
-  }
-  for (const std::string& name : list_recorded_checkpoints(storage_, folder_)) {
-    if (record_or_empty(name).complete) {
-      complete.push_back(name);
-    } else {
-      incomplete.push_back(name);
-    }
-  }
-  if (complete.empty()) {
-    if (!incomplete.empty()) throw incomplete_checkpoint_error(path_of(incomplete.front()));
-    throw missing_data(
-        folder_ + " holds no checkpoint that feedbench has saved",
-        "save some first, with " +
-            by_program("--num-checkpoints-write", "++workload.checkpoint.num_checkpoints_write=N"));
-  }
-  for (const std::string& name : incomplete) {
-    context_.events().say(
-        fmt::format("note: {} is passed over, since its save was cut short", path_of(name)));
-  }
-  return complete;
-}
-
-Strings Checkpoints::list_loadable() {
-  if (!kept_.empty()) return {kept_.begin(), kept_.end()};
-  return decided_by_rank_zero(cluster_, [&] { return list_complete_in_folder(); });
-}
-
-std::string Checkpoints::read_seed_to_load(const std::string& name) const {
-  const CheckpointRecord record = record_or_empty(name);
-  if (!record.complete) throw incomplete_checkpoint_error(path_of(name));
-  if (record.files != all_files_) {
-    throw usage_error(
-        fmt::format("{} has {} bytes in {}, but this model on these ranks has {}", path_of(name),
-                    total_bytes(record.files), counted(record.files.size(), "file"), layout_.describe()),
-        "load with the workload and the number of ranks that saved it");
-  }
-  if (record.reduction != settings_.reduction) {
-    throw usage_error(
-        path_of(name) +
-            " was saved with other payload keys than this workload has, so its figures would be false",
-        "pass " + as_overrides(record.reduction.settings()));
-  }
-  return record.seed;
-}
-
-void Checkpoints::load(const std::string& name, uint64_t saver) {
-  const std::string seed = decided_by_rank_zero(cluster_, [&] { return read_seed_to_load(name); });
-  const CheckpointFiles files = layout_.files_of(saver);
-  await_files(context_, kCheckpointFolderKey, [&]() -> std::optional<std::string> {
-    for (const auto& [file, size] : files) {
-      if (!storage_.size(path_of(name, file))) return path_of(name, file);
-    }
-    return std::nullopt;
-  });
-
-  collectively(cluster_, [&] {
-    for (const auto& [file, size] : files) storage_.evict(path_of(name, file));
-  });
-  ClearingMethod cache_clearing = ClearingMethod::kFileByFile;
-  const bool clears_whole_cache = context_.options().clear_caches != CacheClearing::kNever &&
-                                  context_.placement().is_host_leader() && traits().mounted;
-  if (clears_whole_cache) {
-    const bool dropped = drop_kernel_caches();
-    if (dropped) cache_clearing = ClearingMethod::kKernel;
-  }
-
-  const bool verify = context_.job().values.get<StorageSettings>().checksums;
-  Phase phase = context_.measure(kLoadPhase, storage_, [&](Measurement& measurement) {
-    measurement.use.cache_clearing = cache_clearing;
-    for (const auto& [file, size] : files) {
-      const CheckpointFileContent content{
-          .seed = seed, .checkpoint = name, .file = file, .size = size, .reduction = settings_.reduction};
-      content.read(storage_, path_of(name, file), verify);
-    }
-  });
-  phase.subject = name;
-  context_.check_ledger(phase, [&] {
-    const auto asked = static_cast<double>(total_bytes(all_files_));
-    return std::vector{bytes_read_entry(phase, asked, LedgerEntry::Rule::kAtLeast)};
-  });
-  post_transfer(phase);
+  return saved;
 }
 
 }  // namespace feedbench

@@ -27,14 +27,20 @@ Error damaged_file_error(const std::string& path, const std::string& fault) {
 
 }  // namespace
 
-void CheckpointFileContent::write(Storage& storage, const std::string& path, bool durable) const {
+void CheckpointFileContent::write(Storage& storage, const std::string& path, bool durable,
+                                  const std::atomic<bool>& abandoned) const {
   // Simulated storage keeps the recipe in place of the bytes, so the recipe owns a copy of the content.
   const Recipe recipe = [content = *this] {
     const auto payload = std::make_shared<Payload>(payload_of(content));
     return FileImage{.size = content.size,
                      .fill = [payload](uint64_t offset, Buffer out) { payload->fill(offset, out); }};
   };
-  write_file(storage, path, recipe(), durable, recipe);
+  const FileImage image = recipe();
+  const auto fill_unless_abandoned = [&](uint64_t offset, Buffer out) {
+    if (abandoned) throw failure(ErrorCode::kStopped, "the save was given up");
+    image.fill(offset, out);
+  };
+  write_file(storage, path, {.size = size, .fill = fill_unless_abandoned}, durable, recipe);
 }
 
 bool CheckpointFileContent::is_replaced(Storage& storage, const std::string& path) const {
@@ -57,22 +63,25 @@ bool CheckpointFileContent::has_written(Storage& storage, const std::string& pat
   return is_start_of(storage, path, {.size = size, .fill = expected});
 }
 
-void CheckpointFileContent::read(Storage& storage, const std::string& path, bool verify) const {
-  const auto input = storage.open(path, Access::kParallel);
+void CheckpointFileContent::read(Storage& storage, const std::string& path,
+                                 const std::vector<ByteRange>& ranges, bool verify) const {
+  const bool is_whole = ranges.size() == 1 && ranges.front().length == size;
+  const auto input = storage.open(path, is_whole ? Access::kParallel : Access::kRanges);
   if (input->size() != size)
     throw damaged_file_error(path, fmt::format("it has {} bytes, and {} were saved", input->size(), size));
-  input->select(0, size, kLoadReadBytes);
+
   Payload payload = payload_of(*this);
   const Filler expected = [&](uint64_t offset, Buffer out) { payload.fill(offset, out); };
-  uint64_t offset = 0;
-  while (offset < size) {
-    const Bytes piece = input->next().bytes;
-    if (verify) {
-      const auto wrong_byte = first_difference(piece, offset, expected);
+  for (const ByteRange& range : ranges) {
+    input->select(range.offset, range.length, kLoadReadBytes);
+    uint64_t offset = range.offset;
+    while (offset < range.offset + range.length) {
+      const Bytes piece = input->next().bytes;
+      const auto wrong_byte = verify ? first_difference(piece, offset, expected) : std::nullopt;
       if (wrong_byte)
         throw damaged_file_error(path, fmt::format("byte {} is not the one that was saved", *wrong_byte));
+      offset += piece.size();
     }
-    offset += piece.size();
   }
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <atomic>
+
+#include "checkpoint/layout.hpp"
 #include "payload/reduction.hpp"
 #include "storage/storage.hpp"
 
@@ -16,8 +19,9 @@ struct CheckpointFileContent {
   Reduction reduction;
 
   /// Writes the whole file at `path`. With `durable`, its bytes are on stable storage afterwards, but its
-  /// name need not be.
-  void write(Storage& storage, const std::string& path, bool durable) const;
+  /// name need not be. Throws `kStopped` soon after `abandoned` has become true.
+  void write(Storage& storage, const std::string& path, bool durable,
+             const std::atomic<bool>& abandoned) const;
 
   /// Whether another program seems to have written the file at `path`: both its size and its first bytes
   /// differ from this content's. Damage seldom changes both. False for a file that is missing or empty, or
@@ -26,9 +30,10 @@ struct CheckpointFileContent {
   /// Whether the bytes of an existing file show that `write` has made it. An empty one shows nothing.
   [[nodiscard]] bool has_written(Storage& storage, const std::string& path) const;
 
-  /// Reads the whole file at `path`. Throws `kDamaged` if the file has another size or, with `verify`, if any
-  /// byte differs.
-  void read(Storage& storage, const std::string& path, bool verify) const;
+  /// Reads these ranges of the file at `path`. Throws `kDamaged` if the file has another size or, with
+  /// `verify`, if any byte differs.
+  void read(Storage& storage, const std::string& path, const std::vector<ByteRange>& ranges,
+            bool verify) const;
 };
 
 }  // namespace feedbench

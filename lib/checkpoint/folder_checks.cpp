@@ -136,11 +136,12 @@ void Checkpoints::refuse_if_foreign(const std::string& name, const CheckpointRec
   // A name in the record is no proof that the file is ours: the record outlasts `rm -r FOLDER/*`, and other
   // programs use the same names.
   const auto is_ours = [&] {
-    const auto recorded = record.files.find(file);
+    const std::string final_name = file == kMetadataDraft ? kMetadataFile : file;
+    const auto recorded = record.files.find(final_name);
     if (recorded == record.files.end()) return false;
     const CheckpointFileContent content{.seed = record.seed,
                                         .checkpoint = name,
-                                        .file = file,
+                                        .file = final_name,
                                         .size = recorded->second,
                                         .reduction = record.reduction};
     // The save may have failed at an object that it could not see. Unlike a crash on a file system, it
@@ -149,7 +150,9 @@ void Checkpoints::refuse_if_foreign(const std::string& name, const CheckpointRec
       return content.has_written(storage_, path_of(name, file));
     return !content.is_replaced(storage_, path_of(name, file));
   };
-  if (is_ours() || !file.ends_with(kCheckpointFileEnding)) return;
+  const bool is_at_stake =
+      is_checkpoint_file(file, settings_.layout) || is_checkpoint_file(file, record.layout);
+  if (is_ours() || !is_at_stake) return;
   throw usage_error(path_of(name) + " holds a checkpoint that feedbench did not write",
                     "choose another checkpoint.checkpoint_folder, or remove that one yourself");
 }

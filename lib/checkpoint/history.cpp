@@ -10,10 +10,16 @@ namespace feedbench {
 namespace {
 
 Transfer transfer_of(const Phase& phase, const Run& run) {
-  return {.period = {.name = phase.subject, .start = phase.start, .seconds = phase.seconds},
-          .bytes = static_cast<uint64_t>(phase.counter(kCheckpointBytesCounter)),
-          .slowest_rank = phase.slowest_rank,
-          .cached = served_from_cache(run, phase)};
+  Transfer transfer{.period = {.name = phase.subject, .start = phase.start, .seconds = phase.seconds},
+                    .bytes = static_cast<uint64_t>(phase.counter(kCheckpointBytesCounter)),
+                    .slowest_rank = phase.slowest_rank,
+                    .cached = served_from_cache(run, phase),
+                    .bytes_read = phase.io[Operation::kRead].bytes,
+                    .saved_ranks = static_cast<uint64_t>(phase.counter(kSavedRanksCounter))};
+  if (phase.counters.contains(kStallCounter))
+    transfer.cost = {.stall_seconds = phase.counter(kStallCounter),
+                     .drain_seconds = phase.counter(kDrainCounter)};
+  return transfer;
 }
 
 /// The headline figure is the mean of the transfers' rates, in which one that stood still counts for little.
@@ -61,9 +67,16 @@ std::string describe_transfer(const Phase& phase, const Run& run) {
   const Transfer transfer = transfer_of(phase, run);
   const char* verb = phase.name == kLoadPhase ? "Loaded" : "Saved";
   const char* cache_note = transfer.cached.value_or(false) ? "; cached" : "";
-  return fmt::format("{} {}: {} in {}, {:.2f} GiB/s; rank {} was slowest{}", verb, phase.subject,
-                     format_bytes(static_cast<double>(transfer.bytes)), format_duration(phase.seconds),
-                     transfer.gib_per_second(), phase.slowest_rank, cache_note);
+  std::string line =
+      fmt::format("{} {}: {} in {}, {:.2f} GiB/s; rank {} was slowest{}", verb, phase.subject,
+                  format_bytes(static_cast<double>(transfer.bytes)), format_duration(phase.seconds),
+                  transfer.gib_per_second(), phase.slowest_rank, cache_note);
+  if (transfer.cost) line += "; training stood still for " + format_duration(transfer.cost->stall_seconds);
+  if (transfer.saved_ranks > 0) {
+    line += fmt::format("; it was saved by {}, and {} were read", counted(transfer.saved_ranks, "rank"),
+                        format_bytes(static_cast<double>(transfer.bytes_read)));
+  }
+  return line;
 }
 
 }  // namespace feedbench

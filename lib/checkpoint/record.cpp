@@ -14,6 +14,10 @@ namespace {
 constexpr int kFormatVersion = 1;
 /// Of a record with a reduction, whose files the first release would take for damaged.
 constexpr int kReducedFormatVersion = 2;
+/// Of a record with PyTorch's layout, which may have a reduction too.
+constexpr int kPyTorchFormatVersion = 3;
+/// A load computes each rank's files, so a damaged count must not be taken as it is.
+constexpr uint64_t kMostRecordedRanks = 1'000'000;
 constexpr const char* kRecordEnding = ".json";
 
 /// The numbers in a record's name: {2, 10} for "global_epoch2_step10.json".
@@ -39,6 +43,11 @@ Strings probe_recorded_checkpoints(Storage& storage, const std::string& checkpoi
 }
 
 }  // namespace
+
+bool is_checkpoint_file(std::string_view name, CheckpointSettings::Layout layout) {
+  if (layout == CheckpointSettings::Layout::kDeepSpeed) return name.ends_with(".pt");
+  return name.ends_with(".distcp") || name == kMetadataFile || name == kMetadataDraft;
+}
 
 std::string records_folder(const std::string& checkpoint_folder) {
   return join_path(checkpoint_folder, ".feedbench");
@@ -72,7 +81,8 @@ std::optional<CheckpointRecord> read_record(Storage& storage, const std::string&
   try {
     const auto json = parse_json(*text, path, kFix);
     const bool is_reduced = json.at("format_version") == kReducedFormatVersion;
-    if (json.at("format_version") != kFormatVersion && !is_reduced) {
+    const bool is_of_pytorch = json.at("format_version") == kPyTorchFormatVersion;
+    if (json.at("format_version") != kFormatVersion && !is_reduced && !is_of_pytorch) {
       throw failure(ErrorCode::kUnsupported,
                     fmt::format("{} has format version {}", path, json.at("format_version").dump()),
                     "use the newer feedbench that wrote it");
@@ -81,10 +91,17 @@ std::optional<CheckpointRecord> read_record(Storage& storage, const std::string&
                             .seed = json.at("seed"),
                             .files = json.at("files").get<CheckpointFiles>(),
                             .in_users_folder = json.value("in_users_folder", false)};
-    if (is_reduced) record.reduction = Reduction::from_json(json.at("payload"));
+    if (is_reduced || (is_of_pytorch && json.contains("payload")))
+      record.reduction = Reduction::from_json(json.at("payload"));
+    if (is_of_pytorch) {
+      record.layout = CheckpointSettings::Layout::kPyTorch;
+      record.ranks = json.at("ranks");
+      if (record.ranks == 0 || record.ranks > kMostRecordedRanks)
+        throw damaged("its number of ranks cannot be right");
+    }
     // These names decide what is removed, so each must be a checkpoint's file inside the checkpoint's folder.
     for (const auto& [file, size] : record.files) {
-      if (contains(file, "/") || !file.ends_with(kCheckpointFileEnding)) throw damaged("it names " + file);
+      if (contains(file, "/") || !is_checkpoint_file(file, record.layout)) throw damaged("it names " + file);
     }
     return record;
   } catch (const nlohmann::json::exception& error) {
@@ -104,6 +121,8 @@ void write_record(Storage& storage, const std::string& path, const CheckpointRec
     json["format_version"] = kReducedFormatVersion;
     json["payload"] = record.reduction.to_json();
   }
+  if (record.layout == CheckpointSettings::Layout::kPyTorch)
+    json.update({{"format_version", kPyTorchFormatVersion}, {"layout", "dcp"}, {"ranks", record.ranks}});
   publish_and_check(storage, path, json.dump(2) + "\n");
 }
 

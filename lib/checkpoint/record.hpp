@@ -10,8 +10,11 @@
 
 namespace feedbench {
 
-/// The ending of the name of every file in a checkpoint, which is PyTorch's.
-constexpr std::string_view kCheckpointFileEnding = ".pt";
+/// The name under which `kMetadataFile` is written, before it is renamed.
+constexpr const char* kMetadataDraft = ".metadata.tmp";
+
+/// Whether a checkpoint of that layout may have a file of this name.
+bool is_checkpoint_file(std::string_view name, CheckpointSettings::Layout layout);
 
 /// The contents of one checkpoint's record.
 struct CheckpointRecord {
@@ -21,8 +24,10 @@ struct CheckpointRecord {
   /// The checkpoint's folder was there before the first save, and so is never removed.
   bool in_users_folder = false;
   Reduction reduction;  ///< Of the files' bytes.
+  CheckpointSettings::Layout layout = CheckpointSettings::Layout::kDeepSpeed;
+  uint64_t ranks = 0;  ///< That saved it. It is stored only for PyTorch's layout.
 
-  void serialize(auto& archive) { archive(complete, seed, files, in_users_folder, reduction); }
+  void serialize(auto& archive) { archive(complete, seed, files, in_users_folder, reduction, layout, ranks); }
 };
 
 /// The folder that holds the records of a checkpoint folder.

@@ -23,6 +23,14 @@ bool has_layer_sizes(const ModelSettings& model) {
   return has_all_dimensions && model.key_value_heads <= model.attention_heads;
 }
 
+/// PyTorch's layout follows from the shapes of tensors, of which sizes in bytes say nothing.
+void check_is_transformer(const ModelSettings& model) {
+  if (model.hidden_size > 0 && model.layer_part_bytes.empty() && model.optimizer_group_bytes.empty()) return;
+  throw usage_error(
+      "the layout dcp needs the dimensions of a transformer, and takes no sizes in bytes",
+      "give model.num_layers and the five model.transformer keys, or leave out checkpoint.layout");
+}
+
 }  // namespace
 
 // clang-format off
@@ -63,17 +71,29 @@ Keys ModelSettings::keys() {
 Keys CheckpointSettings::keys() {
   const EnumSpellings<ModelStatesWriters> writers{
     {"rank_zero", ModelStatesWriters::kFirstCopy}, {"all_ranks", ModelStatesWriters::kAllRanks}};
+  const EnumSpellings<Layout> layouts{{"deepspeed", Layout::kDeepSpeed}, {"dcp", Layout::kPyTorch}};
   return model.keys() + Keys{
     {kCheckpointFolderKey, "./checkpoints", "The folder or URL in which checkpoints are saved", location(folder)},
     {"checkpoint.keep_last", "0", "Keep only this many of the run's newest checkpoints; 0 keeps all", whole(keep_last, 0, 1e6)},
     {"checkpoint.mode", "default",
      "default, or subset: the ranks play the first ranks of a larger job with model.parallelism.data copies",
      choice_of_enum(mode, mode_spellings())},
+    {"checkpoint.layout", "deepspeed", "Whose files a checkpoint has: deepspeed, or dcp for torch.distributed.checkpoint",
+     choice_of_enum(layout, layouts)},
     {"checkpoint.fsync", "false", "A save ends only when its data is durable", flag(fsync)},
     {"checkpoint.type", "rank_zero",
      "Who saves model_states-RANK.pt under ZeRO stage 0: rank_zero (the model's first copy) or all_ranks",
      choice_of_enum(model_states_writers, writers)},
   } + reduction.keys();
+}
+
+Keys SavesInTraining::keys() {
+  return {
+    {"checkpoint.async", "false", "Training stops only for the copy to host memory, and goes on while a save is written", flag(in_background)},
+    {"checkpoint.snapshot_bandwidth", "20000000000", "Bytes a second of that copy, for each accelerator; 0 is no delay",
+     number(snapshot_bandwidth, 0, 1e15, Unit::kBytes)},
+    {"checkpoint.restart", "false", "Training first loads the newest checkpoint in the folder", flag(restarts)},
+  };
 }
 
 Keys CheckpointCounts::keys() {
@@ -103,10 +123,18 @@ std::string CheckpointSettings::mode_name() const {
 CheckpointSettings CheckpointSettings::of(const Values& values) {
   auto settings = values.get<CheckpointSettings>();
   settings.reduction = settings.reduction.normalized();
+  if (settings.layout == Layout::kPyTorch) check_is_transformer(settings.model);
   if (has_layer_sizes(settings.model)) return settings;
   throw usage_error("the model's layers are not fully described",
                     "give model.num_layers with model.layer_parameters, or with all five model.transformer "
                     "keys and no more kv heads than attention heads");
+}
+
+double SavesInTraining::snapshot_seconds(uint64_t bytes) const {
+  if (!in_background || snapshot_bandwidth == 0) return 0;
+  // The limit keeps a tiny bandwidth from overflowing the clock.
+  constexpr double kLongestSeconds = 1e9;
+  return std::min(static_cast<double>(bytes) / snapshot_bandwidth, kLongestSeconds);
 }
 
 void CheckpointCounts::check_none() const {

@@ -18,6 +18,7 @@ const char* name_of(ClearingMethod method) {
 
 void HostUse::add_sums(const HostUse& other) {
   bytes_read += other.bytes_read;
+  shared_bytes += other.shared_bytes;
   cpu_seconds += other.cpu_seconds;
   storage_seconds += other.storage_seconds;
   cpu_wait_seconds += other.cpu_wait_seconds;

@@ -58,14 +58,18 @@ StepFigures figures_of(std::span<const Block> blocks, uint64_t batch_size, Exclu
           .steady_samples_per_second = per_second(counted_samples, counted_seconds)};
 }
 
-Spread spread_of(std::span<const double> values) {
+Spread spread_of(std::span<const double> values, double last_weight) {
   if (values.empty()) return {};
-  const auto count = static_cast<double>(values.size());
+  const std::span<const double> others = values.first(values.size() - 1);
+  const double count = static_cast<double>(others.size()) + last_weight;
+
   double sum = 0;
-  for (const double value : values) sum += value;
-  const double mean = sum / count;
+  for (const double value : others) sum += value;
+  const double mean = (sum + (last_weight * values.back())) / count;
+
   double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
+  for (const double value : others) squares += (value - mean) * (value - mean);
+  squares += last_weight * (values.back() - mean) * (values.back() - mean);
   return {.mean = mean, .stdev = std::sqrt(squares / count)};
 }
 

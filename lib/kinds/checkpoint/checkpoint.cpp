@@ -7,6 +7,7 @@
 
 #include "base/advice.hpp"
 #include "base/json.hpp"
+#include "bench/duration.hpp"
 #include "bench/hook.hpp"
 #include "bench/registry.hpp"
 #include "checkpoint/checkpoints.hpp"
@@ -21,6 +22,8 @@ namespace {
 
 /// The phase in which the hook script runs, between the saves and the loads.
 constexpr const char* kHookPhase = "hook";
+constexpr const char* kSaveCountKey = "checkpoint.num_checkpoints_write";
+constexpr const char* kLoadCountKey = "checkpoint.num_checkpoints_read";
 
 /// The rank whose files `rank` loads under checkpoint.recovery_rank_shift. The ranks are put in the order of
 /// their hosts, and each moves on by the size of the largest host, wrapping round at the end. So each rank's
@@ -41,7 +44,7 @@ uint64_t rank_on_next_host(const Topology& topology, int rank) {
 
 /// Whether the user has changed a built-in workload's keys for when to save during training.
 bool sets_training_schedule(const Job& job) {
-  return job.overridden &&
+  return job.is_builtin &&
          job.user_chose({"checkpoint.steps_between_checkpoints", "checkpoint.epochs_between_checkpoints",
                          "checkpoint.checkpoint_after_epoch"});
 }
@@ -59,6 +62,8 @@ class CheckpointBenchmark final : public Benchmark {
       : settings_(CheckpointSettings::of(job.values)),
         counts_(job.values.get<CheckpointCounts>()),
         pacing_(job.values.get<CheckpointPacing>()),
+        in_training_(job.values.get<SavesInTraining>()),
+        duration_(job.values.get<DurationSettings>()),
         stated_workload_(job.values.get<StatedWorkload>()),
         traits_(registry.measured_backend(job).traits),
         has_training_schedule_(sets_training_schedule(job)) {}
@@ -70,10 +75,14 @@ class CheckpointBenchmark final : public Benchmark {
                                    "give ++workload.checkpoint.num_checkpoints_write=N, "
                                    "++workload.checkpoint.num_checkpoints_read=N or both"));
     }
-    const bool loads_others_files = counts_.loads > 0 && (counts_.saves == 0 || pacing_.rank_shift);
+    const bool reads_all_metadata =
+        settings_.layout == CheckpointSettings::Layout::kPyTorch && scale.ranks > 1;
+    const bool loads_others_files =
+        counts_.loads > 0 && (counts_.saves == 0 || pacing_.rank_shift || reads_all_metadata);
     if (loads_others_files && !traits_.persistent) {
-      throw usage_error("on simulated storage a rank can load only what it has saved in the same job",
-                        "save at least one, and leave out checkpoint.recovery_rank_shift");
+      throw usage_error(
+          "on simulated storage a rank can load only what it has saved in the same job",
+          "save at least one, and leave out checkpoint.recovery_rank_shift and checkpoint.layout");
     }
     const CheckpointLayout layout(settings_, scale.ranks);
     layout.check_not_empty();
@@ -83,11 +92,19 @@ class CheckpointBenchmark final : public Benchmark {
           "the keys that save after so many steps or epochs have no effect without training, where "
           "checkpoint.time_between_checkpoints spaces the saves");
     }
+    if (in_training_.in_background || in_training_.restarts)
+      plan.warnings.emplace_back("checkpoint.async and checkpoint.restart have no effect without training");
     return plan;
   }
 
   [[nodiscard]] std::string describe(const Scale& scale) const override {
-    return CheckpointLayout(settings_, scale.ranks).describe_plan(scale.hosts, counts_);
+    std::string lines = CheckpointLayout(settings_, scale.ranks).describe_plan(scale.hosts, counts_);
+    if (duration_.seconds == 0) return lines;
+    const char* order = counts_.saves > 0 && counts_.loads > 0 ? ", with the saves in its first half" : "";
+    return lines + fmt::format(
+                       "Duration:  {}{}; a count that is given with it ends its part sooner, and any other "
+                       "starts over\n",
+                       format_duration(duration_.seconds), order);
   }
 
   void check(RankContext& context) override { Checkpoints(settings_, context).check(names_to_save()); }
@@ -98,11 +115,7 @@ class CheckpointBenchmark final : public Benchmark {
       context.events().say(
           fmt::format("A checkpoint of {} has {}", settings_.model.name, checkpoints.layout().describe()));
     });
-    const Strings names = names_to_save();
-    for (size_t i = 0; i < names.size(); ++i) {
-      if (i > 0) pause();
-      checkpoints.save(names[i]);
-    }
+    save_all(context, checkpoints);
     if (!context.options().hook.empty()) measure_hook(context);
     if (counts_.loads > 0) load_all(context, checkpoints);
   }
@@ -150,7 +163,32 @@ class CheckpointBenchmark final : public Benchmark {
     return history;
   }
 
-  void pause() const { sleep_until(Clock::now() + from_seconds(pacing_.seconds_between)); }
+  /// Collective. Calls `transfer` with 0, 1, 2 and so on, with a pause before each call but the first. It
+  /// goes on until that share of the job's duration is over, or the count of `count_key` is reached.
+  void repeat(const RankContext& context, const char* count_key, uint64_t count, double share_of_duration,
+              const std::function<void(uint64_t)>& transfer) const {
+    const bool ignores_count = context.job().ignores_count(count_key);
+    for (uint64_t done = 0; done < count || (ignores_count && count > 0); ++done) {
+      if (done > 0) {
+        const Instant next_start = Clock::now() + from_seconds(pacing_.seconds_between);
+        const bool is_over =
+            duration_.seconds > 0 && context.cluster().any(context.is_time_up(next_start, share_of_duration));
+        if (is_over) return;
+        sleep_until(next_start);
+      }
+      transfer(done);
+    }
+  }
+
+  /// Collective. Saves beyond the count replace the earlier ones in turn, and so need no more space.
+  void save_all(RankContext& context, Checkpoints& checkpoints) const {
+    const Strings names = names_to_save();
+    const double share_of_duration = counts_.loads > 0 ? 0.5 : 1;
+    repeat(context, kSaveCountKey, counts_.saves, share_of_duration, [&](uint64_t index) {
+      const SavedCheckpoint saved = checkpoints.save(names[index % names.size()]);
+      on_rank_zero(context.cluster(), [&] { checkpoints.post(saved); });
+    });
+  }
 
   /// Collective. Runs the hook script as a phase, so that its time is recorded.
   static void measure_hook(RankContext& context) {
@@ -163,24 +201,28 @@ class CheckpointBenchmark final : public Benchmark {
   /// Collective. Loads the checkpoints in turn, and starts again if there are fewer checkpoints than loads.
   void load_all(RankContext& context, Checkpoints& checkpoints) const {
     const Strings names = checkpoints.list_loadable();
-    if (names.size() < counts_.loads) {
+    const auto warn_of_going_round = [&](const std::string& loads) {
       context.say(fmt::format("{} go round only {}, which a cache in the storage may serve the second time",
-                              counted(counts_.loads, "load"), counted(names.size(), "checkpoint")),
+                              loads, counted(names.size(), "checkpoint")),
                   Note::Kind::kWarning);
-    }
+    };
+    const bool is_count_known = duration_.seconds == 0;
+    if (is_count_known && names.size() < counts_.loads) warn_of_going_round(counted(counts_.loads, "load"));
     if (pacing_.rank_shift && context.placement().hosts == 1)
       context.say("checkpoint.recovery_rank_shift has no other host to shift to", Note::Kind::kWarning);
     const int rank = context.cluster().rank();
-    const uint64_t saver = pacing_.rank_shift ? rank_on_next_host(context.topology(), rank) : rank;
-    for (uint64_t i = 0; i < counts_.loads; ++i) {
-      if (i > 0) pause();
-      checkpoints.load(names[i % names.size()], saver);
-    }
+    const uint64_t role = pacing_.rank_shift ? rank_on_next_host(context.topology(), rank) : rank;
+    repeat(context, kLoadCountKey, counts_.loads, 1, [&](uint64_t index) {
+      if (!is_count_known && index == names.size()) warn_of_going_round("the loads");
+      checkpoints.load(names[index % names.size()], role);
+    });
   }
 
   CheckpointSettings settings_;
   CheckpointCounts counts_;
   CheckpointPacing pacing_;
+  SavesInTraining in_training_;
+  DurationSettings duration_;
   StatedWorkload stated_workload_;
   BackendTraits traits_;
   bool has_training_schedule_;
@@ -257,12 +299,13 @@ Kind checkpoint_kind() {
   return {
       .name = kCheckpointKind,
       .keys = keys_of<Workflow>() + keys_of<CheckpointSettings>() + keys_of<CheckpointCounts>() +
-              keys_of<CheckpointPacing>(),
+              keys_of<CheckpointPacing>() + keys_of<SavesInTraining>(),
       .resolve =
           [](Resolver& resolver) {
             resolver.use_folder(kCheckpointFolderKey, Rooting::kUnderRootIfUrlOrDirect);
           },
       .make = make_benchmark<CheckpointBenchmark>,
+      .follows_duration = true,
       .is_meant_by = asks_only_for_checkpoints,
       .overrides = command_overrides,
       .size = answer_datasize,

@@ -90,9 +90,12 @@ class RankContext {
   void await_start() const;
   /// Says that the next phase is the first of the run, from whose start the job's duration counts.
   void begin_run() { is_run_beginning_ = true; }
-  /// Whether that share of the job's duration will have passed at the moment `at`. Always false for a job
-  /// without a duration. The ranks may differ, so they must agree on the answer.
-  [[nodiscard]] bool is_time_up(Instant at = Clock::now(), double share = 1) const;
+  /// What will be left at that moment of a share of the job's duration. It is infinite for a job without one.
+  [[nodiscard]] double seconds_left(Instant at = Clock::now(), double share = 1) const;
+  /// Whether nothing will be left. The ranks may differ, so they must agree on the answer.
+  [[nodiscard]] bool is_time_up(Instant at = Clock::now(), double share = 1) const {
+    return seconds_left(at, share) <= 0;
+  }
   /// As in `Orders`. It is cheap enough to ask at every step.
   [[nodiscard]] int stop_signal() const { return rank_.orders.stop_signal(); }
 

@@ -82,22 +82,26 @@ struct Job {
   /// The folders that the job accesses. The first is the one that it measures, unless it is `synthetic`.
   /// That one comes once for each of its mounts, where its key lists several (bench/listed_mounts.hpp).
   std::vector<Location> folders;
-  bool synthetic = false;  ///< The data that the job measures lies on no storage at all.
-  Strings notes;           ///< For the user, on settings that are accepted but not followed to the letter.
-  /// For a built-in workload, the keys that the user has changed. Nothing for any other workload.
-  std::optional<Strings> overridden;
+  bool synthetic = false;   ///< The data that the job measures lies on no storage at all.
+  Strings notes;            ///< For the user, on settings that are accepted but not followed to the letter.
+  bool is_builtin = false;  ///< Whether the workload is a built-in one.
+  Strings overridden;       ///< The keys that the command has changed.
   /// What the rules say of the settings. `resolve_job` leaves it to `make_checked_job`, in the module rank.
   std::optional<Division> division;
 
   /// Whether the user has chosen the value of any of these keys, and not left it to a built-in workload.
   [[nodiscard]] bool user_chose(const Strings& keys) const;
+  /// Whether the job's duration takes the place of the count that `key` gives. It does unless an override has
+  /// set the count too, and then the job ends at whichever comes first.
+  [[nodiscard]] bool ignores_count(const std::string& key) const;
+
   /// A redactor that knows the secrets in the job's keys, its hook script and this process's environment.
   [[nodiscard]] Redactor redactor() const;
   /// The first folder that a key names. Throws std::logic_error when the kind has not declared it.
   [[nodiscard]] const Location& folder(const std::string& key) const;
 
   void serialize(auto& archive) {
-    archive(kind, values, options, folders, synthetic, notes, overridden, division);
+    archive(kind, values, options, folders, synthetic, notes, is_builtin, overridden, division);
   }
 };
 
@@ -119,9 +123,6 @@ class Resolver {
 
   /// Whether the workload or an override has set a key, even to its default.
   [[nodiscard]] bool is_set(std::string_view key) const { return settings_.sets(key); }
-  /// Whether the job's duration takes the place of the count that `key` gives. It does unless an override has
-  /// set the count too, and then the job ends at whichever comes first.
-  [[nodiscard]] bool duration_replaces(const std::string& key) const;
   [[nodiscard]] const Registry& registry() const { return registry_; }
   /// The job's values. A kind may replace one by what follows from the others.
   [[nodiscard]] Values& values() { return job_.values; }

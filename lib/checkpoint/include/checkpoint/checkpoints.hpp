@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 
 #include "bench/context.hpp"
@@ -8,9 +9,18 @@
 namespace feedbench {
 
 struct CheckpointRecord;
+struct CheckpointFileContent;
+
+/// A save that is complete. Only rank 0's phases have their measurements.
+struct SavedCheckpoint {
+  Phase phase;
+  std::vector<Phase> deletions;  ///< Of the checkpoint that it has replaced, and of the oldest.
+  Duration replacing{};          ///< The time that it took to remove an earlier checkpoint of its name.
+  Instant completed;             ///< When its record said that it is complete.
+};
 
 /// Saves and loads the checkpoints in a job's checkpoint folder. Their bytes are streamed, never held, and
-/// differ from every other run's. Each rank has its own object, which only its main thread may use. A
+/// differ from every other run's. Each rank has its own object, which one thread at a time may use. A
 /// collective method throws on all ranks if any rank fails.
 class Checkpoints {
  public:
@@ -28,19 +38,25 @@ class Checkpoints {
   void check_writable();
 
   /// Collective. Saves a checkpoint in place of any of that name, and then removes this run's oldest if there
-  /// are more than `keep_last`. Posts a phase for the save and one for each removal. Returns the period of
-  /// the save, whose `seconds` only rank 0 gets. A save that fails leaves its files with a record that says
-  /// "incomplete", so that they are never loaded but may be replaced.
-  Period save(const std::string& name);
+  /// are more than `keep_last`. It posts nothing, and so can run in a side context. A save that fails leaves
+  /// its files with a record that says "incomplete", so that they are never loaded but may be replaced.
+  SavedCheckpoint save(const std::string& name);
+  /// For rank 0's main thread. Posts the phases of a save, and its line for the terminal.
+  void post(const SavedCheckpoint& saved) const;
+  /// Makes the save that is under way fail at its next write, and every later one. Any thread may call it.
+  void abandon() { abandoned_ = true; }
 
   /// Collective. The names of the checkpoints that this object has saved and kept or, if it has saved none,
   /// of the folder's complete checkpoints, oldest first. Throws if there is none.
   Strings list_loadable();
 
-  /// Collective. Evicts the files that rank `saver` wrote from this host's cache, reads them, and posts the
-  /// phase. Each rank must name another saver. Throws for a checkpoint that is incomplete, damaged or of
-  /// another layout.
-  void load(const std::string& name, uint64_t saver);
+  /// Collective. Throws for a checkpoint that is incomplete, or that this job's ranks cannot load.
+  void check_loadable(const std::string& name) const;
+
+  /// Collective. Evicts what the rank `role` has to read from this host's cache, reads it, and posts the
+  /// phase. Each rank must take another role. Throws as `check_loadable` does, and for a checkpoint that is
+  /// damaged.
+  void load(const std::string& name, uint64_t role);
 
  private:
   /// Why a checkpoint is removed.
@@ -69,17 +85,33 @@ class Checkpoints {
   void refuse_if_foreign(const std::string& name, const CheckpointRecord& record,
                          const std::string& file) const;
 
-  /// Collective. Removes the files that a checkpoint's record names, and then the record, if there is one.
-  void remove_checkpoint(const std::string& name, Removal reason);
+  /// Collective. Removes the files that a checkpoint's record names, and then the record, if there is one. It
+  /// then adds a phase to `deletions`.
+  void remove_checkpoint(const std::string& name, Removal reason, std::vector<Phase>& deletions);
+  /// Writes this rank's files, but for the metadata.
+  void write_own_files(const std::string& name);
+  /// For rank 0. Writes the metadata, which appears whole or not at all.
+  void write_metadata(const std::string& name);
+  /// Collective. Times the writing of all ranks' files.
+  Phase measure_save(const std::string& name);
   /// Collective, and not timed. Checks that storage has every file at its size, and enters that in the
   /// ledger.
   void verify_save(Phase& phase);
-  /// Collective. Posts a save or a load, and its line for the terminal.
+  /// For rank 0. Posts a save or a load, and its line for the terminal.
   void post_transfer(Phase phase) const;
+  /// The bytes of a file that the run with that seed has saved.
+  [[nodiscard]] CheckpointFileContent content_of(const std::string& seed, const std::string& name,
+                                                 const std::string& file, uint64_t size) const;
+
+  // These are in loads.cpp, with the public methods that load.
   /// For rank 0: what `list_loadable` returns for a run that has saved nothing.
   [[nodiscard]] Strings list_complete_in_folder() const;
-  /// For rank 0: the seed of a checkpoint's bytes. Throws if it is incomplete or of another layout.
-  [[nodiscard]] std::string read_seed_to_load(const std::string& name) const;
+  /// For rank 0: a checkpoint's record, without its files. Throws as `check_loadable` does.
+  [[nodiscard]] CheckpointRecord read_record_to_load(const std::string& name) const;
+  /// The layout that this job's model has on the ranks that a record names, if this job could load that.
+  [[nodiscard]] CheckpointLayout layout_of_saver(const CheckpointRecord& record) const;
+  /// Collective. Empties this host's cache of the files, once it sees all of them.
+  ClearingMethod clear_cache_of(const std::string& name, const std::vector<FileReads>& reads);
 
   const CheckpointSettings& settings_;
   RankContext& context_;
@@ -91,6 +123,7 @@ class Checkpoints {
   CheckpointFiles own_files_;     ///< The files that this rank saves.
   CheckpointFiles all_files_;     ///< The files of all ranks on rank 0, and empty on the others.
   std::deque<std::string> kept_;  ///< The checkpoints that this run has saved and not removed, oldest first.
+  std::atomic<bool> abandoned_{false};
 };
 
 }  // namespace feedbench

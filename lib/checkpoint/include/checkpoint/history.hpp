@@ -16,6 +16,11 @@ constexpr const char* kLoadPhase = "load";
 constexpr const char* kDeletePhase = "delete";
 /// The counter of a save or a load that has the size of the whole checkpoint.
 constexpr const char* kCheckpointBytesCounter = "checkpoint_bytes";
+/// The counter of a load, from a job of another size, that has the ranks of that job.
+constexpr const char* kSavedRanksCounter = "saved_ranks";
+/// The counters of a save in training, which become its `SaveCost`.
+constexpr const char* kStallCounter = "stall_seconds";
+constexpr const char* kDrainCounter = "drain_seconds";
 
 /// A run's finished saves and loads, in order. The time of the hook script is left for the caller to set.
 CheckpointHistory checkpoint_history(const CheckpointSettings& settings, const Run& run);

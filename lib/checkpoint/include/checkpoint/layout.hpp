@@ -4,6 +4,7 @@
 // the ZeRO stages, and docs/checkpoints.md has the formulas.
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -22,8 +23,30 @@ uint64_t total_bytes(const CheckpointFiles& files);
 /// "global_epoch1_step20".
 std::string checkpoint_name(uint64_t epoch, uint64_t step);
 
-/// Which rank writes which files of a checkpoint, as the DeepSpeed training library lays them out. It touches
-/// no storage and never changes, so any thread may use it.
+/// The file of PyTorch's layout that says where all lies. Rank 0 writes it once the other files are complete.
+constexpr const char* kMetadataFile = ".metadata";
+
+/// A part of a file.
+struct ByteRange {
+  uint64_t offset = 0;
+  uint64_t length = 0;
+};
+
+/// What a load reads of one file on one rank.
+struct FileReads {
+  std::string file;
+  uint64_t size = 0;              ///< Of the whole file.
+  std::vector<ByteRange> ranges;  ///< In rising order.
+  uint64_t shared_bytes = 0;      ///< The part of the ranges that a lower rank reads too.
+
+  /// Appends a range, or lengthens the last one if the two touch.
+  void add(ByteRange range);
+};
+
+class RankFiles;
+
+/// Which rank writes which files of a checkpoint, as the training library of `CheckpointSettings::layout`
+/// lays them out. It touches no storage and never changes, so any thread may use it.
 class CheckpointLayout {
  public:
   /// Copies what it needs of the settings. Throws a usage error when the ranks do not fit the model's
@@ -35,6 +58,11 @@ class CheckpointLayout {
   [[nodiscard]] CheckpointFiles files_of(uint64_t rank) const;
   /// The files of all ranks. This takes memory for each file, which `bytes` and the descriptions do not.
   [[nodiscard]] CheckpointFiles all_files() const;
+  /// What one rank reads to load a checkpoint that has the layout `saved`. That may differ from this one only
+  /// in its number of ranks, and in that only under PyTorch's layout.
+  [[nodiscard]] std::vector<FileReads> reads_of(uint64_t rank, const CheckpointLayout& saved) const;
+
+  [[nodiscard]] uint64_t ranks() const { return ranks_; }
   /// The size of the whole checkpoint.
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
   /// The most bytes that one rank writes.
@@ -54,54 +82,15 @@ class CheckpointLayout {
   void check_not_empty() const;
 
  private:
-  /// One rank's slice of the weights of one pipeline stage.
-  struct StageWeights {
-    uint64_t bytes = 0;
-    uint64_t files = 0;
-  };
-  /// What one rank writes of each part of the checkpoint.
-  struct RankShare {
-    uint64_t model_states_bytes = 0;
-    uint64_t optimizer_bytes = 0;
-    StageWeights weights;
-
-    /// The keys' ranges keep this below 6 × 10^18, so it cannot overflow.
-    [[nodiscard]] uint64_t bytes() const { return model_states_bytes + optimizer_bytes + weights.bytes; }
-    /// Counts the files that are not empty.
-    [[nodiscard]] uint64_t files() const;
-  };
-  /// Layers by their numbers in file names. The model's own are 1 to L. A transformer also has its embedding
-  /// as 0, its output head as L + 1 and its final norm as L + 2.
-  struct LayerRange {
-    uint64_t first = 0;
-    uint64_t end = 0;  ///< One past the last.
-  };
-
-  [[nodiscard]] RankShare share_of(uint64_t rank) const;
-  [[nodiscard]] uint64_t stage_of(uint64_t rank) const;
-  [[nodiscard]] LayerRange layers_of(uint64_t stage) const;
-  [[nodiscard]] StageWeights sum_weights(uint64_t stage) const;
-  /// Whether the weights are saved as ZeRO stages 1 and 2 do: by the first copy alone, and under names that
-  /// do not say which copy.
-  [[nodiscard]] bool replicates_weights() const;
-  [[nodiscard]] bool has_file_for_each_layer() const;
-  /// The number of a transformer layer's weights that one rank holds.
-  [[nodiscard]] uint64_t layer_elements(uint64_t layer) const;
-  /// The bytes of a layer's weights that one rank holds.
-  [[nodiscard]] uint64_t layer_bytes(uint64_t layer) const;
-  /// The size of each rank's optimizer file.
-  [[nodiscard]] uint64_t compute_optimizer_bytes() const;
   /// The most bytes that one group writes, when the ranks are cut into consecutive groups of that size.
   [[nodiscard]] uint64_t max_bytes_per_group(uint64_t group_size) const;
 
-  ModelSettings model_;
   std::string folder_;
   uint64_t keep_last_;
-  bool all_ranks_save_model_states_;
   uint64_t ranks_;
+  uint64_t ranks_per_copy_;
   uint64_t copies_;  ///< Of the model. In subset mode they are the full job's.
-  uint64_t optimizer_bytes_;
-  std::vector<StageWeights> weights_by_stage_;
+  std::shared_ptr<const RankFiles> files_;
   uint64_t bytes_ = 0;
   uint64_t file_count_ = 0;
 };

@@ -72,6 +72,11 @@ struct CheckpointSettings {
     kDefault,  ///< They are all of its ranks.
     kSubset,   ///< They are its first ranks, and write only those ranks' files.
   };
+  /// The training library whose files a checkpoint has.
+  enum class Layout : uint8_t {
+    kDeepSpeed,
+    kPyTorch,  ///< torch.distributed.checkpoint, spelled "dcp".
+  };
   /// Which ranks save a model_states file under ZeRO stage 0. Under any other stage all ranks do.
   enum class ModelStatesWriters : uint8_t {
     kFirstCopy,  ///< Spelled "rank_zero".
@@ -83,6 +88,7 @@ struct CheckpointSettings {
   uint64_t keep_last = 0;  ///< How many of this run's newest checkpoints are kept. 0 keeps all.
   bool fsync = false;      ///< A save ends only when its files and their names are durable.
   Mode mode = Mode::kDefault;
+  Layout layout = Layout::kDeepSpeed;
   ModelStatesWriters model_states_writers = ModelStatesWriters::kFirstCopy;
   Reduction reduction;  ///< Of the files' bytes.
 
@@ -92,6 +98,19 @@ struct CheckpointSettings {
   [[nodiscard]] std::string mode_name() const;
   /// Fills the settings from a job's values. Throws a usage error when the model is not fully described.
   static CheckpointSettings of(const Values& values);
+};
+
+/// The keys that only a job which trains follows.
+struct SavesInTraining {
+  bool in_background = false;  ///< The accelerators go on while the bytes are written.
+  double snapshot_bandwidth =
+      0;                  ///< Of each accelerator's copy to host memory, in bytes a second. 0 is no delay.
+  bool restarts = false;  ///< The job first loads the newest checkpoint in its folder.
+
+  /// Declares the keys of these fields. They fill this object, which must outlive them.
+  Keys keys();
+  /// How long a save in the background stops an accelerator that has so many bytes to write. 0 for any other.
+  [[nodiscard]] double snapshot_seconds(uint64_t bytes) const;
 };
 
 /// How many checkpoints a job without training saves and loads. Other jobs refuse these keys.

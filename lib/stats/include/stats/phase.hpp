@@ -22,7 +22,9 @@ const char* name_of(ClearingMethod method);
 /// What a host's ranks, and the host as a whole, did during a phase.
 struct HostUse {
   uint64_t bytes_read = 0;  ///< By the host's ranks.
-  double cpu_seconds = 0;   ///< The CPU time of the host's ranks.
+  /// The part of those that another rank reads too, so that a cache may rightly serve them.
+  uint64_t shared_bytes = 0;
+  double cpu_seconds = 0;  ///< The CPU time of the host's ranks.
   /// The memory of the host's ranks at the end of the phase. Nothing if it is unknown for any of them.
   std::optional<uint64_t> memory_bytes = 0;
   HostUsage usage;  ///< The kernel's counters for the whole host, which include other programs.
@@ -38,8 +40,8 @@ struct HostUse {
   /// which describe the whole host.
   void add_rank(const HostUse& rank, bool is_host_leader);
   void serialize(auto& archive) {
-    archive(bytes_read, cpu_seconds, memory_bytes, usage, cache_clearing, storage_seconds, cpu_wait_seconds,
-            batch_wait_seconds);
+    archive(bytes_read, shared_bytes, cpu_seconds, memory_bytes, usage, cache_clearing, storage_seconds,
+            cpu_wait_seconds, batch_wait_seconds);
   }
 };
 

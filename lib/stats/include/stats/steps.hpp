@@ -57,7 +57,8 @@ struct Spread {
   double mean = 0;
   double stdev = 0;  ///< The population's, which divides by the number of values.
 };
-/// The spread of `values`. Its mean and deviation are 0 when there are no values.
-Spread spread_of(std::span<const double> values);
+/// The spread of `values`. Its mean and deviation are 0 when there are no values. The last value has the
+/// weight `last_weight`, which must be above 0, and each other has 1.
+Spread spread_of(std::span<const double> values, double last_weight = 1);
 
 }  // namespace feedbench
