@@ -1,6 +1,7 @@
 // The search of find-max, in three stages:
 //
 //   narrow   Runs trials until a level that passes lies next to one that fails. A trial is one short job.
+//            Where low levels may fail although higher ones pass, `climb` first looks for one that passes.
 //   tune     Only if asked: doubles the kind's tuning key at the level that failed, and narrows again if that
 //            level then passes.
 //   confirm  Makes a full run at the highest level that passed, and steps down until a full run passes.
@@ -8,13 +9,14 @@
 // Every job clears the kernel's caches, but a file system's own cache and a server's survive that. So the
 // trials go through the dataset in turn, and each reads the files that have gone unread for longest.
 //
-// The search counts in levels. Level N is N ranks on each host or, where the goal's load is a workload key,
-// the value N for that key.
+// The search counts in levels. Level N is N times the fewest ranks that fit both the hosts and the workload
+// or, where the goal's load is a workload key, the value N for that key.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/files.hpp"
 #include "campaign/campaign.hpp"
@@ -72,8 +74,9 @@ class Searcher {
     tuning_ = guide->tuning();
     survey_ = guide->survey();
     if (!survey_) learn_size(*guide);
+    fewest_ranks_ = std::lcm<uint64_t, uint64_t>(options.hosts.size(), guide->rank_multiple());
     goal_ = plan_goal(*guide);
-    load_per_level_ = load_is_ranks() ? options.hosts.size() : 1;
+    load_per_level_ = load_is_ranks() ? fewest_ranks_ : 1;
     set_top_level();
     record_ = {.kind = request_.kind,
                .workload = request_.settings.name(),
@@ -87,6 +90,7 @@ class Searcher {
     int status = 0;
     try {
       if (survey_) run_survey(*survey_);
+      if (guide_for(request_)->may_gain_from_load()) climb();
       narrow();
       while (options_.tune && has_failed_level()) {
         const bool passes_now = tune();
@@ -112,14 +116,13 @@ class Searcher {
   }
 
  private:
-  /// Plans the first trial, and returns its goal. The full run is not planned, since it may need more ranks
-  /// than the first trial has, as for the checkpoints of a parallel model.
+  /// Plans the first trial, and returns its goal.
   [[nodiscard]] Goal plan_goal(const SearchGuide& guide) const {
     const uint64_t hosts = options_.hosts.size();
-    const Trial first_trial = survey_ ? *survey_ : guide.trial(hosts, options_.probe_seconds, 0);
+    const Trial first_trial = survey_ ? *survey_ : guide.trial(fewest_ranks_, options_.probe_seconds, 0);
     JobRequest request = request_;
     for (const auto& assignment : first_trial.overrides) request.settings.apply(assignment);
-    const Plan plan = plan_repeated(registry_, request, {.ranks = hosts, .hosts = hosts}, "find-max");
+    const Plan plan = plan_repeated(registry_, request, {.ranks = fewest_ranks_, .hosts = hosts}, "find-max");
     if (!plan.goal) {
       throw usage_error(fmt::format("a benchmark of the kind {} has no goal to search for", request_.kind),
                         "use `feedbench run`");
@@ -155,6 +158,11 @@ class Searcher {
     const uint64_t allowed_load = options_.most > 0 ? options_.most : kMostLoad;
     top_level_ = allowed_load / load_per_level_;
     top_level_reason_ = kLimitedByFlag;
+    if (top_level_ == 0 && load_per_level_ > options_.hosts.size()) {
+      throw usage_error(
+          fmt::format("--max-accelerators is below the {} that fit the model and the hosts", load_per_level_),
+          "raise it");
+    }
     if (top_level_ == 0)
       throw usage_error("--max-accelerators is below the number of hosts", "raise it, or name fewer hosts");
     if (!kind_ceiling_) return;
@@ -165,6 +173,25 @@ class Searcher {
       top_level_ = ceiling_level;
       top_level_reason_ = kind_ceiling_->name;
     }
+  }
+
+  /// Doubles the level from 1 until one passes, or a doubling gains too little. In that case all levels count
+  /// as failed, and the best of them explains why.
+  void climb() {
+    constexpr double kLeastGainOfThreshold = 0.01;
+    std::optional<FinishedRun> best;
+    for (uint64_t level = 1; level <= top_level_; level *= 2) {
+      const FinishedRun trial = run_trial(level);
+      if (trial.entry.passed) {
+        learn_from(level, trial);
+        return;
+      }
+      const double margin = goal_.margin(trial.entry.goal_value);
+      if (best && margin < goal_.margin(best->entry.goal_value) + (kLeastGainOfThreshold * goal_.threshold))
+        break;
+      best = trial;
+    }
+    if (best) learn_from(1, *best);
   }
 
   /// Runs trials until the highest level that has passed is the top level, or lies next to one that has
@@ -374,8 +401,7 @@ class Searcher {
   [[nodiscard]] bool load_is_ranks() const { return goal_.load.key.empty(); }
   [[nodiscard]] uint64_t load_at(uint64_t level) const { return level * load_per_level_; }
   [[nodiscard]] uint64_t ranks_at(uint64_t level) const {
-    const uint64_t ranks_per_host = load_is_ranks() ? level : 1;
-    return options_.hosts.size() * ranks_per_host;
+    return load_is_ranks() ? load_at(level) : fewest_ranks_;
   }
   [[nodiscard]] bool has_failed_level() const { return lowest_failed_ != kNoFailure; }
 
@@ -390,6 +416,7 @@ class Searcher {
   Strings found_settings_;  ///< For the guides alone, since the jobs find the same for themselves.
   Goal goal_;
   std::optional<Ceiling> kind_ceiling_;
+  uint64_t fewest_ranks_ = 1;
   uint64_t load_per_level_ = 1;
   uint64_t top_level_ = 0;        ///< The highest level that may be tried.
   std::string top_level_reason_;  ///< The value of `limited_by` if that level passes.

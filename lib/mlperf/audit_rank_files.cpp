@@ -83,6 +83,17 @@ void check_block(Findings& findings, const EpochRecords& epoch, const Block& blo
     findings.add(fmt::format("proc of {} is not the sum of load and compute", what));
 }
 
+/// `is_first` says that the block begins the run.
+void add_to_goodput(RankFileTotals& totals, const Block& block, bool is_first) {
+  double compute_seconds = sum_of(block.compute);
+  if (is_first && !block.compute.empty()) {
+    compute_seconds -= block.compute.front();
+    const double first_step_seconds = block.batch_wait.front() + block.compute.front();
+    totals.longest_first_step_seconds = std::max(totals.longest_first_step_seconds, first_step_seconds);
+  }
+  totals.compute_seconds_after_first_step += compute_seconds / static_cast<double>(totals.ranks);
+}
+
 /// Checks one rank's file, and adds its epochs to the totals.
 void check_rank_file(Findings& findings, const std::string& folder, uint64_t rank,
                      const StepCounting& counting, RankFileTotals& totals) {
@@ -103,6 +114,7 @@ void check_rank_file(Findings& findings, const std::string& folder, uint64_t ran
         throw failure(fmt::format("the steps of rank {} do not fit in epoch {}", rank, key));
       const StepFigures figures = figures_of_block(block, counting);
       check_block(findings, records, block, figures, fmt::format("epoch {} of {}", key, file));
+      add_to_goodput(totals, block, /*is_first=*/*epoch_number == 1 && training_blocks.empty());
       if (block.name == kEvaluationBlockName) {
         totals.evaluation[*epoch_number].add_rank(figures, totals.ranks);
         continue;

@@ -15,7 +15,9 @@ using FiguresByEpoch = std::map<uint64_t, StepFigures>;
 /// What the files of all ranks add up to.
 struct RankFileTotals {
   uint64_t ranks = 0;
-  uint64_t training_steps = 0;  ///< Of all ranks in all epochs.
+  uint64_t training_steps = 0;                  ///< Of all ranks in all epochs.
+  double compute_seconds_after_first_step = 0;  ///< With the evaluations, as the mean over ranks.
+  double longest_first_step_seconds = 0;        ///< Of the run, with its wait.
   FiguresByEpoch training;
   FiguresByEpoch evaluation;
   /// The seconds of each of rank 0's training blocks, by epoch and then by name. per_epoch_stats.json has the

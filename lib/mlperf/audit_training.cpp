@@ -22,13 +22,24 @@ const Json& stated_metric(const Findings& findings, const std::string& key) {
   return findings.summary().at("metric").at(key);
 }
 
+/// The steps of the last epoch over those of a whole one, as the summary states them.
+double share_of_last_epoch(const Json& summary) {
+  const double partial_steps = member_number(summary, "feedbench/partial_epoch/steps");
+  return partial_steps > 0 ? partial_steps / member_number(summary, "feedbench/steps_per_epoch") : 1;
+}
+
+/// The spread of a value of each epoch, or of each evaluation, none of which is partial.
+Spread spread_over(const Findings& findings, StepPurpose purpose, const Numbers& values) {
+  return spread_of(values, purpose == StepPurpose::kTraining ? share_of_last_epoch(findings.summary()) : 1);
+}
+
 /// Checks the means and deviations against the AU and the samples per second of each epoch.
 void check_means(Findings& findings, StepPurpose purpose, const Numbers& au, const Numbers& rates) {
   const std::string stem = "metric/" + key_prefix(purpose);
-  findings.expect(stem + "_au_mean_percentage", spread_of(au).mean);
-  findings.expect(stem + "_au_stdev_percentage", spread_of(au).stdev);
-  findings.expect(stem + "_throughput_mean_samples_per_second", spread_of(rates).mean);
-  findings.expect(stem + "_throughput_stdev_samples_per_second", spread_of(rates).stdev);
+  findings.expect(stem + "_au_mean_percentage", spread_over(findings, purpose, au).mean);
+  findings.expect(stem + "_au_stdev_percentage", spread_over(findings, purpose, au).stdev);
+  findings.expect(stem + "_throughput_mean_samples_per_second", spread_over(findings, purpose, rates).mean);
+  findings.expect(stem + "_throughput_stdev_samples_per_second", spread_over(findings, purpose, rates).stdev);
 }
 
 /// Checks all of DLIO's metrics of training, or of evaluation, against the figures of its epochs.
@@ -50,26 +61,28 @@ void check_epochs(Findings& findings, StepPurpose purpose, const FiguresByEpoch&
   check_means(findings, purpose, au, rates);
 
   const std::string stem = "metric/" + prefix;
-  const Spread rate = spread_of(rates);
+  const Spread rate = spread_over(findings, purpose, rates);
   findings.expect(stem + "_io_mean_MB_per_second", rate.mean * workload.record_length / kMiB);
   findings.expect(stem + "_io_stdev_MB_per_second", rate.stdev * workload.record_length / kMiB);
 
   constexpr double kAuTolerancePoints = 1e-4;
   const bool says_success = member_text(findings.summary(), stem + "_au_meet_expectation") == "success";
-  const bool misses_target = spread_of(au).mean < (100 * workload.au_target) - kAuTolerancePoints;
+  const bool misses_target =
+      spread_over(findings, purpose, au).mean < (100 * workload.au_target) - kAuTolerancePoints;
   if (says_success && misses_target)
     findings.add(prefix + "_au_meet_expectation says success, but AU misses the target");
 }
 
 /// Checks the figures that show how much the excluded steps matter.
 void check_effect_of_excluded_steps(Findings& findings, const FiguresByEpoch& epochs) {
-  StepFigures mean;
-  const auto count = static_cast<double>(epochs.size());
-  for (const auto& [number, figures] : epochs) {
-    mean.au += figures.au / count;
-    mean.whole_au += figures.whole_au / count;
-    mean.steady_samples_per_second += figures.steady_samples_per_second / count;
-  }
+  const auto mean_of = [&](double StepFigures::* member) {
+    Numbers values;
+    for (const auto& [number, figures] : epochs) values.push_back(figures.*member);
+    return spread_over(findings, StepPurpose::kTraining, values).mean;
+  };
+  const StepFigures mean{.au = mean_of(&StepFigures::au),
+                         .whole_au = mean_of(&StepFigures::whole_au),
+                         .steady_samples_per_second = mean_of(&StepFigures::steady_samples_per_second)};
   findings.expect("feedbench/whole_epoch_au_percentage", mean.whole_au);
 
   // The steady rate subtracts the times of the excluded steps, which are stored rounded.
@@ -111,8 +124,9 @@ void check_step_counts(Findings& findings, const RankFileTotals& totals, const S
       static_cast<double>(totals.training_steps) / static_cast<double>(totals.ranks);
   findings.expect("epochs", epochs);
   findings.expect("feedbench/samples_read", samples_read);
-  findings.expect("feedbench/steps_per_epoch", steps_per_rank / epochs);
-  findings.expect("feedbench/samples_left_over", dataset_samples - (samples_read / epochs));
+  const double whole_epochs = epochs - 1 + share_of_last_epoch(findings.summary());
+  findings.expect("feedbench/steps_per_epoch", steps_per_rank / whole_epochs);
+  findings.expect("feedbench/samples_left_over", std::round(dataset_samples - (samples_read / whole_epochs)));
 }
 
 /// Checks the summary's saves against the seconds that per_epoch_stats.json gives for each.
@@ -180,6 +194,33 @@ void check_read_rate(Findings& findings, const RankFileTotals& totals, double ep
         fmt::format("{} is {}, but the records give from {} to {}", path, found, min_rate, max_rate));
 }
 
+/// Checks goodput against the steps' compute times. The wall time has no record of its own, but cannot be
+/// less than the blocks and the stalls between them.
+void check_goodput(Findings& findings, const RankFileTotals& totals) {
+  const std::string path = fmt::format("feedbench/{}", kGoodputFigure);
+  if (!findings.has_member(path)) return;
+  const Json& summary = findings.summary();
+  const Goodput goodput{.compute_seconds = totals.compute_seconds_after_first_step,
+                        .wall_seconds = member_number(summary, "feedbench/goodput/wall_seconds")};
+  constexpr double kTolerancePoints = 0.01;
+  findings.expect(path, member_number(summary, path, NAN), goodput.percent(), kTolerancePoints);
+  findings.expect(fmt::format("feedbench/figures/{}/value", kGoodputFigure),
+                  member_number(summary, path, NAN));
+
+  double least_seconds =
+      member_number(summary, "feedbench/goodput/final_drain_seconds") - totals.longest_first_step_seconds;
+  for (const auto& [number, blocks] : totals.rank_zero_blocks) {
+    for (const auto& [name, seconds] : blocks) least_seconds += seconds;
+  }
+  // The last save's stall may end after the wall time, with the removal of an old checkpoint.
+  const Json& saves = member_list(summary, transfer_list_path(TransferDirection::kSave));
+  for (size_t i = 0; i + 1 < saves.size(); ++i) least_seconds += member_number(saves[i], "stall_seconds");
+  constexpr double kToleranceFactor = 1.01;
+  if ((goodput.wall_seconds + kTimestampToleranceSeconds) * kToleranceFactor < least_seconds)
+    findings.add(fmt::format("the wall time of goodput is {} s, but the steps and stalls took {} s",
+                             goodput.wall_seconds, least_seconds));
+}
+
 /// For files that the run has counted and measured itself, only its summary has the numbers.
 StatedWorkload as_the_run_found_it(StatedWorkload workload, const Json& summary) {
   const auto count = [&](const char* path) {
@@ -215,6 +256,7 @@ Audit audit_training(const std::string& folder, const StatedWorkload& workload,
   check_step_counts(findings, totals, expected, counting.batch_size);
   const double epoch_seconds = check_epoch_periods(findings, folder, totals);
   check_read_rate(findings, totals, epoch_seconds);
+  check_goodput(findings, totals);
 
   check_transfers(findings, TransferDirection::kSave);
   check_transfers(findings, TransferDirection::kLoad);

@@ -21,7 +21,7 @@ double max_plausible_value(const std::string& key) {
   constexpr double kMaxRate = 1e12;
   // This keeps a conversion to a 64-bit integer in range.
   constexpr double kMaxOther = 1e18;
-  if (contains(key, "_au_") && key.ends_with("_percentage")) return kMaxAuPercent;
+  if ((contains(key, "_au_") && key.ends_with("_percentage")) || key == kGoodputFigure) return kMaxAuPercent;
   if (key.ends_with("_per_second")) return kMaxRate;
   return kMaxOther;
 }
@@ -146,8 +146,11 @@ StoredDataset read_training(const Json& document, std::optional<double> au_targe
   if (!std::isnan(recorded)) au_target = recorded;
   set_training_figures(summary, training, has_goal ? au_target : std::nullopt);
   if (document.contains("feedbench")) prefer_measured_rate(document["feedbench"], summary);
-  if (has_goal) summary.goal = au_goal(au_target.value_or(0));
-  summary.met_goal = success;
+  const bool is_goodput_the_goal = summary.goal && summary.goal->figure == kGoodputFigure;
+  if (!is_goodput_the_goal) {
+    if (has_goal) summary.goal = au_goal(au_target.value_or(0));
+    summary.met_goal = success;
+  }
   if (training.rate.mean > 0)
     dataset.mib_per_sample = fmt::format("{:.5g}", training.derived_mib_per_second.mean / training.rate.mean);
   return dataset;

@@ -78,10 +78,18 @@ Json transfer_object(const Transfer& transfer, const Joined& world) {
 Json checkpoints_object(const CheckpointHistory& history, const Joined& world) {
   Json json{
       {"mode", history.mode}, {"fsync", history.fsync}, {"saves", Json::array()}, {"loads", Json::array()}};
-  for (const Transfer& save : history.saves) json["saves"].push_back(transfer_object(save, world));
+  for (const Transfer& save : history.saves) {
+    Json entry = transfer_object(save, world);
+    if (save.cost)
+      entry.update(
+          {{"stall_seconds", save.cost->stall_seconds}, {"drain_seconds", save.cost->drain_seconds}});
+    json["saves"].push_back(std::move(entry));
+  }
   for (const Transfer& load : history.loads) {
     Json entry = transfer_object(load, world);
     entry["cached"] = or_unknown(load.cached);
+    entry["bytes_read"] = load.bytes_read;
+    if (load.saved_ranks > 0) entry["saved_by_ranks"] = load.saved_ranks;
     json["loads"].push_back(std::move(entry));
   }
   if (history.hook_seconds) json["between_phases_seconds"] = *history.hook_seconds;
@@ -104,6 +112,14 @@ Json feedbench_object(const DlioSummary& dlio, const Run& run) {
             {"au_target_percentage", 100 * dlio.workload.au_target},
             {"too_short", dlio.too_short}};
   if (dlio.workload.unequal_samples > 0) json["dataset_samples"] = dlio.workload.unequal_samples;
+  if (dlio.partial_steps > 0)
+    json["partial_epoch"] = {{"epoch", training.au.size()}, {"steps", dlio.partial_steps}};
+  if (const auto& goodput = dlio.goodput) {
+    json[kGoodputFigure] = goodput->percent();
+    json["goodput"] = {{"compute_seconds", goodput->compute_seconds},
+                       {"wall_seconds", goodput->wall_seconds},
+                       {"final_drain_seconds", goodput->final_drain_seconds}};
+  }
   if (dlio.checkpoints) json["checkpoints"] = checkpoints_object(*dlio.checkpoints, run.world);
   return json;
 }
@@ -181,6 +197,24 @@ void add_secondary_figures(Figures& figures, const DlioSummary& dlio) {
   }
 }
 
+/// Goodput goes beside AU, which must be among the figures.
+void add_whole_job_figures(Figures& figures, const DlioSummary& dlio) {
+  if (dlio.goodput) {
+    const auto au = std::ranges::find(figures, kAuFigure, &Figure::key);
+    figures.insert(au + 1, {.key = kGoodputFigure,
+                            .unit = "%",
+                            .value = dlio.goodput->percent(),
+                            .label = "Goodput, %",
+                            .decimals = 2});
+  }
+  if (dlio.restart_seconds)
+    figures.push_back({.key = kRestartFigure,
+                       .unit = "s",
+                       .value = *dlio.restart_seconds,
+                       .label = "Restart, s",
+                       .decimals = 2});
+}
+
 }  // namespace
 
 double Transfer::gib_per_second() const { return static_cast<double>(bytes) / kGiB / period.seconds; }
@@ -217,6 +251,7 @@ void add_dlio_summary(Summary& summary, const DlioSummary& dlio, const Run& run)
   if (dlio.training && !dlio.training->au.empty()) {
     set_training_figures(summary, *dlio.training, 100 * dlio.workload.au_target);
     add_secondary_figures(summary.figures, dlio);
+    add_whole_job_figures(summary.figures, dlio);
   }
   set_transfer_figures(summary, metrics.saves, metrics.loads);
   summary.details = text_of(details_object(dlio, metrics, run));

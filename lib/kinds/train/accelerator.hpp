@@ -4,6 +4,7 @@
 #include "cluster/cluster.hpp"
 #include "loader/loader.hpp"
 #include "stats/steps.hpp"
+#include "votes.hpp"
 
 namespace feedbench {
 
@@ -14,15 +15,25 @@ namespace feedbench {
 /// plus its compute time, so late wake-ups do not add up, and waiting for storage is never given back.
 class Accelerator {
  public:
-  /// Whether the ranks wait for each other after each step.
-  enum class Stepping : uint8_t {
-    kLockStep,     ///< They do, as training does to exchange gradients.
-    kIndependent,  ///< Each rank goes at its own pace, as in an evaluation.
+  /// What is told of the steps in lock-step, and has a say in when they end. What a method throws fails all
+  /// ranks.
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    /// Called in each step, before its sleep, with the block's steps so far and the sum of their compute
+    /// times. Both include the current step.
+    virtual void begin_step(uint64_t steps, double compute_seconds) = 0;
+    /// This rank's votes on the step that is to end at that moment. It is asked again during a long step.
+    virtual BarrierFlags vote(Instant step_end) = 0;
+    /// Called when all ranks have finished a step, with its place on the timeline. It must not throw.
+    virtual void end_step(Instant start, Instant end, double compute_seconds) = 0;
   };
 
-  /// Called in each step, before its sleep, with the block's steps so far and the sum of their compute times.
-  /// Both include the current step.
-  using Observer = std::function<void(uint64_t steps, double compute_seconds)>;
+  /// A block of steps, without a name, and the votes that were cast on its last step.
+  struct Steps {
+    Block block;
+    BarrierFlags votes = 0;
+  };
 
   /// Draws each step's compute time from `compute_time`, with `seed`. Each step first waits
   /// `handover_seconds` for its batch, however early that was ready. `cluster` and `compute_time` must
@@ -35,10 +46,14 @@ class Accelerator {
         random_(seed),
         log_(std::move(log)) {}
 
-  /// Collective in lock-step. Runs a block of `steps` steps whose time counts from `start`, and returns its
-  /// record, without a name. Throws what the loader or the observer throws: in lock-step on all ranks alike,
-  /// and otherwise on this rank alone.
-  Block run(Loader& loader, uint64_t steps, Instant start, Stepping stepping, const Observer& observer);
+  /// Collective. Runs up to `steps` steps whose time counts from `start`, and after each waits for the other
+  /// ranks, as training does to exchange gradients. Any vote ends the block with that step. A step that a
+  /// stop cuts short is left out, so the block may be empty. Throws on all ranks what the loader throws on
+  /// any.
+  Steps run_in_lock_step(Loader& loader, uint64_t steps, Instant start, Observer& observer);
+
+  /// Runs `steps` steps at this rank's own pace, as an evaluation does. Throws what the loader throws.
+  Block run_alone(Loader& loader, uint64_t steps, Instant start);
 
  private:
   /// Waits for the next batch, adds its step to `block`, and returns the moment at which that step is to end.

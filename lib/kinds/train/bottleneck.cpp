@@ -33,6 +33,7 @@ const char* spelling_of(Cause cause) {
     case Cause::kUnsettled:       return "unsettled";
     case Cause::kOutage:          return "outage";
     case Cause::kCheckpointSaves: return "checkpoint_saves";
+    case Cause::kBackgroundSaves: return "background_saves";
     case Cause::kConnections:     return "connections";
     case Cause::kCpuQuota:        return "cpu_quota";
     case Cause::kNone:            break;

@@ -22,15 +22,16 @@ enum class Bottleneck : uint8_t {
 
 /// What it was about the bottleneck. The last two belong to `kClientCpu`, and the others to `kStorage`.
 enum class Cause : uint8_t {
-  kNone,         ///< The bottleneck is not divided further.
-  kBandwidth,    ///< Reads queue for something that they share.
-  kReadLatency,  ///< Each read takes its own time, however many are in flight.
-  kOpenLatency,  ///< The readers spend their time in opens.
-  kUnsettled,    ///< The measurements fit more than one of the three causes above.
-  kOutage,       ///< The storage answered nothing for a while.
-  kCheckpointSaves,
-  kConnections,  ///< Setting up connections, as for TLS.
-  kCpuQuota,     ///< A cgroup throttled the ranks.
+  kNone,             ///< The bottleneck is not divided further.
+  kBandwidth,        ///< Reads queue for something that they share.
+  kReadLatency,      ///< Each read takes its own time, however many are in flight.
+  kOpenLatency,      ///< The readers spend their time in opens.
+  kUnsettled,        ///< The measurements fit more than one of the three causes above.
+  kOutage,           ///< The storage answered nothing for a while.
+  kCheckpointSaves,  ///< The accelerators stood still for saves.
+  kBackgroundSaves,  ///< Saves in the background slowed the reads.
+  kConnections,      ///< Setting up connections, as for TLS.
+  kCpuQuota,         ///< A cgroup throttled the ranks.
 };
 
 /// A `Verdict` whose bottleneck and cause are enums. `Verdict` keeps strings, since every kind of benchmark

@@ -9,7 +9,9 @@
 #include "bench/hook.hpp"
 #include "bench/ledger.hpp"
 #include "cluster/values.hpp"
+#include "goodput.hpp"
 #include "kinds/train.hpp"
+#include "os/process.hpp"
 #include "queue_evidence.hpp"
 #include "shards.hpp"
 #include "step_time.hpp"
@@ -17,8 +19,6 @@
 
 namespace feedbench {
 namespace {
-
-constexpr std::chrono::milliseconds kProgressInterval(500);
 
 /// A loader that starts reading only when the first batch is asked for. A failure to start then happens
 /// inside a step, whose barrier tells the other ranks.
@@ -41,10 +41,17 @@ class LazyLoader final : public Loader {
 struct StepTotals {
   StepFigures figures;  ///< AU is the mean over ranks, and the rates are sums.
   uint64_t steps = 0;
+  double compute_seconds = 0;        ///< The mean over ranks.
+  double first_compute_seconds = 0;  ///< The part of it that the first step took.
 
   void add_rank(std::span<const Block> blocks, uint64_t batch_size, Excluded excluded, uint64_t ranks) {
     figures.add_rank(figures_of(blocks, batch_size, excluded), ranks);
-    for (const Block& block : blocks) steps += block.compute.size();
+    const double share = 1 / static_cast<double>(ranks);
+    for (const Block& block : blocks) {
+      steps += block.compute.size();
+      compute_seconds += share * std::accumulate(block.compute.begin(), block.compute.end(), 0.0);
+    }
+    first_compute_seconds += share * blocks.front().compute.front();
   }
 };
 
@@ -58,54 +65,83 @@ struct EpochTotals {
 /// One rank's part in one epoch. Every rank has an object, and calls `run` once.
 class Epoch {
  public:
-  Epoch(RankContext& context, const Training& training, const Catalog& catalog, Checkpoints* checkpoints,
+  Epoch(RankContext& context, const Training& training, const Catalog& catalog, const RunState& state,
         uint64_t number)
       : context_(context),
         cluster_(context.cluster()),
         storage_(dataset_storage(context, training.dataset)),
         training_(training),
         catalog_(catalog),
-        checkpoints_(checkpoints),
+        state_(state),
         number_(number),
         pass_(training.pass(kTrain, cluster_.size())),
+        steps_(context, training, state, number),
         records_{.rank = cluster_.rank(), .epoch = number} {}
 
   EpochResult run(CacheClearer& caches) {
+    Phase epoch = train(caches);
+    EpochResult result;
+    // A stop may come before the first step has ended.
+    if (steps_.count() > 0) result = conclude(epoch);
+
+    collectively(cluster_, [&] {
+      const int signal = context_.stop_signal();
+      if (signal != 0) throw stopped_by(signal);
+    });
+    return result;
+  }
+
+ private:
+  /// Collective. Measures the steps, with the saves between them.
+  Phase train(CacheClearer& caches) {
     const LoaderSetup setup = setup_of(pass_);
     run_hook(context_, {{"FEEDBENCH_EPOCH", std::to_string(number_)}});
     const ClearingMethod clearing = caches.clear_before(number_);
     records_.meminfo = memory_info();
 
-    auto loader = std::make_unique<LazyLoader>([&] { return training_.loader->start(setup); });
-    Phase epoch = context_.measure_collective(kEpochPhase, storage_, [&](Measurement& measurement) {
+    LazyLoader loader([&] { return training_.loader->start(setup); });
+    Accelerator accelerator(cluster_, training_.train.computation_time, training_.reader.handover_time,
+                            seed_for(kTrain), context_.log());
+    return context_.measure_collective(kEpochPhase, storage_, [&](Measurement& measurement) {
       measurement.use.cache_clearing = clearing;
-      train(*loader, measurement);
+      steps_.run(loader, accelerator, measurement);
     });
-    loader.reset();
+  }
 
+  /// Collective. Does all that follows the last step, and posts the epoch.
+  EpochResult conclude(Phase& epoch) {
     // No read overlaps a save after the last step, so that save lies outside the phase, which times reading.
-    const bool ends_with_save = next_save(pass_.steps - 1).has_value();
-    if (ends_with_save) {
-      const Instant began = Clock::now();
-      save(pass_.steps);
-      epoch.counters[kFinalSaveCounter] = to_seconds(Clock::now() - began);
-    }
+    const double steps_ended_at = state_.time.at(Clock::now());
+    steps_.save_after_last_step();
+    epoch.counters[kFinalSaveCounter] = state_.time.at(Clock::now()) - steps_ended_at;
+
     std::optional<Phase> evaluation;
-    if (training_.evaluates_after(number_)) evaluation = evaluate();
+    if (is_whole() && !steps_.was_stopped() && training_.evaluates_after(number_)) evaluation = evaluate();
+    const bool is_last =
+        cluster_.any(number_ == training_.train.epochs || !is_whole() || context_.is_time_up());
+    if (is_last && !steps_.was_stopped()) epoch.counters[kFinalDrainCounter] = wait_for_last_save();
 
     const EpochTotals totals = gather_steps();
     post_phases(epoch, evaluation, totals);
-    return {.au = totals.training.figures.au,
+    return {.is_last = is_last,
+            .is_partial = !is_whole(),
+            .au = totals.training.figures.au,
             .data_wait_seconds = totals.step_time.data_wait,
             .seconds = epoch.seconds,
             .typical_call_seconds = typical_call_seconds_of({&epoch})};
   }
 
- private:
-  /// The number of steps after which this epoch next saves, once `steps_done` have run.
-  [[nodiscard]] std::optional<uint64_t> next_save(uint64_t steps_done) const {
-    if (checkpoints_ == nullptr) return std::nullopt;
-    return training_.schedule.next_save(pass_.steps, number_, steps_done);
+  [[nodiscard]] bool is_whole() const { return steps_.count() == pass_.steps; }
+
+  /// Collective. Returns the seconds by which the last save has outlasted the steps.
+  double wait_for_last_save() {
+    if (state_.saves == nullptr) return 0;
+    JobTime& time = state_.time;
+    const double steps_ended_at = time.at(Clock::now());
+    time.resume(Clock::now());
+    state_.saves->drain();
+    time.pause(Clock::now());
+    return std::max(0.0, time.work_end() - steps_ended_at);
   }
 
   /// The seed of drawn compute and preprocessing times, which differs by epoch, rank and split.
@@ -124,57 +160,23 @@ class Epoch {
     return setup;
   }
 
-  /// Collective. Runs all steps of the epoch, in blocks. A block is the steps up to the next save, or up to
-  /// the end of the epoch. The loader goes on reading ahead during a save.
-  void train(Loader& loader, Measurement& measurement) {
-    Accelerator accelerator(cluster_, training_.train.computation_time, training_.reader.handover_time,
-                            seed_for(kTrain), context_.log());
-    uint64_t steps_done = 0;
-    while (steps_done < pass_.steps) {
-      Instant block_start = measurement.start;
-      if (steps_done > 0) {
-        save(steps_done);
-        block_start = synchronized_start(cluster_);
-      }
-      const uint64_t block_end = next_save(steps_done).value_or(pass_.steps);
-      const auto on_step = [&](uint64_t block_steps, double compute_seconds) {
-        show_progress(steps_done + block_steps, block_steps, compute_seconds, block_start);
-      };
-      Block block = accelerator.run(loader, block_end - steps_done, block_start,
-                                    Accelerator::Stepping::kLockStep, on_step);
-      block.name = fmt::format("{}{}", kBlockPart, records_.blocks.size() + 1);
-      parts_.push_back({.name = block.name, .start = block.start, .seconds = block.seconds});
-      measurement.use.batch_wait_seconds +=
-          std::accumulate(block.batch_wait.begin(), block.batch_wait.end(), 0.0);
-      records_.blocks.push_back(std::move(block));
-      steps_done = block_end;
-    }
-    collectively(cluster_, [&] { measurement.use.cpu_wait_seconds = loader.finish(); });
-  }
-
-  /// Collective. Saves the checkpoint that follows `steps_done` steps.
-  void save(uint64_t steps_done) {
-    Period saved = checkpoints_->save(checkpoint_name(number_, steps_done));
-    saved.name = fmt::format("{}{}", kSavePart, records_.blocks.size());
-    parts_.push_back(std::move(saved));
-  }
-
   /// Collective. Reads the evaluation files in one block, each rank at its own pace.
   Phase evaluate() {
     const Pass pass = training_.pass(kValid, cluster_.size());
     const LoaderSetup setup = setup_of(pass);
     Phase phase = context_.measure(kEvaluationPhase, storage_, [&](Measurement& measurement) {
+      state_.time.resume(measurement.start);
       const auto loader = training_.loader->start(setup);
       Accelerator accelerator(cluster_, training_.train.evaluation_time, training_.reader.handover_time,
                               seed_for(kValid), context_.log());
-      const auto show_no_progress = [](uint64_t, double) {};
-      Block block = accelerator.run(*loader, pass.steps, measurement.start,
-                                    Accelerator::Stepping::kIndependent, show_no_progress);
+      Block block = accelerator.run_alone(*loader, pass.steps, measurement.start);
       block.name = kEvaluationBlockName;
       records_.evaluation = std::move(block);
       loader->finish();
     });
-    parts_.push_back({.name = kEvaluationBlockName, .start = phase.start, .seconds = phase.seconds});
+    state_.time.note_step_end(Clock::now());
+    state_.time.pause(Clock::now());
+    steps_.parts.push_back({.name = kEvaluationBlockName, .start = phase.start, .seconds = phase.seconds});
     return phase;
   }
 
@@ -186,6 +188,7 @@ class Epoch {
     const uint64_t ranks = cluster_.size();
     EpochTotals totals;
     StepTimer timer(counting.excluded);
+    records_.blocks = std::move(steps_.blocks);
     gather_each(cluster_, std::move(records_), [&](int, StepRecords records) {
       totals.training.add_rank(records.blocks, counting.batch_size, counting.excluded, ranks);
       if (records.evaluation) {
@@ -204,17 +207,22 @@ class Epoch {
   /// Collective. Checks the ledger of each phase. Rank 0 then adds the figures of the steps, and posts them.
   void post_phases(Phase& epoch, std::optional<Phase>& evaluation, const EpochTotals& totals) {
     epoch.subject = std::to_string(number_);
-    context_.check_ledger(epoch, [&] { return ledger_of(epoch, pass_, totals.training.steps); });
+    context_.check_ledger(epoch,
+                          [&] { return ledger_of(epoch, pass_, steps_.count(), totals.training.steps); });
     if (evaluation) {
       evaluation->subject = epoch.subject;
       const Pass pass = training_.pass(kValid, cluster_.size());
-      context_.check_ledger(*evaluation,
-                            [&] { return ledger_of(*evaluation, pass, totals.evaluation.steps); });
+      context_.check_ledger(
+          *evaluation, [&] { return ledger_of(*evaluation, pass, pass.steps, totals.evaluation.steps); });
     }
 
     on_rank_zero(cluster_, [&] {
       const ReaderSettings& reader = training_.reader;
-      epoch.parts = std::move(parts_);
+      epoch.parts = std::move(steps_.parts);
+      if (!is_whole()) epoch.counters[kPartialStepsCounter] = static_cast<double>(steps_.count());
+      const double left_out = number_ == 1 ? totals.training.first_compute_seconds : 0;
+      set_goodput_times(epoch, totals.training.compute_seconds + totals.evaluation.compute_seconds - left_out,
+                        state_.time.seconds_after_first_step());
       set_step_time(epoch, totals.step_time);
       set_step_figures(epoch, totals.training.figures, totals.training.steps * reader.batch_size);
       context_.events().post(epoch);
@@ -231,16 +239,18 @@ class Epoch {
   [[nodiscard]] std::string result_line(const Phase& epoch, const StepFigures& figures) const {
     const std::string au = training_.is_throughput_test() ? "" : fmt::format("AU {:.2f}%, ", figures.au);
     const double bytes_per_second = static_cast<double>(epoch.io[Operation::kRead].bytes) / epoch.seconds;
-    return fmt::format("Epoch {}/{}: {}{:.1f} samples/s, {}/s read, {}", number_, training_.train.epochs, au,
+    const std::string partial =
+        is_whole() ? "" : fmt::format(", partial with {} of {} steps", steps_.count(), pass_.steps);
+    return fmt::format("{}{}: {}{:.1f} samples/s, {}/s read, {}", training_.epoch_title(number_), partial, au,
                        figures.samples_per_second, format_bytes(bytes_per_second),
                        format_duration(seconds_with_saves(epoch)));
   }
 
-  /// The samples and bytes that the pass asked for, against those that it got. `steps` is the sum of the
-  /// steps that all ranks have recorded.
+  /// The samples and bytes that `agreed_steps` of the pass asked for, against those that they got. `steps` is
+  /// the sum of the steps that all ranks have recorded.
   [[nodiscard]] std::vector<LedgerEntry> ledger_of(const Phase& phase, const Pass& pass,
-                                                   uint64_t steps) const {
-    const auto samples = static_cast<double>(pass.samples_used());
+                                                   uint64_t agreed_steps, uint64_t steps) const {
+    const auto samples = static_cast<double>(agreed_steps * pass.batch_size * pass.ranks);
     std::vector<LedgerEntry> entries{
         {.what = "samples", .asked = samples, .delivered = static_cast<double>(steps * pass.batch_size)}};
     const Dataset& dataset = training_.dataset;
@@ -257,46 +267,23 @@ class Epoch {
     return entries;
   }
 
-  /// Updates the progress line, on rank 0 and at most once in `kProgressInterval`. It shows rank 0's own
-  /// pace, which in lock-step is close to every rank's. `step` counts from 1 through the epoch. `block_steps`
-  /// and `compute_seconds` are those of the current block, with the step that is about to be slept.
-  void show_progress(uint64_t step, uint64_t block_steps, double compute_seconds, Instant block_start) {
-    if (cluster_.rank() != 0 || Clock::now() < next_progress_) return;
-    next_progress_ = Clock::now() + kProgressInterval;
-    const auto finished_steps = static_cast<double>(block_steps - 1);
-    if (finished_steps == 0) return;
-
-    const double step_seconds = to_seconds(Clock::now() - block_start) / finished_steps;
-    const double au =
-        std::min(100.0, 100 * compute_seconds / static_cast<double>(block_steps) / step_seconds);
-    const double samples_per_second = static_cast<double>(pass_.batch_size * pass_.ranks) / step_seconds;
-    const uint64_t epochs = training_.train.epochs;
-    const uint64_t steps_left = ((epochs - number_ + 1) * pass_.steps) - step + 1;
-    const double seconds_left = static_cast<double>(steps_left) * step_seconds;
-    context_.events().say(
-        fmt::format("Epoch {}/{}, step {}/{}: AU {:.0f}%, {:.0f} samples/s, {} to go", number_, epochs, step,
-                    pass_.steps, au, samples_per_second, format_duration(seconds_left)),
-        Note::Kind::kProgress);
-  }
-
   RankContext& context_;
   Cluster& cluster_;
   MeteredStorage& storage_;
   const Training& training_;
   const Catalog& catalog_;
-  Checkpoints* checkpoints_;   ///< Null for a job that saves none.
-  uint64_t number_;            ///< Of this epoch, from 1.
-  Pass pass_;                  ///< Over the training files.
-  StepRecords records_;        ///< This rank's steps, until `gather_steps` takes them.
-  std::vector<Period> parts_;  ///< The blocks, saves and evaluation so far.
-  Instant next_progress_;      ///< When the progress line may next be updated.
+  const RunState& state_;
+  uint64_t number_;  ///< Of this epoch, from 1.
+  Pass pass_;        ///< Over the training files.
+  TrainingSteps steps_;
+  StepRecords records_;  ///< This rank's, until `gather_steps` takes them.
 };
 
 }  // namespace
 
 EpochResult run_epoch(RankContext& context, const Training& training, const Catalog& catalog,
-                      CacheClearer& caches, Checkpoints* checkpoints, uint64_t number) {
-  return Epoch(context, training, catalog, checkpoints, number).run(caches);
+                      CacheClearer& caches, const RunState& state, uint64_t number) {
+  return Epoch(context, training, catalog, state, number).run(caches);
 }
 
 }  // namespace feedbench

@@ -4,11 +4,15 @@
 #include "checkpoint/checkpoints.hpp"
 #include "dataset/catalog.hpp"
 #include "training.hpp"
+#include "training_steps.hpp"
 
 namespace feedbench {
 
-/// What the probes of --explain need to know of a finished epoch. Only rank 0 has these figures.
+/// What the job needs to know of a finished epoch. Only rank 0 has the figures, which the probes of --explain
+/// use.
 struct EpochResult {
+  bool is_last = false;  ///< The job's epochs or its duration are over.
+  bool is_partial = false;
   double au = 0;                    ///< In percent, as the mean over ranks.
   double data_wait_seconds = 0;     ///< The time that the steps lost to late batches.
   double seconds = 0;               ///< Of the epoch's phase; see `kEpochPhase`.
@@ -23,9 +27,12 @@ struct EpochResult {
 /// The ledger has the samples of the recorded steps, which must be exact, and the metered bytes. Too few
 /// bytes do not end the job: see `LedgerEntry::Rule::kMean` and `kRough`.
 ///
-/// `checkpoints` is null for a job that saves none. Throws on all ranks when a read or a save fails on any,
-/// or when the ledger's samples are wrong; the epoch's phase is then not posted.
+/// An epoch that the job's duration or a stop signal cuts short is posted as partial, without an evaluation.
+/// The last epoch waits for the last save.
+///
+/// Throws on all ranks when a read or a save fails on any, or when the ledger's samples are wrong; the
+/// epoch's phase is then not posted. After a stop signal it throws too, once it has posted what it has.
 EpochResult run_epoch(RankContext& context, const Training& training, const Catalog& catalog,
-                      CacheClearer& caches, Checkpoints* checkpoints, uint64_t number);
+                      CacheClearer& caches, const RunState& state, uint64_t number);
 
 }  // namespace feedbench

@@ -12,11 +12,25 @@ void warn_if_nothing_is_saved(const Job& job, const Training& training, uint64_t
   const SaveSchedule& schedule = training.schedule;
   const uint64_t steps = training.pass(kTrain, ranks).steps;
   if (!training.workflow.checkpoint) {
-    const bool asked_for_steps = schedule.steps_between > 0 && job.overridden &&
+    const bool asked_for_steps = schedule.steps_between > 0 && job.is_builtin &&
                                  job.user_chose({"checkpoint.steps_between_checkpoints"});
     if (asked_for_steps) {
       warnings.emplace_back("nothing will be saved: checkpoint.steps_between_checkpoints needs " +
                             as_setting("workflow.checkpoint=true"));
+    }
+    for (const char* key : {"checkpoint.interval", "checkpoint.async", "metric.goodput"}) {
+      if (has(job.overridden, key) && !has(job.overridden, "workflow.checkpoint"))
+        warnings.push_back(
+            fmt::format("nothing will be saved: {} needs {}", key, as_setting("workflow.checkpoint=true")));
+    }
+    return;
+  }
+  if (schedule.interval_seconds > 0) {
+    if (steps > 0 && training.planned_save_steps(ranks).empty()) {
+      warnings.push_back(fmt::format(
+          "nothing will be saved if storage keeps up: checkpoint.interval is {}, and the steps take {}",
+          format_duration(schedule.interval_seconds),
+          format_duration(training.planned_steps(ranks) * training.train.computation_time.expected())));
     }
     return;
   }
@@ -59,11 +73,11 @@ Strings warnings_of_ineffective_settings(const Job& job, const Training& trainin
   if (pacing.seconds_between > 0) {
     warnings.emplace_back(
         "checkpoint.time_between_checkpoints has no effect in training, which saves by "
-        "checkpoint.steps_between_checkpoints or checkpoint.epochs_between_checkpoints");
+        "checkpoint.interval, checkpoint.steps_between_checkpoints or checkpoint.epochs_between_checkpoints");
   }
   if (pacing.rank_shift) {
     warnings.emplace_back(
-        "checkpoint.recovery_rank_shift has no effect in training, which loads no checkpoint");
+        "checkpoint.recovery_rank_shift has no effect in training, where each rank loads its own part");
   }
   if (training.workflow.evaluation && training.train.evaluate_after_epoch > training.train.epochs) {
     warnings.push_back(

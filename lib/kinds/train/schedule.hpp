@@ -6,18 +6,20 @@
 
 namespace feedbench {
 
-/// When training saves a checkpoint, if it saves any: at the end of some epochs, or every few steps.
+/// When training saves a checkpoint, if it saves any: at the end of some epochs, every few steps, or by time.
 struct SaveSchedule {
   uint64_t after_epoch = 0;     ///< The first epoch that ends with a save, counted from 1.
   uint64_t epochs_between = 0;  ///< From one save to the next.
   uint64_t steps_between = 0;   ///< Above 0, saves go by steps, and the two members above have no effect.
   bool counts_across_epochs = false;  ///< Those steps count from the start of the run, and not of each epoch.
+  /// Above 0, it also saves once it has trained for so long since the last save, and no longer by epoch.
+  double interval_seconds = 0;
 
   /// The workload keys that fill these members. They refer to this object.
   Keys keys();
 
   /// The number of steps after which `epoch` makes its next save, once `steps_done` of them have run. It is
-  /// above `steps_done`. Nothing if the epoch has no further save.
+  /// above `steps_done`. Nothing if the epoch has no further save. Saves by time are not among them.
   [[nodiscard]] std::optional<uint64_t> next_save(uint64_t steps_per_epoch, uint64_t epoch,
                                                   uint64_t steps_done) const;
 };

@@ -34,7 +34,11 @@ constexpr double kSaturatedAu = 98.5;
 
 /// The overrides for one epoch of training alone, whose AU leaves out the first `excluded_steps`.
 Strings one_epoch_of(uint64_t steps, uint64_t excluded_steps) {
-  return {"train.epochs=1", "workflow.checkpoint=false", "workflow.evaluation=false",
+  return {"train.epochs=1",
+          "workflow.checkpoint=false",
+          "workflow.evaluation=false",
+          "checkpoint.restart=false",
+          "run.duration=0",
           fmt::format("train.total_training_steps={}", steps),
           fmt::format("output.metric.exclude_start_steps={}", excluded_steps)};
 }
@@ -80,6 +84,9 @@ class TrainingGuide final : public SearchGuide {
   }
 
   [[nodiscard]] Trial trial(uint64_t ranks, double seconds, int doublings) const override {
+    // Goodput depends on how many saves a run has, and on where the last one lies, so no shorter run predicts
+    // it.
+    if (seeks_goodput()) return {};
     const uint64_t epoch_steps = training_.pass(kTrain, ranks).steps;
     const double steps_in_time =
         std::min(seconds / training_.train.computation_time.expected(), kMostTrialSteps);
@@ -92,16 +99,27 @@ class TrainingGuide final : public SearchGuide {
   }
 
   [[nodiscard]] uint64_t files() const override {
-    return training_.has_stored_files() ? training_.dataset.spec.files[kTrain] : 0;
+    return training_.has_stored_files() && !seeks_goodput() ? training_.dataset.spec.files[kTrain] : 0;
   }
 
-  [[nodiscard]] bool shows_limit(double au) const override { return au < kSaturatedAu; }
+  [[nodiscard]] bool shows_limit(double au) const override { return au < kSaturatedAu && !seeks_goodput(); }
+
+  [[nodiscard]] uint64_t rank_multiple() const override {
+    const bool has_whole_copies =
+        training_.uses_checkpoints() && training_.checkpoint.mode == CheckpointSettings::Mode::kDefault;
+    return has_whole_copies ? training_.checkpoint.model.ranks_per_copy() : 1;
+  }
+
+  // More ranks each write less of one checkpoint.
+  [[nodiscard]] bool may_gain_from_load() const override {
+    return seeks_goodput() && training_.workflow.checkpoint;
+  }
 
   [[nodiscard]] std::string rate_figure(const Summary& /*summary*/) const override { return kReadRateFigure; }
 
   [[nodiscard]] Answer describe_run(const Summary& summary) const override {
     const uint64_t steps = training_.pass(kTrain, summary.ranks).steps;
-    return {.text = " over " + counted(steps, "step"),
+    return {.text = seeks_goodput() ? "" : " over " + counted(steps, "step"),
             .json = text_of({{"read_threads", training_.reader.read_threads},
                              {"steps", steps},
                              {"au_percentage", value_of(summary.figures, kAuFigure).value_or(0)},
@@ -132,6 +150,8 @@ class TrainingGuide final : public SearchGuide {
   }
 
  private:
+  [[nodiscard]] bool seeks_goodput() const { return training_.train.goodput_target > 0; }
+
   /// The fewest steps of a trial: enough for the batches that are read ahead at the start to fall into the
   /// steps that the trial's AU leaves out.
   [[nodiscard]] uint64_t fewest_steps() const {
@@ -154,7 +174,7 @@ class TrainingGuide final : public SearchGuide {
   [[nodiscard]] std::string mlperf_command(const SearchEnd& end, const Edition& edition,
                                            uint64_t accelerators, uint64_t files) const {
     const Settings& settings = end.request.settings;
-    if (!settings.is_builtin() || !has(edition.workloads, settings.name())) return {};
+    if (seeks_goodput() || !settings.is_builtin() || !has(edition.workloads, settings.name())) return {};
     const bool lists_mounts = training_.dataset.folders.size() > 1;
     const char* remark = lists_mounts ? "  # It takes one folder, so this uses only the first mount" : "";
     return driver_command(edition, {.workload = settings.name(),

@@ -12,11 +12,6 @@
 namespace feedbench {
 namespace {
 
-/// AU needs one step besides those that it leaves out.
-uint64_t fewest_steps_for_au(const TrainSettings& train) {
-  return train.excluded.start + train.excluded.end + 1;
-}
-
 /// Throws a usage error, which says how many files it would take, when a pass has too few steps.
 void check_pass(const Pass& pass, uint64_t least_steps, const Training& training) {
   if (pass.steps >= least_steps) return;
@@ -69,39 +64,15 @@ uint64_t gib_to_show(const DatasetSize& size, double disk_bytes) {
 
 void check_step_limit(const Training& training) {
   const TrainSettings& train = training.train;
-  if (train.step_limit == 0 || train.step_limit >= fewest_steps_for_au(train)) return;
+  if (train.step_limit == 0 || train.step_limit >= train.fewest_steps_for_au()) return;
   throw usage_error(fmt::format("train.total_training_steps leaves {}, and AU needs {}",
-                                counted(train.step_limit, "step"), fewest_steps_for_au(train)),
+                                counted(train.step_limit, "step"), train.fewest_steps_for_au()),
                     "raise it");
 }
 
 void check_steps(const Training& training, uint64_t ranks) {
-  check_pass(training.pass(kTrain, ranks), fewest_steps_for_au(training.train), training);
+  check_pass(training.pass(kTrain, ranks), training.train.fewest_steps_for_au(), training);
   if (training.workflow.evaluation) check_pass(training.pass(kValid, ranks), 1, training);
-}
-
-std::string describe_training(const Training& training, const Scale& scale) {
-  const TrainSettings& train = training.train;
-  const Pass pass = training.pass(kTrain, scale.ranks);
-  const double epoch_seconds = static_cast<double>(pass.steps) * train.computation_time.expected();
-  const double epoch_bytes = static_cast<double>(pass.samples_used()) * training.dataset.sample_bytes();
-  std::string out = training.dataset.describe();
-  if (pass.steps == 0)
-    return out + "Training:  its steps follow from the samples, which a run counts first\n";
-  out += fmt::format("Training:  {}, {} of {}, {} an epoch\n", counted(scale.ranks, "accelerator"),
-                     counted(train.epochs, "epoch"), counted(pass.steps, "step"), format_bytes(epoch_bytes));
-  if (training.workflow.checkpoint) {
-    out += CheckpointLayout(training.checkpoint, scale.ranks)
-               .describe_plan(scale.hosts, {.saves = training.planned_saves(scale.ranks).size()});
-  }
-  if (epoch_seconds == 0)
-    return out + "Duration:  as long as the reads take, since there is no compute time\n";
-  const double full_bytes_per_second = epoch_bytes / epoch_seconds;
-  out += fmt::format("Duration:  {}, if storage keeps up\n",
-                     format_duration(epoch_seconds * static_cast<double>(train.epochs)));
-  return out + fmt::format("Bandwidth: {}/s for 100% AU, and {}/s for the target of {:g}%\n",
-                           format_bytes(full_bytes_per_second),
-                           format_bytes(train.au_target * full_bytes_per_second), train.au_target_percent());
 }
 
 Answer size_dataset(const Job& job, const Registry& registry, const SizeQuestion& question) {
@@ -116,14 +87,23 @@ Answer size_dataset(const Job& job, const Registry& registry, const SizeQuestion
       "Dataset: {}, {} GiB, set by {}\n", counted(size.files, "file"), gib,
       size.set_by_memory ? "five times the clients' memory" : "the steps that an epoch must have");
   text += fmt::format("On disk: {}\n", format_bytes(on_disk));
-  text += fmt::format("Run time: {} for {}, if storage keeps up\n", counted(size.minutes, "minute"),
-                      counted(shape.epochs, "epoch"));
+  constexpr double kSecondsInAMinute = 60;
+  uint64_t minutes = size.minutes;
+  const auto duration_minutes =
+      static_cast<uint64_t>(std::ceil(training.duration_seconds / kSecondsInAMinute));
+  if (duration_minutes > 0 && duration_minutes <= minutes) {
+    minutes = duration_minutes;
+    text += fmt::format("Run time: {}, as run.duration says\n", counted(minutes, "minute"));
+  } else {
+    text += fmt::format("Run time: {} for {}, if storage keeps up\n", counted(minutes, "minute"),
+                        counted(shape.epochs, "epoch"));
+  }
   text += fmt::format("Pass this to datagen and run: --param dataset.num_files_train={}\n", size.files);
   return {.text = text,
           .json = text_of({{"num_files_train", size.files},
                            {"size_GB", gib},
                            {"bytes_on_disk", static_cast<uint64_t>(on_disk)},
-                           {"minutes", size.minutes},
+                           {"minutes", minutes},
                            {"client_memory_GB", memory.gib},
                            {"client_memory_source", name_of(memory.source)},
                            {"set_by", size.set_by_memory ? "memory" : "steps"}})};

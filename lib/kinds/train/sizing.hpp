@@ -11,9 +11,6 @@ void check_step_limit(const Training& training);
 /// Throws a usage error when an epoch or an evaluation would have too few steps to measure.
 void check_steps(const Training& training, uint64_t ranks);
 
-/// The lines of --dry-run: files, bytes, steps, duration and the bandwidth that the job needs.
-std::string describe_training(const Training& training, const Scale& scale);
-
 /// `Kind::size`, the answer of `feedbench datasize`: the dataset that MLPerf Storage's rules ask for at a
 /// scale.
 Answer size_dataset(const Job& job, const Registry& registry, const SizeQuestion& question);

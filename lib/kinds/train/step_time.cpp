@@ -78,6 +78,8 @@ void set_step_time(Phase& epoch, const StepTime& time) {
   epoch.counters[kLaterWaitSeconds] = time.longest_later_wait;
 }
 
+double first_wait_of(const Phase& epoch) { return epoch.counter(kFirstWaitSeconds); }
+
 bool held_up_a_step(const Phase& epoch, const Standstill& outage) {
   // Batches that were read ahead hide a part of an outage, so a wait for this share of its length counts.
   constexpr double kNoticedShare = 0.25;

@@ -50,4 +50,7 @@ StepTime total_step_time(const Phases& epochs);
 /// lasted through the outage.
 bool held_up_a_step(const Phase& epoch, const Standstill& outage);
 
+/// `StepTime::first_wait` of an epoch's phase.
+double first_wait_of(const Phase& epoch);
+
 }  // namespace feedbench

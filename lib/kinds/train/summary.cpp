@@ -7,8 +7,10 @@
 
 #include "base/advice.hpp"
 #include "checkpoint/history.hpp"
+#include "goodput.hpp"
 #include "kinds/train.hpp"
 #include "probe.hpp"
+#include "saves.hpp"
 #include "verdict.hpp"
 
 namespace feedbench {
@@ -27,17 +29,28 @@ constexpr const char* kSamples = "samples";
 /// rate over the steps that AU counts.)
 constexpr double kSteadyWithinPoints = 3;
 
-/// AU and the rates of the epochs, or of the evaluations, with their means and spreads over those phases.
-StepMetrics metrics_of(const Phases& phases, const StatedWorkload& workload, bool is_valid) {
+/// The steps of the last of the epochs, if it was cut short. Otherwise 0.
+uint64_t partial_steps_of(const Phases& epochs) {
+  return epochs.empty() ? 0 : static_cast<uint64_t>(epochs.back()->counter(kPartialStepsCounter));
+}
+
+/// AU and the rates of the epochs, or of the evaluations, with their means and spreads over those phases. The
+/// last phase has that share of a whole one's steps.
+StepMetrics metrics_of(const Phases& phases, const StatedWorkload& workload, bool is_valid,
+                       double last_share = 1) {
   StepMetrics metrics;
+  std::vector<double> whole_au;
+  std::vector<double> steady_rates;
   for (const Phase* phase : phases) {
     metrics.au.push_back(phase->counter(kAu));
     metrics.samples_per_second.push_back(phase->counter(kRate));
-    metrics.whole_au += phase->counter(kWholeAu) / static_cast<double>(phases.size());
-    metrics.steady_rate += phase->counter(kSteadyRate) / static_cast<double>(phases.size());
+    whole_au.push_back(phase->counter(kWholeAu));
+    steady_rates.push_back(phase->counter(kSteadyRate));
   }
-  metrics.au_spread = spread_of(metrics.au);
-  metrics.rate = spread_of(metrics.samples_per_second);
+  metrics.whole_au = spread_of(whole_au, last_share).mean;
+  metrics.steady_rate = spread_of(steady_rates, last_share).mean;
+  metrics.au_spread = spread_of(metrics.au, last_share);
+  metrics.rate = spread_of(metrics.samples_per_second, last_share);
   metrics.derived_mib_per_second = {.mean = metrics.rate.mean * workload.record_length / kMiB,
                                     .stdev = metrics.rate.stdev * workload.record_length / kMiB};
   const bool reaches_target = metrics.au_spread.mean >= 100 * workload.au_target;
@@ -67,6 +80,30 @@ void warn_of_shared_files(Summary& summary, const Training& training, const Run&
       is_compressed_stream ? "a compressed file from its start" : "whole row groups"));
 }
 
+/// Whether a run's goodput may meet a target. It may not without a save, if the workload has saves. Nor may
+/// it if the run is so short that the first step, which goodput leaves out too, hides slow storage.
+bool has_earned_goodput(const TrainingEvidence& evidence) {
+  if (evidence.training.workflow.checkpoint && evidence.run.named(kSavePhase).empty()) return false;
+  return !evidence.too_short || evidence.metrics.whole_au >= 100 * evidence.training.train.goodput_target;
+}
+
+std::string describe_kept(const Phases& epochs) {
+  const uint64_t partial_steps = partial_steps_of(epochs);
+  if (partial_steps == 0) return counted(epochs.size(), "finished epoch");
+  return fmt::format("{} and {} of a partial one", counted(epochs.size() - 1, "finished epoch"),
+                     counted(partial_steps, "step"));
+}
+
+void warn_of_saves(Summary& summary, const TrainingEvidence& evidence) {
+  const Training& training = evidence.training;
+  if (!training.workflow.checkpoint || training.train.goodput_target == 0 || evidence.run.error) return;
+  if (evidence.run.named(kSavePhase).empty()) {
+    summary.warnings.emplace_back(
+        "the run ended before its first save, so its goodput cannot pass; run for longer, or save more "
+        "often");
+  }
+}
+
 /// Adds a warning for each reason to doubt that the figures describe the storage.
 void add_warnings(Summary& summary, const Training& training, const TrainingEvidence& evidence) {
   if (!training.dataset.has_files())
@@ -83,6 +120,7 @@ void add_warnings(Summary& summary, const Training& training, const TrainingEvid
   if (!caches_were_cleared) against_caching += by_program(", --drop-caches", "");
   warn_of_caches(summary, against_caching);
   warn_of_shared_files(summary, training, evidence.run);
+  warn_of_saves(summary, evidence);
   if (evidence.run.dataset.mounts_are_copies) {
     summary.warnings.emplace_back(
         "storage was not shared: the listed mounts hold separate copies of the dataset");
@@ -98,6 +136,10 @@ std::string closing_lines(const TrainingEvidence& evidence, const Verdict& verdi
                           ? fmt::format("Throughput test: {:.1f} samples/s\n", metrics.rate.mean)
                           : fmt::format("AU {:.2f}% against a target of {:g}%; {:.2f}% over whole epochs\n",
                                         metrics.au_spread.mean, evidence.au_target, metrics.whole_au);
+  if (evidence.goodput) lines += goodput_lines(evidence.training, *evidence.goodput, evidence.run);
+  if (const auto seconds = restart_seconds_of(evidence.run))
+    lines += fmt::format("Restart: {} from the start of the load until the first step\n",
+                         format_duration(*seconds));
   lines += "Bottleneck: " + verdict.finding + "\n";
   for (const std::string& line : {verdict.evidence, verdict.advice}) {
     if (!line.empty()) lines += "  " + line + "\n";
@@ -115,10 +157,13 @@ void add_figures(Summary& summary, const StatedWorkload& workload, const Trainin
                    .steps_per_epoch = pass.steps,
                    .samples_left_over = pass.samples() - pass.samples_used(),
                    .samples_read = static_cast<uint64_t>(total_counter(evidence.epochs, kSamples)),
-                   .too_short = evidence.too_short};
+                   .partial_steps = partial_steps_of(evidence.epochs),
+                   .too_short = evidence.too_short,
+                   .goodput = evidence.goodput,
+                   .restart_seconds = restart_seconds_of(run)};
   const Phases evaluations = run.named(kEvaluationPhase);
   if (!evaluations.empty()) dlio.evaluation = metrics_of(evaluations, workload, run.is_valid());
-  if (training.workflow.checkpoint) {
+  if (training.uses_checkpoints()) {
     dlio.checkpoints = checkpoint_history(training.checkpoint, run);
     std::ranges::copy(warnings_of_slow_transfers(*dlio.checkpoints), std::back_inserter(summary.warnings));
   }
@@ -145,7 +190,7 @@ double seconds_without_compute(const Phases& phases) {
 }
 
 double seconds_with_saves(const Phase& epoch) {
-  double seconds = epoch.seconds + epoch.counter(kFinalSaveCounter);
+  double seconds = epoch.seconds + epoch.counter(kFinalSaveCounter) + epoch.counter(kFinalDrainCounter);
   for (const Period& part : epoch.parts) {
     if (part.name != kEvaluationBlockName)
       seconds = std::max(seconds, part.start + part.seconds - epoch.start);
@@ -167,7 +212,10 @@ double seconds_between_blocks(const Phase& epoch) {
 Summary summarize_training(const Training& training, const Training& with_more_threads, const Run& run) {
   const Phases epochs = run.named(kEpochPhase);
   const StatedWorkload workload = training.stated(run.dataset);
-  StepMetrics metrics = metrics_of(epochs, workload, run.is_valid());
+  const auto partial_steps = static_cast<double>(partial_steps_of(epochs));
+  const auto epoch_steps = static_cast<double>(training.pass(kTrain, run.world.ranks()).steps);
+  StepMetrics metrics =
+      metrics_of(epochs, workload, run.is_valid(), partial_steps > 0 ? partial_steps / epoch_steps : 1);
   const double au_target = training.train.au_target_percent();
 
   // The readers load their first batches during the step that AU leaves out. In a short epoch those batches
@@ -186,13 +234,14 @@ Summary summarize_training(const Training& training, const Training& with_more_t
                                   .metrics = metrics,
                                   .au_target = au_target,
                                   .too_short = too_short,
+                                  .goodput = goodput_of(training, run),
                                   .preprocess_seconds = training.reader.preprocess_time.expected() * samples};
   const TrainingVerdict verdict = verdict_of(evidence);
   const bool disturbed = verdict.bottleneck == Bottleneck::kPause || verdict.cause == Cause::kOutage;
 
   Summary summary = summarize_phases(run, epochs, run.named_any({kSavePhase, kDeletePhase}));
   summary.verdict = verdict.stored();
-  summary.goal_earned = earned;
+  summary.goal_earned = training.train.goodput_target > 0 ? has_earned_goodput(evidence) : earned;
   summary.sample_counts = run.dataset.sample_counts;
   const SampleCounts& counts = training.dataset.counts[kTrain];
   summary.found_settings = {fmt::format("dataset.num_files_train={}", counts.files()),
@@ -201,7 +250,7 @@ Summary summarize_training(const Training& training, const Training& with_more_t
   const Phases probes = run.named(kProbePhase);
   if (!probes.empty())
     summary.files_probed = static_cast<uint64_t>(probes.front()->counter(kProbeFilesCounter));
-  summary.kept = counted(epochs.size(), "finished epoch");
+  summary.kept = describe_kept(epochs);
   summary.closing_lines = closing_lines(evidence, summary.verdict);
   add_warnings(summary, training, evidence);
   add_figures(summary, workload, evidence);
@@ -214,6 +263,15 @@ ResultFiles training_files(const Run& run) {
     epochs.push_back(
         {.whole = {.name = epoch->subject, .start = epoch->start, .seconds = seconds_with_saves(*epoch)},
          .parts = epoch->parts});
+  }
+  // A background save may end epochs later, and so is no part of its epoch's phase.
+  for (const Phase* save : run.named(kSavePhase)) {
+    const auto epoch = static_cast<size_t>(save->counter(kSaveEpochCounter));
+    if (!save->counters.contains(kSnapshotCounter) || epoch > epochs.size()) continue;
+    epochs[epoch - 1].parts.push_back(
+        {.name = fmt::format("{}{}", kSavePart, save->counter(kSaveBlockCounter)),
+         .start = save->start,
+         .seconds = save->seconds});
   }
   if (epochs.empty() && !run.end) return {};
   return epoch_files(epochs);

@@ -12,9 +12,11 @@ constexpr const char* kBlockPart = "block";
 /// How the name of a save among an epoch's parts begins. The number of the block before the save follows.
 constexpr const char* kSavePart = "ckpt";
 
-/// A counter of an epoch's phase: the seconds of the save after the last step, with the records, checks and
+/// A counter of an epoch's phase: the stall of the save after the last step, with the records, checks and
 /// deletes around that save. They lie outside the phase's own time.
 constexpr const char* kFinalSaveCounter = "final_save_seconds";
+/// A counter of an epoch that was cut short: the steps that it has.
+constexpr const char* kPartialStepsCounter = "partial_steps";
 
 /// The seconds of epochs or evaluations in which the accelerators did not compute.
 double seconds_without_compute(const Phases& phases);

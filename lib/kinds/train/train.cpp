@@ -9,7 +9,9 @@
 #include "bench/datasets.hpp"
 #include "cluster/values.hpp"
 #include "dataset_checks.hpp"
+#include "description.hpp"
 #include "epoch.hpp"
+#include "goodput.hpp"
 #include "ineffective_settings.hpp"
 #include "kinds/datagen.hpp"
 #include "mlperf/audit.hpp"
@@ -35,16 +37,18 @@ class Train final : public Benchmark {
 
   [[nodiscard]] Plan plan(const Scale& scale) const override {
     checkpoint_counts_.check_none();
-    if (training_.workflow.checkpoint) CheckpointLayout(training_.checkpoint, scale.ranks).check_not_empty();
+    if (training_.uses_checkpoints()) CheckpointLayout(training_.checkpoint, scale.ranks).check_not_empty();
+    if (training_.saves.restarts && !registry_.backend(job_, kCheckpointFolderKey).traits.persistent) {
+      throw usage_error("simulated storage keeps no checkpoint to restart from",
+                        "use real storage, or leave out checkpoint.restart");
+    }
     if (training_.workflow.generate_data) generation_.plan(training_.traits);
     // Simulated storage makes each file as it is opened, so the shapes must be ones that can be written.
     if (training_.traits.simulated) training_.dataset.spec.check_shapes(*training_.dataset.formats);
     check_step_limit(training_);
     if (!training_.may_find_other_counts()) check_steps(training_, scale.ranks);
-    std::optional<Goal> goal;
-    if (!training_.is_throughput_test()) goal = au_goal(training_.train.au_target_percent());
     return {.needs = training_.needs(scale.ranks),
-            .goal = goal,
+            .goal = goal_of(training_),
             .fix_to_repeat = training_.dataset.keep_files ? "" : "set dataset.keep_files=true",
             .warnings = warnings_of_ineffective_settings(job_, training_, scale.ranks)};
   }
@@ -71,17 +75,9 @@ class Train final : public Benchmark {
   void run(RankContext& context) override {
     context.say(opening_line(context));
     minimize_timer_slack();
-    std::optional<Checkpoints> checkpoints;
-    if (training_.workflow.checkpoint) checkpoints.emplace(training_.checkpoint, context);
-    Checkpoints* const checkpoints_or_null = checkpoints ? &*checkpoints : nullptr;
-
-    CacheClearer caches(context, training_, catalog_);
-    std::vector<EpochResult> results;
-    for (uint64_t epoch = 1; epoch <= training_.train.epochs; ++epoch) {
-      const EpochResult result = run_epoch(context, training_, catalog_, caches, checkpoints_or_null, epoch);
-      if (training_.explains) results.push_back(result);
-    }
-
+    if (training_.saves.restarts)
+      Checkpoints(training_.checkpoint, context).load(restart_from_, context.cluster().rank());
+    const std::vector<EpochResult> results = run_epochs(context);
     if (training_.explains) probe_storage(context, training_, with_more_threads_, catalog_, results);
     if (!training_.dataset.keep_files && training_.has_stored_files()) remove_files(context);
   }
@@ -99,6 +95,25 @@ class Train final : public Benchmark {
   }
 
  private:
+  /// Collective. Returns what the probes of --explain need, if they were asked for.
+  std::vector<EpochResult> run_epochs(RankContext& context) const {
+    JobTime time;
+    std::optional<TrainingSaves> saves;
+    if (training_.workflow.checkpoint) saves.emplace(context, training_, time);
+    const RunState state{.time = time, .saves = saves ? &*saves : nullptr};
+    CacheClearer caches(context, training_, catalog_);
+
+    std::vector<EpochResult> results;
+    EpochResult result;
+    for (uint64_t epoch = 1; !result.is_last; ++epoch) {
+      result = run_epoch(context, training_, catalog_, caches, state, epoch);
+      if (training_.explains) results.push_back(result);
+    }
+    if (training_.duration_seconds > 0 && !context.cluster().any(result.is_partial || context.is_time_up()))
+      context.say("note: train.epochs has ended the run before its duration was over");
+    return results;
+  }
+
   /// Collective. Whether the dataset is yet to be written, so that all that can be checked is that it could
   /// be. That holds for a job that generates its own dataset, and for `doctor` before datagen has run.
   [[nodiscard]] bool checks_generation_instead(RankContext& context) const {
@@ -128,14 +143,23 @@ class Train final : public Benchmark {
     with_more_threads_ = Training::with_more_threads(job_, registry_, facts);
     collectively(context.cluster(), [&] { check_steps(training_, context.cluster().size()); });
     if (training_.workflow.checkpoint)
-      Checkpoints(training_.checkpoint, context).check(planned_saves(context));
+      Checkpoints(training_.checkpoint, context).check(names_to_check(context));
+    if (training_.saves.restarts) find_checkpoint_to_restart_from(context);
+  }
+
+  /// Collective. Fills `restart_from_`, and throws if these ranks cannot load that checkpoint.
+  void find_checkpoint_to_restart_from(RankContext& context) {
+    Checkpoints checkpoints(training_.checkpoint, context);
+    restart_from_ = checkpoints.list_loadable().back();
+    checkpoints.check_loadable(restart_from_);
+    context.passed("the job can restart from " + restart_from_);
   }
 
   /// Collective. Throws if the checkpoint folder cannot be written. The other checks of the saves are made
   /// once the dataset has taken its space, except by `doctor`, which ends before that.
   void check_saves_before_generation(RankContext& context) const {
     if (!training_.workflow.checkpoint) return;
-    const Strings names = planned_saves(context);
+    const Strings names = names_to_check(context);
     if (names.empty()) return;
     Checkpoints checkpoints(training_.checkpoint, context);
     if (context.options().checks_only) {
@@ -145,19 +169,20 @@ class Train final : public Benchmark {
     }
   }
 
-  /// Collective. The names of the checkpoints that the job will save.
-  [[nodiscard]] Strings planned_saves(RankContext& context) const {
+  /// Collective. The names of the checkpoints that the job will save, as far as they can be foreseen.
+  [[nodiscard]] Strings names_to_check(RankContext& context) const {
     Strings names;
     collectively(context.cluster(), [&] { names = training_.planned_saves(context.cluster().size()); });
+    // A run that is slower than planned may reach its interval after all, and must hold the folder then.
+    if (names.empty() && training_.schedule.interval_seconds > 0) names.push_back(checkpoint_name(1, 1));
     return names;
   }
 
   [[nodiscard]] std::string opening_line(const RankContext& context) const {
     const Pass pass = training_.pass(kTrain, context.cluster().size());
-    std::string line =
-        fmt::format("Training {} with {} on {}: {} of {}", training_.train.model,
-                    counted(pass.ranks, "accelerator"), counted(context.placement().hosts, "host"),
-                    counted(training_.train.epochs, "epoch"), counted(pass.steps, "step"));
+    std::string line = fmt::format(
+        "Training {} with {} on {}: {}", training_.train.model, counted(pass.ranks, "accelerator"),
+        counted(context.placement().hosts, "host"), describe_epochs(training_, pass));
     // Samples that do not fill a batch on every rank, or lie beyond the step limit, are not trained on.
     const uint64_t left_over = pass.samples() - pass.samples_used();
     if (left_over > 0) line += fmt::format(", with {} left over in each", counted(left_over, "sample"));
@@ -193,13 +218,14 @@ class Train final : public Benchmark {
   Training with_more_threads_;
   CheckpointCounts checkpoint_counts_;  ///< Keys of the checkpoint benchmark, which training refuses.
   Generation generation_;
-  Catalog catalog_;  ///< Filled by `check`, or by `prepare` for a job that generates its dataset.
+  std::string restart_from_;  ///< The name of a checkpoint. It is filled along with `catalog_`.
+  Catalog catalog_;           ///< Filled by `check`, or by `prepare` for a job that generates its dataset.
 };
 
 /// Declares the folders that the job uses.
 void resolve(Resolver& resolver) {
   resolve_dataset(resolver);
-  if (resolver.values().get<Workflow>().checkpoint)
+  if (resolver.values().get<Workflow>().checkpoint || resolver.values().get<SavesInTraining>().restarts)
     resolver.use_folder(kCheckpointFolderKey, Rooting::kUnderRootIfUrlOrDirect);
 }
 
@@ -225,9 +251,11 @@ Kind train_kind() {
       .name = kTrainKind,
       .keys = keys_of<ModelSettings>() + keys_of<Workflow>() + dataset_keys() + keys_of<TrainSettings>() +
               keys_of<CheckpointSettings>() + keys_of<SaveSchedule>() + keys_of<CheckpointCounts>() +
-              keys_of<CheckpointPacing>() + other_dlio_keys(),
+              keys_of<CheckpointPacing>() + keys_of<SavesInTraining>() + other_dlio_keys(),
       .resolve = resolve,
       .make = make_benchmark<Train>,
+      .follows_duration = true,
+      .stops_in_order = true,
       .rank_noun = "accelerator",
       .generated_by = kDatagenKind,
       .verified_by = "verify",

@@ -1,5 +1,8 @@
 #include "training.hpp"
 
+#include <cmath>
+
+#include "bench/duration.hpp"
 #include "checkpoint/layout.hpp"
 #include "config/value_types.hpp"
 #include "dataset/generate.hpp"
@@ -24,7 +27,8 @@ Keys TrainSettings::keys() {
   return Keys{
     {"model.name", "default", "The workload's name in results", text(model), {"model"}},
     {"metric.au", "0.9", "The least accelerator utilization (AU) that passes, as a fraction of 1", number(au_target, 0, 1)},
-    {"train.epochs", "1", "Passes over the dataset", whole(epochs, 1, 1e6)},
+    {"metric.goodput", "0", "The least goodput that passes, as a fraction of 1, which is then the goal in place of AU; 0 is off", number(goodput_target, 0, 1)},
+    {"train.epochs", "1", "Passes over the dataset", whole(epochs, 1, kMostEpochs)},
     {"train.total_training_steps", "-1", "The most steps in each epoch, not in the whole run; -1 is no limit", whole(step_limit, -1, 1e12)},
     {"train.seed", "123", "The seed for shuffling, and for times that are drawn from a distribution", whole(seed, 0, 1e15)},
     {"train.seed_change_epoch", "true", "Shuffle into a different order in each epoch", flag(seed_changes)},
@@ -57,8 +61,11 @@ Training Training::of(const Job& job, const Registry& registry, const DatasetFac
                     .loader = make_loader_model(registry.loaders, values, traits, files),
                     .checkpoint = CheckpointSettings::of(values),
                     .schedule = values.get<SaveSchedule>(),
+                    .saves = values.get<SavesInTraining>(),
+                    .duration_seconds = values.get<DurationSettings>().seconds,
                     .explains = job.options.explain,
                     .edition = job.options.edition};
+  if (job.ignores_count("train.epochs")) training.train.epochs = kMostEpochs;
   training.train.computation_time.check("train.computation_time");
   training.train.evaluation_time.check("evaluation.eval_time");
   return training;
@@ -106,21 +113,54 @@ bool Training::evaluates_after(uint64_t epoch) const {
   return (epoch - train.evaluate_after_epoch) % interval == 0;
 }
 
-Strings Training::planned_saves(uint64_t ranks) const {
-  if (!workflow.checkpoint) return {};
+std::string Training::epoch_title(uint64_t epoch) const {
+  const bool is_open_ended = duration_seconds > 0 && train.epochs == kMostEpochs;
+  return is_open_ended ? fmt::format("Epoch {}", epoch) : fmt::format("Epoch {}/{}", epoch, train.epochs);
+}
+
+double Training::planned_steps(uint64_t ranks) const {
+  const auto epoch_steps = static_cast<double>(pass(kTrain, ranks).steps);
+  const double all_steps = epoch_steps * static_cast<double>(train.epochs);
+  if (duration_seconds == 0) return all_steps;
+  if (is_throughput_test()) return epoch_steps;
+  return std::min(all_steps, std::ceil(duration_seconds / train.computation_time.expected()));
+}
+
+std::vector<uint64_t> Training::planned_save_steps(uint64_t ranks) const {
   constexpr size_t kMostSaves = 1'000'000;
-  const uint64_t steps = pass(kTrain, ranks).steps;
-  Strings names;
-  for (uint64_t epoch = 1; epoch <= train.epochs; ++epoch) {
-    std::optional<uint64_t> step = schedule.next_save(steps, epoch, 0);
-    while (step) {
-      names.push_back(checkpoint_name(epoch, *step));
-      if (names.size() > kMostSaves)
-        throw usage_error("the run would save over a million checkpoints",
-                          "save less often, or lower train.epochs");
-      step = schedule.next_save(steps, epoch, *step);
-    }
+  constexpr double kMostSteps = 1e18;
+  const uint64_t epoch_steps = pass(kTrain, ranks).steps;
+  if (!workflow.checkpoint || epoch_steps == 0) return {};
+  const auto all_steps = static_cast<uint64_t>(std::min(planned_steps(ranks), kMostSteps));
+  auto interval_steps = static_cast<uint64_t>(kMostSteps);
+  if (schedule.interval_seconds > 0 && is_throughput_test()) {
+    interval_steps = epoch_steps;
+  } else if (schedule.interval_seconds > 0) {
+    const double steps = std::ceil(schedule.interval_seconds / train.computation_time.expected());
+    interval_steps = static_cast<uint64_t>(std::min(steps, kMostSteps));
   }
+
+  std::vector<uint64_t> steps_before;
+  uint64_t done = 0;
+  while (done < all_steps) {
+    const uint64_t epoch_start = done - (done % epoch_steps);
+    const std::optional<uint64_t> by_count =
+        schedule.next_save(epoch_steps, (done / epoch_steps) + 1, done - epoch_start);
+    const uint64_t by_time = (steps_before.empty() ? 0 : steps_before.back()) + interval_steps;
+    done = std::min(epoch_start + by_count.value_or(epoch_steps), by_time);
+    if (done <= all_steps && (by_count || done == by_time)) steps_before.push_back(done);
+    if (steps_before.size() > kMostSaves)
+      throw usage_error("the run would save over a million checkpoints",
+                        "save less often, or lower train.epochs");
+  }
+  return steps_before;
+}
+
+Strings Training::planned_saves(uint64_t ranks) const {
+  const uint64_t epoch_steps = pass(kTrain, ranks).steps;
+  Strings names;
+  for (const uint64_t steps : planned_save_steps(ranks))
+    names.push_back(checkpoint_name(((steps - 1) / epoch_steps) + 1, ((steps - 1) % epoch_steps) + 1));
   return names;
 }
 
@@ -135,7 +175,8 @@ Needs Training::needs(uint64_t ranks) const {
   StorageLoad& on_data = needs.loads[kDataFolderKey];
   if (workflow.generate_data) on_data = generation_load(dataset);
   on_data.readers = readers.open_files / traits.descriptors_per_file;
-  if (workflow.checkpoint)
+  if (workflow.checkpoint) ++needs.threads;
+  if (uses_checkpoints())
     needs.loads[kCheckpointFolderKey] = CheckpointLayout(checkpoint, ranks).storage_load();
   return needs;
 }

@@ -11,10 +11,14 @@
 
 namespace feedbench {
 
+/// The limit of train.epochs, and the epochs of a job that only its duration ends.
+constexpr uint64_t kMostEpochs = 1'000'000;
+
 /// The keys of the training loop itself.
 struct TrainSettings {
-  std::string model;     ///< The workload's name in results.
-  double au_target = 0;  ///< The least AU that passes, as a fraction of 1.
+  std::string model;          ///< The workload's name in results.
+  double au_target = 0;       ///< The least AU that passes, as a fraction of 1.
+  double goodput_target = 0;  ///< Likewise for goodput, which is then the goal. 0 leaves AU the goal.
   uint64_t epochs = 0;
   TimeModel computation_time;         ///< Of one training step.
   uint64_t step_limit = 0;            ///< The most steps in each epoch; 0 is no limit.
@@ -30,6 +34,8 @@ struct TrainSettings {
 
   /// `au_target` in the unit in which AU is measured.
   [[nodiscard]] double au_target_percent() const { return 100 * au_target; }
+  /// AU needs one step besides those that it leaves out.
+  [[nodiscard]] uint64_t fewest_steps_for_au() const { return excluded.start + excluded.end + 1; }
 };
 
 /// All the settings of a training job, and the arithmetic that follows from them. Every method is pure. Each
@@ -44,8 +50,10 @@ struct Training {
   std::unique_ptr<LoaderModel> loader;
   CheckpointSettings checkpoint;
   SaveSchedule schedule;
-  bool explains = false;  ///< Whether --explain was given.
-  std::string edition;    ///< Of the rules, if one was named or recognized.
+  SavesInTraining saves;
+  double duration_seconds = 0;  ///< 0 for a job that only its epochs end.
+  bool explains = false;        ///< Whether --explain was given.
+  std::string edition;          ///< Of the rules, if one was named or recognized.
 
   /// Reads the settings from a job. Throws a usage error for settings that cannot be right. The registry must
   /// outlive the result. What `facts` say of the dataset's files replaces what the workload says.
@@ -74,9 +82,17 @@ struct Training {
   /// Whether an evaluation follows that epoch, counted from 1.
   [[nodiscard]] bool evaluates_after(uint64_t epoch) const;
 
-  /// The names of all checkpoints that the job saves, in order. Throws a usage error for over a million.
+  /// Such as "Epoch 2/5", or "Epoch 2" where a duration decides how many there are.
+  [[nodiscard]] std::string epoch_title(uint64_t epoch) const;
+  /// The steps of the whole run, if no step waits. With a duration and no compute time, it assumes one epoch.
+  [[nodiscard]] double planned_steps(uint64_t ranks) const;
+  /// For each save of those steps, the number of steps of the whole run before it. A run that waits makes its
+  /// saves by time at other steps. Throws a usage error for over a million.
+  [[nodiscard]] std::vector<uint64_t> planned_save_steps(uint64_t ranks) const;
+  /// The names of those checkpoints.
   [[nodiscard]] Strings planned_saves(uint64_t ranks) const;
-
+  /// Whether the job has a checkpoint folder, to save in or to restart from.
+  [[nodiscard]] bool uses_checkpoints() const { return workflow.checkpoint || saves.restarts; }
   /// What each rank's readers need of their host.
   [[nodiscard]] Needs needs(uint64_t ranks) const;
 

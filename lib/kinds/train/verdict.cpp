@@ -9,6 +9,8 @@
 #include "bench/disturbance.hpp"
 #include "checkpoint/history.hpp"
 #include "client_verdict.hpp"
+#include "goodput.hpp"
+#include "save_verdict.hpp"
 #include "step_time.hpp"
 #include "storage_verdict.hpp"
 #include "summary.hpp"
@@ -30,9 +32,10 @@ constexpr double kSetupShareOfLostTime = 0.3;
 constexpr double kSetupShareOfCpuTime = 0.5;
 
 /// For a run whose accelerators waited for their readers. The storage is blamed only once the clients are
-/// cleared.
-TrainingVerdict slow_readers_verdict(const TrainingEvidence& evidence) {
+/// cleared. `target` is the AU that the steps should have reached.
+TrainingVerdict slow_readers_verdict(const TrainingEvidence& evidence, double target) {
   if (const auto verdict = client_verdict(evidence)) return *verdict;
+  if (const auto verdict = shared_link_verdict(evidence, target)) return *verdict;
   return storage_verdict(evidence);
 }
 
@@ -53,7 +56,8 @@ class RunJudge {
         disturbances_(disturbances_of(evidence.run)) {
     for (const Phase* epoch : evidence.epochs) {
       const double between_blocks = seconds_between_blocks(*epoch);
-      save_seconds_ += between_blocks + epoch->counter(kFinalSaveCounter);
+      save_seconds_ +=
+          between_blocks + epoch->counter(kFinalSaveCounter) + epoch->counter(kFinalDrainCounter);
       step_seconds_ += epoch->seconds - between_blocks;
     }
     std::erase_if(disturbances_, [](const Disturbance& one) { return one.phase->name != kEpochPhase; });
@@ -68,13 +72,32 @@ class RunJudge {
     }
     if (evidence_.training.is_throughput_test()) return judge_throughput_test();
 
-    TrainingVerdict verdict = evidence_.metrics.meets_target ? judge_met_target() : judge_missed_target();
-    if (save_seconds_ > 0 && verdict.cause != Cause::kCheckpointSaves)
-      verdict.evidence = trim(verdict.evidence + " " + saves_sentence());
+    const bool have_steps_passed = evidence_.metrics.meets_target && !have_steps_cost_goodput();
+    TrainingVerdict verdict = have_steps_passed ? judge_met_target() : judge_missed_target();
+    const std::string slowed_reads = slowed_reads_sentence(evidence_);
+    if (!slowed_reads.empty()) verdict.evidence += " " + slowed_reads;
+    if (save_seconds_ > 0) verdict.evidence += " " + saves_sentence();
+    verdict.evidence = trim(verdict.evidence);
     return verdict;
   }
 
  private:
+  [[nodiscard]] double goodput_target() const { return 100 * evidence_.training.train.goodput_target; }
+  [[nodiscard]] bool misses_goodput() const {
+    return evidence_.goodput && evidence_.goodput->percent() < goodput_target();
+  }
+  /// Whether goodput has missed its target, and lost more time in the steps than anywhere else.
+  [[nodiscard]] bool have_steps_cost_goodput() const {
+    return misses_goodput() &&
+           lost_seconds() > std::max(save_seconds_, seconds_without_compute(run_.named(kEvaluationPhase)));
+  }
+  /// The AU below which the steps are to blame.
+  [[nodiscard]] double needed_au() const {
+    if (!have_steps_cost_goodput()) return evidence_.au_target;
+    const double with_saves = goodput_target() * (step_seconds_ + save_seconds_) / step_seconds_;
+    return std::max(evidence_.au_target, std::min(with_saves, 100.0));
+  }
+
   /// With no compute time there is no target to miss, but the probes of --explain can say what set the rate.
   [[nodiscard]] TrainingVerdict judge_throughput_test() const {
     TrainingVerdict verdict{
@@ -82,7 +105,7 @@ class RunJudge {
         .finding = "not judged: with no compute time this is a throughput test, which has no AU.",
         .advice = "Set train.computation_time to emulate training."};
     if (run_.named(kProbePhase).empty()) return verdict;
-    const TrainingVerdict readers = quota_verdict().value_or(slow_readers_verdict(evidence_));
+    const TrainingVerdict readers = quota_verdict().value_or(slow_readers_verdict(evidence_, needed_au()));
     verdict.evidence = fmt::format("The rate was set by {} {}", readers.finding, readers.evidence);
     verdict.more_in_flight_helps = readers.more_in_flight_helps;
     return verdict;
@@ -113,11 +136,11 @@ class RunJudge {
     if (const auto verdict = connections_verdict()) return *verdict;
 
     // AU reached the target, and the run failed only because it missed the target over whole epochs.
-    if (au_ >= evidence_.au_target) {
+    if (au_ >= needed_au()) {
       return unclear_verdict(
           "the epochs are too short to tell.",
           fmt::format("AU was {:.1f}% over whole epochs, against a target of {:g}%.",
-                      evidence_.metrics.whole_au, evidence_.au_target),
+                      evidence_.metrics.whole_au, std::max(evidence_.au_target, goodput_target())),
           fmt::format("Use the dataset size that {} gives.", datasize_command(evidence_.training.edition)));
     }
 
@@ -132,13 +155,13 @@ class RunJudge {
 
     const double compute = step_time_.compute;
     const double au_without_late_batches = 100 * compute / (compute + lost - step_time_.data_wait);
-    if (step_time_.uneven > step_time_.data_wait && au_without_late_batches < evidence_.au_target)
+    if (step_time_.uneven > step_time_.data_wait && au_without_late_batches < needed_au())
       return uneven_compute_verdict(au_without_late_batches);
 
-    TrainingVerdict verdict = slow_readers_verdict(evidence_);
+    TrainingVerdict verdict = slow_readers_verdict(evidence_, needed_au());
     // What AU would be if the ranks lost time only to each other's compute times.
     const double best_au = 100 * compute / (compute + step_time_.uneven);
-    if (best_au < evidence_.au_target) {
+    if (best_au < needed_au()) {
       verdict.evidence += fmt::format(
           " Compute times that differ between ranks allow no more than {:.1f}% on any storage.", best_au);
     }
@@ -175,25 +198,32 @@ class RunJudge {
     const double save_share = save_seconds_ / (step_seconds_ + save_seconds_);
     const double au_with_saves = au_ * (1 - save_share);
     const bool is_costly = save_share >= kCostlyShare || au_with_saves < evidence_.au_target;
-    if (!is_costly) return std::nullopt;
+    const bool has_cost_goodput =
+        misses_goodput() && save_seconds_ > seconds_without_compute(run_.named(kEvaluationPhase));
+    if (save_seconds_ == 0 || !(is_costly || has_cost_goodput)) return std::nullopt;
+    if (evidence_.training.saves.in_background) {
+      TrainingVerdict verdict = background_stall_verdict(evidence_, save_share);
+      verdict.evidence = au_sentence();
+      return verdict;
+    }
     return TrainingVerdict{
         .bottleneck = Bottleneck::kStorage,
         .cause = Cause::kCheckpointSaves,
         .finding =
             fmt::format("the saving of checkpoints, which took {:.0f}% of the time.", 100 * save_share),
-        .evidence = au_sentence() + " " + saves_sentence(),
+        .evidence = au_sentence(),
         .advice = "Save less often, or to storage that writes faster."};
   }
 
   /// Blames the evaluations if the accelerators waited in them for much of the run's time.
   [[nodiscard]] std::optional<TrainingVerdict> evaluation_verdict() const {
     // An evaluation with no compute time reads as fast as it can, so all of its time is waiting by design.
-    if (evidence_.training.train.evaluation_time.expected() == 0) return std::nullopt;
+    if (evidence_.training.train.evaluation_time.expected() == 0 && !misses_goodput()) return std::nullopt;
     const Phases evaluations = run_.named(kEvaluationPhase);
     const double seconds = total_seconds(evaluations);
     const double idle = seconds_without_compute(evaluations);
     const double idle_share = idle / (step_seconds_ + save_seconds_ + seconds);
-    if (idle_share < kCostlyShare) return std::nullopt;
+    if (idle == 0 || (idle_share < kCostlyShare && !misses_goodput())) return std::nullopt;
     return TrainingVerdict{
         .bottleneck = Bottleneck::kEvaluation,
         .finding = fmt::format("evaluation, in which the accelerators waited for {:.0f}% of the run's time.",
@@ -287,6 +317,12 @@ class RunJudge {
   }
 
   [[nodiscard]] std::string saves_sentence() const {
+    if (evidence_.training.saves.in_background) {
+      return fmt::format(
+          "The accelerators stood still for {} at {}, which AU leaves out, beside {} of steps.",
+          format_duration(save_seconds_), counted(run_.named(kSavePhase).size(), "background save"),
+          format_duration(step_seconds_));
+    }
     return fmt::format(
         "The accelerators stood still for {} in {} with their records and deletes, which AU leaves out, "
         "beside {} of steps.",

@@ -7,7 +7,8 @@
 //   client_verdict.cpp   If so, did a client or the workload itself hold the readers back?
 //   storage_verdict.cpp  If not, was it the storage's bandwidth or its latency?
 //
-// All of it is pure. docs/verdict.md lists the tests in the order in which they are made.
+// save_verdict.cpp has what saves in the background add. All of it is pure. docs/verdict.md lists the tests
+// in the order in which they are made.
 
 #include "bottleneck.hpp"
 #include "mlperf/dlio_summary.hpp"
@@ -25,6 +26,7 @@ struct TrainingEvidence {
   double au_target = 0;               ///< In percent.
   /// Whether the steps that AU leaves out change it by so much that it cannot be trusted.
   bool too_short = false;
+  std::optional<Goodput> goodput;
   /// The time that the workload has its readers sleep in place of preprocessing, summed over all readers.
   double preprocess_seconds = 0;
 };

@@ -65,6 +65,11 @@ class SearchGuide {
   /// The key that the search may double, if the kind has one.
   [[nodiscard]] virtual std::optional<Tuning> tuning() const { return std::nullopt; }
 
+  /// The number of which the job's ranks must be a multiple.
+  [[nodiscard]] virtual uint64_t rank_multiple() const { return 1; }
+  /// Whether a higher load may pass where the lowest fails.
+  [[nodiscard]] virtual bool may_gain_from_load() const { return false; }
+
   /// A trial on `ranks` ranks that aims to last `seconds`, and twice as long for each of `doublings`.
   [[nodiscard]] virtual Trial trial(uint64_t /*ranks*/, double /*seconds*/, int /*doublings*/) const {
     return {};

@@ -74,7 +74,8 @@ struct Search {
 
 /// Searches for the highest load that meets the job's goal, with short jobs called trials, and confirms the
 /// answer with a full run. Where the load is the number of ranks, it tries only multiples of the number of
-/// hosts. `print_line` gets one line for each trial and each confirming run, as that run ends.
+/// hosts and of `SearchGuide::rank_multiple`. `print_line` gets one line for each trial and each confirming
+/// run, as that run ends.
 ///
 /// Throws a usage error, before any launch, when the job cannot be searched on. A job that fails ends the
 /// search, and the record keeps the runs up to then.

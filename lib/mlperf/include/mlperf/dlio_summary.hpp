@@ -6,6 +6,8 @@
 // AU is accelerator utilization: the percentage of the time in which an accelerator computes, and does not
 // wait. Nothing here touches a file.
 
+#include <algorithm>
+
 #include "base/json_fwd.hpp"
 #include "bench/summary.hpp"
 
@@ -37,10 +39,29 @@ constexpr const char* kLoadTimeFigure = "load_checkpoint_duration_mean_seconds";
 /// The size of one checkpoint, in GiB.
 constexpr const char* kCheckpointSizeFigure = "checkpoint_size_GB";
 
+// Figures that DLIO does not have.
+
+/// Compute time over wall time with the saves, in percent.
+constexpr const char* kGoodputFigure = "goodput_percentage";
+/// From the start of the load until the first step.
+constexpr const char* kRestartFigure = "restart_seconds";
+
+/// What `kGoodputFigure` rests on. docs/goodput.md says where the wall time begins and ends.
+struct Goodput {
+  double compute_seconds = 0;  ///< The mean over ranks.
+  double wall_seconds = 0;
+  double final_drain_seconds =
+      0;  ///< The part of the wall time that lies after the last step of background saves.
+
+  /// Only the drift between hosts' clocks can put compute time above wall time.
+  [[nodiscard]] double percent() const { return std::min(100.0, 100 * compute_seconds / wall_seconds); }
+};
+
 /// The goal of training: a mean AU of at least `percent`.
 Goal au_goal(double percent);
 
-/// The metrics of training or of evaluation, over a run's finished epochs.
+/// The metrics of training or of evaluation, over a run's epochs. In the means, a partial epoch counts by its
+/// share of the steps.
 struct StepMetrics {
   std::vector<double> au;                  ///< Of each epoch, in percent.
   std::vector<double> samples_per_second;  ///< Of each epoch, for all ranks together.
@@ -52,6 +73,14 @@ struct StepMetrics {
   bool meets_target = false;               ///< Stored as "success" or "fail".
 };
 
+/// What a save has cost training.
+struct SaveCost {
+  /// For how long the accelerators stood still at this save, with any wait for the save before it.
+  double stall_seconds = 0;
+  /// From the end of the copy to host memory, or the start of a blocking save, until the save was complete.
+  double drain_seconds = 0;
+};
+
 /// A finished save or load of one checkpoint, by all ranks.
 struct Transfer {
   Period period;  ///< Its name is the checkpoint's.
@@ -59,6 +88,9 @@ struct Transfer {
   int slowest_rank = 0;
   /// For a load: whether a client's cache, and not storage, served it. Nothing where that cannot be told.
   std::optional<bool> cached;
+  uint64_t bytes_read = 0;       ///< For a load. It exceeds `bytes` where several ranks read the same parts.
+  uint64_t saved_ranks = 0;      ///< For a load: the ranks that saved it, if this job has another number.
+  std::optional<SaveCost> cost;  ///< For a save in training.
 
   /// The bytes over the time of the whole period.
   [[nodiscard]] double gib_per_second() const;
@@ -105,8 +137,11 @@ struct DlioSummary {
   uint64_t steps_per_epoch = 0;    ///< Of each rank.
   uint64_t samples_left_over = 0;  ///< The dataset's training samples that an epoch does not use.
   uint64_t samples_read = 0;       ///< In training, by all ranks in all epochs.
+  uint64_t partial_steps = 0;      ///< Those of the last epoch, if that was cut short.
   bool too_short = false;          ///< The excluded steps change AU too much for it to be trusted.
   std::optional<CheckpointHistory> checkpoints;
+  std::optional<Goodput> goodput;
+  std::optional<double> restart_seconds;
 };
 
 /// Adds DLIO's figures and series to a summary, replaces its details with DLIO's keys, and ends its closing
