@@ -78,7 +78,9 @@ bool names_other_accelerator(const std::string& workload) {
 
 /// Whether the first release lacked this built-in model, so that a script may mean a file by its name.
 bool is_later_model(const std::string& model) {
-  return has({"dlrm", "flux", "llm-tokens", "resnet50-tar"}, model);
+  return has(
+      {"dlrm", "flux", "llama3-8b-job", "llama3-70b-job", "llama3-405b-job", "llm-tokens", "resnet50-tar"},
+      model);
 }
 
 Error no_compute_time(const std::string& model, const std::string& accelerator) {
