@@ -56,10 +56,8 @@ void print_plan(const Registry& registry, const Job& job, const Scale& scale, co
   std::string plan;
   Strings warnings;
   if (!job.kind.empty()) {
-    const auto benchmark = registry.kind(job.kind).make(job, registry);
-    plan = benchmark->describe(scale) + describe_dealing(job, scale.ranks) +
-           describe_endpoints(registry, job) + series;
-    warnings = benchmark->plan(scale).warnings;
+    plan = describe_plan(registry, job, scale) + series;
+    warnings = registry.kind(job.kind).make(job, registry)->plan(scale).warnings;
     std::ranges::copy(warnings_of_folders(registry, job), std::back_inserter(warnings));
     std::ranges::copy(warnings_of_unused_mounts(job, scale.ranks), std::back_inserter(warnings));
   }
@@ -126,15 +124,26 @@ Timeouts apply_timeouts(const LaunchOptions& options, const Settings& settings, 
   return timeouts;
 }
 
+PlacedJob place_job(const Registry& registry, const LaunchOptions& options, const Hosts& hosts,
+                    const JobRequest& request) {
+  const uint64_t ranks = request.options.ranks;
+  const Timeouts timeouts = apply_timeouts(options, request.settings, ranks);
+  const Hosts placed = place_ranks(hosts, ranks);
+  Job job = make_checked_job(registry, request, {.ranks = ranks, .hosts = placed.size()});
+  if (!options.dry_run) sign_in(registry, job);
+  job.options.timeouts = timeouts;
+  job.options.expected_mounts = expected_mounts(options);
+  return {.job = std::move(job), .hosts = placed};
+}
+
+std::string describe_plan(const Registry& registry, const Job& job, const Scale& scale) {
+  return registry.kind(job.kind).make(job, registry)->describe(scale) + describe_dealing(job, scale.ranks) +
+         describe_endpoints(registry, job);
+}
+
 Launch launch_on(const Registry& registry, const LaunchOptions& options, const Hosts& hosts) {
   return [&registry, options, hosts](const JobRequest& request, WriterOptions results) {
-    const uint64_t ranks = request.options.ranks;
-    const Timeouts timeouts = apply_timeouts(options, request.settings, ranks);
-    const Hosts placed = place_ranks(hosts, ranks);
-    Job job = make_checked_job(registry, request, {.ranks = ranks, .hosts = placed.size()});
-    sign_in(registry, job);
-    job.options.timeouts = timeouts;
-    job.options.expected_mounts = expected_mounts(options);
+    const auto [job, placed] = place_job(registry, options, hosts, request);
     if (placed.size() < hosts.size())
       terminal_logger(options.verbosity)
           .write(LogLevel::kInfo, "note: only {} of the {} hosts get a rank", placed.size(), hosts.size());

@@ -3,6 +3,7 @@
 // From a typed command to its ranks.
 
 #include "campaign/campaign.hpp"
+#include "launch/launch.hpp"
 #include "options.hpp"
 #include "rank/main.hpp"
 
@@ -15,6 +16,14 @@ uint64_t count_ranks(const LaunchOptions& options, const Hosts& hosts);
 /// Returns the timeouts that the flags give, or else the workload's keys. From now on the command's own
 /// watchdog uses that stall timeout too.
 Timeouts apply_timeouts(const LaunchOptions& options, const Settings& settings, uint64_t ranks);
+
+/// Checks a job, signs in to its storage unless this is a dry run, and places its ranks on these hosts.
+/// Throws a usage error for a job that cannot be right.
+PlacedJob place_job(const Registry& registry, const LaunchOptions& options, const Hosts& hosts,
+                    const JobRequest& request);
+
+/// The lines of --dry-run for one job, without its command.
+std::string describe_plan(const Registry& registry, const Job& job, const Scale& scale);
 
 /// A function that launches a job on these hosts, and waits for its end. The registry must outlive it.
 Launch launch_on(const Registry& registry, const LaunchOptions& options, const Hosts& hosts);

@@ -5,6 +5,7 @@
 
 #include "command.hpp"
 #include "options.hpp"
+#include "report/report.hpp"
 
 namespace feedbench {
 
@@ -20,6 +21,8 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry);
 Subcommand add_find_max_command(CLI::App& program, const Registry& registry);
 /// Adds `checkpoint`, which measures saves and loads without training.
 Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry);
+/// Adds `mix`, which runs several jobs, first each alone and then together.
+Subcommand add_mix_command(CLI::App& program, const Registry& registry);
 /// Adds `verify`, which checks every file of a dataset.
 Subcommand add_verify_command(CLI::App& program, const Registry& registry);
 /// Adds `describe`, which drafts a workload for a user's own files.
@@ -59,6 +62,9 @@ std::string named_results_folder(const std::string& flag, const Settings& settin
 /// The results folder of a command that makes several runs: the one that is named, or else a new one, which
 /// this creates.
 std::string results_folder_for(const std::string& flag, const Settings& settings);
+
+/// Prints a command's warnings, its output and its error, and returns the exit status.
+int print(const Printed& printed, bool json, Verbosity verbosity = Verbosity::kNormal);
 
 /// Which report to make, and how to print it.
 struct ReportOptions {

@@ -11,17 +11,6 @@
 namespace feedbench {
 namespace {
 
-/// Returns the exit status.
-int print(const Printed& printed, bool json, Verbosity verbosity = Verbosity::kNormal) {
-  const Logger log = terminal_logger(verbosity);
-  for (const auto& warning : printed.warnings) log.write_verbatim(LogLevel::kWarning, "warning: " + warning);
-  fmt::print("{}", json ? printed.json : printed.text);
-  if (!printed.error) return 0;
-  // Thrown, it would be printed as a second JSON document.
-  log.write_verbatim(LogLevel::kError, printed.error->text());
-  return printed.error->status;
-}
-
 void add_output_flag(CLI::App& command, std::string& folder) {
   add_path_flag(command, "-o,--output-dir", "FOLDER", "Where the files go. Default: the current folder",
                 folder);
@@ -58,6 +47,16 @@ int bundle(const Registry& registry, const BundleOptions& options) {
 }
 
 }  // namespace
+
+int print(const Printed& printed, bool json, Verbosity verbosity) {
+  const Logger log = terminal_logger(verbosity);
+  for (const auto& warning : printed.warnings) log.write_verbatim(LogLevel::kWarning, "warning: " + warning);
+  fmt::print("{}", json ? printed.json : printed.text);
+  if (!printed.error) return 0;
+  // Thrown, it would be printed as a second JSON document.
+  log.write_verbatim(LogLevel::kError, printed.error->text());
+  return printed.error->status;
+}
 
 int report(const Registry& registry, const ReportOptions& options) {
   return print(

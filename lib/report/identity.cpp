@@ -197,6 +197,7 @@ Strings list_differences(const StoredRun& run, const Identity& identity, const S
 /// The reason for a run whose series or search is not that of the other run.
 std::string explain_other_campaign(const StoredRun& run, const StoredRun& other) {
   if (run.is_from_search()) return "it is part of another search";
+  if (run.is_from_mix() || other.is_from_mix()) return "each run of a mix stands by itself";
   if (!run.summary.campaign) return "it is not part of that series";
   return other.summary.campaign ? "it is part of another series" : "it is part of a series";
 }

@@ -213,6 +213,10 @@ bool StoredRun::is_from_search() const {
   return summary.campaign && summary.campaign->type == Campaign::Type::kSearch;
 }
 
+bool StoredRun::is_from_mix() const {
+  return summary.campaign && summary.campaign->type == Campaign::Type::kMix;
+}
+
 std::string StoredRun::accelerator() const {
   const size_t underscore = workload.rfind('_');
   if (kind->rank_noun != "accelerator" || underscore == std::string::npos) return {};

@@ -17,6 +17,9 @@ bool is_run_name(std::string_view name, Campaign::Type type) {
   const auto number = parse_digits(name.substr(last_letter + 1));
   if (!number) return false;
   if (type == Campaign::Type::kSearch) return name == confirming_run_name(*number);
+  if (type == Campaign::Type::kMix)
+    return name == mix_run_name(/*together=*/false, *number) ||
+           name == mix_run_name(/*together=*/true, *number);
   return name == series_run_name(/*warm_up=*/true, *number) ||
          name == series_run_name(/*warm_up=*/false, *number);
 }
@@ -49,6 +52,10 @@ std::string series_run_name(bool warm_up, uint64_t number) {
 
 std::string confirming_run_name(uint64_t load) { return fmt::format("confirm-{}", load); }
 
+std::string mix_run_name(bool together, uint64_t job) {
+  return fmt::format("{}-{}", together ? "together" : "alone", job);
+}
+
 CampaignFolder::CampaignFolder(const std::string& path, Campaign::Type type) : lock_(path) {
   Strings names;
   for (const auto& entry : std::filesystem::directory_iterator(path)) {
@@ -64,6 +71,8 @@ CampaignFolder::CampaignFolder(const std::string& path, Campaign::Type type) : l
     for (const char* ending : {"json", "csv", "html"})
       names.push_back(std::string("mlperf_storage_report.") + ending);
   }
+  if (type == Campaign::Type::kMix && has_feedbench_object(join_path(path, "mix.json")))
+    names.insert(names.end(), {"mix.json", "mix.html"});
   for (const auto& name : names) move_to_earlier(path, name, moved_to_);
 }
 

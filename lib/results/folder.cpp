@@ -58,18 +58,16 @@ std::string numbered_path(const std::string& path, int number) {
   return number == 1 ? path : fmt::format("{}-{}", path, number);
 }
 
-/// results/WORKLOAD/DATE-TIME
-std::string usual_results_path(const Settings& settings) {
-  // A built-in workload's name is MODEL_ACCELERATOR, and the folder is named after the model.
-  const bool names_accelerator = settings.is_builtin() && has(builtin_workloads(), settings.name());
-  const std::string workload = names_accelerator ? split(settings.name(), "_").front() : settings.name();
-  return fmt::format("results/{}/{}", workload, time_for_folder_name());
-}
-
 }  // namespace
 
 std::string new_results_folder(const Settings& settings) {
-  const std::string path = usual_results_path(settings);
+  // A built-in workload's name is MODEL_ACCELERATOR, and the folder is named after the model.
+  const bool names_accelerator = settings.is_builtin() && has(builtin_workloads(), settings.name());
+  return new_results_folder(names_accelerator ? split(settings.name(), "_").front() : settings.name());
+}
+
+std::string new_results_folder(const std::string& name) {
+  const std::string path = fmt::format("results/{}/{}", name, time_for_folder_name());
   return make_unused_folder([&](int number) { return numbered_path(path, number); });
 }
 

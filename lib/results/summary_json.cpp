@@ -56,7 +56,7 @@ void members(auto& io, MountedFolder& folder) {
 }
 
 void members(auto& io, Campaign& campaign) {
-  io.choice("type", campaign.type, {"series", "search"});
+  io.choice("type", campaign.type, {"series", "search", "mix"});
   io("id", campaign.id);
 }
 

@@ -145,6 +145,7 @@ struct Campaign {
   enum class Type : uint8_t {
     kSeries,  ///< `run --runs`
     kSearch,  ///< `find-max`
+    kMix,     ///< `mix`, whose runs each have an id of their own, since no two are repeats.
   };
   Type type = Type::kSeries;
   std::string id;  ///< The same in all of the command's runs, and in no other.

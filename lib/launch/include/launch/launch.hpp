@@ -40,7 +40,13 @@ Command rank_command(const Launcher& launcher, const Hosts& hosts);
 Outcome launch_job(const Registry& registry, const Job& job, const Settings& settings,
                    const WriterOptions& results, const Hosts& hosts, const Launcher& launcher);
 
-/// A job from `make_checked_job`, the hosts on which its ranks are placed, and where its events go.
+/// A job from `make_checked_job`, and the hosts on which its ranks are placed.
+struct PlacedJob {
+  Job job;
+  Hosts hosts;
+};
+
+/// The same, and where its events go.
 struct JobLaunch {
   const Job& job;
   const Hosts& hosts;

@@ -55,6 +55,8 @@ struct StoredRun {
   }
   /// Whether `find-max` made the run.
   [[nodiscard]] bool is_from_search() const;
+  /// Whether `mix` made it.
+  [[nodiscard]] bool is_from_mix() const;
   /// The workload's name without the accelerator, such as "resnet50", or "unknown".
   [[nodiscard]] std::string model() const;
   /// The accelerator at the end of the workload's name, such as "h100". Empty if the name has none.

@@ -1,7 +1,7 @@
 #pragma once
 
-// The folder of a campaign, which is a series (`run --runs`) or a search (`find-max`). Each stored run has a
-// results folder inside it.
+// The folder of a campaign, which is a series (`run --runs`), a search (`find-max`) or a mix. Each stored run
+// has a results folder inside it.
 
 #include "bench/summary.hpp"
 #include "results/folder_lock.hpp"
@@ -12,6 +12,9 @@ namespace feedbench {
 std::string series_run_name(bool warm_up, uint64_t number);
 /// The folder's name for a search's full run: "confirm-16".
 std::string confirming_run_name(uint64_t load);
+
+/// The folder's name for a run of a mix's job, which counts from 1: "alone-2" or "together-2".
+std::string mix_run_name(bool together, uint64_t job);
 
 /// A campaign's folder, locked against other commands for as long as this object lives.
 class CampaignFolder {

@@ -56,6 +56,8 @@ std::string error_document(const Error& error);
 /// Creates results/WORKLOAD/DATE-TIME under the current folder, and returns that path. It adds "-2", "-3" and
 /// so on if another run has the name. Throws when the folder cannot be made.
 std::string new_results_folder(const Settings& settings);
+/// The same with `name` in place of WORKLOAD.
+std::string new_results_folder(const std::string& name);
 
 /// The one owner of a job's result files, the terminal and the exit status. It learns all from events. Any
 /// thread may call it.
