@@ -79,6 +79,8 @@ void Supervisor::end_following() {
 }
 
 void Supervisor::order_start() {
+  // MPICH's launcher fails if input arrives for a rank that has ended.
+  if (!is_ready_) return;
   is_running_ = true;
   launcher_.send({&kStartOrder, 1});
   launcher_.pump(Duration::zero());

@@ -29,7 +29,7 @@ class Supervisor {
 
   /// Whether the job has posted `Ready`.
   [[nodiscard]] bool is_ready() const { return is_ready_; }
-  /// Gives that order at once.
+  /// Gives such a job the order to start, at once.
   void order_start();
 
   /// Whether rank 0 has said that the job is complete.
