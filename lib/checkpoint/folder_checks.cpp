@@ -27,6 +27,7 @@ void Checkpoints::check(const Strings& names) {
     collectively(cluster_, [&] {
       if (cluster_.rank() != 0 && !own_files_.empty()) check_writable();
     });
+    on_rank_zero(cluster_, [&] { check_rename(); });
     refresh_subfolder(context_, kCheckpointFolderKey, records_folder(folder_));
     const double new_checkpoints = check_overwrites(names);
     check_free_space(new_checkpoints);
@@ -48,6 +49,19 @@ void Checkpoints::check_writable() {
                   fmt::format("the checkpoint folder {} cannot be written: {}", folder_, error.cause),
                   error.code == ErrorCode::kUnsupported ? error.fix : fix);
   }
+}
+
+void Checkpoints::check_rename() const {
+  // A job that only checks has not made the folder.
+  if (!own_files_.contains(kMetadataFile) || !traits().mounted || context_.options().checks_only) return;
+  const bool can_rename = Activities::Watch(context_.activities(), folder_).during("renaming in", [&] {
+    return can_rename_in(folder_);
+  });
+  if (can_rename) return;
+  throw failure(
+      ErrorCode::kUnsupported,
+      folder_ + " is on a file system without rename, with which PyTorch ends each distributed checkpoint",
+      "choose another folder or a URL, or leave out checkpoint.layout");
 }
 
 double Checkpoints::check_overwrites(const Strings& names) {

@@ -68,7 +68,9 @@ class Checkpoints {
   /// A checkpoint's record. Where there is none, it is an incomplete one that names no file.
   [[nodiscard]] CheckpointRecord record_or_empty(const std::string& name) const;
 
-  // These five are in folder_checks.cpp, with `check`.
+  // These six are in folder_checks.cpp, with `check`.
+  /// For rank 0, which has the lease. Throws if the layout needs a rename that the folder cannot make.
+  void check_rename() const;
 
   /// Collective. Throws if a save would overwrite another program's files. Returns the new space that the
   /// saves need, in checkpoints, which is less than their number where they replace older ones.
