@@ -193,7 +193,15 @@ FLAG = r"(?<![\w-])(--[a-z][a-z-]+|-[a-z](?![\w-]))"
 OTHER_SYNTAX = r"`feedbench [a-z-]+`|datagen command|\b(?:set|pass|add|give|use|or|with|needs) [a-z_]+\.[a-z_.{}]+="
 
 # Code that dlio_benchmark never runs. Then texts that are no advice, or take a flag or command of feedbench to be seen.
-NOT_REACHED = ("lib/bundle/", "lib/campaign/", "lib/fit/", "lib/report/", "lib/trace/", "lib/os/wrapped_job.cpp")
+NOT_REACHED = (
+    "lib/bundle/",
+    "lib/campaign/",
+    "lib/fit/",
+    "lib/mix/",
+    "lib/report/",
+    "lib/trace/",
+    "lib/os/wrapped_job.cpp",
+)
 NOT_REACHED += ("lib/base/advice.cpp", "lib/config/key_reference.cpp")
 NOT_SHOWN = {
     "apps/common/program.cpp": {"--json"},

@@ -276,6 +276,18 @@ def test_under_a_rank_shift_each_host_loads_what_another_saved(head):
     assert checkpoint(*flags, **head)["feedbench"]["status"] == "complete"
 
 
+def test_hosts_agree_on_background_saves_by_time_and_on_the_end_of_a_mix(head):
+    saves = ["workflow.checkpoint=true", "checkpoint.async=true", "checkpoint.interval=0.1"]
+    flags = tiny(num_files_train=200)[4:]
+    feedbench("datagen", *tiny(num_files_train=200))
+    jobs = ["resnet50_h100:3", "resnet50_h100:2", "--hosts", "h1,h2", "--duration", 0.5, "-r", "out"]
+    feedbench("mix", *jobs, *flags, *(f"1:{key}" for key in saves), **head)
+    result = read_json("out/together-1/summary.json")
+    own = result["feedbench"]
+    assert placement(result) == {"h1": 2, "h2": 1} and own["checkpoints"]["saves"]
+    assert own["samples_read"] == 3 * 2 * own["partial_epoch"]["steps"]
+
+
 def test_a_rank_shift_finds_that_the_hosts_share_no_folder(head, cover):
     Path("data").mkdir()
     cover("h2", "data")

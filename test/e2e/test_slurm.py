@@ -17,6 +17,7 @@ from harness import (
     feedbench,
     needs_mpich,
     needs_sshd,
+    read_json,
     run,
     simulated,
     started,
@@ -48,6 +49,13 @@ def test_the_sbatch_example_gives_the_counts_of_a_local_run(slurm, local, env):
     feedbench(*tiny()[4:], "-r", "out", via=sbatch, program=script, env=env)
     assert counts(summary()) == local
     assert summary()["hostname"] == "h1"
+
+
+def test_the_launchers_of_a_mix_share_an_allocation(slurm):
+    Path("saver.yaml").write_text("kind: checkpoint\ncheckpoint: {num_checkpoints_write: 1}\n")
+    mix = ["mix", "saver.yaml:2", "saver.yaml:2", "-r", "out", "-p", "2:checkpoint.checkpoint_folder=other"]
+    feedbench(*mix, via=[*slurm(), "salloc", "-N", 2, "-n", 8])
+    assert placement(read_json("out/together-2/summary.json")) == {"h1": 1, "h2": 1}
 
 
 def test_srun_without_pmi_is_refused_before_any_io(slurm):

@@ -226,6 +226,26 @@ TEST_CASE("under any fault, training says success only for every sample and byte
                   }});
 }
 
+TEST_CASE("under any fault, a run that saves in the background passes only with every save") {
+  const std::string saves =
+      "workflow.checkpoint=true checkpoint.async=true checkpoint.steps_between_checkpoints=1 "
+      "checkpoint.keep_last=2 "
+      "checkpoint.layout=dcp model.parallelism.zero_stage=3 model.num_layers=1 "
+      "model.transformer.vocab_size=32 "
+      "model.transformer.hidden_size=32 model.transformer.ffn_hidden_size=32 "
+      "model.transformer.num_attention_heads=2 "
+      "model.transformer.num_kv_heads=2 ";
+  try_faults({.set_up = [](FaultySite& site) { generate(site); },
+              .job = [&](FaultySite& site) { return site.run(kTrainKind, saves); },
+              .check =
+                  [&](FaultySite& site, const Outcome& outcome, const Outcome& sound) {
+                    check_same_amounts(outcome, sound, {"samples_read", "bytes_written"});
+                    check_records(site, outcome.status == 0 ? 2 : 0);
+                    if (outcome.status == 0)
+                      CHECK(site.run(kTrainKind, saves + "checkpoint.restart=true").status == 0);
+                  }});
+}
+
 TEST_CASE("under any fault, no checkpoint is complete without all its bytes") {
   const std::string overrides = GENERATE("checkpoint.num_checkpoints_read=0", "checkpoint.keep_last=1");
   try_faults({.set_up =

@@ -77,9 +77,11 @@ inline void end_silently(ResultWriter& writer, const Ended& ended) {
   dup2(terminal.get(), STDERR_FILENO);
 }
 
-/// Runs a job from its checks to its summary, which is also written to `folder` if there is one.
+/// Runs a job from its checks to its summary, which is also written to `folder` if there is one. Every rank
+/// gets the `orders`.
 inline Outcome run_in_process(const Registry& registry, const JobRequest& request, int ranks,
-                              const std::optional<std::string>& folder = std::nullopt) {
+                              const std::optional<std::string>& folder = std::nullopt,
+                              const Orders& orders = {}) {
   const Job job = make_checked_job(registry, request, {.ranks = static_cast<uint64_t>(ranks)});
   // As a trial, the job prints nothing but errors.
   ResultWriter writer(registry, job, request.settings, {.folder = folder, .is_trial = true});
@@ -89,7 +91,11 @@ inline Outcome run_in_process(const Registry& registry, const JobRequest& reques
       Activities activities;
       const Topology topology = discover_topology(cluster);
       execute(registry, job,
-              {.cluster = cluster, .topology = topology, .activities = activities, .events = writer});
+              {.cluster = cluster,
+               .topology = topology,
+               .activities = activities,
+               .events = writer,
+               .orders = orders});
     });
   } catch (const AgreedError& error) {
     ended.error = error;

@@ -1,0 +1,146 @@
+"""`feedbench mix`: several jobs on one storage."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from harness import (
+    BUILD,
+    ROOT,
+    assert_nothing_left,
+    feedbench,
+    own_processes,
+    read_json,
+    start,
+)
+
+READER = """
+workflow: {train: true}
+dataset: {data_folder: data, format: npy, num_files_train: 16, record_length_bytes: 65536}
+reader: {data_loader: pytorch, batch_size: 1, read_threads: 4}
+train: {computation_time: 0.001}
+metric: {au: 0.0001}
+"""
+SAVER = """
+kind: checkpoint
+model: {model_size_bytes: 256KiB}
+checkpoint: {checkpoint_folder: saves, num_checkpoints_write: 2}
+"""
+LINK = ["-p", "storage.storage_type=simulated", "storage.simulated.bandwidth=2MiB"]
+
+
+@pytest.fixture(autouse=True)
+def workloads(scratch):
+    Path("reader.yaml").write_text(READER)
+    Path("<i>saver.yaml").write_text(SAVER)
+
+
+def statuses():
+    return {path.parent.name: read_json(path)["feedbench"]["status"] for path in Path("out").glob("*/summary.json")}
+
+
+def assert_none_says_success():
+    assert not [path for path in Path("out").rglob("*") if path.is_file() and "success" in path.read_text()]
+    assert_nothing_left()
+
+
+def test_jobs_of_two_kinds_share_one_link_and_each_is_told_what_it_lost():
+    done = feedbench("mix", "reader.yaml:2", "<i>saver.yaml:1", "-r", "out", "--duration", 1, *LINK)
+    done.says("1: reader, 2 accelerators", "2: <i>saver, 1 rank", "Save, GiB/s", "Alone, job 1 meets its AU target")
+    mix = read_json("out/mix.json")
+    assert statuses() == {f"{stage}-{job}": "complete" for stage in ("alone", "together") for job in (1, 2)}
+    assert (mix["status"], mix["shared_seconds"]) == ("complete", 1)
+    rates = [job["together"]["MB_per_second"] for job in mix["jobs"]]
+    # A write counts when it is queued, so the last may be ahead of the link.
+    assert min(rates) > 0 and mix["total_MB_per_second"] == pytest.approx(sum(rates)) and sum(rates) < 2.6
+    for job in mix["jobs"]:
+        kept = job["together"]["MB_per_second"] / job["alone"]["MB_per_second"]
+        assert job["lost_percentage"]["MB_per_second"] == pytest.approx(100 * (1 - kept))
+    page = Path("out/mix.html").read_text()
+    assert page.count("<svg") == 2 and "all jobs" in page and "<i>" not in page
+
+    report = json.loads(feedbench("reportgen", "-r", "out", "--json").out)
+    assert [len(result["runs"]) for result in report["feedbench"]["results"]] == [1] * 4
+    assert "shared the storage with 1 other job" in str(
+        read_json("out/together-1/summary.json")["feedbench"]["warnings"]
+    )
+
+
+def test_a_kind_without_a_duration_runs_as_it_is_and_an_earlier_mix_is_kept():
+    toy = {"program": BUILD / "bin" / "toy_feedbench"}
+    browse = ROOT / "test" / "toy" / "browse.yaml"
+    feedbench("datagen", "-w", browse, **toy)
+    feedbench("run", "-w", browse, "--duration", 5, status=2, **toy).says("cannot be given a duration")
+    Path("out").mkdir()
+    Path("out/mix.html").write_text("mine")
+    for _ in range(2):
+        mix = json.loads(feedbench("mix", f"{browse}:1", "<i>saver.yaml:1", "-r", "out", "--json", **toy).out)
+    assert [job["kind"] for job in mix["jobs"]] == ["browse", "checkpoint"]
+    assert mix["shared_seconds"] <= mix["jobs"][0]["together"]["seconds"]
+    assert read_json("out/earlier/1/mix.json")["status"] == "complete"
+    assert Path("out/mix.html.1").read_text() == "mine"
+
+
+def test_when_one_job_fails_all_stop_and_none_says_success():
+    # Alone, the jobs are short. Together they would go on for as long as the slower took, were it not killed.
+    slow = ["2:checkpoint.time_between_checkpoints=2"]
+    running = start("mix", "reader.yaml:1", "<i>saver.yaml:1", "-r", "out", *LINK, *slow).wait_for("all together")
+    ranks = []
+    while len(ranks) < 2:
+        ranks = sorted(pid for pid, env in own_processes().items() if "OMPI_COMM_WORLD_RANK" in env)
+        assert running.process.poll() is None
+    os.kill(ranks[0], signal.SIGKILL)
+    done = running.finish(1).says("job 1 (reader)")
+    assert done.err.count("error:") == 1
+    assert set(statuses().values()) == {"failed"} and len(statuses()) >= 3
+    assert read_json("out/mix.json")["status"] == "failed"
+    assert_none_says_success()
+
+
+def test_a_stop_ends_the_mix_and_keeps_what_was_measured():
+    running = start("mix", "reader.yaml:1", "reader.yaml:1", "-r", "out", "--duration", "1h", *LINK, "--verbose")
+    running.wait_for("Epoch 1: ")
+    running.process.send_signal(signal.SIGINT)
+    running.finish(130).says("stopped by SIGINT")
+    assert statuses() == {"alone-1": "interrupted"} and read_json("out/mix.json")["status"] == "interrupted"
+    assert_none_says_success()
+
+
+@pytest.mark.parametrize(
+    ("jobs", "words"),
+    [
+        (["<i>saver.yaml:1", "reader.yaml:1"], ["job 2 (reader)", "datagen"]),
+        (["<i>saver.yaml:1", "<i>saver.yaml:1"], ["job 2", "saves", "writing"]),
+    ],
+    ids=["no dataset", "one folder for two"],
+)
+def test_a_mix_that_cannot_run_is_refused_before_any_job_has_run(jobs, words):
+    feedbench("mix", *jobs, "-r", "out", status=2).says(*words)
+    assert not Path("out").exists() and not list(Path().glob("saves/*")) + list(Path().glob("saves/.feedbench-*"))
+    assert_nothing_left()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["reader.yaml:1"], "from 2 to 32 jobs"),
+        (["reader.yaml:1", "reader.yaml"], "a colon and a number"),
+        (["reader.yaml:1", "reader.yaml:0"], "a colon and a number"),
+        (["reader.yaml:1", "reader.yaml:1", "-p", "3:train.epochs=2"], "for job 3"),
+        (["reader.yaml:1", "reader.yaml:100"], "job 2 (reader): 16 files give 100 accelerators"),
+        (["reader.yaml:1", "reader.yaml:1", "-p", "2:dataset.keep_files=false"], "job 2 (reader) could not run twice"),
+        (["reader.yaml:1", "reader.yaml:1", "--hosts", "elsewhere.test", *LINK, "--dry-run"], "only on this machine"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_command_that_cannot_be_right_gets_one_error(words, message):
+    feedbench("mix", *words, status=2).says(message)
+    assert not Path("results").exists()
+
+
+def test_the_plan_shows_each_job_with_its_own_overrides():
+    words = ["reader.yaml:1", "resnet50:8", "-g", "h100", "--duration", "10m", "-p", "2:reader.batch_size=100"]
+    done = feedbench("mix", *words, "--dry-run")
+    done.says("epochs of 16 steps for 10 min", "Job 2:     resnet50_h100", "epochs of 1601 steps", "30 min")
