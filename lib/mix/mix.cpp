@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
+#include <numeric>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/ownership.hpp"
 #include "base/random.hpp"
+#include "bench/datasets.hpp"
 #include "bench/duration.hpp"
 #include "bench/registry.hpp"
 #include "bench/simulated_link.hpp"
@@ -76,7 +79,7 @@ class Mix {
 
   Printed plan(const std::function<std::string(const Job&, const Scale&)>& describe) {
     plan_jobs();
-    Printed printed;
+    Printed printed{.warnings = record_.warnings};
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
       const auto [job, hosts] = place(index, request_for(index, request_.duration_seconds));
       const Scale scale{.ranks = job.options.ranks, .hosts = hosts.size()};
@@ -107,6 +110,7 @@ class Mix {
     JobRequest job = request_.jobs[index];
     job.options.waits_for_start = true;
     job.options.shared_link = link_address_;
+    job.options.start_share = start_shares_[index];
     // Otherwise the run together would find in the clients' caches what the run alone has read.
     job.options.clear_caches = CacheClearing::kBeforeRun;
     if (seconds > 0 && follows_duration(index)) {
@@ -127,6 +131,7 @@ class Mix {
   /// Gives all jobs on simulated storage one link. Throws a usage error for a job that cannot be part of a
   /// mix.
   void plan_jobs() {
+    std::map<std::string, std::vector<size_t>> jobs_by_dataset;
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
       const JobRequest job = request_for(index, request_.duration_seconds);
       const PlacedJob placed = place(index, job);
@@ -140,12 +145,37 @@ class Mix {
                               .ranks = job.options.ranks,
                               .rank_noun = kind.rank_noun});
 
-      if (!registry_.measured_backend(placed.job).traits.simulated) continue;
+      const Location& measured = placed.job.folders.front();
+      const bool is_simulated = registry_.measured_backend(placed.job).traits.simulated;
+      if (measured.key == kDataFolderKey && !is_simulated && !placed.job.synthetic)
+        jobs_by_dataset[measured.path].push_back(index);
+      if (!is_simulated) continue;
       if (!are_all_local(placed.hosts))
         throw usage_error("jobs can share simulated storage only on this machine",
                           "leave out the hosts, or use real storage");
       if (!link_address_) link_address_ = link_.create();
     }
+    for (const auto& [folder, jobs] : jobs_by_dataset) {
+      if (jobs.size() > 1) stagger(jobs);
+    }
+  }
+
+  /// Jobs on one dataset would read the same files at the same time, and so share every read through the page
+  /// cache. Each job's ranks start evenly spaced, and this puts them halfway between those of the others.
+  void stagger(const std::vector<size_t>& jobs) {
+    constexpr uint64_t kFinestSpacing = 1'000'000'000'000;
+    uint64_t spacing = 1;
+    for (const size_t index : jobs)
+      spacing = std::min(std::lcm(spacing, request_.jobs[index].options.ranks), kFinestSpacing);
+    Strings numbers;
+    for (size_t place = 0; place < jobs.size(); ++place) {
+      start_shares_[jobs[place]] = static_cast<double>(place) / static_cast<double>(jobs.size() * spacing);
+      numbers.push_back(std::to_string(jobs[place] + 1));
+    }
+    record_.warnings.push_back(
+        fmt::format("jobs {} read one dataset, so a cache may give one of them what another has read; to "
+                    "rule that out, give each its own",
+                    listed(numbers, "and")));
   }
 
   /// Launches the runs of `stage` from `first` on, and waits for them. Throws the error that has ended them.
@@ -285,6 +315,7 @@ class Mix {
   const Registry& registry_;
   const MixRequest& request_;
   Logger log_;
+  std::vector<double> start_shares_ = std::vector<double>(request_.jobs.size());  ///< By job.
   std::string folder_;
   LinkHolder link_;
   std::optional<SharedMemory::Address> link_address_;  ///< Nothing unless a job is on simulated storage.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from harness import (
     own_processes,
     read_json,
     start,
+    strace,
+    take_trace,
 )
 
 READER = """
@@ -81,6 +84,17 @@ def test_a_kind_without_a_duration_runs_as_it_is_and_an_earlier_mix_is_kept():
     assert mix["shared_seconds"] <= mix["jobs"][0]["together"]["seconds"]
     assert read_json("out/earlier/1/mix.json")["status"] == "complete"
     assert Path("out/mix.html.1").read_text() == "mine"
+
+
+def test_jobs_on_one_dataset_do_not_read_it_in_step():
+    feedbench("datagen", "-w", "reader.yaml")
+    short = ["-p", "train.total_training_steps=2", "reader.read_threads=1"]
+    feedbench("mix", "reader.yaml:2", "reader.yaml:1", *short, via=strace("openat")).says(
+        "jobs 1 and 2 read one dataset"
+    )
+    # Besides these, the checks open a few files at both ends.
+    opened = {int(re.search(r"img_(\d+)", line).group(1)) for line in take_trace()}
+    assert {0, 1, 8, 9, 4, 5} <= opened and len(opened) < 16
 
 
 def test_when_one_job_fails_all_stop_and_none_says_success():

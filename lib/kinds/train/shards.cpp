@@ -15,8 +15,10 @@ uint64_t files_of_one_rank(const Pass& pass) {
 
 Shard shard_of_epoch(const RankContext& context, const Training& training, const Pass& pass, uint64_t epoch) {
   if (context.options().files_passed) return shard_of_trial(context, training, pass, 0);
-  return {pass, static_cast<uint64_t>(context.cluster().rank()),
-          training.shuffle(epoch, context.facts().run_seed)};
+  const Shard shard(pass, context.cluster().rank(), training.shuffle(epoch, context.facts().run_seed));
+  const auto first_file =
+      static_cast<uint64_t>(context.options().start_share * static_cast<double>(pass.files()));
+  return first_file == 0 ? shard : shard.moved_on(first_file);
 }
 
 LoaderSetup setup_for(RankContext& context, const Training& training, const FileSet& files,
