@@ -28,7 +28,8 @@ constexpr uint64_t kOptimizerSettings = 12;
 /// The metadata is a pickle that says where each part of each item lies.
 constexpr uint64_t kMetadataBaseBytes = 3638;
 constexpr uint64_t kMetadataBytesPerTensor = 767;
-constexpr uint64_t kMetadataBytesPerPart = 180;
+constexpr uint64_t kMetadataBytesPerShard = 180;
+constexpr uint64_t kMetadataBytesPerWholeItem = 160;
 
 /// The slice of a tensor that tensor parallelism leaves to one rank.
 struct Tensor {
@@ -223,13 +224,15 @@ class PyTorchFiles final : public RankFiles {
   }
 
   [[nodiscard]] uint64_t metadata_bytes() const {
-    const uint64_t weight_parts = model_.zero_stage == 3 ? copies_ : 1;
-    const uint64_t average_parts = model_.zero_stage > 0 ? copies_ : 1;
-    const uint64_t parts_per_tensor = model_.tensor_parallelism * (weight_parts + (2 * average_parts));
+    const auto bytes_of_item = [&](bool is_sharded) {
+      return model_.tensor_parallelism *
+             (is_sharded ? copies_ * kMetadataBytesPerShard : kMetadataBytesPerWholeItem);
+    };
+    const uint64_t bytes_per_tensor = kMetadataBytesPerTensor + bytes_of_item(model_.zero_stage == 3) +
+                                      (2 * bytes_of_item(model_.zero_stage > 0));
     uint64_t tensors = 0;
     for (const StageItems& stage : stages_) tensors += stage.tensors;
-    return kMetadataBaseBytes +
-           (tensors * (kMetadataBytesPerTensor + (parts_per_tensor * kMetadataBytesPerPart)));
+    return kMetadataBaseBytes + (tensors * bytes_per_tensor);
   }
 
   ModelSettings model_;
