@@ -47,8 +47,8 @@ CheckpointFileContent Checkpoints::content_of(const std::string& seed, const std
   return {.seed = seed, .checkpoint = name, .file = file, .size = size, .reduction = settings_.reduction};
 }
 
-void Checkpoints::post_transfer(Phase phase) const {
-  phase.counters[kCheckpointBytesCounter] = static_cast<double>(layout_.bytes());
+void Checkpoints::post_transfer(Phase phase, const CheckpointLayout& layout) const {
+  phase.counters[kCheckpointBytesCounter] = static_cast<double>(layout.bytes());
   context_.events().post(phase);
   const Run run_without_phases{.world = context_.facts().world,
                                .traits = traits(),
@@ -58,7 +58,7 @@ void Checkpoints::post_transfer(Phase phase) const {
 
 void Checkpoints::post(const SavedCheckpoint& saved) const {
   for (const Phase& deletion : saved.deletions) context_.events().post(deletion);
-  post_transfer(saved.phase);
+  post_transfer(saved.phase, layout_);
 }
 
 void Checkpoints::remove_checkpoint(const std::string& name, Removal reason, std::vector<Phase>& deletions) {
@@ -99,6 +99,25 @@ void Checkpoints::remove_checkpoint(const std::string& name, Removal reason, std
     if (!old->in_users_folder) storage_.remove_folder(path_of(name));
     remove_published(storage_, record_file);
   });
+}
+
+Strings Checkpoints::list_saved_by_time() const {
+  if (!settings_.saves_by_time || !traits().persistent) return {};
+  return decided_by_rank_zero(cluster_, [&] {
+    Strings names = list_recorded_checkpoints(storage_, folder_);
+    std::erase_if(names, [&](const std::string& name) { return !record_or_empty(name).saved_by_time; });
+    return names;
+  });
+}
+
+void Checkpoints::make_way_for(const std::string& name, std::vector<Phase>& deletions) {
+  if (!replaceable_) replaceable_ = list_saved_by_time();
+  Strings& replaceable = *replaceable_;
+  remove_checkpoint(name, Removal::kToReplace, deletions);
+  std::erase(replaceable, name);
+  if (!deletions.empty() || replaceable.empty()) return;
+  remove_checkpoint(replaceable.front(), Removal::kToReplace, deletions);
+  replaceable.erase(replaceable.begin());
 }
 
 void Checkpoints::verify_save(Phase& phase) {
@@ -160,7 +179,7 @@ Phase Checkpoints::measure_save(const std::string& name) {
 SavedCheckpoint Checkpoints::save(const std::string& name) {
   SavedCheckpoint saved;
   const Instant began = Clock::now();
-  remove_checkpoint(name, Removal::kToReplace, saved.deletions);
+  make_way_for(name, saved.deletions);
   if (!saved.deletions.empty()) {
     saved.replacing = Clock::now() - began;
     std::erase(kept_, name);
@@ -173,7 +192,8 @@ SavedCheckpoint Checkpoints::save(const std::string& name) {
                           .files = all_files_,
                           .reduction = settings_.reduction,
                           .layout = settings_.layout,
-                          .ranks = layout_.ranks()};
+                          .ranks = layout_.ranks(),
+                          .saved_by_time = settings_.saves_by_time};
   on_rank_zero(cluster_, [&] {
     // A folder that is still there after the removal belongs to the user.
     record.in_users_folder = traits().mounted && storage_.size(path_of(name)).has_value();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/advice.hpp"
 #include "base/files.hpp"
@@ -68,9 +69,15 @@ double Checkpoints::check_overwrites(const Strings& names) {
   // The space in use is highest just after a save, before the oldest checkpoint is removed.
   const uint64_t keep = settings_.keep_last;
   const uint64_t stored_at_once = keep == 0 ? names.size() : std::min<uint64_t>(names.size(), keep + 1);
+  Strings at_stake = list_saved_by_time();
+  const std::set<std::string> saved_by_time(at_stake.begin(), at_stake.end());
+  for (const std::string& name : names) {
+    if (!saved_by_time.contains(name)) at_stake.push_back(name);
+  }
+
   double replaced_bytes = 0;
-  for (size_t i = 0; i < names.size(); ++i) {
-    const std::string& name = names[i];
+  for (size_t i = 0; i < at_stake.size(); ++i) {
+    const std::string& name = at_stake[i];
     const CheckpointRecord old = decided_by_rank_zero(cluster_, [&] { return record_or_empty(name); });
     refuse_foreign_names(name, old);
     collectively(cluster_, [&] {

@@ -64,7 +64,6 @@ Strings Checkpoints::list_loadable() {
 
 CheckpointLayout Checkpoints::layout_of_saver(const CheckpointRecord& record) const {
   const bool can_reshard = settings_.layout == CheckpointSettings::Layout::kPyTorch &&
-                           record.layout == settings_.layout &&
                            settings_.mode == CheckpointSettings::Mode::kDefault &&
                            record.ranks % settings_.model.ranks_per_copy() == 0;
   if (!can_reshard || record.ranks == layout_.ranks()) return layout_;
@@ -77,16 +76,22 @@ CheckpointRecord Checkpoints::read_record_to_load(const std::string& name) const
   CheckpointRecord record = record_or_empty(name);
   if (!record.complete) throw incomplete_checkpoint_error(path_of(name));
 
+  const bool is_of_pytorch = record.layout == CheckpointSettings::Layout::kPyTorch;
+  if (record.layout != settings_.layout) {
+    throw usage_error(
+        path_of(name) + " was saved in another layout than this workload has",
+        "pass " + as_overrides({is_of_pytorch ? "checkpoint.layout=dcp" : "checkpoint.layout=deepspeed"}));
+  }
   const CheckpointLayout expected = layout_of_saver(record);
   if (record.files != expected.all_files()) {
-    const bool is_of_pytorch = record.layout == CheckpointSettings::Layout::kPyTorch;
     const char* ranks = expected.ranks() == layout_.ranks() ? "these ranks" : "the ranks that saved it";
     throw usage_error(
         fmt::format("{} has {} bytes in {}, but this model on {} has {}", path_of(name),
                     total_bytes(record.files), counted(record.files.size(), "file"), ranks,
                     expected.describe()),
         is_of_pytorch
-            ? "load with the model.* keys, the checkpoint.layout and the checkpoint.mode that saved it"
+            ? "load with the model.* keys that saved it, those of model.parallelism too, and its "
+              "checkpoint.mode"
             : "load with the workload and the number of ranks that saved it; only what was saved with " +
                   as_setting("checkpoint.layout=dcp") + " loads on another number");
   }
@@ -149,7 +154,7 @@ void Checkpoints::load(const std::string& name, uint64_t role) {
     return std::vector{
         bytes_read_entry(phase, phase.counter(kRangeBytesCounter), LedgerEntry::Rule::kAtLeast)};
   });
-  on_rank_zero(cluster_, [&] { post_transfer(phase); });
+  on_rank_zero(cluster_, [&] { post_transfer(phase, saved); });
 }
 
 }  // namespace feedbench

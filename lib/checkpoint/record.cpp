@@ -90,7 +90,8 @@ std::optional<CheckpointRecord> read_record(Storage& storage, const std::string&
     CheckpointRecord record{.complete = json.at("complete"),
                             .seed = json.at("seed"),
                             .files = json.at("files").get<CheckpointFiles>(),
-                            .in_users_folder = json.value("in_users_folder", false)};
+                            .in_users_folder = json.value("in_users_folder", false),
+                            .saved_by_time = json.value("saved_by_time", false)};
     if (is_reduced || (is_of_pytorch && json.contains("payload")))
       record.reduction = Reduction::from_json(json.at("payload"));
     if (is_of_pytorch) {
@@ -117,6 +118,7 @@ void write_record(Storage& storage, const std::string& path, const CheckpointRec
                       {"seed", record.seed},
                       {"files", record.files}};
   if (record.in_users_folder) json["in_users_folder"] = true;
+  if (record.saved_by_time) json["saved_by_time"] = true;
   if (!record.reduction.is_none()) {
     json["format_version"] = kReducedFormatVersion;
     json["payload"] = record.reduction.to_json();

@@ -25,9 +25,12 @@ struct CheckpointRecord {
   bool in_users_folder = false;
   Reduction reduction;  ///< Of the files' bytes.
   CheckpointSettings::Layout layout = CheckpointSettings::Layout::kDeepSpeed;
-  uint64_t ranks = 0;  ///< That saved it. It is stored only for PyTorch's layout.
+  uint64_t ranks = 0;          ///< That saved it. It is stored only for PyTorch's layout.
+  bool saved_by_time = false;  ///< Any later run that saves by time may then replace it.
 
-  void serialize(auto& archive) { archive(complete, seed, files, in_users_folder, reduction, layout, ranks); }
+  void serialize(auto& archive) {
+    archive(complete, seed, files, in_users_folder, reduction, layout, ranks, saved_by_time);
+  }
 };
 
 /// The folder that holds the records of a checkpoint folder.

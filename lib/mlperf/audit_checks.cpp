@@ -1,5 +1,6 @@
 #include "audit_checks.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
@@ -37,13 +38,20 @@ void check_series(Findings& findings, const std::string& chart, const std::strin
 }
 
 void check_transfers(Findings& findings, TransferDirection direction) {
+  // A checkpoint that other ranks have saved has another size. The stated size is then that of the last load.
+  const Json& loads = member_list(findings.summary(), transfer_list_path(TransferDirection::kLoad));
+  const bool sizes_differ = std::any_of(
+      loads.begin(), loads.end(), [](const Json& load) { return member_number(load, "saved_by_ranks") > 0; });
+  if (sizes_differ && direction == TransferDirection::kLoad)
+    findings.expect("metric/checkpoint_size_GB", member_number(loads.back(), "bytes") / kGiB);
+
   Numbers durations;
   Numbers rates;
   for (const Json& transfer : member_list(findings.summary(), transfer_list_path(direction))) {
     const double gib = member_number(transfer, "bytes") / kGiB;
     const double seconds = member_number(transfer, "duration_seconds");
     const double gib_per_second = gib / seconds;
-    findings.expect("metric/checkpoint_size_GB", gib);
+    if (!sizes_differ) findings.expect("metric/checkpoint_size_GB", gib);
     findings.expect("the rate of " + member_text(transfer, "name"), member_number(transfer, "GB_per_second"),
                     gib_per_second);
     durations.push_back(seconds);

@@ -15,7 +15,7 @@ struct CheckpointFileContent;
 struct SavedCheckpoint {
   Phase phase;
   std::vector<Phase> deletions;  ///< Of the checkpoint that it has replaced, and of the oldest.
-  Duration replacing{};          ///< The time that it took to remove an earlier checkpoint of its name.
+  Duration replacing{};          ///< The time that it took to remove the checkpoint that it has replaced.
   Instant completed;             ///< When its record said that it is complete.
 };
 
@@ -37,9 +37,10 @@ class Checkpoints {
   /// The part of `check` that tries this rank's writes, and reserves nothing. Not collective.
   void check_writable();
 
-  /// Collective. Saves a checkpoint in place of any of that name, and then removes this run's oldest if there
-  /// are more than `keep_last`. It posts nothing, and so can run in a side context. A save that fails leaves
-  /// its files with a record that says "incomplete", so that they are never loaded but may be replaced.
+  /// Collective. Saves a checkpoint in place of any of that name or else, if the saves go by time, of the
+  /// first that an earlier run has saved by time. It then removes this run's oldest if there are more than
+  /// `keep_last`. It posts nothing, and so can run in a side context. A save that fails leaves its files with
+  /// a record that says "incomplete", so that they are never loaded but may be replaced.
   SavedCheckpoint save(const std::string& name);
   /// For rank 0's main thread. Posts the phases of a save, and its line for the terminal.
   void post(const SavedCheckpoint& saved) const;
@@ -87,6 +88,10 @@ class Checkpoints {
   void refuse_if_foreign(const std::string& name, const CheckpointRecord& record,
                          const std::string& file) const;
 
+  /// Collective. The checkpoints that this job's saves may replace whatever their names, by epoch and step.
+  [[nodiscard]] Strings list_saved_by_time() const;
+  /// Collective. Removes the checkpoint that a save of that name replaces, if there is one.
+  void make_way_for(const std::string& name, std::vector<Phase>& deletions);
   /// Collective. Removes the files that a checkpoint's record names, and then the record, if there is one. It
   /// then adds a phase to `deletions`.
   void remove_checkpoint(const std::string& name, Removal reason, std::vector<Phase>& deletions);
@@ -99,8 +104,8 @@ class Checkpoints {
   /// Collective, and not timed. Checks that storage has every file at its size, and enters that in the
   /// ledger.
   void verify_save(Phase& phase);
-  /// For rank 0. Posts a save or a load, and its line for the terminal.
-  void post_transfer(Phase phase) const;
+  /// For rank 0. Posts a save or a load of a checkpoint with that layout, and its line for the terminal.
+  void post_transfer(Phase phase, const CheckpointLayout& layout) const;
   /// The bytes of a file that the run with that seed has saved.
   [[nodiscard]] CheckpointFileContent content_of(const std::string& seed, const std::string& name,
                                                  const std::string& file, uint64_t size) const;
@@ -110,7 +115,8 @@ class Checkpoints {
   [[nodiscard]] Strings list_complete_in_folder() const;
   /// For rank 0: a checkpoint's record, without its files. Throws as `check_loadable` does.
   [[nodiscard]] CheckpointRecord read_record_to_load(const std::string& name) const;
-  /// The layout that this job's model has on the ranks that a record names, if this job could load that.
+  /// The layout that this job's model has on the ranks that a record names, if this job could load that. The
+  /// record must be of this job's `checkpoint.layout`.
   [[nodiscard]] CheckpointLayout layout_of_saver(const CheckpointRecord& record) const;
   /// Collective. Empties this host's cache of the files, once it sees all of them.
   ClearingMethod clear_cache_of(const std::string& name, const std::vector<FileReads>& reads);
@@ -125,6 +131,8 @@ class Checkpoints {
   CheckpointFiles own_files_;     ///< The files that this rank saves.
   CheckpointFiles all_files_;     ///< The files of all ranks on rank 0, and empty on the others.
   std::deque<std::string> kept_;  ///< The checkpoints that this run has saved and not removed, oldest first.
+  /// What is left of `list_saved_by_time` as it was before the first save.
+  std::optional<Strings> replaceable_;
   std::atomic<bool> abandoned_{false};
 };
 

@@ -91,6 +91,8 @@ struct CheckpointSettings {
   Layout layout = Layout::kDeepSpeed;
   ModelStatesWriters model_states_writers = ModelStatesWriters::kFirstCopy;
   Reduction reduction;  ///< Of the files' bytes.
+  /// The saves go by a clock, and so get other names in each run. No key fills this.
+  bool saves_by_time = false;
 
   /// Declares the model's keys and those of these fields. They fill this object, which must outlive them.
   Keys keys();
@@ -103,8 +105,8 @@ struct CheckpointSettings {
 /// The keys that only a job which trains follows.
 struct SavesInTraining {
   bool in_background = false;  ///< The accelerators go on while the bytes are written.
-  double snapshot_bandwidth =
-      0;                  ///< Of each accelerator's copy to host memory, in bytes a second. 0 is no delay.
+  /// Of each accelerator's copy to host memory, in bytes a second. 0 is no delay.
+  double snapshot_bandwidth = 0;
   bool restarts = false;  ///< The job first loads the newest checkpoint in its folder.
 
   /// Declares the keys of these fields. They fill this object, which must outlive them.
