@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
@@ -88,16 +89,18 @@ void check_listed_mounts(const Summary& summary, Findings& findings) {
 }
 
 /// The ledger's lines must agree with the summary's totals. Those cover the epochs of training, and the saves
-/// and loads of checkpoints.
+/// and loads of checkpoints, but not the load of a restart.
 void check_ledger(const Summary& summary, Findings& findings) {
   // The path of each total, by the phase and the amount of its line in the ledger.
   static const std::map<std::string, std::string> totals{{"epoch: bytes read", "feedbench/bytes_read"},
                                                          {"epoch: samples", "feedbench/samples_read"},
                                                          {"load: bytes read", "feedbench/bytes_read"},
                                                          {"save: bytes written", "feedbench/bytes_written"}};
+  const bool has_trained = std::ranges::count(summary.ledger, "epoch", &LedgerLine::phase) > 0;
   for (const LedgerLine& line : summary.ledger) {
     const auto total = totals.find(line.phase + ": " + line.total.what);
-    if (total != totals.end()) findings.expect(total->second, line.total.delivered);
+    const bool is_restart = has_trained && line.phase == "load";
+    if (total != totals.end() && !is_restart) findings.expect(total->second, line.total.delivered);
     // A job fails if it delivers more or less of these than it asked for, so a stored run has them equal.
     if (has({"samples", "bytes written", "bytes stored"}, line.total.what)) {
       findings.expect(fmt::format("the ledger's {} of the phase {}", line.total.what, line.phase),

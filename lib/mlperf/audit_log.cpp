@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "audit_checks.hpp"
 #include "base/clock.hpp"
@@ -68,9 +69,32 @@ Strings metric_lines_for(const Json& document) {
   return lines;
 }
 
-/// Lines that the log may have: how each must go on, by the words with which it opens. No opening begins with
-/// another.
-using LineContinuations = std::map<std::string, std::string>;
+/// Whether the line begins with one of the texts, none of which begins with another.
+bool begins_with_any(const std::string& line, const std::set<std::string>& texts) {
+  // That can only be the last text which sorts no later than the line.
+  const auto next = texts.upper_bound(line);
+  return next != texts.begin() && line.starts_with(*std::prev(next));
+}
+
+/// Lines that the log may have: how each may go on, by the words with which it opens.
+class LineContinuations {
+ public:
+  /// No opening may begin with another. One may come again, as the name of a save does.
+  void add(const std::string& opening, const std::string& continuation) {
+    openings_.insert(opening);
+    continued_.insert(opening + continuation);
+  }
+
+  /// Whether the line goes on as its opening demands. Nothing for a line that has none of the openings.
+  [[nodiscard]] std::optional<bool> allow(const std::string& line) const {
+    if (!begins_with_any(line, openings_)) return std::nullopt;
+    return begins_with_any(line, continued_);
+  }
+
+ private:
+  std::set<std::string> openings_;
+  std::set<std::string> continued_;
+};
 
 /// Adds the lines on the storage's bytes and latencies.
 void add_storage_lines(LineContinuations& lines, const StorageSummary& storage) {
@@ -78,44 +102,34 @@ void add_storage_lines(LineContinuations& lines, const StorageSummary& storage) 
     const OperationSummary& stats = storage[operation];
     const std::string opening =
         fmt::format("{}{} at a measured ", verb, format_bytes(static_cast<double>(stats.bytes)));
-    lines[opening] = fmt::format("{:.1f} MiB/s", stats.mib_per_second);
+    lines.add(opening, fmt::format("{:.1f} MiB/s", stats.mib_per_second));
   }
   for (const Operation operation : kOperations) {
     const Latency& latency = storage[operation].latency;
     const std::string opening =
         fmt::format("{}{}: median ", kLogIndent, counted(storage[operation].calls, name_of(operation)));
-    lines[opening] = fmt::format("{}, p99 {}, longest {}", format_duration(latency.p50),
-                                 format_duration(latency.p99), format_duration(latency.max));
+    lines.add(opening, fmt::format("{}, p99 {}, longest {}", format_duration(latency.p50),
+                                   format_duration(latency.p99), format_duration(latency.max)));
   }
 }
 
 LineContinuations expected_continuations(const Json& document, const Summary& summary) {
   LineContinuations lines;
   add_storage_lines(lines, summary.storage);
-  lines[kBottleneckMark] = summary.verdict.finding;
+  lines.add(kBottleneckMark, summary.verdict.finding);
   for (const Json& save : member_list(document, transfer_list_path(TransferDirection::kSave))) {
     const std::string opening = fmt::format("Saved {}: ", member_text(save, "name"));
-    lines[opening] = fmt::format("{} in {}, {:.2f} GiB/s", format_bytes(member_number(save, "bytes")),
-                                 format_duration(member_number(save, "duration_seconds")),
-                                 member_number(save, "GB_per_second"));
+    lines.add(opening, fmt::format("{} in {}, {:.2f} GiB/s", format_bytes(member_number(save, "bytes")),
+                                   format_duration(member_number(save, "duration_seconds")),
+                                   member_number(save, "GB_per_second")));
   }
   const Json& au = member_list(document, "metric/train_au_percentage");
   const Json& rates = member_list(document, "metric/train_throughput_samples_per_second");
   for (size_t i = 0; i < std::min(au.size(), rates.size()); ++i) {
     const std::string opening = fmt::format("Epoch {}/{}: AU ", i + 1, au.size());
-    lines[opening] = fmt::format("{:.2f}%, {:.1f} samples/s", au[i].get<double>(), rates[i].get<double>());
+    lines.add(opening, fmt::format("{:.2f}%, {:.1f} samples/s", au[i].get<double>(), rates[i].get<double>()));
   }
   return lines;
-}
-
-/// Whether the line goes on as its opening demands. Nothing for a line that has none of the openings.
-std::optional<bool> continues_as_expected(const std::string& line, const LineContinuations& continuations) {
-  // No opening begins with another, so the line's opening can only be the last that sorts no later than it.
-  const auto next = continuations.upper_bound(line);
-  if (next == continuations.begin()) return std::nullopt;
-  const auto& [opening, continuation] = *std::prev(next);
-  if (!line.starts_with(opening)) return std::nullopt;
-  return line.starts_with(opening + continuation);
 }
 
 /// For lines that have a value before the words that show what they are, and so cannot be found by their
@@ -210,7 +224,7 @@ Audit audit_log(const std::string& folder, const std::string& log_name) {
     } else if (line.starts_with(kMetricMark)) {
       agrees = tick_off_metric_line(line, unseen_metric_lines);
     } else {
-      const std::optional<bool> continues = continues_as_expected(line, continuations);
+      const std::optional<bool> continues = continuations.allow(line);
       agrees = continues.has_value() ? *continues : leading_value_agrees(line, document, summary);
     }
     follows_bottleneck = line.starts_with(kBottleneckMark);
