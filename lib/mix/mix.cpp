@@ -4,14 +4,11 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
-#include <numeric>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/ownership.hpp"
 #include "base/random.hpp"
-#include "bench/datasets.hpp"
 #include "bench/duration.hpp"
 #include "bench/registry.hpp"
 #include "bench/simulated_link.hpp"
@@ -19,6 +16,7 @@
 #include "record.hpp"
 #include "results/campaign_folder.hpp"
 #include "results/console.hpp"
+#include "sharing.hpp"
 #include "traffic.hpp"
 
 namespace feedbench {
@@ -64,6 +62,7 @@ class Mix {
     // A signal between two runs ends the mix like one during a run, and the summaries are still written.
     const DeferredStop stop;
     try {
+      if (seconds_ == 0) seconds_ = time_longest_job(stop);
       for (size_t index = 0; index < request_.jobs.size(); ++index) {
         stop.throw_if_asked();
         run_alone(index);
@@ -81,19 +80,18 @@ class Mix {
     plan_jobs();
     Printed printed{.warnings = record_.warnings};
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
-      const auto [job, hosts] = place(index, request_for(index, request_.duration_seconds));
+      const auto [job, hosts] = place(index, request_for(index));
       const Scale scale{.ranks = job.options.ranks, .hosts = hosts.size()};
       printed.text +=
           fmt::format("Job {}:     {}\n", index + 1, record_.jobs[index].workload) + describe(job, scale);
       for (const std::string& warning : registry_.kind(job.kind).make(job, registry_)->plan(scale).warnings)
         printed.warnings.push_back(fmt::format("job {}: {}", index + 1, warning));
     }
-    const double seconds = request_.duration_seconds;
     const auto runs = static_cast<double>(request_.jobs.size() + 1);
-    printed.text +=
-        seconds > 0 ? fmt::format("Mix:       each job alone and then all together, {} in all\n",
-                                  format_duration(runs * seconds))
-                    : "Mix:       each job alone, and then all together for as long as the longest took\n";
+    printed.text += seconds_ > 0 ? fmt::format("Mix:       each job alone and then all together, {} in all\n",
+                                               format_duration(runs * seconds_))
+                                 : "Mix:       each job once to time it; then each alone and all together, "
+                                   "for as long as the longest took\n";
     printed.json = text_of({{"plan", split(printed.text, "\n")}, {"warnings", printed.warnings}});
     return printed;
   }
@@ -105,16 +103,16 @@ class Mix {
     return registry_.kind(request_.jobs[index].kind).follows_duration;
   }
 
-  /// A job as all stages run it. With `seconds`, it goes on for that long if its kind can.
-  [[nodiscard]] JobRequest request_for(size_t index, double seconds) const {
+  /// A job as all stages run it. Once `seconds_` is known, it goes on for that long if its kind can.
+  [[nodiscard]] JobRequest request_for(size_t index) const {
     JobRequest job = request_.jobs[index];
     job.options.waits_for_start = true;
     job.options.shared_link = link_address_;
     job.options.start_share = start_shares_[index];
     // Otherwise the run together would find in the clients' caches what the run alone has read.
     job.options.clear_caches = CacheClearing::kBeforeRun;
-    if (seconds > 0 && follows_duration(index)) {
-      job.settings.set(kDurationKey, fmt::format("{}", seconds));
+    if (seconds_ > 0 && follows_duration(index)) {
+      job.settings.set(kDurationKey, fmt::format("{}", seconds_));
       job.options.fills_duration = true;
     }
     return job;
@@ -131,9 +129,9 @@ class Mix {
   /// Gives all jobs on simulated storage one link. Throws a usage error for a job that cannot be part of a
   /// mix.
   void plan_jobs() {
-    std::map<std::string, std::vector<size_t>> jobs_by_dataset;
+    Sharing sharing(registry_);
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
-      const JobRequest job = request_for(index, request_.duration_seconds);
+      const JobRequest job = request_for(index);
       const PlacedJob placed = place(index, job);
       const Kind& kind = registry_.kind(job.kind);
       const Plan plan =
@@ -145,37 +143,11 @@ class Mix {
                               .ranks = job.options.ranks,
                               .rank_noun = kind.rank_noun});
 
-      const Location& measured = placed.job.folders.front();
-      const bool is_simulated = registry_.measured_backend(placed.job).traits.simulated;
-      if (measured.key == kDataFolderKey && !is_simulated && !placed.job.synthetic)
-        jobs_by_dataset[measured.path].push_back(index);
-      if (!is_simulated) continue;
-      if (!are_all_local(placed.hosts))
-        throw usage_error("jobs can share simulated storage only on this machine",
-                          "leave out the hosts, or use real storage");
-      if (!link_address_) link_address_ = link_.create();
+      sharing.add(placed, plan);
     }
-    for (const auto& [folder, jobs] : jobs_by_dataset) {
-      if (jobs.size() > 1) stagger(jobs);
-    }
-  }
-
-  /// Jobs on one dataset would read the same files at the same time, and so share every read through the page
-  /// cache. Each job's ranks start evenly spaced, and this puts them halfway between those of the others.
-  void stagger(const std::vector<size_t>& jobs) {
-    constexpr uint64_t kFinestSpacing = 1'000'000'000'000;
-    uint64_t spacing = 1;
-    for (const size_t index : jobs)
-      spacing = std::min(std::lcm(spacing, request_.jobs[index].options.ranks), kFinestSpacing);
-    Strings numbers;
-    for (size_t place = 0; place < jobs.size(); ++place) {
-      start_shares_[jobs[place]] = static_cast<double>(place) / static_cast<double>(jobs.size() * spacing);
-      numbers.push_back(std::to_string(jobs[place] + 1));
-    }
-    record_.warnings.push_back(
-        fmt::format("jobs {} read one dataset, so a cache may give one of them what another has read; to "
-                    "rule that out, give each its own",
-                    listed(numbers, "and")));
+    if (sharing.has_simulated_link()) link_address_ = link_.create();
+    start_shares_ = sharing.start_shares();
+    record_.warnings = sharing.warnings();
   }
 
   /// Launches the runs of `stage` from `first` on, and waits for them. Throws the error that has ended them.
@@ -197,7 +169,7 @@ class Mix {
     tell(fmt::format("Checking {}", counted(request_.jobs.size(), "job")));
     MixStage stage;
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
-      JobRequest job = request_for(index, request_.duration_seconds);
+      JobRequest job = request_for(index);
       job.options.ends_after_checks = true;
       const WriterOptions results{.is_trial = true, .prints_storage = true, .holds_result = true};
       stage.emplace_back(registry_, index, place(index, job), job.settings, results);
@@ -205,34 +177,50 @@ class Mix {
     launch(stage, 0);
   }
 
-  void add_run(MixStage& stage, size_t index, double seconds) {
-    const JobRequest job = request_for(index, seconds);
+  /// Runs each job as its workload says, and keeps nothing but the longest time. Those runs cannot stand for
+  /// the runs alone: a job's blend of reads, saves and pauses changes with its length, which would show as a
+  /// loss.
+  [[nodiscard]] double time_longest_job(const DeferredStop& stop) const {
+    double longest = 0;
+    for (size_t index = 0; index < request_.jobs.size(); ++index) {
+      stop.throw_if_asked();
+      tell(fmt::format("Timing {}, since the mix has no --duration", name_of_job(index)));
+      const JobRequest job = request_for(index);
+      const WriterOptions results{
+          .is_trial = true, .holds_result = true, .progress_prefix = progress_prefix(index)};
+      MixStage stage;
+      stage.emplace_back(registry_, index, place(index, job), job.settings, results);
+      launch(stage, 0);
+      longest = std::max(longest, seconds_of(stage.front().writer.run()));
+    }
+    return longest;
+  }
+
+  static std::string progress_prefix(size_t index) { return fmt::format("  job {}: ", index + 1); }
+
+  void add_run(MixStage& stage, size_t index) {
+    const JobRequest job = request_for(index);
     const WriterOptions results{
         .folder = join_path(folder_, mix_run_name(&stage == &together_, index + 1)),
         .is_trial = true,
         .campaign = Campaign{.type = Campaign::Type::kMix, .id = fmt::format("{:016x}", fresh_seed())},
         .holds_result = true,
-        .progress_prefix = fmt::format("  job {}: ", index + 1)};
+        .progress_prefix = progress_prefix(index)};
     stage.emplace_back(registry_, index, place(index, job), job.settings, results);
   }
 
   void run_alone(size_t index) {
     tell(fmt::format("Running {} alone", name_of_job(index)));
-    add_run(alone_, index, request_.duration_seconds);
+    add_run(alone_, index);
     launch(alone_, index);
   }
 
-  /// Without a duration, the jobs run together for as long as the longest took alone.
   void run_together() {
-    double seconds = request_.duration_seconds;
-    if (seconds == 0) {
-      for (const MixLaunch& run : alone_) seconds = std::max(seconds, seconds_of(run.writer.run()));
-    }
-    tell("Running all together, for " + format_duration(seconds));
-    for (size_t index = 0; index < request_.jobs.size(); ++index) add_run(together_, index, seconds);
+    tell("Running all together, for " + format_duration(seconds_));
+    for (size_t index = 0; index < request_.jobs.size(); ++index) add_run(together_, index);
     launch(together_, 0);
 
-    record_.shared_seconds = seconds;
+    record_.shared_seconds = seconds_;
     for (const MixLaunch& run : together_) {
       if (!follows_duration(run.job_index))
         record_.shared_seconds = std::min(record_.shared_seconds, seconds_of(run.writer.run()));
@@ -255,9 +243,8 @@ class Mix {
 
     for (size_t index = 0; index < record_.jobs.size(); ++index) {
       MixJobRecord& job = record_.jobs[index];
-      const bool has_duration = request_.duration_seconds > 0 && follows_duration(index);
       const double alone_seconds =
-          has_duration ? request_.duration_seconds : seconds_of(alone_[index].writer.run());
+          follows_duration(index) ? seconds_ : seconds_of(alone_[index].writer.run());
       job.alone = record_of(alone_[index], mix_run_name(/*together=*/false, index + 1), alone_seconds);
       job.together =
           record_of(together_[index], mix_run_name(/*together=*/true, index + 1), record_.shared_seconds);
@@ -286,11 +273,19 @@ class Mix {
     for (const std::string& text : together) {
       if (!has(alone, text)) record_.warnings.push_back(fmt::format("job {} together: {}", index + 1, text));
     }
+    const auto has_written = [](const MixRun& run) {
+      return run.summary.storage[Operation::kWrite].bytes > 0;
+    };
+    if (has_written(job.alone) != has_written(job.together)) {
+      record_.warnings.push_back(
+          fmt::format("job {} got to a save in only one of its runs, so they did different work; give a "
+                      "longer --duration",
+                      index + 1));
+    }
     if (job.together.seconds > kLongTailFactor * record_.shared_seconds) {
       record_.warnings.push_back(
           fmt::format("job {} went on for {} after the {} in which all ran, and its own figures include that "
-                      "time; a longer "
-                      "--duration makes it count for less",
+                      "time; a longer --duration makes it count for less",
                       index + 1, format_duration(job.together.seconds - record_.shared_seconds),
                       format_duration(record_.shared_seconds)));
     }
@@ -309,12 +304,16 @@ class Mix {
       printed.text = mix_text(record_) + fmt::format("Wrote {}.json and .html\n", stem);
     }
     write(".json", printed.json);
+    if (record_.error && !alone_.empty())
+      tell(fmt::format("Kept {} in {}, marked {}", counted(alone_.size() + together_.size(), "run"), folder_,
+                       name_of(status_of(record_.error->status))));
     return printed;
   }
 
   const Registry& registry_;
   const MixRequest& request_;
   Logger log_;
+  double seconds_ = request_.duration_seconds;  ///< Of every run. 0 until the jobs have been timed.
   std::vector<double> start_shares_ = std::vector<double>(request_.jobs.size());  ///< By job.
   std::string folder_;
   LinkHolder link_;

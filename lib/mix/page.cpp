@@ -19,6 +19,11 @@ std::string job_label(const MixRecord& record, size_t index) {
   return fmt::format("{}: {}, {}", index + 1, job.workload, counted(job.ranks, job.rank_noun));
 }
 
+std::string show_loss(double percent) {
+  constexpr double kRoundsToZero = 0.05;
+  return fmt::format("{:.1f}%", std::abs(percent) < kRoundsToZero ? 0.0 : percent);
+}
+
 std::vector<Strings> loss_rows(const MixRecord& record) {
   std::vector<Strings> rows{{"Job", "Figure", "Alone", "Together", "Lost"}};
   for (size_t index = 0; index < record.jobs.size(); ++index) {
@@ -28,8 +33,8 @@ std::vector<Strings> loss_rows(const MixRecord& record) {
       const auto show = [&](double value) {
         return value < 1 ? fmt::format("{:.3g}", value) : fmt::format("{:.{}f}", value, loss.alone.decimals);
       };
-      rows.push_back({label, loss.alone.label, show(loss.alone.value), show(loss.together),
-                      fmt::format("{:.1f}%", loss.percent())});
+      rows.push_back(
+          {label, loss.alone.label, show(loss.alone.value), show(loss.together), show_loss(loss.percent())});
       label.clear();
     }
   }
@@ -46,17 +51,23 @@ Strings conclusions(const MixRecord& record) {
     if (!alone.goal) continue;
     const Goal& goal = *alone.goal;
     const std::string target = fmt::format("its {} target of {}", goal.label, goal.show_threshold());
-    sentences.push_back(fmt::format("Alone, job {} {}; together it {}.", index + 1,
-                                    goal.standing(alone.met_goal, alone.figures, target),
-                                    goal.standing(together.met_goal, together.figures, "it")));
+    const std::string when_alone = goal.standing(alone.met_goal, alone.figures, target);
+    if (when_alone == goal.standing(together.met_goal, together.figures, target)) {
+      sentences.push_back(fmt::format("Alone and together, job {} {}.", index + 1, when_alone));
+    } else {
+      sentences.push_back(fmt::format("Alone, job {} {}; together it {}.", index + 1, when_alone,
+                                      goal.standing(together.met_goal, together.figures, "it")));
+    }
   }
   return sentences;
 }
 
-/// Each second's rate lies in the middle of that second.
-std::vector<html::Point> points_of(const std::vector<double>& rates) {
+/// The rates of the whole seconds in which all jobs ran, each in the middle of its second. That gives all
+/// charts one time axis, and leaves out a last fraction of a second, whose rate says little.
+std::vector<html::Point> points_of(const std::vector<double>& rates, const MixRecord& record) {
+  const size_t seconds = std::max<size_t>(static_cast<size_t>(record.shared_seconds), 1);
   std::vector<html::Point> points;
-  for (size_t second = 0; second < rates.size(); ++second)
+  for (size_t second = 0; second < std::min(rates.size(), seconds); ++second)
     points.push_back({.x = static_cast<double>(second) + 0.5, .y = rates[second]});
   return points;
 }
@@ -77,10 +88,10 @@ std::string charts_html(const MixRecord& record, MixRun MixJobRecord::* run) {
   for (size_t first = 0; first < record.jobs.size(); first += kJobsPerChart) {
     html::Chart chart{.x_label = "seconds since the start", .y_label = "MiB/s"};
     for (size_t index = first; index < std::min(first + kJobsPerChart, record.jobs.size()); ++index)
-      chart.lines.push_back(
-          {.label = job_label(record, index), .points = points_of((record.jobs[index].*run).mib_by_second)});
+      chart.lines.push_back({.label = job_label(record, index),
+                             .points = points_of((record.jobs[index].*run).mib_by_second, record)});
     if (run == &MixJobRecord::together)
-      chart.lines.push_back({.label = "all jobs", .points = points_of(total_by_second(record))});
+      chart.lines.push_back({.label = "all jobs", .points = points_of(total_by_second(record), record)});
     charts += html::svg(chart);
   }
   return charts;

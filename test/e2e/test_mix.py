@@ -51,7 +51,7 @@ def assert_none_says_success():
 
 def test_jobs_of_two_kinds_share_one_link_and_each_is_told_what_it_lost():
     done = feedbench("mix", "reader.yaml:2", "<i>saver.yaml:1", "-r", "out", "--duration", 1, *LINK)
-    done.says("1: reader, 2 accelerators", "2: <i>saver, 1 rank", "Save, GiB/s", "Alone, job 1 meets its AU target")
+    done.says("1: reader, 2 accelerators", "2: <i>saver, 1 rank", "Save, GiB/s", "Alone and together, job 1 meets its")
     mix = read_json("out/mix.json")
     assert statuses() == {f"{stage}-{job}": "complete" for stage in ("alone", "together") for job in (1, 2)}
     assert (mix["status"], mix["shared_seconds"]) == ("complete", 1)
@@ -69,6 +69,24 @@ def test_jobs_of_two_kinds_share_one_link_and_each_is_told_what_it_lost():
     assert "shared the storage with 1 other job" in str(
         read_json("out/together-1/summary.json")["feedbench"]["warnings"]
     )
+
+
+def test_without_a_duration_each_job_is_as_long_alone_as_together():
+    slow = ["2:checkpoint.time_between_checkpoints=1"]
+    done = feedbench("mix", "reader.yaml:1", "<i>saver.yaml:1", "-r", "out", *LINK[:2], *slow).says("Timing job 2")
+    mix = read_json("out/mix.json")
+    assert mix["shared_seconds"] >= 1 and "-0.0%" not in done.out
+    # Its own 16 steps take 0.016 s.
+    assert mix["jobs"][0]["alone"]["seconds"] > 0.9 * mix["shared_seconds"]
+
+
+def test_a_job_that_saves_in_only_one_of_its_runs_gets_a_warning():
+    # Alone its 16 steps take 0.5 s of the link, and beside 7 other ranks 4 s.
+    saves = ["1:workflow.checkpoint=true", "1:checkpoint.checkpoint_after_epoch=1"]
+    done = feedbench(
+        "mix", "reader.yaml:1", "reader.yaml:7", "--duration", 1.5, *LINK, *saves, "2:dataset.num_files_train=999"
+    )
+    done.says("job 1 got to a save in only one of its runs")
 
 
 def test_a_kind_without_a_duration_runs_as_it_is_and_an_earlier_mix_is_kept():
@@ -98,15 +116,15 @@ def test_jobs_on_one_dataset_do_not_read_it_in_step():
 
 
 def test_when_one_job_fails_all_stop_and_none_says_success():
-    # Alone, the jobs are short. Together they would go on for as long as the slower took, were it not killed.
-    slow = ["2:checkpoint.time_between_checkpoints=2"]
-    running = start("mix", "reader.yaml:1", "<i>saver.yaml:1", "-r", "out", *LINK, *slow).wait_for("all together")
+    running = start("mix", "reader.yaml:1", "<i>saver.yaml:1", "-r", "out", "--duration", 2, *LINK).wait_for(
+        "all together"
+    )
     ranks = []
     while len(ranks) < 2:
         ranks = sorted(pid for pid, env in own_processes().items() if "OMPI_COMM_WORLD_RANK" in env)
         assert running.process.poll() is None
     os.kill(ranks[0], signal.SIGKILL)
-    done = running.finish(1).says("job 1 (reader)")
+    done = running.finish(1).says("job 1 (reader)", "Kept 4 runs in out, marked failed")
     assert done.err.count("error:") == 1
     assert set(statuses().values()) == {"failed"} and len(statuses()) >= 3
     assert read_json("out/mix.json")["status"] == "failed"
@@ -126,7 +144,10 @@ def test_a_stop_ends_the_mix_and_keeps_what_was_measured():
     ("jobs", "words"),
     [
         (["<i>saver.yaml:1", "reader.yaml:1"], ["job 2 (reader)", "datagen"]),
-        (["<i>saver.yaml:1", "<i>saver.yaml:1"], ["job 2", "saves", "writing"]),
+        (
+            ["<i>saver.yaml:1", "<i>saver.yaml:1"],
+            ["jobs 1 and 2 would both write in", "-p 2:checkpoint.checkpoint_folder="],
+        ),
     ],
     ids=["no dataset", "one folder for two"],
 )
@@ -146,6 +167,7 @@ def test_a_mix_that_cannot_run_is_refused_before_any_job_has_run(jobs, words):
         (["reader.yaml:1", "reader.yaml:100"], "job 2 (reader): 16 files give 100 accelerators"),
         (["reader.yaml:1", "reader.yaml:1", "-p", "2:dataset.keep_files=false"], "job 2 (reader) could not run twice"),
         (["reader.yaml:1", "reader.yaml:1", "--hosts", "elsewhere.test", *LINK, "--dry-run"], "only on this machine"),
+        (["reader.yaml:1", "reader.yaml:1", *LINK, "2:storage.simulated.bandwidth=1MiB"], "share one simulated link"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -47,6 +47,8 @@ struct Plan {
   /// Empty if the job can be repeated. Otherwise it leaves nothing for a second run to work on, and this is
   /// the advice on how to change that.
   std::string fix_to_repeat;
+  /// The keys of the folders that the job writes in, and so cannot share with another that does.
+  Strings written_folders;
   Strings warnings;  ///< About settings that ask for something which this job will not do.
 };
 

@@ -1,11 +1,12 @@
 #pragma once
 
 // `feedbench mix`: what jobs that share a storage cost each other. It runs where the command was typed, knows
-// no kind of benchmark, and has three stages:
+// no kind of benchmark, and has four stages:
 //
-//   rehearsal   All jobs make their checks side by side, so that nothing is measured for a mix that cannot
-//   run. alone       Each job runs by itself. together    All jobs start at one moment, and go on for the
-//   same time.
+//   rehearsal   All jobs make their checks side by side, before anything is measured.
+//   timing      Only without a duration: each job runs once, and the longest sets the duration.
+//   alone       Each job runs by itself.
+//   together    All jobs start at one moment.
 //
 // Each job has its own launcher and its own result writer (launch/launch.hpp). No summary is written until
 // the mix has ended, so that after a failure none of them says that it has succeeded.
@@ -21,7 +22,7 @@ constexpr size_t kMostMixJobs = 32;
 /// What the command has asked for.
 struct MixRequest {
   std::vector<JobRequest> jobs;  ///< At least two, each with its ranks.
-  double duration_seconds = 0;   ///< Of every run. With 0, each job runs alone as its workload says.
+  double duration_seconds = 0;   ///< Of every run. With 0, it is the time that the longest job takes.
   Launcher launcher;
   /// Checks a job, and places its ranks. Throws a usage error for one that cannot be right.
   std::function<PlacedJob(const JobRequest&)> place;
