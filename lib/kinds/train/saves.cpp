@@ -25,6 +25,7 @@ std::optional<Period> TrainingSaves::save(const Place& place) {
   const bool is_blocking = !training_.saves.in_background;
   const double stopped_at = time_.at(Clock::now());
   drain();
+  if (is_asked_to_stop_) was_stopped_ = true;
   if (was_stopped_) return std::nullopt;
 
   counters_ = {{kSaveEpochCounter, place.epoch}, {kSaveBlockCounter, place.block}};
@@ -71,7 +72,10 @@ void TrainingSaves::wait_for_all(Instant deadline) {
     if (context_.stop_signal() != 0) votes |= kStopVote;
     return votes;
   });
+  is_asked_to_stop_ = (result.flags & kStopVote) != 0;
   was_stopped_ = (result.flags & kBusyVote) != 0;
+  // The accelerators have stood still until now, although the save will have no record.
+  if (was_stopped_) time_.note_work_until(time_.at(Clock::now()));
 }
 
 void TrainingSaves::collect(Duration patience) {

@@ -61,7 +61,8 @@ class TrainingSaves {
   JobTime& time_;
   std::unique_ptr<RankContext> side_context_;
   Checkpoints checkpoints_;
-  double snapshot_seconds_;  ///< Of this rank.
+  double snapshot_seconds_;        ///< Of this rank.
+  bool is_asked_to_stop_ = false;  ///< At the end of the last wait, which may have been over anyway.
   bool was_stopped_ = false;
   double resumed_at_ = 0;  ///< The job's time when the last stall ended.
 
