@@ -88,9 +88,10 @@ double parse_number(std::string_view text, Unit unit, double lowest, double high
   double value = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
   const std::string range = fmt::format("give a number from {:.15g} to {:.15g}", lowest, highest);
-  if (error != std::errc() || !std::isfinite(value)) throw usage_error("is not a number", range);
+  const std::string form = unit == Unit::kLongTime ? fix_for_suffix(unit) : range;
+  if (error != std::errc() || !std::isfinite(value)) throw usage_error("is not a number", form);
   const std::string suffix = lower(trim(end));
-  if (suffix.find_first_of("0123456789") != std::string::npos) throw usage_error("is not a number", range);
+  if (suffix.find_first_of("0123456789") != std::string::npos) throw usage_error("is not a number", form);
   value = apply_suffix(value, suffix, unit);
   if (value < lowest || value > highest) throw usage_error("is out of range", range);
   return value;

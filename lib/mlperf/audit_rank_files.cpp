@@ -117,6 +117,7 @@ void check_rank_file(Findings& findings, const std::string& folder, uint64_t ran
       add_to_goodput(totals, block, /*is_first=*/*epoch_number == 1 && training_blocks.empty());
       if (block.name == kEvaluationBlockName) {
         totals.evaluation[*epoch_number].add_rank(figures, totals.ranks);
+        if (rank == 0) totals.rank_zero_evaluation_seconds[*epoch_number] = block.seconds;
         continue;
       }
       totals.training_steps += block.batch_wait.size();

@@ -23,6 +23,7 @@ struct RankFileTotals {
   /// The seconds of each of rank 0's training blocks, by epoch and then by name. per_epoch_stats.json has the
   /// same periods.
   std::map<uint64_t, std::map<std::string, double>> rank_zero_blocks;
+  std::map<uint64_t, double> rank_zero_evaluation_seconds;  ///< By epoch.
 };
 
 /// Reads the file of each rank that the summary counts, one at a time, and checks what each file derives from

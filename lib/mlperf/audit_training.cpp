@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "audit_checks.hpp"
+#include "audit_goodput.hpp"
 #include "audit_rank_files.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -143,8 +144,7 @@ void check_save_durations(Findings& findings, const Numbers& save_seconds) {
 
 /// Checks per_epoch_stats.json against rank 0's blocks and the summary's saves. Returns the seconds of all
 /// epochs, with their saves.
-double check_epoch_periods(Findings& findings, const std::string& folder, const RankFileTotals& totals) {
-  const Json document = read_json(join_path(folder, kPerEpochFile));
+double check_epoch_periods(Findings& findings, const Json& document, const RankFileTotals& totals) {
   findings.expect(fmt::format("the number of epochs in {}", kPerEpochFile),
                   static_cast<double>(document.size()), static_cast<double>(totals.training.size()));
   const MemberIndex epochs(document);
@@ -194,31 +194,21 @@ void check_read_rate(Findings& findings, const RankFileTotals& totals, double ep
         fmt::format("{} is {}, but the records give from {} to {}", path, found, min_rate, max_rate));
 }
 
-/// Checks goodput against the steps' compute times. The wall time has no record of its own, but cannot be
-/// less than the blocks and the stalls between them.
-void check_goodput(Findings& findings, const RankFileTotals& totals) {
-  const std::string path = fmt::format("feedbench/{}", kGoodputFigure);
-  if (!findings.has_member(path)) return;
-  const Json& summary = findings.summary();
-  const Goodput goodput{.compute_seconds = totals.compute_seconds_after_first_step,
-                        .wall_seconds = member_number(summary, "feedbench/goodput/wall_seconds")};
-  constexpr double kTolerancePoints = 0.01;
-  findings.expect(path, member_number(summary, path, NAN), goodput.percent(), kTolerancePoints);
-  findings.expect(fmt::format("feedbench/figures/{}/value", kGoodputFigure),
-                  member_number(summary, path, NAN));
-
-  double least_seconds =
-      member_number(summary, "feedbench/goodput/final_drain_seconds") - totals.longest_first_step_seconds;
-  for (const auto& [number, blocks] : totals.rank_zero_blocks) {
-    for (const auto& [name, seconds] : blocks) least_seconds += seconds;
+/// Rank 0's blocks and the evaluations, in the order in which they ran.
+std::vector<RecordedBlock> recorded_blocks(const Json& per_epoch_stats, const RankFileTotals& totals) {
+  const MemberIndex epochs(per_epoch_stats);
+  std::vector<RecordedBlock> recorded;
+  for (const auto& [epoch, blocks] : totals.rank_zero_blocks) {
+    const MemberIndex parts(epochs[std::to_string(epoch)]);
+    for (size_t block = 1; block <= blocks.size(); ++block) {
+      recorded.push_back({.seconds = blocks.at(fmt::format("block{}", block)),
+                          .is_followed_by_save = parts.contains(fmt::format("ckpt{}", block))});
+    }
+    const auto evaluation = totals.rank_zero_evaluation_seconds.find(epoch);
+    if (evaluation != totals.rank_zero_evaluation_seconds.end())
+      recorded.push_back({.seconds = evaluation->second});
   }
-  // The last save's stall may end after the wall time, with the removal of an old checkpoint.
-  const Json& saves = member_list(summary, transfer_list_path(TransferDirection::kSave));
-  for (size_t i = 0; i + 1 < saves.size(); ++i) least_seconds += member_number(saves[i], "stall_seconds");
-  constexpr double kToleranceFactor = 1.01;
-  if ((goodput.wall_seconds + kTimestampToleranceSeconds) * kToleranceFactor < least_seconds)
-    findings.add(fmt::format("the wall time of goodput is {} s, but the steps and stalls took {} s",
-                             goodput.wall_seconds, least_seconds));
+  return recorded;
 }
 
 /// For files that the run has counted and measured itself, only its summary has the numbers.
@@ -240,8 +230,8 @@ StatedWorkload as_the_run_found_it(StatedWorkload workload, const Json& summary)
 
 }  // namespace
 
-Audit audit_training(const std::string& folder, const StatedWorkload& workload,
-                     const StepCounting& counting) {
+Audit audit_training(const std::string& folder, const StatedWorkload& workload, const StepCounting& counting,
+                     const GoodputTerms& terms) {
   const Json summary = read_summary_to_audit(folder);
   Findings findings(summary);
   const RankFileTotals totals = check_rank_files(findings, folder, counting);
@@ -254,9 +244,10 @@ Audit audit_training(const std::string& folder, const StatedWorkload& workload,
   check_effect_of_excluded_steps(findings, totals.training);
   check_stated_workload(findings, expected);
   check_step_counts(findings, totals, expected, counting.batch_size);
-  const double epoch_seconds = check_epoch_periods(findings, folder, totals);
+  const Json per_epoch_stats = read_json(join_path(folder, kPerEpochFile));
+  const double epoch_seconds = check_epoch_periods(findings, per_epoch_stats, totals);
   check_read_rate(findings, totals, epoch_seconds);
-  check_goodput(findings, totals);
+  check_goodput(findings, totals, recorded_blocks(per_epoch_stats, totals), terms);
 
   check_transfers(findings, TransferDirection::kSave);
   check_transfers(findings, TransferDirection::kLoad);

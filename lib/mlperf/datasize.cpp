@@ -28,7 +28,8 @@ DatasetSize required_dataset(const TrainingShape& shape, uint64_t accelerators, 
   const double samples = std::max(samples_for_steps, samples_for_memory);
 
   const double bytes = samples * shape.record_length;
-  const double steps_per_epoch = std::floor(samples / samples_per_step);
+  const double steps_per_epoch =
+      shape.step_limit > 0 ? static_cast<double>(shape.step_limit) : std::floor(samples / samples_per_step);
   const double seconds = steps_per_epoch * shape.step_seconds * static_cast<double>(shape.epochs);
   if (std::max(bytes, seconds) > kLimit) {
     throw usage_error("such a dataset is past the limit of 10^18 bytes",

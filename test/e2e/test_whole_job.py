@@ -45,6 +45,11 @@ def saving(*keys, of=tiny, **overrides):
     return [*of(**saves | overrides), *keys]
 
 
+def assert_bundles(results):
+    packed = feedbench("bundle", "-r", results, "--system", ROOT / "configs/system.yaml", "--json")
+    feedbench("bundle", "--check", json.loads(packed.out)["folder"])
+
+
 def test_a_job_restarts_on_other_ranks_from_the_newest_whole_checkpoint():
     flags = saving(*LLAMA, "checkpoint.async=true", "checkpoint.fsync=true")
     feedbench("datagen", *flags)
@@ -60,12 +65,62 @@ def test_a_job_restarts_on_other_ranks_from_the_newest_whole_checkpoint():
     own = run(*restart)["feedbench"]
     (load,) = own["checkpoints"]["loads"]
     assert (load["name"], load["saved_by_ranks"]) == ("global_epoch1_step12", 2)
+    assert load["bytes"] == saved[2]["bytes"]
     assert load["bytes_read"] == pytest.approx(2 * saved[0]["bytes"], rel=0.05)
     assert own["figures"]["restart_seconds"]["value"] > load["duration_seconds"]
 
     feedbench("run", *restart, "-p", "model.num_layers=3", status=2).says("on the ranks that saved it", "model.*")
+    feedbench("run", *restart, "-p", "checkpoint.layout=deepspeed", status=2).says("checkpoint.layout=dcp")
     flip(Path("saves/global_epoch1_step12/__1_0.distcp"))
     feedbench("run", *restart, status=1).says("__1_0.distcp is damaged")
+
+
+def test_a_restart_that_saves_on_other_ranks_can_be_bundled():
+    flags = saving(*LLAMA, steps_between_checkpoints=8)
+    feedbench("datagen", *flags)
+    run(*flags, "-n", 2)
+    feedbench("run", *flags, "checkpoint.restart=true", "-n", 3, "-r", "restarted")
+    assert_bundles("restarted")
+
+
+def test_saves_by_time_replace_those_of_an_earlier_run_and_no_others():
+    feedbench("datagen", *saving())
+    run(*saving(steps_between_checkpoints=32))
+    # With the shortest interval each step ends with a save, so the step limit decides the names.
+    for steps in (12, 6):
+        run(*saving("checkpoint.interval=1us", "checkpoint.keep_last=2", total_training_steps=steps))
+    assert sorted(path.name for path in Path("saves").glob("global*")) == [
+        f"global_epoch1_step{step}" for step in (32, 5, 6)
+    ]
+
+
+def test_saves_with_a_duration_and_no_compute_time_need_a_bound_and_room_for_it():
+    flags = [
+        *saving(epochs=None, computation_time=0, steps_between_checkpoints=-1),
+        "checkpoint.checkpoint_after_epoch=3",
+    ]
+    feedbench("run", *flags, "--duration", "2h", status=2).says("could fill any storage", "checkpoint.keep_last")
+    feedbench("datagen", *flags)
+    huge = [*flags, "checkpoint.keep_last=2", "model.model_size_bytes=100TiB", "--duration", "2h"]
+    feedbench("run", *huge, "--dry-run").says("in 300.0 TiB", "decides the number of saves")
+    feedbench("run", *huge, status=1).says("the checkpoints", "300.0 TiB")
+
+
+def test_find_max_tries_only_as_many_ranks_as_get_to_a_save():
+    flags = saving(f"metric.goodput={ANY_AU}", of=simulated, num_files_train=200, batch_size=1, num_samples_per_file=1)
+    feedbench("find-max", *flags, "checkpoint.steps_between_checkpoints=201", status=2).says("before its first save")
+    feedbench("find-max", *flags, "checkpoint.steps_between_checkpoints=101").says("At least 1 ", "their first save")
+
+
+def test_datasize_counts_a_whole_job_s_steps_and_checkpoints():
+    sizing = ["datasize", "-w", "llama3-70b-job", "--client-host-memory-in-gb", 512]
+    feedbench(*sizing, "-n", 8).says("Run time: 38 minutes", "Checkpoints: 2.31 TiB more, for 3 of 788.5 GiB each")
+    feedbench(*sizing, "-n", 12, status=2).says("multiple of 8")
+
+
+def test_a_workload_that_sets_goodput_and_does_not_save_is_told_so():
+    Path("job.yaml").write_text("workflow: {train: true}\ntrain: {computation_time: 1}\nmetric: {goodput: 0.9}\n")
+    feedbench("run", "-w", "job.yaml", "--dry-run").says("metric.goodput needs workflow.checkpoint=true")
 
 
 def test_a_distributed_checkpoint_of_pytorch_itself_is_left_alone():
@@ -115,8 +170,7 @@ def test_goodput_is_the_goal_of_the_exit_status_the_report_and_the_bundle():
     feedbench("reportgen", "-r", "out").says("goodput misses the target", "Goodput, %: ")
 
     feedbench("run", *flags, f"metric.goodput={ANY_AU}", "checkpoint.async=true", "--require-au", "-r", "passed")
-    packed = json.loads(feedbench("bundle", "-r", "passed", "--system", ROOT / "configs/system.yaml", "--json").out)
-    feedbench("bundle", "--check", packed["folder"])
+    assert_bundles("passed")
 
 
 def test_find_max_goes_by_goodput_in_whole_copies_and_past_too_few_ranks():
@@ -179,6 +233,7 @@ def test_saves_and_loads_share_a_duration_and_need_no_more_space():
     assert transfers["saves"] and transfers["loads"]
     assert {save["name"] for save in transfers["saves"]} <= {f"global_epoch1_step{step}" for step in range(1, 11)}
     assert float(read_json("out/per_epoch_stats.json")["1"]["duration"]) >= 0.99
+    assert_bundles("out")
     counted = checkpoint(*model(), "-n", 2, "--duration", "2h")["feedbench"]["checkpoints"]
     assert (len(counted["saves"]), len(counted["loads"])) == (1, 1)
 
@@ -202,6 +257,6 @@ def test_the_plan_counts_the_saves(in_background):
     steps = {"num_files_train": 1000, "total_training_steps": 201, "computation_time": 1}
     flags = saving(f"checkpoint.async={in_background}", steps_between_checkpoints=100, model_size="400MiB", **steps)
     plan = feedbench("run", *flags, "metric.goodput=0.5", "checkpoint.snapshot_bandwidth=0", "--dry-run").out
-    assert "Duration:  6 min 41 s, if storage keeps up: 3 min 21 s of steps, and 3 min 20 s for 2 saves" in plan
+    assert "Duration:  6 min 41 s at most, if storage keeps up: 3 min 21 s of steps, and 3 min 20 s for 2 saves" in plan
     mib_per_second = float(re.search(r"and ([\d.]+) MiB/s of writes during a save", plan).group(1))
     assert mib_per_second == pytest.approx(400 / (150.5 if in_background else 100), rel=0.01)

@@ -116,10 +116,10 @@ TEST_CASE(
 }
 
 TEST_CASE("goodput counts all the time of saves that block or overrun, and AU none of it") {
-  const std::string overrides =
-      GENERATE("checkpoint.async=false", "checkpoint.async=true") + std::string(" train.epochs=2");
+  const std::string overrides = GENERATE("checkpoint.async=false", "checkpoint.async=true") +
+                                std::string(" train.epochs=2 metric.goodput=0.5");
   SavingSite site(delay_each(CallKind::kCommit, 40));
-  const Json own = site.train(overrides + " metric.goodput=0.5");
+  const Json own = site.train(overrides);
 
   REQUIRE(names_of_saves(own).size() == 6);
   for (const Json& save : own["checkpoints"]["saves"]) CHECK(save["drain_seconds"] >= 0.04);
@@ -130,12 +130,40 @@ TEST_CASE("goodput counts all the time of saves that block or overrun, and AU no
   CHECK(own["goal"]["figure"] == kGoodputFigure);
   CHECK(own["goal"]["met"] == false);
   CHECK(site.audit(overrides).empty());
+}
 
-  site.summary["feedbench"]["goodput"]["wall_seconds"] = 0.03;
-  site.summary["feedbench"]["goodput_percentage"] = 100 * 0.022 / 0.03;
-  site.summary["feedbench"]["figures"][kGoodputFigure]["value"] = 100 * 0.022 / 0.03;
+TEST_CASE("the audit finds a goodput or a goal that has been edited") {
+  const std::string overrides =
+      GENERATE("checkpoint.async=false", "checkpoint.async=true") +
+      std::string(" train.epochs=1 checkpoint.steps_between_checkpoints=6 metric.goodput=0.5");
+  SavingSite site(delay_each(CallKind::kCommit, 100));
+  site.train(overrides);
+  REQUIRE(site.audit(overrides).empty());
+  Json& own = site.summary["feedbench"];
+
+  std::string expected;
+  SECTION("the only save is left out of the wall time") {
+    const double seconds = 0.05;
+    own["goodput"].update({{"wall_seconds", seconds}, {"final_drain_seconds", 0}});
+    own["checkpoints"]["saves"][0].update({{"stall_seconds", 0}, {"drain_seconds", 0}});
+    own["goodput_percentage"] = 100 * 5 * 0.002 / seconds;
+    own["figures"][kGoodputFigure]["value"] = own["goodput_percentage"];
+    expected = "the wall time of goodput";
+  }
+  SECTION("the target is lowered") {
+    own["goal"]["threshold"] = 0.001;
+    expected = "goal/threshold";
+  }
+  SECTION("the goal is called met") {
+    own["goal"]["met"] = true;
+    expected = "goal/met";
+  }
+  SECTION("AU is made the goal") {
+    own["goal"]["figure"] = kAuFigure;
+    expected = "goal/figure";
+  }
   site.replace_summary();
-  CHECK(contains(join(site.audit(overrides), "\n"), "the wall time of goodput"));
+  CHECK(contains(join(site.audit(overrides), "\n"), expected));
 }
 
 TEST_CASE("the steps go on while a background save is written") {
@@ -226,6 +254,19 @@ TEST_CASE("a stop keeps the steps before it, without waiting for a long step or 
     CHECK(own["status"] == "interrupted");
     CHECK(own["partial_epoch"] == Json{{"epoch", 1}, {"steps", 2}});
     CHECK(names_of_saves(own).empty());
+  }
+  SECTION("with the time for which a save has held them up") {
+    std::atomic<int> writes{0};
+    SavingSite site([&](const StorageCall& call) -> std::optional<Fault> {
+      if (!is_of_checkpoint(call, CallKind::kAppend)) return std::nullopt;
+      if (++writes == 40) signal = SIGINT;
+      return Delay{std::chrono::milliseconds(10)};
+    });
+    const std::string manner = GENERATE("checkpoint.async=false", "checkpoint.async=true");
+    const Json own =
+        site.train("checkpoint.model_size=1TiB checkpoint.snapshot_bandwidth=0 " + manner, orders);
+    // The stop has come after 19 writes of each of two ranks, or more of one.
+    CHECK(own["goodput"]["wall_seconds"] >= 0.15);
   }
   SECTION("in the first step") {
     SavingSite site;

@@ -101,6 +101,17 @@ SaveLines describe_saves(const Training& training, const CheckpointLayout& layou
   return lines;
 }
 
+std::string duration_line(const Training& training, const SaveLines& saves) {
+  const bool has_saves = !saves.duration.empty();
+  if (training.duration_seconds > 0 && saves.seconds >= training.duration_seconds) {
+    return fmt::format(
+        "Duration:  {}, and the step {}\n", format_duration(training.duration_seconds),
+        has_saves ? "and the save under way then; slow saves leave time for fewer" : "under way then");
+  }
+  return fmt::format("Duration:  {}{}, if storage keeps up{}\n", format_duration(saves.seconds),
+                     has_saves ? " at most" : "", saves.duration);
+}
+
 }  // namespace
 
 std::string describe_epochs(const Training& training, const Pass& pass) {
@@ -108,7 +119,7 @@ std::string describe_epochs(const Training& training, const Pass& pass) {
   const std::string epochs = counted(training.train.epochs, "epoch");
   if (training.duration_seconds == 0) return fmt::format("{} of {}", epochs, steps);
   const std::string duration = format_duration(training.duration_seconds);
-  if (training.train.epochs == kMostEpochs) return fmt::format("epochs of {} for {}", steps, duration);
+  if (training.is_open_ended()) return fmt::format("epochs of {} for {}", steps, duration);
   return fmt::format("{} of {} for at most {}", epochs, steps, duration);
 }
 
@@ -129,6 +140,8 @@ std::string describe_training(const Training& training, const Scale& scale) {
     out += layout->describe_plan(scale.hosts, {.saves = training.planned_save_steps(scale.ranks).size(),
                                                .loads = training.saves.restarts ? 1U : 0U});
   }
+  if (training.workflow.checkpoint && training.has_open_number_of_steps())
+    out += "  with no compute time, the storage's speed decides the number of saves\n";
   if (epoch_seconds == 0 && training.duration_seconds > 0)
     return out + fmt::format("Duration:  {}\n", format_duration(training.duration_seconds));
   if (epoch_seconds == 0)
@@ -138,14 +151,7 @@ std::string describe_training(const Training& training, const Scale& scale) {
   const double compute_seconds = training.planned_steps(scale.ranks) * train.computation_time.expected();
   const SaveLines saves =
       layout ? describe_saves(training, *layout, read_rate) : SaveLines{.seconds = compute_seconds};
-  if (training.duration_seconds > 0 && saves.seconds >= training.duration_seconds) {
-    out += fmt::format("Duration:  {}, and the step{} under way then\n",
-                       format_duration(training.duration_seconds),
-                       saves.duration.empty() ? "" : " and the save");
-  } else {
-    out +=
-        fmt::format("Duration:  {}, if storage keeps up{}\n", format_duration(saves.seconds), saves.duration);
-  }
+  out += duration_line(training, saves);
   out += fmt::format("Bandwidth: {} for 100% AU, and {} for the target of {:g}%\n", format_rate(read_rate),
                      format_rate(train.au_target * read_rate), train.au_target_percent());
   return out + saves.bandwidth;

@@ -18,8 +18,11 @@ void warn_if_nothing_is_saved(const Job& job, const Training& training, uint64_t
       warnings.emplace_back("nothing will be saved: checkpoint.steps_between_checkpoints needs " +
                             as_setting("workflow.checkpoint=true"));
     }
-    for (const char* key : {"checkpoint.interval", "checkpoint.async", "metric.goodput"}) {
-      if (has(job.overridden, key) && !has(job.overridden, "workflow.checkpoint"))
+    const std::map<std::string, bool> is_set_by_key{{"checkpoint.interval", schedule.interval_seconds > 0},
+                                                    {"checkpoint.async", training.saves.in_background},
+                                                    {"metric.goodput", training.seeks_goodput()}};
+    for (const auto& [key, is_set] : is_set_by_key) {
+      if (is_set && job.user_chose({key}) && !has(job.overridden, "workflow.checkpoint"))
         warnings.push_back(
             fmt::format("nothing will be saved: {} needs {}", key, as_setting("workflow.checkpoint=true")));
     }

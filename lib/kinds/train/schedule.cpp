@@ -1,5 +1,7 @@
 #include "schedule.hpp"
 
+#include <cmath>
+
 #include "config/value_types.hpp"
 
 namespace feedbench {
@@ -28,6 +30,14 @@ std::optional<uint64_t> SaveSchedule::next_save(uint64_t steps_per_epoch, uint64
   const uint64_t next_multiple = steps_done + interval - ((earlier_steps + steps_done) % interval);
   if (next_multiple > steps_per_epoch) return std::nullopt;
   return next_multiple;
+}
+
+double SaveSchedule::epochs_for(uint64_t saves, uint64_t steps_per_epoch) const {
+  const auto count = static_cast<double>(saves);
+  if (steps_between == 0)
+    return static_cast<double>(after_epoch) + ((count - 1) * static_cast<double>(epochs_between));
+  if (!counts_across_epochs) return count;
+  return std::ceil(count * static_cast<double>(steps_between) / static_cast<double>(steps_per_epoch));
 }
 
 }  // namespace feedbench

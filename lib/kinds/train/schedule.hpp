@@ -22,6 +22,9 @@ struct SaveSchedule {
   /// above `steps_done`. Nothing if the epoch has no further save. Saves by time are not among them.
   [[nodiscard]] std::optional<uint64_t> next_save(uint64_t steps_per_epoch, uint64_t epoch,
                                                   uint64_t steps_done) const;
+  /// A number of epochs within which so many saves are made, if any ever is. Saves by time are not among
+  /// them.
+  [[nodiscard]] double epochs_for(uint64_t saves, uint64_t steps_per_epoch) const;
 };
 
 }  // namespace feedbench

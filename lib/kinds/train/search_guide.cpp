@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "base/json.hpp"
 #include "bench/numa.hpp"
 #include "bench/space.hpp"
@@ -61,8 +63,10 @@ class TrainingGuide final : public SearchGuide {
 
   [[nodiscard]] std::optional<Ceiling> ceiling() const override {
     const uint64_t batches = training_.pass(kTrain, 1).samples() / training_.reader.batch_size;
+    const uint64_t most_ranks = batches / fewest_steps();
+    if (const auto lower = ceiling_of_saves(most_ranks)) return lower;
     return Ceiling{
-        .load = batches / fewest_steps(),
+        .load = most_ranks,
         .name = "dataset_size",
         .explanation =
             "The dataset's size set the limit, not the storage: more accelerators would have "
@@ -150,7 +154,33 @@ class TrainingGuide final : public SearchGuide {
   }
 
  private:
-  [[nodiscard]] bool seeks_goodput() const { return training_.train.goodput_target > 0; }
+  [[nodiscard]] bool seeks_goodput() const { return training_.seeks_goodput(); }
+
+  /// A run that ends before its first save cannot meet a target for goodput, and more ranks get through an
+  /// epoch sooner. Nothing if a run on `most_ranks` still saves.
+  [[nodiscard]] std::optional<Ceiling> ceiling_of_saves(uint64_t most_ranks) const {
+    const auto saves_on = [&](uint64_t ranks) { return !training_.planned_save_steps(ranks).empty(); };
+    if (!seeks_goodput() || !training_.workflow.checkpoint || most_ranks == 0 || saves_on(most_ranks))
+      return std::nullopt;
+    uint64_t most_saving = 0;
+    uint64_t fewest_without = most_ranks;
+    while (most_saving + 1 < fewest_without) {
+      const uint64_t middle = std::midpoint(most_saving, fewest_without);
+      if (saves_on(middle)) {
+        most_saving = middle;
+      } else {
+        fewest_without = middle;
+      }
+    }
+    return Ceiling{
+        .load = most_saving,
+        .name = "dataset_size",
+        .explanation =
+            "The dataset's size set the limit, not the storage: more accelerators would end before their "
+            "first save. Generate more files, or give --duration.",
+        .too_low = usage_error("each run would end before its first save, so its goodput could not pass",
+                               "run for longer, or save more often")};
+  }
 
   /// The fewest steps of a trial: enough for the batches that are read ahead at the start to fall into the
   /// steps that the trial's AU leaves out.

@@ -60,6 +60,17 @@ uint64_t gib_to_show(const DatasetSize& size, double disk_bytes) {
   return is_alike ? size.gib : static_cast<uint64_t>(disk_gib);
 }
 
+/// The space that a whole job needs besides its dataset. Throws a usage error when the ranks do not fit the
+/// model.
+std::string checkpoints_line(const Training& training, uint64_t ranks) {
+  const auto bytes = static_cast<double>(CheckpointLayout(training.checkpoint, ranks).bytes());
+  const uint64_t keep_last = training.checkpoint.keep_last;
+  if (keep_last == 0) return fmt::format("Checkpoints: {} more for each save\n", format_bytes(bytes));
+  return fmt::format("Checkpoints: {} more, for {} of {} each\n",
+                     format_bytes(bytes * static_cast<double>(keep_last + 1)), keep_last + 1,
+                     format_bytes(bytes));
+}
+
 }  // namespace
 
 void check_step_limit(const Training& training) {
@@ -87,6 +98,8 @@ Answer size_dataset(const Job& job, const Registry& registry, const SizeQuestion
       "Dataset: {}, {} GiB, set by {}\n", counted(size.files, "file"), gib,
       size.set_by_memory ? "five times the clients' memory" : "the steps that an epoch must have");
   text += fmt::format("On disk: {}\n", format_bytes(on_disk));
+  if (training.workflow.checkpoint && training.seeks_goodput())
+    text += checkpoints_line(training, question.scale.ranks);
   constexpr double kSecondsInAMinute = 60;
   uint64_t minutes = size.minutes;
   const auto duration_minutes =
@@ -116,16 +129,22 @@ Listing list_training(const Job& job, const Registry& registry) {
   const double bytes_per_second =
       shape.record_length * static_cast<double>(shape.batch_size) / shape.step_seconds;
   const double target = training.train.au_target_percent();
+  std::string target_cell = fmt::format("{:g}%", target);
+  Json json{{"kind", "training"},
+            {"format", format},
+            {"record_length_bytes", shape.record_length},
+            {"batch_size", shape.batch_size},
+            {"computation_time", shape.step_seconds},
+            {"au_target_percentage", target},
+            {"bytes_per_second", bytes_per_second}};
+  if (training.seeks_goodput()) {
+    const double goodput_target = 100 * training.train.goodput_target;
+    target_cell = fmt::format("goodput {:g}%", goodput_target);
+    json["goodput_target_percentage"] = goodput_target;
+  }
   return {.cells = {format, format_bytes(shape.record_length), std::to_string(shape.batch_size),
-                    format_duration(shape.step_seconds), fmt::format("{:g}%", target),
-                    format_bytes(bytes_per_second) + "/s"},
-          .json = text_of({{"kind", "training"},
-                           {"format", format},
-                           {"record_length_bytes", shape.record_length},
-                           {"batch_size", shape.batch_size},
-                           {"computation_time", shape.step_seconds},
-                           {"au_target_percentage", target},
-                           {"bytes_per_second", bytes_per_second}})};
+                    format_duration(shape.step_seconds), target_cell, format_bytes(bytes_per_second) + "/s"},
+          .json = text_of(json)};
 }
 
 }  // namespace feedbench

@@ -42,6 +42,7 @@ class Train final : public Benchmark {
       throw usage_error("simulated storage keeps no checkpoint to restart from",
                         "use real storage, or leave out checkpoint.restart");
     }
+    check_saves_have_a_bound();
     if (training_.workflow.generate_data) generation_.plan(training_.traits);
     // Simulated storage makes each file as it is opened, so the shapes must be ones that can be written.
     if (training_.traits.simulated) training_.dataset.spec.check_shapes(*training_.dataset.formats);
@@ -50,6 +51,7 @@ class Train final : public Benchmark {
     return {.needs = training_.needs(scale.ranks),
             .goal = goal_of(training_),
             .fix_to_repeat = training_.dataset.keep_files ? "" : "set dataset.keep_files=true",
+            .written_folders = training_.workflow.checkpoint ? Strings{kCheckpointFolderKey} : Strings(),
             .warnings = warnings_of_ineffective_settings(job_, training_, scale.ranks)};
   }
 
@@ -95,6 +97,17 @@ class Train final : public Benchmark {
   }
 
  private:
+  /// Throws a usage error if the job would store checkpoints without end.
+  void check_saves_have_a_bound() const {
+    const bool goes_by_count =
+        training_.schedule.interval_seconds == 0 || training_.schedule.steps_between > 0;
+    const bool has_no_bound = training_.workflow.checkpoint && training_.has_open_number_of_steps() &&
+                              goes_by_count && training_.checkpoint.keep_last == 0;
+    if (!has_no_bound || !registry_.backend(job_, kCheckpointFolderKey).traits.persistent) return;
+    throw usage_error("with a duration and no compute time, the saves could fill any storage",
+                      "set checkpoint.keep_last or train.epochs, or turn off workflow.checkpoint");
+  }
+
   /// Collective. Returns what the probes of --explain need, if they were asked for.
   std::vector<EpochResult> run_epochs(RankContext& context) const {
     JobTime time;
@@ -173,8 +186,9 @@ class Train final : public Benchmark {
   [[nodiscard]] Strings names_to_check(RankContext& context) const {
     Strings names;
     collectively(context.cluster(), [&] { names = training_.planned_saves(context.cluster().size()); });
-    // A run that is slower than planned may reach its interval after all, and must hold the folder then.
-    if (names.empty() && training_.schedule.interval_seconds > 0) names.push_back(checkpoint_name(1, 1));
+    // A run that goes by a clock may save although the plan does not, and must hold the folder then.
+    const bool goes_by_clock = training_.schedule.interval_seconds > 0 || training_.duration_seconds > 0;
+    if (names.empty() && goes_by_clock) names.push_back(checkpoint_name(1, 1));
     return names;
   }
 
@@ -235,7 +249,11 @@ Audit audit(const Job& job, const Registry& registry, const std::string& folder)
   StatedWorkload workload = training.stated({});
   if (training.dataset.may_be_counted()) workload.record_length = 0;
   if (training.may_find_other_counts()) workload.train_files = 0;
-  return audit_training(folder, workload, training.counting());
+  const GoodputTerms terms{
+      .target_percent = training.seeks_goodput() ? 100 * training.train.goodput_target : 0,
+      .saves = training.workflow.checkpoint,
+      .saves_in_background = training.saves.in_background};
+  return audit_training(folder, workload, training.counting(), terms);
 }
 
 /// Checks that the dataset is as large as MLPerf Storage's rules ask for on these clients.

@@ -65,6 +65,7 @@ Training Training::of(const Job& job, const Registry& registry, const DatasetFac
                     .duration_seconds = values.get<DurationSettings>().seconds,
                     .explains = job.options.explain,
                     .edition = job.options.edition};
+  training.checkpoint.saves_by_time = training.schedule.interval_seconds > 0;
   if (job.ignores_count("train.epochs")) training.train.epochs = kMostEpochs;
   training.train.computation_time.check("train.computation_time");
   training.train.evaluation_time.check("evaluation.eval_time");
@@ -114,16 +115,22 @@ bool Training::evaluates_after(uint64_t epoch) const {
 }
 
 std::string Training::epoch_title(uint64_t epoch) const {
-  const bool is_open_ended = duration_seconds > 0 && train.epochs == kMostEpochs;
-  return is_open_ended ? fmt::format("Epoch {}", epoch) : fmt::format("Epoch {}/{}", epoch, train.epochs);
+  return is_open_ended() ? fmt::format("Epoch {}", epoch) : fmt::format("Epoch {}/{}", epoch, train.epochs);
 }
 
 double Training::planned_steps(uint64_t ranks) const {
-  const auto epoch_steps = static_cast<double>(pass(kTrain, ranks).steps);
-  const double all_steps = epoch_steps * static_cast<double>(train.epochs);
-  if (duration_seconds == 0) return all_steps;
-  if (is_throughput_test()) return epoch_steps;
-  return std::min(all_steps, std::ceil(duration_seconds / train.computation_time.expected()));
+  const uint64_t epoch_steps = pass(kTrain, ranks).steps;
+  const double all_steps = static_cast<double>(epoch_steps) * static_cast<double>(train.epochs);
+  if (duration_seconds == 0 || epoch_steps == 0) return all_steps;
+  if (!is_throughput_test())
+    return std::min(all_steps, std::ceil(duration_seconds / train.computation_time.expected()));
+  if (!is_open_ended()) return all_steps;
+
+  // `planned_save_steps` then puts a save by time at the end of each epoch.
+  const double epochs = schedule.interval_seconds > 0
+                            ? std::ceil(duration_seconds / schedule.interval_seconds)
+                            : schedule.epochs_for(checkpoint.keep_last + 1, epoch_steps);
+  return std::min(all_steps, epochs * static_cast<double>(epoch_steps));
 }
 
 std::vector<uint64_t> Training::planned_save_steps(uint64_t ranks) const {

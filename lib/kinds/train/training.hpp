@@ -66,6 +66,9 @@ struct Training {
   /// Whether the steps have no compute time. The readers alone then set the pace, and there is no AU.
   [[nodiscard]] bool is_throughput_test() const { return train.computation_time.expected() == 0; }
 
+  /// Whether the job's goal is goodput, and not AU.
+  [[nodiscard]] bool seeks_goodput() const { return train.goodput_target > 0 && !is_throughput_test(); }
+
   /// Whether the dataset has files that lie on storage, which synthetic data and simulated storage have not.
   [[nodiscard]] bool has_stored_files() const { return dataset.has_files() && traits.persistent; }
 
@@ -82,9 +85,14 @@ struct Training {
   /// Whether an evaluation follows that epoch, counted from 1.
   [[nodiscard]] bool evaluates_after(uint64_t epoch) const;
 
+  /// Whether only its duration ends the job.
+  [[nodiscard]] bool is_open_ended() const { return duration_seconds > 0 && train.epochs == kMostEpochs; }
   /// Such as "Epoch 2/5", or "Epoch 2" where a duration decides how many there are.
   [[nodiscard]] std::string epoch_title(uint64_t epoch) const;
-  /// The steps of the whole run, if no step waits. With a duration and no compute time, it assumes one epoch.
+  /// Whether nothing but the storage's speed decides how many steps the run has.
+  [[nodiscard]] bool has_open_number_of_steps() const { return is_throughput_test() && is_open_ended(); }
+  /// The steps of the whole run, if no step waits. Where their number is open, they are enough for all
+  /// the checkpoints that the job can have at once.
   [[nodiscard]] double planned_steps(uint64_t ranks) const;
   /// For each save of those steps, the number of steps of the whole run before it. A run that waits makes its
   /// saves by time at other steps. Throws a usage error for over a million.

@@ -318,10 +318,11 @@ class RunJudge {
 
   [[nodiscard]] std::string saves_sentence() const {
     if (evidence_.training.saves.in_background) {
+      const bool has_final_drain = total_counter(evidence_.epochs, kFinalDrainCounter) > 0;
       return fmt::format(
-          "The accelerators stood still for {} at {}, which AU leaves out, beside {} of steps.",
+          "The accelerators stood still for {} at {}{}, which AU leaves out, beside {} of steps.",
           format_duration(save_seconds_), counted(run_.named(kSavePhase).size(), "background save"),
-          format_duration(step_seconds_));
+          has_final_drain ? " and for the end of the last" : "", format_duration(step_seconds_));
     }
     return fmt::format(
         "The accelerators stood still for {} in {} with their records and deletes, which AU leaves out, "

@@ -11,11 +11,19 @@
 
 namespace feedbench {
 
-/// Audits a training run and its saves against each rank's steps and per_epoch_stats.json. `workload` and
-/// `counting` come from the run's stored configuration. If `workload.record_length` is 0, the length that the
+/// What a training run's stored configuration says of its goodput.
+struct GoodputTerms {
+  double target_percent = 0;  ///< 0 unless goodput is the goal.
+  bool saves = false;
+  bool saves_in_background = false;
+};
+
+/// Audits a training run and its saves against each rank's steps and per_epoch_stats.json. The other
+/// arguments come from the run's stored configuration. If `workload.record_length` is 0, the length that the
 /// run measured is taken from the summary. If `train_files` is 0, so are the files and samples that it
 /// counted.
-Audit audit_training(const std::string& folder, const StatedWorkload& workload, const StepCounting& counting);
+Audit audit_training(const std::string& folder, const StatedWorkload& workload, const StepCounting& counting,
+                     const GoodputTerms& terms);
 
 /// Audits a run of checkpoints without training against the sizes and durations of its saves and loads.
 Audit audit_checkpoints(const std::string& folder);
