@@ -1,6 +1,7 @@
 // Goodput, saves in the background, durations and stops, in whole jobs inside this process.
 
 #include <atomic>
+#include <cmath>
 #include <csignal>
 #include <thread>
 
@@ -234,7 +235,8 @@ TEST_CASE("a duration takes the place of the workload's epochs, but not of an ov
   // The workload has 5 epochs, which take 0.06 s.
   const std::string overrides = "workflow.checkpoint=false run.duration=0.3";
   site.train(overrides);
-  CHECK(*parse_timestamp(site.summary["end"]) - *parse_timestamp(site.summary["start"]) >= 0.3);
+  const auto time_of = [&](const char* key) { return parse_timestamp(site.summary[key]).value_or(NAN); };
+  CHECK(time_of("end") - time_of("start") >= 0.3);
   CHECK(site.audit(overrides).empty());
   site.train("workflow.checkpoint=false run.duration=1h train.epochs=2");
   CHECK(site.summary["epochs"] == 2);

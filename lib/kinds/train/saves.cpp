@@ -13,7 +13,7 @@ TrainingSaves::TrainingSaves(RankContext& context, const Training& training, Job
       checkpoints_(training.checkpoint, *side_context_),
       snapshot_seconds_(training.saves.snapshot_seconds(
           total_bytes(checkpoints_.layout().files_of(context.cluster().rank())))) {
-  collectively(context.cluster(), [&] { thread_.emplace(checkpoints_); });
+  collectively(context.cluster(), [&] { thread_ = std::make_unique<SaveThread>(checkpoints_); });
 }
 
 bool TrainingSaves::is_interval_over(Instant moment) const {
@@ -38,14 +38,14 @@ std::optional<Period> TrainingSaves::save(const Place& place) {
 
   began_ = Clock::now();
   began_at_ = time_.at(began_);
-  outcome_ = thread_.value().begin(checkpoint_name(place.epoch, place.step));
+  outcome_ = thread_->begin(checkpoint_name(place.epoch, place.step));
   if (is_blocking) drain();
   if (was_stopped_) return std::nullopt;
 
   resumed_at_ = time_.at(Clock::now());
   counters_[kStallCounter] = resumed_at_ - stopped_at;
   if (!unposted_) return std::nullopt;
-  const Period written{.start = unposted_->phase.start, .seconds = unposted_->phase.seconds};
+  Period written{.start = unposted_->phase.start, .seconds = unposted_->phase.seconds};
   collectively(context_.cluster(), [&] { post_if_finished(); });
   return written;
 }

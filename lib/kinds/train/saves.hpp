@@ -74,7 +74,8 @@ class TrainingSaves {
   std::future<SaveThread::Finished> outcome_;  ///< Valid until it has been collected.
   std::optional<SavedCheckpoint> unposted_;
 
-  std::optional<SaveThread> thread_;  ///< It is the last member, so that it ends before all that it uses.
+  /// It is the last member, so that it ends before all that it uses.
+  std::unique_ptr<SaveThread> thread_;
 };
 
 }  // namespace feedbench
