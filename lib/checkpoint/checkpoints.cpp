@@ -101,23 +101,28 @@ void Checkpoints::remove_checkpoint(const std::string& name, Removal reason, std
   });
 }
 
-Strings Checkpoints::list_saved_by_time() const {
-  if (!settings_.saves_by_time || !traits().persistent) return {};
-  return decided_by_rank_zero(cluster_, [&] {
-    Strings names = list_recorded_checkpoints(storage_, folder_);
-    std::erase_if(names, [&](const std::string& name) { return !record_or_empty(name).saved_by_time; });
+ReplaceableCheckpoints Checkpoints::find_replaceable() const {
+  if (!settings_.saves_by_time || !traits().persistent) return ReplaceableCheckpoints({});
+  return ReplaceableCheckpoints(decided_by_rank_zero(cluster_, [&] {
+    Strings names;
+    Strings complete;
+    for (const std::string& name : list_recorded_checkpoints(storage_, folder_)) {
+      const CheckpointRecord record = record_or_empty(name);
+      if (!record.saved_by_time) continue;
+      Strings& list = record.complete ? complete : names;
+      list.push_back(name);
+    }
+    names.insert(names.end(), complete.begin(), complete.end());
     return names;
-  });
+  }));
 }
 
 void Checkpoints::make_way_for(const std::string& name, std::vector<Phase>& deletions) {
-  if (!replaceable_) replaceable_ = list_saved_by_time();
-  Strings& replaceable = *replaceable_;
+  if (!replaceable_) replaceable_ = find_replaceable();
+  ReplaceableCheckpoints& replaceable = *replaceable_;
   remove_checkpoint(name, Removal::kToReplace, deletions);
-  std::erase(replaceable, name);
-  if (!deletions.empty() || replaceable.empty()) return;
-  remove_checkpoint(replaceable.front(), Removal::kToReplace, deletions);
-  replaceable.erase(replaceable.begin());
+  const std::optional<std::string> other = replaceable.take_for(name, /*is_name_taken=*/!deletions.empty());
+  if (other) remove_checkpoint(*other, Removal::kToReplace, deletions);
 }
 
 void Checkpoints::verify_save(Phase& phase) {

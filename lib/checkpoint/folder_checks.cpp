@@ -66,34 +66,52 @@ void Checkpoints::check_rename() const {
 }
 
 double Checkpoints::check_overwrites(const Strings& names) {
-  // The space in use is highest just after a save, before the oldest checkpoint is removed.
-  const uint64_t keep = settings_.keep_last;
-  const uint64_t stored_at_once = keep == 0 ? names.size() : std::min<uint64_t>(names.size(), keep + 1);
-  Strings at_stake = list_saved_by_time();
-  const std::set<std::string> saved_by_time(at_stake.begin(), at_stake.end());
-  for (const std::string& name : names) {
-    if (!saved_by_time.contains(name)) at_stake.push_back(name);
+  ReplaceableCheckpoints replaceable = find_replaceable();
+  if (replaceable.size() > 0) {
+    context_.say(fmt::format("note: the saves may replace {} that an earlier run has saved by time in {}",
+                             counted(replaceable.size(), "checkpoint"), folder_));
   }
+  std::set<std::string> replaced;
+  const auto record_of = [&](const std::string& name) {
+    return decided_by_rank_zero(cluster_, [&] { return record_or_empty(name); });
+  };
 
+  // The space in use is highest just after a save, before the oldest checkpoint is removed.
+  const uint64_t most_stored = settings_.keep_last == 0 ? names.size() : settings_.keep_last + 1;
+  // Only rank 0 has the bytes.
+  const double checkpoint_bytes = std::max(static_cast<double>(total_bytes(all_files_)), 1.0);
   double replaced_bytes = 0;
-  for (size_t i = 0; i < at_stake.size(); ++i) {
-    const std::string& name = at_stake[i];
-    const CheckpointRecord old = decided_by_rank_zero(cluster_, [&] { return record_or_empty(name); });
-    refuse_foreign_names(name, old);
-    collectively(cluster_, [&] {
-      // Each host looks, since the folder may be on a disk of its own.
-      if (!context_.placement().is_host_leader()) return;
-      refuse_foreign_files(name, old);
-      // What later saves replace is freed only after the space in use has peaked.
-      if (cluster_.rank() != 0 || i >= stored_at_once) return;
-      for (const auto& [file, size] : old.files)
-        replaced_bytes += static_cast<double>(storage_.size(path_of(name, file)).value_or(0));
-    });
+  double most_new = 0;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string& name = names[i];
+    bool is_name_taken = false;
+    if (!replaced.contains(name)) {
+      const CheckpointRecord old = record_of(name);
+      is_name_taken = !old.files.empty();
+      replaced_bytes += check_before_replacing(name, old);
+    }
+    if (const auto other = replaceable.take_for(name, is_name_taken)) {
+      replaced.insert(*other);
+      replaced_bytes += check_before_replacing(*other, record_of(*other));
+    }
+    const auto stored = static_cast<double>(std::min<uint64_t>(i + 1, most_stored));
+    most_new = std::max(most_new, stored - (replaced_bytes / checkpoint_bytes));
   }
-  return decided_by_rank_zero(cluster_, [&] {
-    const double replaced_checkpoints = replaced_bytes / static_cast<double>(total_bytes(all_files_));
-    return std::max(0.0, static_cast<double>(stored_at_once) - replaced_checkpoints);
+  return decided_by_rank_zero(cluster_, [&] { return most_new; });
+}
+
+double Checkpoints::check_before_replacing(const std::string& name, const CheckpointRecord& record) const {
+  refuse_foreign_names(name, record);
+  double bytes = 0;
+  collectively(cluster_, [&] {
+    // Each host looks, since the folder may be on a disk of its own.
+    if (!context_.placement().is_host_leader()) return;
+    refuse_foreign_files(name, record);
+    if (cluster_.rank() != 0) return;
+    for (const auto& [file, size] : record.files)
+      bytes += static_cast<double>(storage_.size(path_of(name, file)).value_or(0));
   });
+  return bytes;
 }
 
 void Checkpoints::check_free_space(double checkpoints) const {

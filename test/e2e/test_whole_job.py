@@ -94,6 +94,20 @@ def test_saves_by_time_replace_those_of_an_earlier_run_and_no_others():
     ]
 
 
+def test_the_space_check_credits_only_the_checkpoints_that_will_be_replaced():
+    by_time = saving("checkpoint.interval=1us", "checkpoint.keep_last=1", model_size="1MiB")
+    feedbench("datagen", *by_time)
+    run(*by_time, "train.total_training_steps=9")
+    run(*saving(steps_between_checkpoints=1, total_training_steps=2))
+    # A sparse file makes the first run's checkpoint large, and its record must agree.
+    record = Path("saves/.feedbench/global_epoch1_step9.json")
+    (name,) = read_json(record)["files"]
+    os.truncate(f"saves/global_epoch1_step9/{name}", 2**43)
+    record.write_text(json.dumps(read_json(record) | {"files": {name: 2**43}}))
+    huge = [*by_time, "model.model_size_bytes=8TiB", "train.total_training_steps=2"]
+    feedbench("run", *huge, status=1).says("may replace 1 checkpoint", "16.0 TiB")
+
+
 def test_saves_with_a_duration_and_no_compute_time_need_a_bound_and_room_for_it():
     flags = [
         *saving(epochs=None, computation_time=0, steps_between_checkpoints=-1),

@@ -5,6 +5,7 @@
 
 #include "bench/context.hpp"
 #include "checkpoint/layout.hpp"
+#include "checkpoint/replaceable.hpp"
 
 namespace feedbench {
 
@@ -37,10 +38,10 @@ class Checkpoints {
   /// The part of `check` that tries this rank's writes, and reserves nothing. Not collective.
   void check_writable();
 
-  /// Collective. Saves a checkpoint in place of any of that name or else, if the saves go by time, of the
-  /// first that an earlier run has saved by time. It then removes this run's oldest if there are more than
-  /// `keep_last`. It posts nothing, and so can run in a side context. A save that fails leaves its files with
-  /// a record that says "incomplete", so that they are never loaded but may be replaced.
+  /// Collective. Saves a checkpoint in place of any of that name or else, if the saves go by time, of one of
+  /// `ReplaceableCheckpoints`. It then removes this run's oldest if there are more than `keep_last`. It posts
+  /// nothing, and so can run in a side context. A save that fails leaves its files with a record that says
+  /// "incomplete", so that they are never loaded but may be replaced.
   SavedCheckpoint save(const std::string& name);
   /// For rank 0's main thread. Posts the phases of a save, and its line for the terminal.
   void post(const SavedCheckpoint& saved) const;
@@ -69,13 +70,16 @@ class Checkpoints {
   /// A checkpoint's record. Where there is none, it is an incomplete one that names no file.
   [[nodiscard]] CheckpointRecord record_or_empty(const std::string& name) const;
 
-  // These six are in folder_checks.cpp, with `check`.
+  // These seven are in folder_checks.cpp, with `check`.
   /// For rank 0, which has the lease. Throws if the layout needs a rename that the folder cannot make.
   void check_rename() const;
 
   /// Collective. Throws if a save would overwrite another program's files. Returns the new space that the
   /// saves need, in checkpoints, which is less than their number where they replace older ones.
   double check_overwrites(const Strings& names);
+  /// Collective. Throws if a checkpoint's folder has another program's files. Returns the bytes of its own to
+  /// rank 0.
+  [[nodiscard]] double check_before_replacing(const std::string& name, const CheckpointRecord& record) const;
   /// Collective. Throws unless the file system has room for that number of checkpoints.
   void check_free_space(double checkpoints) const;
   /// Throws if the checkpoint's folder has another program's checkpoint, or if a recorded file has become a
@@ -88,8 +92,8 @@ class Checkpoints {
   void refuse_if_foreign(const std::string& name, const CheckpointRecord& record,
                          const std::string& file) const;
 
-  /// Collective. The checkpoints that this job's saves may replace whatever their names, by epoch and step.
-  [[nodiscard]] Strings list_saved_by_time() const;
+  /// Collective. There are none unless this job's saves go by time.
+  [[nodiscard]] ReplaceableCheckpoints find_replaceable() const;
   /// Collective. Removes the checkpoint that a save of that name replaces, if there is one.
   void make_way_for(const std::string& name, std::vector<Phase>& deletions);
   /// Collective. Removes the files that a checkpoint's record names, and then the record, if there is one. It
@@ -131,8 +135,7 @@ class Checkpoints {
   CheckpointFiles own_files_;     ///< The files that this rank saves.
   CheckpointFiles all_files_;     ///< The files of all ranks on rank 0, and empty on the others.
   std::deque<std::string> kept_;  ///< The checkpoints that this run has saved and not removed, oldest first.
-  /// What is left of `list_saved_by_time` as it was before the first save.
-  std::optional<Strings> replaceable_;
+  std::optional<ReplaceableCheckpoints> replaceable_;  ///< They are looked for at the first save.
   std::atomic<bool> abandoned_{false};
 };
 
