@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/ownership.hpp"
+#include "checkpoint/replaceable.hpp"
 #include "job_support.hpp"
 #include "mlperf/dlio_summary.hpp"
 #include "results/json_input.hpp"
@@ -46,6 +47,12 @@ class SavingSite {
   [[nodiscard]] Strings audit(const std::string& overrides) const {
     const Job job = resolve_job(registry_, {.kind = kTrainKind, .settings = settings(overrides)});
     return registry_.kind(kTrainKind).audit(job, registry_, results_.path).faults;
+  }
+
+  /// From the start of the last run to its end.
+  [[nodiscard]] double seconds() const {
+    return parse_timestamp(summary.at("end")).value_or(NAN) -
+           parse_timestamp(summary.at("start")).value_or(NAN);
   }
 
   void replace_summary() const { publish_file(join_path(results_.path, "summary.json"), text_of(summary)); }
@@ -209,6 +216,35 @@ TEST_CASE("saves by time count across epochs, and take the place of saves by epo
             .empty());
 }
 
+TEST_CASE("a save by time replaces one earlier checkpoint, but at first not the one to restart from") {
+  ReplaceableCheckpoints three({"a", "b", "c"});
+  CHECK(three.take_for("new", false) == "a");
+  CHECK(!three.take_for("b", true));
+  CHECK(three.take_for("newer", false) == "c");
+  CHECK(!three.take_for("newest", false));
+
+  ReplaceableCheckpoints one({"a"});
+  CHECK(!one.take_for("new", false));
+  CHECK(one.take_for("newer", false) == "a");
+}
+
+TEST_CASE("the stall of a blocking save includes the deletes of checkpoint.keep_last") {
+  SavingSite site(delay_each(CallKind::kRemove, 50));
+  CHECK(site.train("train.epochs=1 checkpoint.keep_last=2")["checkpoints"]["saves"][2]["stall_seconds"] >=
+        0.05);
+}
+
+TEST_CASE("neither goodput nor the verdict counts the deletes of an earlier run's checkpoints") {
+  SavingSite site(delay_each(CallKind::kRemove, 300));
+  site.train("train.epochs=1");
+  const Json own = site.train("train.epochs=1");
+  double stalls = 0;
+  for (const Json& save : own["checkpoints"]["saves"]) stalls += save["stall_seconds"].get<double>();
+  CHECK(stalls < site.seconds() - (3 * 0.3));
+  CHECK(
+      contains(own["verdict"]["evidence"].get<std::string>(), "stood still for " + format_duration(stalls)));
+}
+
 TEST_CASE("goodput cannot pass in a run that has ended before its first save") {
   SavingSite site;
   const Json own =
@@ -235,8 +271,7 @@ TEST_CASE("a duration takes the place of the workload's epochs, but not of an ov
   // The workload has 5 epochs, which take 0.06 s.
   const std::string overrides = "workflow.checkpoint=false run.duration=0.3";
   site.train(overrides);
-  const auto time_of = [&](const char* key) { return parse_timestamp(site.summary[key]).value_or(NAN); };
-  CHECK(time_of("end") - time_of("start") >= 0.3);
+  CHECK(site.seconds() >= 0.3);
   CHECK(site.audit(overrides).empty());
   site.train("workflow.checkpoint=false run.duration=1h train.epochs=2");
   CHECK(site.summary["epochs"] == 2);

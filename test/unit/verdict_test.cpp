@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "bench/ledger.hpp"
+#include "checkpoint/history.hpp"
 #include "job_support.hpp"
 #include "kinds/train.hpp"
 #include "results/json_input.hpp"
@@ -368,8 +369,10 @@ TEST_CASE("the time of saves includes the untimed records and deletes around the
   made.epoch.parts = {{.name = "block1", .start = 0, .seconds = 10},
                       {.name = "ckpt1", .start = 10, .seconds = 2},
                       {.name = "block2", .start = 12, .seconds = 88}};
+  made.run.phases = {{.name = kSavePhase, .seconds = 2, .counters = {{kStallCounter, 2}}, .hosts = {{}, {}}}};
   CHECK(made.verdict() == "none");
   made.epoch.parts.back() = {.name = "block2", .start = 30, .seconds = 70};
+  made.run.phases.front().counters[kStallCounter] = 20;
   CHECK(contains(made.summarize().verdict.finding, "20% of the time"));
 }
 

@@ -54,12 +54,11 @@ class RunJudge {
         au_(evidence.metrics.au_spread.mean),
         step_time_(total_step_time(evidence.epochs)),
         disturbances_(disturbances_of(evidence.run)) {
-    for (const Phase* epoch : evidence.epochs) {
-      const double between_blocks = seconds_between_blocks(*epoch);
-      save_seconds_ +=
-          between_blocks + epoch->counter(kFinalSaveCounter) + epoch->counter(kFinalDrainCounter);
-      step_seconds_ += epoch->seconds - between_blocks;
-    }
+    // Like goodput, this leaves out the time that it took to replace an earlier run's checkpoints.
+    save_seconds_ = total_counter(run_.named(kSavePhase), kStallCounter) +
+                    total_counter(evidence.epochs, kFinalDrainCounter);
+    for (const Phase* epoch : evidence.epochs)
+      step_seconds_ += epoch->seconds - seconds_between_blocks(*epoch);
     std::erase_if(disturbances_, [](const Disturbance& one) { return one.phase->name != kEpochPhase; });
   }
 
