@@ -24,6 +24,10 @@ namespace {
 
 /// A job that goes on for this much longer than all ran together draws a warning.
 constexpr double kLongTailFactor = 1.2;
+/// So does one that moves this share of its bytes after the time is up.
+constexpr double kLateShareToWarnOf = 0.1;
+/// A job's last save would otherwise end just as the time is up, and chance would decide whether it counts.
+constexpr double kDurationOverLongestJob = 1.1;
 
 /// One run of one job.
 struct MixLaunch {
@@ -62,7 +66,11 @@ class Mix {
     // A signal between two runs ends the mix like one during a run, and the summaries are still written.
     const DeferredStop stop;
     try {
-      if (seconds_ == 0) seconds_ = time_longest_job(stop);
+      if (seconds_ == 0) {
+        seconds_ = kDurationOverLongestJob * time_longest_job(stop);
+        // The shorter jobs may now need more space.
+        rehearse();
+      }
       for (size_t index = 0; index < request_.jobs.size(); ++index) {
         stop.throw_if_asked();
         run_alone(index);
@@ -80,7 +88,7 @@ class Mix {
     plan_jobs();
     Printed printed{.warnings = record_.warnings};
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
-      const auto [job, hosts] = place(index, request_for(index));
+      const auto [job, hosts] = place(index, request_for(index, seconds_));
       const Scale scale{.ranks = job.options.ranks, .hosts = hosts.size()};
       printed.text +=
           fmt::format("Job {}:     {}\n", index + 1, record_.jobs[index].workload) + describe(job, scale);
@@ -103,16 +111,16 @@ class Mix {
     return registry_.kind(request_.jobs[index].kind).follows_duration;
   }
 
-  /// A job as all stages run it. Once `seconds_` is known, it goes on for that long if its kind can.
-  [[nodiscard]] JobRequest request_for(size_t index) const {
+  /// A job as all stages run it. With `seconds`, it goes on for that long if its kind can.
+  [[nodiscard]] JobRequest request_for(size_t index, double seconds) const {
     JobRequest job = request_.jobs[index];
     job.options.waits_for_start = true;
     job.options.shared_link = link_address_;
     job.options.start_share = start_shares_[index];
     // Otherwise the run together would find in the clients' caches what the run alone has read.
     job.options.clear_caches = CacheClearing::kBeforeRun;
-    if (seconds_ > 0 && follows_duration(index)) {
-      job.settings.set(kDurationKey, fmt::format("{}", seconds_));
+    if (seconds > 0 && follows_duration(index)) {
+      job.settings.set(kDurationKey, fmt::format("{}", seconds));
       job.options.fills_duration = true;
     }
     return job;
@@ -131,7 +139,8 @@ class Mix {
   void plan_jobs() {
     Sharing sharing(registry_);
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
-      const JobRequest job = request_for(index);
+      // A job that cannot follow any duration is refused before the jobs are timed.
+      const JobRequest job = request_for(index, seconds_ > 0 ? seconds_ : 1);
       const PlacedJob placed = place(index, job);
       const Kind& kind = registry_.kind(job.kind);
       const Plan plan =
@@ -169,7 +178,7 @@ class Mix {
     tell(fmt::format("Checking {}", counted(request_.jobs.size(), "job")));
     MixStage stage;
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
-      JobRequest job = request_for(index);
+      JobRequest job = request_for(index, seconds_);
       job.options.ends_after_checks = true;
       const WriterOptions results{.is_trial = true, .prints_storage = true, .holds_result = true};
       stage.emplace_back(registry_, index, place(index, job), job.settings, results);
@@ -185,7 +194,7 @@ class Mix {
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
       stop.throw_if_asked();
       tell(fmt::format("Timing {}, since the mix has no --duration", name_of_job(index)));
-      const JobRequest job = request_for(index);
+      const JobRequest job = request_for(index, seconds_);
       const WriterOptions results{
           .is_trial = true, .holds_result = true, .progress_prefix = progress_prefix(index)};
       MixStage stage;
@@ -199,7 +208,7 @@ class Mix {
   static std::string progress_prefix(size_t index) { return fmt::format("  job {}: ", index + 1); }
 
   void add_run(MixStage& stage, size_t index) {
-    const JobRequest job = request_for(index);
+    const JobRequest job = request_for(index, seconds_);
     const WriterOptions results{
         .folder = join_path(folder_, mix_run_name(&stage == &together_, index + 1)),
         .is_trial = true,
@@ -260,6 +269,7 @@ class Mix {
             .summary = launch.writer.outcome().summary,
             .seconds = seconds_of(run),
             .mib_per_second = mean_rate_of(run, seconds),
+            .late_share = share_moved_after(run, seconds),
             .mib_by_second = rates_by_second_of(run)};
   }
 
@@ -282,6 +292,13 @@ class Mix {
                       "longer --duration",
                       index + 1));
     }
+    const double late_share = std::max(job.alone.late_share, job.together.late_share);
+    if (late_share > kLateShareToWarnOf) {
+      record_.warnings.push_back(
+          fmt::format("in one of its runs job {} moved {:.0f}% of its bytes after the time was up, which its "
+                      "rate leaves out; a longer --duration makes that less",
+                      index + 1, 100 * late_share));
+    }
     if (job.together.seconds > kLongTailFactor * record_.shared_seconds) {
       record_.warnings.push_back(
           fmt::format("job {} went on for {} after the {} in which all ran, and its own figures include that "
@@ -303,8 +320,9 @@ class Mix {
       write(".html", mix_page(record_));
       printed.text = mix_text(record_) + fmt::format("Wrote {}.json and .html\n", stem);
     }
+    if (alone_.empty()) return printed;
     write(".json", printed.json);
-    if (record_.error && !alone_.empty())
+    if (record_.error)
       tell(fmt::format("Kept {} in {}, marked {}", counted(alone_.size() + together_.size(), "run"), folder_,
                        name_of(status_of(record_.error->status))));
     return printed;

@@ -12,6 +12,7 @@ struct MixRun {
   Summary summary;
   double seconds = 0;
   double mib_per_second = 0;  ///< Read and written. Together, that is over the time in which all jobs ran.
+  double late_share = 0;      ///< Of its bytes, those that it moved after that time.
   std::vector<double> mib_by_second;
 };
 

@@ -67,6 +67,16 @@ double mean_rate_of(const Run& run, double seconds) {
   return seconds > 0 ? mib / seconds : 0;
 }
 
+double share_moved_after(const Run& run, double seconds) {
+  double all_mib = 0;
+  double late_mib = 0;
+  for (const Stretch& stretch : stretches_of(run)) {
+    all_mib += stretch.mib;
+    late_mib += stretch.mib_between(seconds, stretch.end);
+  }
+  return all_mib > 0 ? late_mib / all_mib : 0;
+}
+
 std::vector<double> rates_by_second_of(const Run& run) {
   const double seconds = seconds_of(run);
   std::vector<double> rates(static_cast<size_t>(std::ceil(seconds)));

@@ -16,5 +16,7 @@ double mean_rate_of(const Run& run, double seconds);
 /// The MiB a second in each second of the run. The last entry is the rate over the part of a second that is
 /// left.
 std::vector<double> rates_by_second_of(const Run& run);
+/// The share of the run's bytes that it moved after its first `seconds`, from 0 to 1.
+double share_moved_after(const Run& run, double seconds);
 
 }  // namespace feedbench

@@ -81,12 +81,19 @@ def test_without_a_duration_each_job_is_as_long_alone_as_together():
 
 
 def test_a_job_that_saves_in_only_one_of_its_runs_gets_a_warning():
-    # Alone its 16 steps take 0.5 s of the link, and beside 7 other ranks 4 s.
+    # Alone its 16 steps take 0.5 s of the link, and beside 4 other ranks 2.5 s.
     saves = ["1:workflow.checkpoint=true", "1:checkpoint.checkpoint_after_epoch=1"]
     done = feedbench(
-        "mix", "reader.yaml:1", "reader.yaml:7", "--duration", 1.5, *LINK, *saves, "2:dataset.num_files_train=999"
+        "mix", "reader.yaml:1", "reader.yaml:4", "--duration", 1.5, *LINK, *saves, "2:dataset.num_files_train=999"
     )
     done.says("job 1 got to a save in only one of its runs")
+
+
+def test_a_job_whose_save_outlasts_the_time_gets_a_warning():
+    done = feedbench(
+        "mix", "<i>saver.yaml:1", "reader.yaml:1", "--duration", 0.1, *LINK, "1:model.model_size_bytes=1MiB"
+    )
+    done.says("job 1 moved", "of its bytes after the time was up")
 
 
 def test_a_kind_without_a_duration_runs_as_it_is_and_an_earlier_mix_is_kept():
@@ -168,6 +175,10 @@ def test_a_mix_that_cannot_run_is_refused_before_any_job_has_run(jobs, words):
         (["reader.yaml:1", "reader.yaml:1", "-p", "2:dataset.keep_files=false"], "job 2 (reader) could not run twice"),
         (["reader.yaml:1", "reader.yaml:1", "--hosts", "elsewhere.test", *LINK, "--dry-run"], "only on this machine"),
         (["reader.yaml:1", "reader.yaml:1", *LINK, "2:storage.simulated.bandwidth=1MiB"], "share one simulated link"),
+        (
+            ["reader.yaml:1", "reader.yaml:1", "-p", "1:workflow.checkpoint=true", "1:train.computation_time=0"],
+            "set checkpoint.keep_last, or",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -104,8 +104,10 @@ class Train final : public Benchmark {
     const bool has_no_bound = training_.workflow.checkpoint && training_.has_open_number_of_steps() &&
                               goes_by_count && training_.checkpoint.keep_last == 0;
     if (!has_no_bound || !registry_.backend(job_, kCheckpointFolderKey).traits.persistent) return;
-    throw usage_error("with a duration and no compute time, the saves could fill any storage",
-                      "set checkpoint.keep_last or train.epochs, or turn off workflow.checkpoint");
+    throw usage_error(
+        "with no compute time and only a clock to end the job, the saves could fill any storage",
+        fmt::format("set checkpoint.keep_last{}, or turn off workflow.checkpoint",
+                    job_.options.fills_duration ? "" : " or train.epochs"));
   }
 
   /// Collective. Returns what the probes of --explain need, if they were asked for.

@@ -22,7 +22,7 @@ constexpr size_t kMostMixJobs = 32;
 /// What the command has asked for.
 struct MixRequest {
   std::vector<JobRequest> jobs;  ///< At least two, each with its ranks.
-  double duration_seconds = 0;   ///< Of every run. With 0, it is the time that the longest job takes.
+  double duration_seconds = 0;   ///< Of every run. With 0, the longest job sets it.
   Launcher launcher;
   /// Checks a job, and places its ranks. Throws a usage error for one that cannot be right.
   std::function<PlacedJob(const JobRequest&)> place;
