@@ -15,6 +15,8 @@ RELEASE["keys"]["storage.storage_options.storage_library"]["older_spellings"].re
 RELEASE["keys"][SCHEME] = {"default": "", "effect": "honoured"}
 # Its DLIO does not list a dataset that it can find by name.
 RELEASE["keys"]["dataset.skip_listing"] |= {"default": "false", "effect": "honoured"}
+# The release's run time left out the limit of 1000 steps, which take 0.968 s each.
+RELEASE["workload"]["bert v100"]["datasize"]["minutes"] = 16
 
 
 def test_commands_remain():
