@@ -124,18 +124,27 @@ def check_mix(bench: Bench) -> Iterator[Row]:
         yield Row(f"A mix of {name}, slowfs", f"{LINK_MIB_PER_SECOND} MiB/s", measured, is_close)
 
 
-def check_save_rate(bench: Bench) -> Iterator[Row]:
-    """On the local disk, in turns."""
-    keys = ["dataset.data_folder=disk/data", "checkpoint.checkpoint_folder=disk/saves", "model.model_size_bytes=512MiB"]
-    keys.append("checkpoint.steps_between_checkpoints=30")
+def compare_saves(bench: Bench, storage: str, keys: list[str], turns: list[bool]) -> Row:
+    """Makes a run for each of `turns`, which says whether it saves in the background."""
     rates: dict[bool, list[float]] = {False: [], True: []}
-    for in_background in (False, True) * 3:
+    for in_background in turns:
         own = bench.run(*keys, f"checkpoint.async={in_background}")
         rates[in_background] += [save["GB_per_second"] for save in own["checkpoints"]["saves"]]
-        shutil.rmtree(bench.folder / "disk" / "saves")
-    blocking, background = statistics.median(rates[False]), statistics.median(rates[True])
-    measured = f"{background:.2f} against {blocking:.2f} GiB/s, {background / blocking:.2f} ×"
-    yield Row("A background save beside a blocking one", "0.9 × or more", measured, background >= 0.9 * blocking)
+    # The saves are of one size, so this is all their bytes over all their time.
+    blocking, background = statistics.harmonic_mean(rates[False]), statistics.harmonic_mean(rates[True])
+    measured = f"{1024 * background:.0f} against {1024 * blocking:.0f} MiB/s, {background / blocking:.2f} ×"
+    what = f"A background save beside a blocking one, {storage}"
+    return Row(what, "0.9 × or more", measured, background >= 0.9 * blocking)
+
+
+def check_save_rate(bench: Bench) -> Iterator[Row]:
+    """A virtual machine's disk varies twofold from save to save, so it takes many of them, in turns."""
+    with bench.mounted():
+        yield compare_saves(bench, "slowfs", ["checkpoint.steps_between_checkpoints=30"], [False, True])
+    keys = ["dataset.data_folder=disk/data", "checkpoint.checkpoint_folder=disk/saves", "model.model_size_bytes=128MiB"]
+    keys.append("checkpoint.steps_between_checkpoints=10")
+    yield compare_saves(bench, "local disk", keys, [False, True, True, False] * 4)
+    shutil.rmtree(bench.folder / "disk" / "saves")
 
 
 def memory_mib(pid: int) -> tuple[float, float]:
