@@ -43,8 +43,9 @@ void SaveThread::serve() {
     try {
       SavedCheckpoint saved = checkpoints_.save(task->name);
       task->outcome.set_value({.saved = std::move(saved), .at = Clock::now()});
-    } catch (const AgreedError&) {
-      task->outcome.set_exception(std::current_exception());
+    } catch (const AgreedError& error) {
+      // It is copied, since ThreadSanitizer cannot see how an exception_ptr is shared between threads.
+      task->outcome.set_value({.error = error});
     }
   }
 }

@@ -15,6 +15,7 @@ class SaveThread {
   struct Finished {
     SavedCheckpoint saved;
     Instant at;
+    std::optional<AgreedError> error;  ///< The same on all ranks. With it, the other members are empty.
   };
 
   /// `checkpoints` must be those of a side context, and outlive this object. Throws `std::system_error` when
@@ -25,7 +26,7 @@ class SaveThread {
   /// Gives up a save that is under way, and waits until the other ranks' threads know of that.
   ~SaveThread();
 
-  /// Begins a save, once the one before it has finished. The future throws the same error on all ranks.
+  /// Begins a save, once the one before it has finished.
   std::future<Finished> begin(const std::string& name);
 
  private:

@@ -81,6 +81,7 @@ void TrainingSaves::wait_for_all(Instant deadline) {
 void TrainingSaves::collect(Duration patience) {
   if (!outcome_.valid() || outcome_.wait_for(patience) != std::future_status::ready) return;
   SaveThread::Finished finished = outcome_.get();
+  if (finished.error) throw AgreedError(*finished.error);
   // A real job finds no checkpoint of an earlier run in its way.
   const Instant own_work_began = began_ + finished.saved.replacing;
   const double drain_seconds = to_seconds(finished.saved.completed - own_work_began);
