@@ -55,3 +55,12 @@ endfunction()
 feedbench_embed(workloads workloads.inc)
 feedbench_embed(workloads/dlio dlio_workloads.inc)
 feedbench_embed(configs/rules rules.inc)
+
+# Optimizing doubles the time that a sanitizer's build takes. These modules spend little time in the unit tests and
+# the fuzz targets, which are all that those two builds run.
+if(FEEDBENCH_FUZZ OR FEEDBENCH_SANITIZE STREQUAL "thread")
+  foreach(module os s3 mlperf checkpoint kinds_datagen kinds_verify kinds_checkpoint kinds_train rank launch campaign
+          report fit)
+    target_compile_options(feedbench_${module} PRIVATE -O0)
+  endforeach()
+endif()
