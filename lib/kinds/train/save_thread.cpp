@@ -39,14 +39,16 @@ void SaveThread::serve() {
   pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
 
   while (std::optional<Task> task = next_task()) {
+    Finished finished;
     // Any other exception ends the process, since the other ranks' threads would wait for this one for ever.
     try {
-      SavedCheckpoint saved = checkpoints_.save(task->name);
-      task->outcome.set_value({.saved = std::move(saved), .at = Clock::now()});
+      finished.saved = checkpoints_.save(task->name);
+      finished.at = Clock::now();
     } catch (const AgreedError& error) {
       // It is copied, since ThreadSanitizer cannot see how an exception_ptr is shared between threads.
-      task->outcome.set_value({.error = error});
+      finished.error = error;
     }
+    task->outcome.set_value(std::move(finished));
   }
 }
 
