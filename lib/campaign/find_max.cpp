@@ -350,15 +350,17 @@ class Searcher {
     const Figure* rate = find_figure(summary.figures, guide->rate_figure(summary));
     if (rate != nullptr) record_.rate_unit = rate->unit;
     const double goal_value = value_of(summary.figures, goal_.figure).value_or(0);
-    // A job does not earn its goal when the start that its figure leaves out hides too much. A trial leaves
-    // its start out on purpose, and `run_trial` lengthens it where that matters, so its figure alone decides.
+    // A job does not earn its goal when the start that its figure leaves out hides too much. A shortened
+    // trial leaves its start out on purpose, and `run_trial` lengthens it where that matters, so its figure
+    // alone decides.
+    const bool is_shortened = !shortening.overrides.empty();
     const bool reached_unearned = !summary.goal_earned && goal_.margin(goal_value) >= 0;
     const SearchRun entry{.load = load_at(level),
                           .ranks = request.options.ranks,
                           .tuned_value = tuned_value(),
                           .goal_value = goal_value,
                           .rate = rate == nullptr ? 0 : rate->value,
-                          .passed = summary.met_goal || (trial && reached_unearned),
+                          .passed = summary.met_goal || (is_shortened && reached_unearned),
                           .steady = summary.steady,
                           .reread = reread,
                           .cached = is_any_host_cached(summary),

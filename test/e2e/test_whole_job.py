@@ -126,6 +126,17 @@ def test_find_max_tries_only_as_many_ranks_as_get_to_a_save():
     feedbench("find-max", *flags, "checkpoint.steps_between_checkpoints=101").says("At least 1 ", "their first save")
 
 
+def test_find_max_passes_no_probe_that_has_not_saved():
+    files = {"num_files_train": 200, "batch_size": 1, "num_samples_per_file": 1, "steps_between_checkpoints": -1}
+    flags = saving("checkpoint.checkpoint_after_epoch=1", f"metric.goodput={ANY_AU}", of=simulated, **files)
+    feedbench("find-max", *flags, "--duration", 0.5, status=2).says("a run on 1 accelerator would end before its first")
+
+    # The plan has a save after 40 steps, but this link leaves time for only about 10.
+    slow = [*flags, "checkpoint.steps_between_checkpoints=40", "storage.simulated.bandwidth=80KiB", "--duration", 0.5]
+    found = json.loads(feedbench("find-max", *slow, "-n", 1, "-r", "out", "--json", status=3).out)
+    assert [probe["passed"] for probe in found["probes"]] == [False]
+
+
 def test_datasize_counts_a_whole_job_s_steps_and_checkpoints():
     sizing = ["datasize", "-w", "llama3-70b-job", "--client-host-memory-in-gb", 512]
     feedbench(*sizing, "-n", 8).says("Run time: 38 minutes", "Checkpoints: 2.31 TiB more, for 3 of 788.5 GiB each")

@@ -45,6 +45,11 @@ Strings one_epoch_of(uint64_t steps, uint64_t excluded_steps) {
           fmt::format("output.metric.exclude_start_steps={}", excluded_steps)};
 }
 
+Error no_save_error(const std::string& which_run) {
+  return usage_error(which_run + " would end before its first save, so its goodput could not pass",
+                     "run for longer, or save more often");
+}
+
 /// The search guide of one training job. `SearchGuide` has the contract of each public method.
 class TrainingGuide final : public SearchGuide {
  public:
@@ -88,6 +93,9 @@ class TrainingGuide final : public SearchGuide {
   }
 
   [[nodiscard]] Trial trial(uint64_t ranks, double seconds, int doublings) const override {
+    // Under a duration, too few ranks may not get to the end of the epoch that is followed by a save.
+    if (misses_saves_on(ranks))
+      throw no_save_error(fmt::format("a run on {}", counted(ranks, "accelerator")));
     // Goodput depends on how many saves a run has, and on where the last one lies, so no shorter run predicts
     // it.
     if (seeks_goodput()) return {};
@@ -156,20 +164,23 @@ class TrainingGuide final : public SearchGuide {
  private:
   [[nodiscard]] bool seeks_goodput() const { return training_.seeks_goodput(); }
 
-  /// A run that ends before its first save cannot meet a target for goodput, and more ranks get through an
-  /// epoch sooner. Nothing if a run on `most_ranks` still saves.
+  /// Whether a run would end before its first save, and so could not meet its target for goodput.
+  [[nodiscard]] bool misses_saves_on(uint64_t ranks) const {
+    return seeks_goodput() && training_.workflow.checkpoint && training_.planned_save_steps(ranks).empty();
+  }
+
+  /// More ranks get through an epoch sooner, which may be before the first save. Nothing if a run on
+  /// `most_ranks` still saves.
   [[nodiscard]] std::optional<Ceiling> ceiling_of_saves(uint64_t most_ranks) const {
-    const auto saves_on = [&](uint64_t ranks) { return !training_.planned_save_steps(ranks).empty(); };
-    if (!seeks_goodput() || !training_.workflow.checkpoint || most_ranks == 0 || saves_on(most_ranks))
-      return std::nullopt;
+    if (most_ranks == 0 || !misses_saves_on(most_ranks)) return std::nullopt;
     uint64_t most_saving = 0;
     uint64_t fewest_without = most_ranks;
     while (most_saving + 1 < fewest_without) {
       const uint64_t middle = std::midpoint(most_saving, fewest_without);
-      if (saves_on(middle)) {
-        most_saving = middle;
-      } else {
+      if (misses_saves_on(middle)) {
         fewest_without = middle;
+      } else {
+        most_saving = middle;
       }
     }
     return Ceiling{
@@ -178,8 +189,7 @@ class TrainingGuide final : public SearchGuide {
         .explanation =
             "The dataset's size set the limit, not the storage: more accelerators would end before their "
             "first save. Generate more files, or give --duration.",
-        .too_low = usage_error("each run would end before its first save, so its goodput could not pass",
-                               "run for longer, or save more often")};
+        .too_low = no_save_error("each run")};
   }
 
   /// The fewest steps of a trial: enough for the batches that are read ahead at the start to fall into the

@@ -70,7 +70,8 @@ class SearchGuide {
   /// Whether a higher load may pass where the lowest fails.
   [[nodiscard]] virtual bool may_gain_from_load() const { return false; }
 
-  /// A trial on `ranks` ranks that aims to last `seconds`, and twice as long for each of `doublings`.
+  /// A trial on `ranks` ranks that aims to last `seconds`, and twice as long for each of `doublings`. Throws
+  /// a usage error if no run on those ranks could pass, whatever the storage.
   [[nodiscard]] virtual Trial trial(uint64_t /*ranks*/, double /*seconds*/, int /*doublings*/) const {
     return {};
   }
