@@ -102,19 +102,20 @@ void Checkpoints::remove_checkpoint(const std::string& name, Removal reason, std
 }
 
 ReplaceableCheckpoints Checkpoints::find_replaceable() const {
-  if (!settings_.saves_by_time || !traits().persistent) return ReplaceableCheckpoints({});
-  return ReplaceableCheckpoints(decided_by_rank_zero(cluster_, [&] {
-    Strings names;
-    Strings complete;
+  if (!settings_.saves_by_time || !traits().persistent) return {};
+  Strings incomplete;
+  Strings complete;
+  on_rank_zero(cluster_, [&] {
     for (const std::string& name : list_recorded_checkpoints(storage_, folder_)) {
       const CheckpointRecord record = record_or_empty(name);
       if (!record.saved_by_time) continue;
-      Strings& list = record.complete ? complete : names;
+      Strings& list = record.complete ? complete : incomplete;
       list.push_back(name);
     }
-    names.insert(names.end(), complete.begin(), complete.end());
-    return names;
-  }));
+  });
+  incomplete = decided_by_rank_zero(cluster_, [&] { return incomplete; });
+  complete = decided_by_rank_zero(cluster_, [&] { return complete; });
+  return {incomplete, complete};
 }
 
 void Checkpoints::make_way_for(const std::string& name, std::vector<Phase>& deletions) {

@@ -67,9 +67,9 @@ void Checkpoints::check_rename() const {
 
 double Checkpoints::check_overwrites(const Strings& names) {
   ReplaceableCheckpoints replaceable = find_replaceable();
-  if (replaceable.size() > 0) {
+  if (!replaceable.names().empty()) {
     context_.say(fmt::format("note: the saves may replace {} that an earlier run has saved by time in {}",
-                             counted(replaceable.size(), "checkpoint"), folder_));
+                             counted(replaceable.names().size(), "checkpoint"), folder_));
   }
   std::set<std::string> replaced;
   const auto record_of = [&](const std::string& name) {

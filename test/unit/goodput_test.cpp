@@ -217,15 +217,18 @@ TEST_CASE("saves by time count across epochs, and take the place of saves by epo
 }
 
 TEST_CASE("a save by time replaces one earlier checkpoint, but at first not the one to restart from") {
-  ReplaceableCheckpoints three({"a", "b", "c"});
+  ReplaceableCheckpoints three({"a"}, {"b", "c"});
   CHECK(three.take_for("new", false) == "a");
   CHECK(!three.take_for("b", true));
   CHECK(three.take_for("newer", false) == "c");
   CHECK(!three.take_for("newest", false));
 
-  ReplaceableCheckpoints one({"a"});
+  ReplaceableCheckpoints one({}, {"a"});
   CHECK(!one.take_for("new", false));
   CHECK(one.take_for("newer", false) == "a");
+
+  ReplaceableCheckpoints only_incomplete({"a"}, {});
+  CHECK(only_incomplete.take_for("new", false) == "a");
 }
 
 TEST_CASE("the stall of a blocking save includes the deletes of checkpoint.keep_last") {
