@@ -66,11 +66,18 @@ void Checkpoints::check_rename() const {
 }
 
 double Checkpoints::check_overwrites(const Strings& names) {
-  ReplaceableCheckpoints replaceable = find_replaceable();
+  const ReplaceableCheckpoints replaceable = find_replaceable();
   if (!replaceable.names().empty()) {
     context_.say(fmt::format("note: the saves may replace {} that an earlier run has saved by time in {}",
                              counted(replaceable.names().size(), "checkpoint"), folder_));
   }
+  const double as_planned = check_saves_in_turn(names, replaceable);
+  if (!settings_.saves_by_time) return as_planned;
+  // Saves by time may come at other steps than planned, and then find no checkpoint of their names.
+  return std::max(as_planned, check_saves_in_turn(Strings(names.size()), replaceable));
+}
+
+double Checkpoints::check_saves_in_turn(const Strings& names, ReplaceableCheckpoints replaceable) {
   std::set<std::string> replaced;
   const auto record_of = [&](const std::string& name) {
     return decided_by_rank_zero(cluster_, [&] { return record_or_empty(name); });
@@ -85,7 +92,7 @@ double Checkpoints::check_overwrites(const Strings& names) {
   for (size_t i = 0; i < names.size(); ++i) {
     const std::string& name = names[i];
     bool is_name_taken = false;
-    if (!replaced.contains(name)) {
+    if (!name.empty() && !replaced.contains(name)) {
       const CheckpointRecord old = record_of(name);
       is_name_taken = !old.files.empty();
       replaced_bytes += check_before_replacing(name, old);

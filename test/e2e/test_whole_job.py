@@ -94,16 +94,30 @@ def test_saves_by_time_replace_those_of_an_earlier_run_and_no_others():
     ]
 
 
+def pretend_8_tib(checkpoint_name):
+    """A sparse file makes the checkpoint large, and its record must agree."""
+    record = Path(f"saves/.feedbench/{checkpoint_name}.json")
+    (name,) = read_json(record)["files"]
+    os.truncate(f"saves/{checkpoint_name}/{name}", 2**43)
+    record.write_text(json.dumps(read_json(record) | {"files": {name: 2**43}}))
+
+
+def test_the_space_check_does_not_rely_on_the_name_of_a_save_by_time():
+    by_time = saving("checkpoint.interval=1us", model_size="1MiB", total_training_steps=2)
+    feedbench("datagen", *by_time)
+    run(*by_time, "checkpoint.keep_last=1")
+    pretend_8_tib("global_epoch1_step2")
+    # The one save is planned for step 2. After a slow first step it would come there, and spare the old checkpoint.
+    huge = [*by_time, "model.model_size_bytes=8TiB", "checkpoint.interval=15ms"]
+    feedbench("doctor", *huge, status=1).says("8.00 TiB")
+
+
 def test_the_space_check_credits_only_the_checkpoints_that_will_be_replaced():
     by_time = saving("checkpoint.interval=1us", "checkpoint.keep_last=1", model_size="1MiB")
     feedbench("datagen", *by_time)
     run(*by_time, "train.total_training_steps=9")
     run(*saving(steps_between_checkpoints=1, total_training_steps=2))
-    # A sparse file makes the first run's checkpoint large, and its record must agree.
-    record = Path("saves/.feedbench/global_epoch1_step9.json")
-    (name,) = read_json(record)["files"]
-    os.truncate(f"saves/global_epoch1_step9/{name}", 2**43)
-    record.write_text(json.dumps(read_json(record) | {"files": {name: 2**43}}))
+    pretend_8_tib("global_epoch1_step9")
     huge = [*by_time, "model.model_size_bytes=8TiB", "train.total_training_steps=2"]
     feedbench("run", *huge, status=1).says("may replace 1 checkpoint", "16.0 TiB")
 
@@ -118,6 +132,8 @@ def test_saves_with_a_duration_and_no_compute_time_need_a_bound_and_room_for_it(
     huge = [*flags, "checkpoint.keep_last=2", "model.model_size_bytes=100TiB", "--duration", "2h"]
     feedbench("run", *huge, "--dry-run").says("in 300.0 TiB", "decides the number of saves")
     feedbench("run", *huge, status=1).says("the checkpoints", "300.0 TiB")
+    by_both = ["-p", "checkpoint.interval=2h", "checkpoint.steps_between_checkpoints=32"]
+    feedbench("run", *huge, *by_both, "--dry-run").says("in 300.0 TiB")
 
 
 def test_find_max_tries_only_as_many_ranks_as_get_to_a_save():

@@ -18,6 +18,9 @@ struct SaveSchedule {
   /// The workload keys that fill these members. They refer to this object.
   Keys keys();
 
+  /// Whether there are saves by step or by epoch, with or without those by time.
+  [[nodiscard]] bool goes_by_count() const { return interval_seconds == 0 || steps_between > 0; }
+
   /// The number of steps after which `epoch` makes its next save, once `steps_done` of them have run. It is
   /// above `steps_done`. Nothing if the epoch has no further save. Saves by time are not among them.
   [[nodiscard]] std::optional<uint64_t> next_save(uint64_t steps_per_epoch, uint64_t epoch,

@@ -99,10 +99,8 @@ class Train final : public Benchmark {
  private:
   /// Throws a usage error if the job would store checkpoints without end.
   void check_saves_have_a_bound() const {
-    const bool goes_by_count =
-        training_.schedule.interval_seconds == 0 || training_.schedule.steps_between > 0;
     const bool has_no_bound = training_.workflow.checkpoint && training_.has_open_number_of_steps() &&
-                              goes_by_count && training_.checkpoint.keep_last == 0;
+                              training_.schedule.goes_by_count() && training_.checkpoint.keep_last == 0;
     if (!has_no_bound || !registry_.backend(job_, kCheckpointFolderKey).traits.persistent) return;
     throw usage_error(
         "with no compute time and only a clock to end the job, the saves could fill any storage",

@@ -127,9 +127,9 @@ double Training::planned_steps(uint64_t ranks) const {
   if (!is_open_ended()) return all_steps;
 
   // `planned_save_steps` then puts a save by time at the end of each epoch.
-  const double epochs = schedule.interval_seconds > 0
-                            ? std::ceil(duration_seconds / schedule.interval_seconds)
-                            : schedule.epochs_for(checkpoint.keep_last + 1, epoch_steps);
+  double epochs = schedule.interval_seconds > 0 ? std::ceil(duration_seconds / schedule.interval_seconds) : 0;
+  if (schedule.goes_by_count())
+    epochs = std::max(epochs, schedule.epochs_for(checkpoint.keep_last + 1, epoch_steps));
   return std::min(all_steps, epochs * static_cast<double>(epoch_steps));
 }
 

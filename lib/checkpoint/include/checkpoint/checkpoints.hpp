@@ -70,13 +70,15 @@ class Checkpoints {
   /// A checkpoint's record. Where there is none, it is an incomplete one that names no file.
   [[nodiscard]] CheckpointRecord record_or_empty(const std::string& name) const;
 
-  // These seven are in folder_checks.cpp, with `check`.
+  // These eight are in folder_checks.cpp, with `check`.
   /// For rank 0, which has the lease. Throws if the layout needs a rename that the folder cannot make.
   void check_rename() const;
 
   /// Collective. Throws if a save would overwrite another program's files. Returns the new space that the
   /// saves need, in checkpoints, which is less than their number where they replace older ones.
   double check_overwrites(const Strings& names);
+  /// Collective. Does that for one course of the run. An empty name stands for one that no checkpoint has.
+  double check_saves_in_turn(const Strings& names, ReplaceableCheckpoints replaceable);
   /// Collective. Throws if a checkpoint's folder has another program's files. Returns the bytes of its own to
   /// rank 0.
   [[nodiscard]] double check_before_replacing(const std::string& name, const CheckpointRecord& record) const;
