@@ -186,10 +186,8 @@ SavedCheckpoint Checkpoints::save(const std::string& name) {
   SavedCheckpoint saved;
   const Instant began = Clock::now();
   make_way_for(name, saved.deletions);
-  if (!saved.deletions.empty()) {
-    saved.replacing = Clock::now() - began;
-    std::erase(kept_, name);
-  }
+  saved.replacing = Clock::now() - began;
+  if (!saved.deletions.empty()) std::erase(kept_, name);
 
   // The record comes before the files, so that the files of a save that is cut short are known to be ours.
   const std::string record_file = record_path(folder_, name);

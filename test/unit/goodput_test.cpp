@@ -248,6 +248,15 @@ TEST_CASE("neither goodput nor the verdict counts the deletes of an earlier run'
       contains(own["verdict"]["evidence"].get<std::string>(), "stood still for " + format_duration(stalls)));
 }
 
+TEST_CASE("goodput does not count the search for an earlier run's checkpoints") {
+  SavingSite site([](const StorageCall& call) -> std::optional<Fault> {
+    if (call.kind != CallKind::kList || !contains(call.path, "checkpoints")) return std::nullopt;
+    return Delay{std::chrono::milliseconds(300)};
+  });
+  const Json own = site.train("train.epochs=1 checkpoint.steps_between_checkpoints=6 checkpoint.interval=1h");
+  CHECK(own["checkpoints"]["saves"][0]["stall_seconds"] < site.seconds() - 0.3);
+}
+
 TEST_CASE("goodput cannot pass in a run that has ended before its first save") {
   SavingSite site;
   const Json own =

@@ -16,8 +16,8 @@ struct CheckpointFileContent;
 struct SavedCheckpoint {
   Phase phase;
   std::vector<Phase> deletions;  ///< Of the checkpoint that it has replaced, and of the oldest.
-  Duration replacing{};          ///< The time that it took to remove the checkpoint that it has replaced.
-  Instant completed;             ///< When its record said that it is complete.
+  Duration replacing{};  ///< The time that it took to look for a checkpoint to replace, and remove it.
+  Instant completed;     ///< When its record said that it is complete.
 };
 
 /// Saves and loads the checkpoints in a job's checkpoint folder. Their bytes are streamed, never held, and
