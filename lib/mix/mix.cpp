@@ -99,7 +99,7 @@ class Mix {
     printed.text += seconds_ > 0 ? fmt::format("Mix:       each job alone and then all together, {} in all\n",
                                                format_duration(runs * seconds_))
                                  : "Mix:       each job once to time it; then each alone and all together, "
-                                   "for as long as the longest took\n";
+                                   "for a tenth longer than the longest took\n";
     printed.json = text_of({{"plan", split(printed.text, "\n")}, {"warnings", printed.warnings}});
     return printed;
   }

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "bench/datasets.hpp"
+#include "config/parse.hpp"
 
 namespace feedbench {
 
@@ -13,7 +15,10 @@ void Sharing::add(const PlacedJob& placed, const Plan& plan) {
   const Job& job = placed.job;
   const size_t index = ranks_.size();
   ranks_.push_back(job.options.ranks);
-  for (const std::string& key : plan.written_folders) add_writer(job, key);
+  for (const Location& folder : job.folders) {
+    if (!registry_.backend(job, folder.key).traits.persistent) continue;
+    add_use({.job_number = index + 1, .location = folder, .writes = has(plan.written_folders, folder.key)});
+  }
 
   const Location& measured = job.folders.front();
   if (registry_.measured_backend(job).traits.simulated) {
@@ -23,14 +28,25 @@ void Sharing::add(const PlacedJob& placed, const Plan& plan) {
   }
 }
 
-void Sharing::add_writer(const Job& job, const std::string& folder_key) {
-  if (!registry_.backend(job, folder_key).traits.persistent) return;
-  const size_t number = ranks_.size();
-  const std::string& folder = job.folder(folder_key).path;
-  const auto [writer, is_first] = writers_.emplace(folder, number);
-  if (is_first) return;
-  throw usage_error(fmt::format("jobs {} and {} would both write in {}", writer->second, number, folder),
-                    fmt::format("give one a folder of its own, as with -p {}:{}=FOLDER", number, folder_key));
+void Sharing::add_use(const FolderUse& use) {
+  const std::string& folder = use.location.path;
+  const std::string fix =
+      fmt::format("give one a folder of its own, as with -p {}:{}=FOLDER", use.job_number, use.location.key);
+  for (const FolderUse& other : uses_) {
+    if (other.job_number == use.job_number || other.location.path != folder) continue;
+    if (other.writes && use.writes) {
+      throw usage_error(
+          fmt::format("jobs {} and {} would both write in {}", other.job_number, use.job_number, folder),
+          fix);
+    }
+    if (other.writes == use.writes || other.location.key != use.location.key) continue;
+    const FolderUse& writer = use.writes ? use : other;
+    const FolderUse& reader = use.writes ? other : use;
+    throw usage_error(fmt::format("job {} would replace what job {} reads in {}", writer.job_number,
+                                  reader.job_number, folder),
+                      fix);
+  }
+  uses_.push_back(use);
 }
 
 void Sharing::add_to_link(const PlacedJob& placed) {
@@ -40,7 +56,8 @@ void Sharing::add_to_link(const PlacedJob& placed) {
                       "leave out the hosts, or use real storage");
   const std::string& bandwidth = placed.job.values.text(kBandwidthKey);
   if (!link_bandwidth_) link_bandwidth_ = bandwidth;
-  if (bandwidth == *link_bandwidth_) return;
+  const auto value_of = [](const std::string& text) { return parse_number(text, Unit::kBytes, 0, INFINITY); };
+  if (value_of(bandwidth) == value_of(*link_bandwidth_)) return;
   throw usage_error(fmt::format("the jobs share one simulated link, and give it a bandwidth of {} and of {}",
                                 *link_bandwidth_, bandwidth),
                     fmt::format("set {} once, for all jobs", kBandwidthKey));

@@ -26,14 +26,21 @@ class Sharing {
   [[nodiscard]] Strings warnings() const;
 
  private:
-  void add_writer(const Job& job, const std::string& folder_key);
+  /// One job's use of a folder on storage that keeps its files.
+  struct FolderUse {
+    size_t job_number = 0;
+    Location location;
+    bool writes = false;
+  };
+
+  void add_use(const FolderUse& use);
   void add_to_link(const PlacedJob& placed);
 
   const Registry& registry_;
   std::vector<uint64_t> ranks_;  ///< By job.
-  std::map<std::string, std::vector<size_t>>
-      readers_;                                ///< The jobs' indexes, by the folder of their dataset.
-  std::map<std::string, size_t> writers_;      ///< The job's number, by the folder that it writes in.
+  /// The jobs' indexes, by the folder of their dataset.
+  std::map<std::string, std::vector<size_t>> readers_;
+  std::vector<FolderUse> uses_;
   std::optional<std::string> link_bandwidth_;  ///< As the first job on simulated storage gives it.
 };
 

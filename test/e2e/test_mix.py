@@ -155,8 +155,28 @@ def test_a_stop_ends_the_mix_and_keeps_what_was_measured():
             ["<i>saver.yaml:1", "<i>saver.yaml:1"],
             ["jobs 1 and 2 would both write in", "-p 2:checkpoint.checkpoint_folder="],
         ),
+        (
+            [
+                "<i>saver.yaml:1",
+                "<i>saver.yaml:1",
+                "-p",
+                "1:checkpoint.num_checkpoints_write=0",
+                "checkpoint.num_checkpoints_read=1",
+            ],
+            ["job 2 would replace what job 1 reads in"],
+        ),
+        (
+            [
+                "<i>saver.yaml:1",
+                "reader.yaml:1",
+                "-p",
+                "2:checkpoint.checkpoint_folder=saves",
+                "2:checkpoint.restart=true",
+            ],
+            ["job 1 would replace what job 2 reads in"],
+        ),
     ],
-    ids=["no dataset", "one folder for two"],
+    ids=["no dataset", "one folder for two", "loads beside saves", "a restart beside saves"],
 )
 def test_a_mix_that_cannot_run_is_refused_before_any_job_has_run(jobs, words):
     feedbench("mix", *jobs, "-r", "out", status=2).says(*words)
@@ -185,6 +205,13 @@ def test_a_mix_that_cannot_run_is_refused_before_any_job_has_run(jobs, words):
 def test_a_command_that_cannot_be_right_gets_one_error(words, message):
     feedbench("mix", *words, status=2).says(message)
     assert not Path("results").exists()
+
+
+def test_one_bandwidth_may_be_spelled_in_two_ways():
+    done = feedbench(
+        "mix", "reader.yaml:1", "reader.yaml:1", *LINK, "2:storage.simulated.bandwidth=2097152", "--dry-run"
+    )
+    done.says("a tenth longer than the longest took")
 
 
 def test_the_plan_shows_each_job_with_its_own_overrides():

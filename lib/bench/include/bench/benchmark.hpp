@@ -47,7 +47,7 @@ struct Plan {
   /// Empty if the job can be repeated. Otherwise it leaves nothing for a second run to work on, and this is
   /// the advice on how to change that.
   std::string fix_to_repeat;
-  /// The keys of the folders that the job writes in, and so cannot share with another that does.
+  /// The keys of the folders that the job writes in, and so cannot share with another job.
   Strings written_folders;
   Strings warnings;  ///< About settings that ask for something which this job will not do.
 };
