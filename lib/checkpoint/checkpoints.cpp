@@ -126,6 +126,13 @@ void Checkpoints::make_way_for(const std::string& name, std::vector<Phase>& dele
   if (other) remove_checkpoint(*other, Removal::kToReplace, deletions);
 }
 
+void Checkpoints::delete_in_advance(const Strings& names) {
+  std::vector<Phase> unposted;
+  for (const std::string& name : names) remove_checkpoint(name, Removal::kToReplace, unposted);
+  const ReplaceableCheckpoints others = find_replaceable();
+  for (const std::string& name : others.names()) remove_checkpoint(name, Removal::kToReplace, unposted);
+}
+
 void Checkpoints::verify_save(Phase& phase) {
   collectively(cluster_, [&] {
     for (const auto& [file, size] : own_files_) check_stored(storage_, path_of(phase.subject, file), size);

@@ -119,6 +119,8 @@ class Mix {
     job.options.start_share = start_shares_[index];
     // Otherwise the run together would find in the clients' caches what the run alone has read.
     job.options.clear_caches = CacheClearing::kBeforeRun;
+    // And it would lose the time of deleting what the run alone has saved.
+    job.options.deletes_in_advance = true;
     if (seconds > 0 && follows_duration(index)) {
       job.settings.set(kDurationKey, fmt::format("{}", seconds));
       job.options.fills_duration = true;

@@ -89,6 +89,22 @@ def test_a_job_that_saves_in_only_one_of_its_runs_gets_a_warning():
     done.says("job 1 got to a save in only one of its runs")
 
 
+def test_no_run_spends_its_time_on_deleting_the_saves_of_the_run_before():
+    feedbench("datagen", "-w", "reader.yaml")
+    Path("timed").mkdir()
+    Path("timed/notes").write_text("mine")
+    by_time = ["1:workflow.checkpoint=true", "1:checkpoint.checkpoint_folder=timed", "1:checkpoint.interval=0.1"]
+    # With this pause the second job saves only once in each run, and so replaces none of its own.
+    once = "2:checkpoint.time_between_checkpoints=60"
+    feedbench("mix", "reader.yaml:1", "<i>saver.yaml:1", "-r", "out", "--duration", 0.5, "-p", *by_time, once)
+    for job, folder in (1, "timed"), (2, "saves"):
+        own = read_json(f"out/together-{job}/summary.json")["feedbench"]
+        assert "delete_latency_p50_seconds" not in own["figures"]
+        saved = {save["name"] for save in own["checkpoints"]["saves"]}
+        assert saved and {path.name for path in Path(folder).glob("global*")} == saved
+    assert Path("timed/notes").read_text() == "mine"
+
+
 def test_a_job_whose_save_outlasts_the_time_gets_a_warning():
     done = feedbench(
         "mix", "<i>saver.yaml:1", "reader.yaml:1", "--duration", 0.1, *LINK, "1:model.model_size_bytes=1MiB"

@@ -110,6 +110,11 @@ class CheckpointBenchmark final : public Benchmark {
 
   void check(RankContext& context) override { Checkpoints(settings_, context).check(names_to_save()); }
 
+  void prepare(RankContext& context) override {
+    if (context.options().deletes_in_advance)
+      Checkpoints(settings_, context).delete_in_advance(names_to_save());
+  }
+
   void run(RankContext& context) override {
     Checkpoints checkpoints(settings_, context);
     on_rank_zero(context.cluster(), [&] {

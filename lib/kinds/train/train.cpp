@@ -69,9 +69,15 @@ class Train final : public Benchmark {
   }
 
   void prepare(RankContext& context) override {
-    if (!training_.workflow.generate_data) return;
-    generation_.run(context);
-    check_reads_and_saves(context);
+    if (training_.workflow.generate_data) {
+      generation_.run(context);
+      check_reads_and_saves(context);
+    }
+    // A restart needs one of the checkpoints that the saves replace.
+    if (context.options().deletes_in_advance && training_.workflow.checkpoint && !training_.saves.restarts) {
+      const Strings names = training_.planned_saves(context.cluster().size());
+      Checkpoints(training_.checkpoint, context).delete_in_advance(names);
+    }
   }
 
   void run(RankContext& context) override {

@@ -38,6 +38,10 @@ class Checkpoints {
   /// The part of `check` that tries this rank's writes, and reserves nothing. Not collective.
   void check_writable();
 
+  /// Collective, after `check`. Removes the checkpoints of these names, and all `ReplaceableCheckpoints`, so
+  /// that the saves find none in their way. It posts nothing.
+  void delete_in_advance(const Strings& names);
+
   /// Collective. Saves a checkpoint in place of any of that name or else, if the saves go by time, of one of
   /// `ReplaceableCheckpoints`. It then removes this run's oldest if there are more than `keep_last`. It posts
   /// nothing, and so can run in a side context. A save that fails leaves its files with a record that says
