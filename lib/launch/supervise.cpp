@@ -25,7 +25,9 @@ class Supervision {
     launch_next();
     while (std::ranges::any_of(supervisors_, &Supervisor::is_followed)) {
       for (Supervisor& supervisor : supervisors_) supervisor.follow(wait);
+      // A scheduler signals the launchers too, so the signal must be known before their end is explained.
       check_stop_signal();
+      for (Supervisor& supervisor : supervisors_) supervisor.end_following_if_over();
       if (!stop_reason_) check_for_failure();
       if (!stop_reason_ && !has_started_) move_on_if_ready();
     }

@@ -66,10 +66,11 @@ void Supervisor::follow(Duration longest_wait) {
   read_output(longest_wait);
   if (!has_job_ended() && !evidence_.stop_reason) check_signs_of_life();
   explain_slow_stop();
-  if (launcher_has_ended() || watched_seconds_ >= give_up_at_) end_following();
 }
 
-void Supervisor::end_following() {
+void Supervisor::end_following_if_over() {
+  const bool is_over = launcher_has_ended() || watched_seconds_ >= give_up_at_;
+  if (!is_followed_ || !is_over) return;
   is_followed_ = false;
   evidence_.launcher_status = launcher_.status();
   // This cannot wait for `clean_up`. The ranks of a killed launcher soon exit, and only their mappings show

@@ -22,10 +22,12 @@ class Supervisor {
   /// `launch` refers to must outlive this object.
   Supervisor(const Registry& registry, const Command& launcher, const JobLaunch& launch);
 
-  /// False once the launcher has ended, or its grace period is over.
+  /// False once `end_following_if_over` has found the job over.
   [[nodiscard]] bool is_followed() const { return is_followed_; }
   /// Waits up to `longest_wait` for the launcher's output, and passes the events on to the writer.
   void follow(Duration longest_wait);
+  /// Once the launcher has ended or its grace period is over, this settles how the job has ended.
+  void end_following_if_over();
 
   /// Whether the job has posted `Ready`.
   [[nodiscard]] bool is_ready() const { return is_ready_; }
@@ -59,7 +61,6 @@ class Supervisor {
   void explain_slow_stop();
   void record_failure(const Error& error, double grace_seconds);
   void give_up_within(double seconds);
-  void end_following();
   void report_launcher_output();
 
   const Hosts& hosts_;

@@ -107,6 +107,19 @@ def test_a_scheduler_that_signals_every_process_keeps_the_finished_epochs():
     assert_finished_epochs_kept()
 
 
+def test_a_stop_signal_explains_a_launcher_that_dies_right_after_it():
+    running = training("-n", 2)
+    command = Path(f"/proc/{running.process.pid}")
+    launcher = int((command / "task" / command.name / "children").read_text().split()[0])
+    # Suspended, it cannot end in order before it is killed.
+    os.kill(launcher, signal.SIGSTOP)
+    running.process.terminate()
+    wait_until(lambda: re.search(r"ShdPnd:\s+0+\n", (command / "status").read_text()))
+    os.kill(launcher, signal.SIGKILL)
+    running.finish(143)
+    assert_finished_epochs_kept()
+
+
 def test_sigterm_to_a_users_launcher_keeps_the_finished_epochs():
     running = training(via=[*OPEN_MPI, "-n", 2])
     running.process.terminate()
