@@ -60,7 +60,7 @@ feedbench_embed(configs/rules rules.inc)
 # the fuzz targets, which are all that those two builds run.
 if(FEEDBENCH_FUZZ OR FEEDBENCH_SANITIZE STREQUAL "thread")
   foreach(module os s3 mlperf checkpoint kinds_datagen kinds_verify kinds_checkpoint kinds_train rank launch campaign
-          report fit)
+          report mix fit)
     target_compile_options(feedbench_${module} PRIVATE -O0)
   endforeach()
 endif()
