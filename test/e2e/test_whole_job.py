@@ -149,8 +149,10 @@ def test_find_max_passes_no_probe_that_has_not_saved():
 
     # The plan has a save after 40 steps, but this link leaves time for only about 10.
     slow = [*flags, "checkpoint.steps_between_checkpoints=40", "storage.simulated.bandwidth=80KiB", "--duration", 0.5]
-    found = json.loads(feedbench("find-max", *slow, "-n", 1, "-r", "out", "--json", status=3).out)
+    found = json.loads(feedbench("find-max", *slow, "-n", 1, "-r", "out", "--json").out)
     assert [probe["passed"] for probe in found["probes"]] == [False]
+    assert found["limited_by"] == "unclear"
+    assert "the run ended before its first save" in found["verdict"]["finding"]
 
 
 def test_datasize_counts_a_whole_job_s_steps_and_checkpoints():

@@ -80,13 +80,6 @@ void warn_of_shared_files(Summary& summary, const Training& training, const Run&
       is_compressed_stream ? "a compressed file from its start" : "whole row groups"));
 }
 
-/// Whether a run's goodput may meet a target. It may not without a save, if the workload has saves. Nor may
-/// it if the run is so short that the first step, which goodput leaves out too, hides slow storage.
-bool has_earned_goodput(const TrainingEvidence& evidence) {
-  if (evidence.training.workflow.checkpoint && evidence.run.named(kSavePhase).empty()) return false;
-  return !evidence.too_short || evidence.metrics.whole_au >= 100 * evidence.training.train.goodput_target;
-}
-
 std::string describe_kept(const Phases& epochs) {
   const uint64_t partial_steps = partial_steps_of(epochs);
   if (partial_steps == 0) return counted(epochs.size(), "finished epoch");
@@ -95,9 +88,8 @@ std::string describe_kept(const Phases& epochs) {
 }
 
 void warn_of_saves(Summary& summary, const TrainingEvidence& evidence) {
-  const Training& training = evidence.training;
-  if (!training.workflow.checkpoint || training.train.goodput_target == 0 || evidence.run.error) return;
-  if (evidence.run.named(kSavePhase).empty()) {
+  if (evidence.training.train.goodput_target == 0 || evidence.run.error) return;
+  if (evidence.has_ended_before_first_save()) {
     summary.warnings.emplace_back(
         "the run ended before its first save, so its goodput cannot pass; run for longer, or save more "
         "often");
@@ -241,7 +233,7 @@ Summary summarize_training(const Training& training, const Training& with_more_t
 
   Summary summary = summarize_phases(run, epochs, run.named_any({kSavePhase, kDeletePhase}));
   summary.verdict = verdict.stored();
-  summary.goal_earned = training.train.goodput_target > 0 ? has_earned_goodput(evidence) : earned;
+  summary.goal_earned = training.train.goodput_target > 0 ? evidence.has_earned_goodput() : earned;
   summary.sample_counts = run.dataset.sample_counts;
   const SampleCounts& counts = training.dataset.counts[kTrain];
   summary.found_settings = {fmt::format("dataset.num_files_train={}", counts.files()),

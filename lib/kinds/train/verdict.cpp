@@ -116,6 +116,7 @@ class RunJudge {
     if (costly != disturbances_.end()) return disturbance_verdict(*costly);
     if (const auto verdict = saves_verdict()) return *verdict;
     if (const auto verdict = evaluation_verdict()) return *verdict;
+    if (goodput_target() > 0 && !evidence_.has_earned_goodput()) return unearned_goodput_verdict();
 
     TrainingVerdict verdict{.bottleneck = Bottleneck::kNone,
                             .finding = "none; the accelerators got their data in time.",
@@ -135,13 +136,7 @@ class RunJudge {
     if (const auto verdict = connections_verdict()) return *verdict;
 
     // AU reached the target, and the run failed only because it missed the target over whole epochs.
-    if (au_ >= needed_au()) {
-      return unclear_verdict(
-          "the epochs are too short to tell.",
-          fmt::format("AU was {:.1f}% over whole epochs, against a target of {:g}%.",
-                      evidence_.metrics.whole_au, std::max(evidence_.au_target, goodput_target())),
-          fmt::format("Use the dataset size that {} gives.", datasize_command(evidence_.training.edition)));
-    }
+    if (au_ >= needed_au()) return short_epochs_verdict();
 
     if (const auto verdict = handover_verdict()) return *verdict;
     const double lost = lost_seconds_in_counted_steps();
@@ -165,6 +160,20 @@ class RunJudge {
           " Compute times that differ between ranks allow no more than {:.1f}% on any storage.", best_au);
     }
     return verdict;
+  }
+
+  [[nodiscard]] TrainingVerdict short_epochs_verdict() const {
+    return unclear_verdict(
+        "the epochs are too short to tell.",
+        fmt::format("AU was {:.1f}% over whole epochs, against a target of {:g}%.",
+                    evidence_.metrics.whole_au, std::max(evidence_.au_target, goodput_target())),
+        fmt::format("Use the dataset size that {} gives.", datasize_command(evidence_.training.edition)));
+  }
+
+  [[nodiscard]] TrainingVerdict unearned_goodput_verdict() const {
+    if (!evidence_.has_ended_before_first_save()) return short_epochs_verdict();
+    return unclear_verdict("the run ended before its first save.", au_sentence(),
+                           "Run for longer, or save more often.");
   }
 
   /// Blames one outage or pause, and counts the others in the evidence.
@@ -340,6 +349,15 @@ class RunJudge {
 };
 
 }  // namespace
+
+bool TrainingEvidence::has_ended_before_first_save() const {
+  return training.workflow.checkpoint && run.named(kSavePhase).empty();
+}
+
+bool TrainingEvidence::has_earned_goodput() const {
+  if (has_ended_before_first_save()) return false;
+  return !too_short || metrics.whole_au >= 100 * training.train.goodput_target;
+}
 
 TrainingVerdict verdict_of(const TrainingEvidence& evidence) { return RunJudge(evidence).judge(); }
 

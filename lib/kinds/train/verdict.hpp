@@ -29,6 +29,12 @@ struct TrainingEvidence {
   std::optional<Goodput> goodput;
   /// The time that the workload has its readers sleep in place of preprocessing, summed over all readers.
   double preprocess_seconds = 0;
+
+  /// Whether the workload has saves, and the run has made none.
+  [[nodiscard]] bool has_ended_before_first_save() const;
+  /// Whether the run's goodput may meet a target. It may not before the first save, nor if the run is so
+  /// short that the first step, which goodput leaves out too, hides slow storage.
+  [[nodiscard]] bool has_earned_goodput() const;
 };
 
 /// Finds what held a run back. The run may have failed, and may have no epoch.
