@@ -21,6 +21,7 @@
 #include "base/files.hpp"
 #include "campaign/campaign.hpp"
 #include "results/campaign_folder.hpp"
+#include "search_figures.hpp"
 #include "search_text.hpp"
 
 namespace feedbench {
@@ -178,7 +179,6 @@ class Searcher {
   /// Doubles the level from 1 until one passes, or a doubling gains too little. In that case all levels count
   /// as failed, and the best of them explains why.
   void climb() {
-    constexpr double kLeastGainOfThreshold = 0.01;
     std::optional<FinishedRun> best;
     for (uint64_t level = 1; level <= top_level_; level *= 2) {
       const FinishedRun trial = run_trial(level);
@@ -186,9 +186,7 @@ class Searcher {
         learn_from(level, trial);
         return;
       }
-      const double margin = goal_.margin(trial.entry.goal_value);
-      if (best && margin < goal_.margin(best->entry.goal_value) + (kLeastGainOfThreshold * goal_.threshold))
-        break;
+      if (best && !has_gained(goal_, best->entry.goal_value, trial.entry.goal_value)) break;
       best = trial;
     }
     if (best) learn_from(1, *best);
@@ -227,10 +225,7 @@ class Searcher {
       lowest_failed_ = level;
       failure_ = run;
     }
-    // At a limit, the goal's figure gets worse about in proportion to the load. An AU of 45% at level 8 means
-    // that about level 4 reaches 90%.
-    const bool higher_is_better = goal_.direction == Goal::Direction::kAtLeast;
-    const double load_factor = higher_is_better ? value / goal_.threshold : goal_.threshold / value;
+    const double load_factor = load_factor_to_goal(goal_, value);
     if (!std::isfinite(load_factor)) return;
     const double estimate = static_cast<double>(level) * load_factor;
     estimated_level_ = static_cast<uint64_t>(std::clamp(estimate, 0.0, static_cast<double>(top_level_)));
@@ -350,17 +345,12 @@ class Searcher {
     const Figure* rate = find_figure(summary.figures, guide->rate_figure(summary));
     if (rate != nullptr) record_.rate_unit = rate->unit;
     const double goal_value = value_of(summary.figures, goal_.figure).value_or(0);
-    // A job does not earn its goal when the start that its figure leaves out hides too much. A shortened
-    // trial leaves its start out on purpose, and `run_trial` lengthens it where that matters, so its figure
-    // alone decides.
-    const bool is_shortened = !shortening.overrides.empty();
-    const bool reached_unearned = !summary.goal_earned && goal_.margin(goal_value) >= 0;
     const SearchRun entry{.load = load_at(level),
                           .ranks = request.options.ranks,
                           .tuned_value = tuned_value(),
                           .goal_value = goal_value,
                           .rate = rate == nullptr ? 0 : rate->value,
-                          .passed = summary.met_goal || (is_shortened && reached_unearned),
+                          .passed = has_passed(goal_, summary, shortening),
                           .steady = summary.steady,
                           .reread = reread,
                           .cached = is_any_host_cached(summary),

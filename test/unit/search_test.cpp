@@ -118,6 +118,24 @@ TEST_CASE("the search begins below the ranks that the workload's checkpoints nee
   CHECK(maximum_of(feeding(1e6).search("model.parallelism.tensor=2", {.most = 8})).ranks == 8);
 }
 
+TEST_CASE("the search for goodput climbs past a trial that has not saved") {
+  const Launch launch = [](const JobRequest& request, const WriterOptions&) {
+    const uint64_t ranks = request.options.ranks;
+    const bool has_saved = ranks > 1;
+    const double goodput = ranks == 2 ? 90 : 99;
+    return Outcome{.summary = {.figures = {{.key = kGoodputFigure, .value = goodput}},
+                               .goal_earned = has_saved,
+                               .met_goal = has_saved && goodput >= 95,
+                               .ranks = ranks}};
+  };
+  const JobRequest request{
+      .kind = kTrainKind,
+      .settings = settings_of("unet3d", "dataset.num_files_train=1e6 metric.goodput=0.95")};
+  const Search found =
+      find_max(builtin_registry(), request, {.hosts = {"a"}, .most = 4}, launch, [](const std::string&) {});
+  CHECK(maximum_of(found).ranks == 4);
+}
+
 TEST_CASE("a full run that fails lowers the answer") {
   Formula storage{.au = [](const Launched& job) { return 100 * (job.is_full_run() ? 9 : 18) / job.ranks; }};
   const Search found = storage.search();
