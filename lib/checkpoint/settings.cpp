@@ -92,7 +92,7 @@ Keys SavesInTraining::keys() {
     {"checkpoint.async", "false", "Training stops only for the copy to host memory, and goes on while a save is written", flag(in_background)},
     {"checkpoint.snapshot_bandwidth", "20000000000", "Bytes a second of that copy, for each accelerator; 0 is no delay",
      number(snapshot_bandwidth, 0, 1e15, Unit::kBytes)},
-    {"checkpoint.restart", "false", "Training first loads the newest checkpoint in the folder", flag(restarts)},
+    {"checkpoint.restart", "false", "Training first loads the folder's checkpoint of the highest epoch and step", flag(restarts)},
   };
 }
 

@@ -107,7 +107,7 @@ struct SavesInTraining {
   bool in_background = false;  ///< The accelerators go on while the bytes are written.
   /// Of each accelerator's copy to host memory, in bytes a second. 0 is no delay.
   double snapshot_bandwidth = 0;
-  bool restarts = false;  ///< The job first loads the newest checkpoint in its folder.
+  bool restarts = false;  ///< The job first loads the checkpoint of the highest epoch and step.
 
   /// Declares the keys of these fields. They fill this object, which must outlive them.
   Keys keys();
