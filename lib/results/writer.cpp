@@ -132,6 +132,7 @@ void ResultWriter::handle(const Note& note) {
   switch (note.kind) {
     case Note::Kind::kInfo:
       output_.message(LogLevel::kInfo, note.text);
+      if (options_.prints_storage && note.text.starts_with("note: ")) output_.trial_message(note.text);
       break;
     case Note::Kind::kWarning:
       warn(note.text);

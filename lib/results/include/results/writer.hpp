@@ -29,7 +29,7 @@ struct WriterOptions {
   bool require_goal = false;  ///< A complete run that has not met a goal exits with `kExitMissedTarget`.
   bool json = false;          ///< Standard output gets one JSON document, at the end.
   bool is_trial = false;      ///< The job is a trial of a search: the terminal gets only progress and errors.
-  bool prints_storage = false;  ///< A trial also prints which storage it has found.
+  bool prints_storage = false;  ///< A trial also prints which storage it has found, and the ranks' notes.
   /// Standard output is kept for the result of several jobs, so this job's result goes to standard error.
   bool result_is_message = false;
   bool repeats_metrics = false;      ///< The result's [METRIC] lines go to standard error as well.
