@@ -148,11 +148,19 @@ def test_find_max_passes_no_probe_that_has_not_saved():
     feedbench("find-max", *flags, "--duration", 0.5, status=2).says("a run on 1 accelerator would end before its first")
 
     # The plan has a save after 40 steps, but this link leaves time for only about 10.
-    slow = [*flags, "checkpoint.steps_between_checkpoints=40", "storage.simulated.bandwidth=80KiB", "--duration", 0.5]
-    found = json.loads(feedbench("find-max", *slow, "-n", 1, "-r", "out", "--json").out)
+    slow = [*flags, "checkpoint.steps_between_checkpoints=40", "storage.simulated.bandwidth=80KiB", "metric.au=0.9"]
+    found = json.loads(feedbench("find-max", *slow, "--duration", 0.5, "-n", 1, "-r", "out", "--json").out)
     assert [probe["passed"] for probe in found["probes"]] == [False]
     assert found["limited_by"] == "unclear"
     assert "the run ended before its first save" in found["verdict"]["finding"]
+
+
+def test_find_max_says_before_its_first_probe_that_it_may_replace_checkpoints():
+    by_time = saving("checkpoint.interval=1us", model_size="1MiB", num_files_train=80)
+    feedbench("datagen", *by_time)
+    run(*by_time, "train.total_training_steps=2")
+    done = feedbench("find-max", *by_time, "metric.goodput=1", "-n", 1, "--duration", 0.2)
+    assert "may replace 2 checkpoints" in done.err.partition("Probe with")[0]
 
 
 def test_datasize_counts_a_whole_job_s_steps_and_checkpoints():

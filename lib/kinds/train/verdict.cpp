@@ -70,6 +70,8 @@ class RunJudge {
                              fmt::format("Check the dataset with {}.", feedbench_command("verify")));
     }
     if (evidence_.training.is_throughput_test()) return judge_throughput_test();
+    if (goodput_target() > 0 && !misses_goodput() && !evidence_.has_earned_goodput())
+      return unearned_goodput_verdict();
 
     const bool have_steps_passed = evidence_.metrics.meets_target && !have_steps_cost_goodput();
     TrainingVerdict verdict = have_steps_passed ? judge_met_target() : judge_missed_target();
@@ -116,7 +118,6 @@ class RunJudge {
     if (costly != disturbances_.end()) return disturbance_verdict(*costly);
     if (const auto verdict = saves_verdict()) return *verdict;
     if (const auto verdict = evaluation_verdict()) return *verdict;
-    if (goodput_target() > 0 && !evidence_.has_earned_goodput()) return unearned_goodput_verdict();
 
     TrainingVerdict verdict{.bottleneck = Bottleneck::kNone,
                             .finding = "none; the accelerators got their data in time.",
