@@ -4,27 +4,44 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <numeric>
 
 #include "bench/datasets.hpp"
 #include "config/parse.hpp"
 
 namespace feedbench {
+namespace {
+
+/// One spelling for all paths to a folder. A path that this machine cannot follow stands for itself.
+std::string identity_of(const Location& folder, const BackendTraits& traits) {
+  if (!traits.mounted) return folder.path;
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::weakly_canonical(folder.path, error);
+  return error ? folder.path : (real / "").string();
+}
+
+}  // namespace
 
 void Sharing::add(const PlacedJob& placed, const Plan& plan) {
   const Job& job = placed.job;
   const size_t index = ranks_.size();
   ranks_.push_back(job.options.ranks);
   for (const Location& folder : job.folders) {
-    if (!registry_.backend(job, folder.key).traits.persistent) continue;
-    add_use({.job_number = index + 1, .location = folder, .writes = has(plan.written_folders, folder.key)});
+    const BackendTraits& traits = registry_.backend(job, folder.key).traits;
+    if (!traits.persistent) continue;
+    add_use({.job_number = index + 1,
+             .location = folder,
+             .identity = identity_of(folder, traits),
+             .writes = has(plan.written_folders, folder.key)});
   }
 
   const Location& measured = job.folders.front();
-  if (registry_.measured_backend(job).traits.simulated) {
+  const BackendTraits& measured_traits = registry_.measured_backend(job).traits;
+  if (measured_traits.simulated) {
     add_to_link(placed);
   } else if (measured.key == kDataFolderKey && !job.synthetic) {
-    readers_[measured.path].push_back(index);
+    readers_[identity_of(measured, measured_traits)].push_back(index);
   }
 }
 
@@ -33,7 +50,7 @@ void Sharing::add_use(const FolderUse& use) {
   const std::string fix =
       fmt::format("give one a folder of its own, as with -p {}:{}=FOLDER", use.job_number, use.location.key);
   for (const FolderUse& other : uses_) {
-    if (other.job_number == use.job_number || other.location.path != folder) continue;
+    if (other.job_number == use.job_number || other.identity != use.identity) continue;
     if (other.writes && use.writes) {
       throw usage_error(
           fmt::format("jobs {} and {} would both write in {}", other.job_number, use.job_number, folder),

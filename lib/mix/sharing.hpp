@@ -9,7 +9,8 @@
 
 namespace feedbench {
 
-/// Learns of the jobs one by one, in their order. It touches no storage.
+/// Learns of the jobs one by one, in their order. It follows the links in their folders' paths, and otherwise
+/// touches no storage.
 class Sharing {
  public:
   /// The registry must outlive this object.
@@ -30,6 +31,7 @@ class Sharing {
   struct FolderUse {
     size_t job_number = 0;
     Location location;
+    std::string identity;  ///< The same for all paths to the folder.
     bool writes = false;
   };
 
