@@ -25,7 +25,7 @@ feedbench_module(rank USES bench cluster mlperf os results LIBRARIES OpenSSL::Cr
 feedbench_module(launch USES cluster os rank results)
 feedbench_module(campaign USES bench config mlperf results)
 feedbench_module(report USES bench config mlperf results)
-feedbench_module(mix USES bench cluster config launch os report results)
+feedbench_module(mix USES bench checkpoint cluster config launch os report results)
 feedbench_module(bundle USES config mlperf os report results LIBRARIES PkgConfig::archive)
 feedbench_module(trace USES os LIBRARIES PkgConfig::isal)
 feedbench_module(fit USES config dataset formats report storage trace)

@@ -123,14 +123,21 @@ void Checkpoints::make_way_for(const std::string& name, std::vector<Phase>& dele
   ReplaceableCheckpoints& replaceable = *replaceable_;
   remove_checkpoint(name, Removal::kToReplace, deletions);
   const std::optional<std::string> other = replaceable.take_for(name, /*is_name_taken=*/!deletions.empty());
-  if (other) remove_checkpoint(*other, Removal::kToReplace, deletions);
+  if (other) remove_unchecked(*other, deletions);
 }
 
-void Checkpoints::delete_in_advance(const Strings& names) {
+void Checkpoints::remove_unchecked(const std::string& name, std::vector<Phase>& deletions) {
+  const CheckpointRecord record = decided_by_rank_zero(cluster_, [&] { return record_or_empty(name); });
+  check_before_replacing(name, record);
+  remove_checkpoint(name, Removal::kToReplace, deletions);
+}
+
+void Checkpoints::remove_earlier_saves() {
+  const Strings& names = context_.options().earlier_saves;
+  if (names.empty() || !traits().persistent) return;
+  context_.acquire_lease(kCheckpointFolderKey, "job");
   std::vector<Phase> unposted;
-  for (const std::string& name : names) remove_checkpoint(name, Removal::kToReplace, unposted);
-  const ReplaceableCheckpoints others = find_replaceable();
-  for (const std::string& name : others.names()) remove_checkpoint(name, Removal::kToReplace, unposted);
+  for (const std::string& name : names) remove_unchecked(name, unposted);
 }
 
 void Checkpoints::verify_save(Phase& phase) {

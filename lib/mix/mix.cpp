@@ -16,6 +16,7 @@
 #include "record.hpp"
 #include "results/campaign_folder.hpp"
 #include "results/console.hpp"
+#include "saves.hpp"
 #include "sharing.hpp"
 #include "traffic.hpp"
 
@@ -26,6 +27,8 @@ namespace {
 constexpr double kLongTailFactor = 1.2;
 /// So does one that moves this share of its bytes after the time is up.
 constexpr double kLateShareToWarnOf = 0.1;
+/// And one that spends this share of the time on deleting the checkpoints of earlier runs.
+constexpr double kReplacingShareToWarnOf = 0.02;
 /// A job's last save would otherwise end just as the time is up, and chance would decide whether it counts.
 constexpr double kDurationOverLongestJob = 1.1;
 
@@ -47,6 +50,12 @@ using MixStage = std::deque<MixLaunch>;
 Error error_of_job(const std::string& job_name, Error error) {
   error.cause = fmt::format("{}: {}", job_name, error.cause);
   return error;
+}
+
+/// Whether a run has loaded a checkpoint that its job has saved earlier in the mix.
+bool has_loaded_own_save(const MixLaunch& launch) {
+  const std::optional<std::string> name = tally_saves(launch.writer.run()).first_earlier_load;
+  return name && has(launch.placed.job.options.earlier_saves, *name);
 }
 
 class Mix {
@@ -120,7 +129,7 @@ class Mix {
     // Otherwise the run together would find in the clients' caches what the run alone has read.
     job.options.clear_caches = CacheClearing::kBeforeRun;
     // And it would lose the time of deleting what the run alone has saved.
-    job.options.deletes_in_advance = true;
+    job.options.earlier_saves = earlier_saves_[index];
     if (seconds > 0 && follows_duration(index)) {
       job.settings.set(kDurationKey, fmt::format("{}", seconds));
       job.options.fills_duration = true;
@@ -191,7 +200,7 @@ class Mix {
   /// Runs each job as its workload says, and keeps nothing but the longest time. Those runs cannot stand for
   /// the runs alone: a job's blend of reads, saves and pauses changes with its length, which would show as a
   /// loss.
-  [[nodiscard]] double time_longest_job(const DeferredStop& stop) const {
+  [[nodiscard]] double time_longest_job(const DeferredStop& stop) {
     double longest = 0;
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
       stop.throw_if_asked();
@@ -202,7 +211,9 @@ class Mix {
       MixStage stage;
       stage.emplace_back(registry_, index, place(index, job), job.settings, results);
       launch(stage, 0);
-      longest = std::max(longest, seconds_of(stage.front().writer.run()));
+      const Run& run = stage.front().writer.run();
+      longest = std::max(longest, seconds_of(run));
+      earlier_saves_[index] = tally_saves(run).kept;
     }
     return longest;
   }
@@ -224,6 +235,7 @@ class Mix {
     tell(fmt::format("Running {} alone", name_of_job(index)));
     add_run(alone_, index);
     launch(alone_, index);
+    earlier_saves_[index] = tally_saves(alone_.back().writer.run()).kept;
   }
 
   void run_together() {
@@ -261,6 +273,9 @@ class Mix {
           record_of(together_[index], mix_run_name(/*together=*/true, index + 1), record_.shared_seconds);
       std::erase(job.together.summary.warnings, beside);
       add_warnings(index);
+      warn_of_replacing(alone_[index], "alone");
+      warn_of_replacing(together_[index], "together");
+      warn_of_other_restart(index);
     }
   }
 
@@ -310,6 +325,23 @@ class Mix {
     }
   }
 
+  void warn_of_replacing(const MixLaunch& launch, std::string_view stage_name) {
+    const double seconds = tally_saves(launch.writer.run()).replacing_seconds;
+    if (seconds <= kReplacingShareToWarnOf * seconds_) return;
+    record_.warnings.push_back(fmt::format(
+        "job {} {}: deleting the checkpoints of earlier runs took {} of its time, which lowers its "
+        "rate; give it a checkpoint folder that has none, or a longer --duration",
+        launch.job_index + 1, stage_name, format_duration(seconds)));
+  }
+
+  void warn_of_other_restart(size_t index) {
+    if (!has_loaded_own_save(together_[index]) || has_loaded_own_save(alone_[index])) return;
+    record_.warnings.push_back(fmt::format(
+        "job {} restarted together from a checkpoint that it had saved alone. If the one before was "
+        "saved by other ranks, its two restarts did different work",
+        index + 1));
+  }
+
   [[nodiscard]] Printed publish() const {
     Printed printed{.json = mix_json(record_), .warnings = record_.warnings, .error = record_.error};
     const std::string stem = join_path(folder_, "mix");
@@ -334,7 +366,8 @@ class Mix {
   const MixRequest& request_;
   Logger log_;
   double seconds_ = request_.duration_seconds;  ///< Of every run. 0 until the jobs have been timed.
-  std::vector<double> start_shares_ = std::vector<double>(request_.jobs.size());  ///< By job.
+  std::vector<double> start_shares_ = std::vector<double>(request_.jobs.size());     ///< By job.
+  std::vector<Strings> earlier_saves_ = std::vector<Strings>(request_.jobs.size());  ///< By job.
   std::string folder_;
   LinkHolder link_;
   std::optional<SharedMemory::Address> link_address_;  ///< Nothing unless a job is on simulated storage.

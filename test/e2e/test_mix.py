@@ -105,6 +105,59 @@ def test_no_run_spends_its_time_on_deleting_the_saves_of_the_run_before():
     assert Path("timed/notes").read_text() == "mine"
 
 
+def test_a_mix_deletes_in_advance_only_what_it_has_saved_itself():
+    feedbench("datagen", "-w", "reader.yaml")
+    saves = ["-p", "workflow.checkpoint=true", "checkpoint.checkpoint_folder=timed", "checkpoint.interval=1us"]
+    feedbench("run", "-w", "reader.yaml", *saves, "train.total_training_steps=3")
+    earlier = set(Path("timed").glob("global*"))
+    assert len(earlier) == 3
+    never = ["1:workflow.checkpoint=true", "1:checkpoint.checkpoint_folder=timed", "1:checkpoint.interval=30m"]
+    # How far this job gets depends on the storage, so no plan has the names that it leaves.
+    unpaced = ["2:workflow.checkpoint=true", "2:train.computation_time=0", "2:checkpoint.keep_last=2"]
+    flags = ["--duration", 0.5, "-p", *never, *unpaced, "2:checkpoint.checkpoint_folder=counted"]
+    feedbench("mix", "reader.yaml:1", "reader.yaml:1", *flags).says("may replace 3 checkpoints")
+    assert set(Path("timed").glob("global*")) == earlier
+    assert len(list(Path("counted").glob("global*"))) <= 2
+
+
+def test_time_spent_on_deleting_the_saves_of_another_mix_gets_a_warning():
+    jobs = [
+        "mix",
+        "<i>saver.yaml:1",
+        "<i>saver.yaml:1",
+        "--duration",
+        0.2,
+        "-p",
+        "checkpoint.time_between_checkpoints=9",
+    ]
+    jobs.append("2:checkpoint.checkpoint_folder=more")
+    assert "deleting the checkpoints" not in feedbench(*jobs).err
+    done = feedbench(*jobs, via=[*strace("unlink,unlinkat"), "-e", "inject=unlink,unlinkat:delay_enter=10ms"])
+    done.says("job 1 alone: deleting the checkpoints of earlier runs took")
+    assert "together: deleting" not in done.err
+
+
+def test_a_job_that_restarts_from_its_own_save_only_together_gets_a_warning():
+    feedbench("datagen", "-w", "reader.yaml")
+    saves = ["workflow.checkpoint=true", "checkpoint.checkpoint_folder=timed", "checkpoint.steps_between_checkpoints=2"]
+    feedbench("run", "-w", "reader.yaml", "-p", *saves, "train.total_training_steps=2")
+    restarts = [f"1:{setting}" for setting in (*saves, "checkpoint.restart=true")]
+    done = feedbench("mix", "reader.yaml:1", "<i>saver.yaml:1", "--duration", 0.2, "-p", *restarts)
+    done.says("job 1 restarted together from a checkpoint that it had saved alone")
+
+
+@pytest.mark.parametrize("other_path", ["link", "data/../saves"])
+def test_a_folder_is_known_by_any_path_to_it(other_path):
+    for folder in "saves", "data":
+        Path(folder).mkdir()
+    Path("link").symlink_to("saves")
+    loads = ["2:checkpoint.num_checkpoints_write=0", "2:checkpoint.num_checkpoints_read=1"]
+    flags = ["-p", *loads, f"2:checkpoint.checkpoint_folder={other_path}"]
+    feedbench("mix", "<i>saver.yaml:1", "<i>saver.yaml:1", *flags, status=2).says(
+        "job 1 would replace what job 2 reads"
+    )
+
+
 def test_a_job_whose_save_outlasts_the_time_gets_a_warning():
     done = feedbench(
         "mix", "<i>saver.yaml:1", "reader.yaml:1", "--duration", 0.1, *LINK, "1:model.model_size_bytes=1MiB"

@@ -108,11 +108,10 @@ class CheckpointBenchmark final : public Benchmark {
                        format_duration(duration_.seconds), order);
   }
 
-  void check(RankContext& context) override { Checkpoints(settings_, context).check(names_to_save()); }
-
-  void prepare(RankContext& context) override {
-    if (context.options().deletes_in_advance)
-      Checkpoints(settings_, context).delete_in_advance(names_to_save());
+  void check(RankContext& context) override {
+    Checkpoints checkpoints(settings_, context);
+    checkpoints.remove_earlier_saves();
+    checkpoints.check(names_to_save());
   }
 
   void run(RankContext& context) override {

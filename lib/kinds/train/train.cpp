@@ -69,15 +69,9 @@ class Train final : public Benchmark {
   }
 
   void prepare(RankContext& context) override {
-    if (training_.workflow.generate_data) {
-      generation_.run(context);
-      check_reads_and_saves(context);
-    }
-    // A restart needs one of the checkpoints that the saves replace.
-    if (context.options().deletes_in_advance && training_.workflow.checkpoint && !training_.saves.restarts) {
-      const Strings names = training_.planned_saves(context.cluster().size());
-      Checkpoints(training_.checkpoint, context).delete_in_advance(names);
-    }
+    if (!training_.workflow.generate_data) return;
+    generation_.run(context);
+    check_reads_and_saves(context);
   }
 
   void run(RankContext& context) override {
@@ -161,8 +155,12 @@ class Train final : public Benchmark {
     training_ = Training::of(job_, registry_, facts);
     with_more_threads_ = Training::with_more_threads(job_, registry_, facts);
     collectively(context.cluster(), [&] { check_steps(training_, context.cluster().size()); });
-    if (training_.workflow.checkpoint)
-      Checkpoints(training_.checkpoint, context).check(names_to_check(context));
+    if (training_.workflow.checkpoint) {
+      Checkpoints checkpoints(training_.checkpoint, context);
+      // The earlier saves may have replaced all other checkpoints that a restart could load.
+      if (!training_.saves.restarts) checkpoints.remove_earlier_saves();
+      checkpoints.check(names_to_check(context));
+    }
     if (training_.saves.restarts) find_checkpoint_to_restart_from(context);
   }
 

@@ -47,8 +47,9 @@ struct JobOptions {
   bool ends_after_checks = false;  ///< The job makes all checks of a run, and nothing else.
   bool waits_for_start = false;  ///< It posts `Ready` before its first phase, and waits to be told to go on.
   bool fills_duration = false;   ///< No count ends it before its duration, even if the user has given one.
-  /// It deletes what its saves would replace before it starts, so that the deletes take none of its duration.
-  bool deletes_in_advance = false;
+  /// The checkpoints that it has saved in its last run of a mix. It deletes them before its checks, unless it
+  /// restarts, so that they take none of its space or its duration.
+  Strings earlier_saves;
   /// How far into its dataset the job begins, from 0 to 1, so as not to read in step with another job.
   double start_share = 0;
   /// The link of simulated storage that it shares with other jobs (bench/simulated_link.hpp), if there is
@@ -67,7 +68,7 @@ struct JobOptions {
     archive(base_folder, ranks, checks_only, replace, clear_caches, clears_through_sudo, hook, timeouts,
             expected_mounts, explain, verbosity, edition, edition_sign, category, stated_memory_gib,
             must_count, files_passed, sample_counts, ends_after_checks, waits_for_start, fills_duration,
-            deletes_in_advance, start_share, shared_link);
+            earlier_saves, start_share, shared_link);
   }
 };
 

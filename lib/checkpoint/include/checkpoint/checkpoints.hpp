@@ -38,9 +38,9 @@ class Checkpoints {
   /// The part of `check` that tries this rank's writes, and reserves nothing. Not collective.
   void check_writable();
 
-  /// Collective, after `check`. Removes the checkpoints of these names, and all `ReplaceableCheckpoints`, so
-  /// that the saves find none in their way. It posts nothing.
-  void delete_in_advance(const Strings& names);
+  /// Collective, before `check`. Reserves the folder and removes the checkpoints of
+  /// `JobOptions::earlier_saves`, if there are any. It posts nothing.
+  void remove_earlier_saves();
 
   /// Collective. Saves a checkpoint in place of any of that name or else, if the saves go by time, of one of
   /// `ReplaceableCheckpoints`. It then removes this run's oldest if there are more than `keep_last`. It posts
@@ -85,7 +85,7 @@ class Checkpoints {
   double check_saves_in_turn(const Strings& names, ReplaceableCheckpoints replaceable);
   /// Collective. Throws if a checkpoint's folder has another program's files. Returns the bytes of its own to
   /// rank 0.
-  [[nodiscard]] double check_before_replacing(const std::string& name, const CheckpointRecord& record) const;
+  double check_before_replacing(const std::string& name, const CheckpointRecord& record) const;
   /// Collective. Throws unless the file system has room for that number of checkpoints.
   void check_free_space(double checkpoints) const;
   /// Throws if the checkpoint's folder has another program's checkpoint, or if a recorded file has become a
@@ -102,6 +102,8 @@ class Checkpoints {
   [[nodiscard]] ReplaceableCheckpoints find_replaceable() const;
   /// Collective. Removes the checkpoint that a save of that name replaces, if there is one.
   void make_way_for(const std::string& name, std::vector<Phase>& deletions);
+  /// Collective. Removes an earlier run's checkpoint that `check` may not have looked at.
+  void remove_unchecked(const std::string& name, std::vector<Phase>& deletions);
   /// Collective. Removes the files that a checkpoint's record names, and then the record, if there is one. It
   /// then adds a phase to `deletions`.
   void remove_checkpoint(const std::string& name, Removal reason, std::vector<Phase>& deletions);
