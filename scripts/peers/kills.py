@@ -165,7 +165,9 @@ class Job:
             claims.append(f"exit status {status} without one error, or with success")
         if self.trial.command == "run" and status == 0 and result["feedbench"]["samples_read"] != FILES * EPOCHS:
             claims.append("success without every sample")
-        has_dataset = (self.folder / "data/feedbench-manifest.json").exists()
+        # The incomplete manifest is removed last, and counts for as long as it is there.
+        is_incomplete = (self.folder / "data/feedbench-incomplete.json").exists()
+        has_dataset = (self.folder / "data/feedbench-manifest.json").exists() and not is_incomplete
         if self.trial.command == "datagen" and (has_dataset or status == 0) and not self.works("verify", "data"):
             claims.append("a dataset that is not whole")
         complete = 0

@@ -86,6 +86,16 @@ def assert_refused_then_resumed(flags, expected):
     shutil.rmtree("whole")
 
 
+def test_a_dataset_with_both_manifests_is_incomplete_and_resumes():
+    feedbench("datagen", *tiny())
+    incomplete = Path("data/feedbench-incomplete.json")
+    incomplete.write_bytes(MANIFEST.read_bytes())
+    feedbench("verify", "data", status=1).says("is incomplete")
+    feedbench("datagen", *tiny()).says("Generated 0 files")
+    assert not incomplete.exists()
+    feedbench("verify", "data")
+
+
 def test_a_killed_datagen_leaves_no_manifest_and_resumes():
     flags = tiny(num_files_train=20000, num_samples_per_file=1)
     running = start("datagen", *flags)
