@@ -41,6 +41,7 @@ struct LaunchOptions {
   std::optional<double> stall_timeout;  ///< In seconds. Nothing leaves it to the workload's key.
   std::optional<double> start_timeout;  ///< In seconds. Nothing leaves it to the workload's key.
   Strings expected_mounts;              ///< The values of --expect-mount.
+  Labels labels;
   bool dry_run = false;
   uint64_t runs = 0;  ///< The value of --runs, or 0 for a single job.
   Verbosity verbosity = Verbosity::kNormal;

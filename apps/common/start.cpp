@@ -84,6 +84,7 @@ int start_under_launcher(const Registry& registry, const LaunchOptions& options,
     job.request.options.timeouts = apply_timeouts(options, job.request.settings, ranks);
     job.request.options.expected_mounts = expected_mounts(options);
     job.request.options.verbosity = options.verbosity;
+    job.request.options.labels = options.labels;
     job.results.json = json;
     return job;
   };
@@ -132,6 +133,7 @@ PlacedJob place_job(const Registry& registry, const LaunchOptions& options, cons
   Job job = make_checked_job(registry, request, {.ranks = ranks, .hosts = placed.size()});
   if (!options.dry_run) sign_in(registry, job);
   job.options.timeouts = timeouts;
+  job.options.labels = options.labels;
   job.options.expected_mounts = expected_mounts(options);
   return {.job = std::move(job), .hosts = placed};
 }
@@ -166,7 +168,7 @@ int start_job(const Registry& registry, const LaunchOptions& options, bool json,
   const Scale scale{.ranks = ranks, .hosts = hosts.size()};
   const Job job = make_checked_job(registry, request, scale);
   const std::string command = command_line(rank_command(options.hosts.launcher(), hosts));
-  const std::string series = options.runs > 0 ? describe_series(request, options.runs) : "";
+  const std::string series = options.runs > 0 ? describe_series(registry, request, scale, options.runs) : "";
   print_plan(registry, job, scale, command, series, json);
   return 0;
 }

@@ -5,7 +5,7 @@
 #include "base/ownership.hpp"
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
-#include "flags.hpp"
+#include "measuring_flags.hpp"
 #include "os/command_watch.hpp"
 #include "results/campaign_folder.hpp"
 #include "start.hpp"
@@ -35,6 +35,7 @@ int search(const Registry& registry, const FindMaxOptions& options) {
   }
   JobRequest request =
       request_of(registry, kind_to_run(registry, options.workload), options.workload, hosts.size());
+  request.options.labels = options.launch.labels;
   request.options.hook = options.before_epoch;
   request.options.verbosity = options.launch.verbosity;
   apply_rules(registry, options.rules, request);
@@ -85,6 +86,7 @@ Subcommand add_find_max_command(CLI::App& program, const Registry& registry) {
   add_edition_flag(command, options->rules.edition);
   add_numa_flag(command, options->workload);
   add_low_space_flag(command, options->workload);
+  add_measuring_flags(command, options->launch);
   add_launch_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return search(registry, *options); }};
 }

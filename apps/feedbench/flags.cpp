@@ -96,6 +96,11 @@ void add_results_flag(CLI::App& command, std::string& folder) {
                 "Where results go. Default: results/WORKLOAD/DATE-TIME", folder);
 }
 
+void add_output_flag(CLI::App& command, std::string& folder) {
+  add_path_flag(command, "-o,--output-dir", "FOLDER", "Where the files go. Default: the current folder",
+                folder);
+}
+
 void add_stall_timeout_flag(CLI::App& command, std::optional<double>& seconds) {
   const auto set = [&seconds](const std::string& typed) {
     seconds = parse_seconds(typed);

@@ -42,6 +42,8 @@ void add_edition_flag(CLI::App& command, std::string& edition);
 void add_memory_flag(CLI::App& command, double& gib);
 /// Adds --results-dir, for a command that makes a folder of its own when none is named.
 void add_results_flag(CLI::App& command, std::string& folder);
+/// Adds --output-dir, for a command that makes files from stored results.
+void add_output_flag(CLI::App& command, std::string& folder);
 /// Adds --stall-timeout. The command's own watchdog uses the value as soon as it is parsed.
 void add_stall_timeout_flag(CLI::App& command, std::optional<double>& seconds);
 /// Adds --before-epoch, a hook script.

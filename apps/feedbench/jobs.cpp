@@ -4,7 +4,7 @@
 
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
-#include "flags.hpp"
+#include "measuring_flags.hpp"
 #include "mlperf/dlio_summary.hpp"
 #include "start.hpp"
 
@@ -179,6 +179,7 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry) {
   add_rule_flags(command, options->rules);
   add_numa_flag(command, options->workload);
   add_low_space_flag(command, options->workload);
+  add_measuring_flags(command, options->launch);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return run(registry, *options); }};
 }
@@ -213,6 +214,7 @@ Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry) {
   add_rule_flags(command, options->rules);
   add_numa_flag(command, options->workload);
   add_low_space_flag(command, options->workload);
+  add_measuring_flags(command, options->launch);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return checkpoint(registry, *options); }};
 }

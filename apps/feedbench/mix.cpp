@@ -6,7 +6,7 @@
 
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
-#include "flags.hpp"
+#include "measuring_flags.hpp"
 #include "start.hpp"
 
 namespace feedbench {
@@ -123,6 +123,7 @@ Subcommand add_mix_command(CLI::App& program, const Registry& registry) {
                 options->results_dir);
   add_numa_flag(command, options->workload);
   add_low_space_flag(command, options->workload);
+  add_measuring_flags(command, options->launch);
   add_job_flags(command, options->launch);
   return {.parser = &command, .run = [&registry, options] { return mix(registry, *options); }};
 }

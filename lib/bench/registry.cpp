@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "bench/cache_settings.hpp"
+#include "bench/ceiling.hpp"
 #include "bench/duration.hpp"
 #include "bench/numa.hpp"
 #include "bench/space.hpp"
@@ -77,6 +79,8 @@ Registry::Registry(Tables tables) : Tables(std::move(tables)) {
   keys_.add(keys_of<OutputSettings>());
   keys_.add(keys_of<Timeouts>());
   keys_.add(keys_of<DurationSettings>());
+  keys_.add(keys_of<FlatOutSettings>());
+  keys_.add(keys_of<CacheSettings>());
   keys_.add(keys_of<NumaSettings>());
   keys_.add_section_spelling("data_reader", "reader");
   add_choices(keys_, *this);

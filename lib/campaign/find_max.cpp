@@ -83,6 +83,8 @@ class Searcher {
                .workload = request_.settings.name(),
                .hosts = options.hosts.size(),
                .simulated = registry.measured_backend(resolve_job(registry, request_)).traits.simulated,
+               .labels = request_.options.labels,
+               .start = zoned_timestamp(unix_time()),
                .goal = goal_,
                .tuned_noun = tuning_ ? tuning_->noun : ""};
   }
@@ -110,7 +112,7 @@ class Searcher {
     record_.details = from_kind.json;
     std::string conclusion;
     if (record_.maximum) {
-      conclusion = answer_lines(record_, *record_.maximum, kind_ceiling_) + from_kind.text +
+      conclusion = answer_lines(record_, *record_.maximum, load_limit_) + from_kind.text +
                    cause_lines(record_, failure_.entry.load) + cache_lines(record_);
     }
     return {.record = std::move(record_), .conclusion = conclusion, .status = status};
@@ -133,9 +135,9 @@ class Searcher {
 
   /// Throws a usage error when the job's data is too small for any load.
   void learn_size(const SearchGuide& guide) {
-    kind_ceiling_ = guide.ceiling();
+    load_limit_ = guide.load_limit();
     files_ = guide.files();
-    if (kind_ceiling_ && kind_ceiling_->load == 0) throw Error(kind_ceiling_->too_low);
+    if (load_limit_ && load_limit_->load == 0) throw Error(load_limit_->too_low);
   }
 
   /// Has a job find the size of the data, and plans the search by that. Throws as `run_job` and `learn_size`
@@ -154,7 +156,7 @@ class Searcher {
     set_top_level();
   }
 
-  /// Sets the highest level to try, from --max-accelerators or the kind's ceiling, whichever is lower.
+  /// Sets the highest level to try, from --max-accelerators or the kind's load limit, whichever is lower.
   void set_top_level() {
     const uint64_t allowed_load = options_.most > 0 ? options_.most : kMostLoad;
     top_level_ = allowed_load / load_per_level_;
@@ -166,13 +168,13 @@ class Searcher {
     }
     if (top_level_ == 0)
       throw usage_error("--max-accelerators is below the number of hosts", "raise it, or name fewer hosts");
-    if (!kind_ceiling_) return;
+    if (!load_limit_) return;
 
-    const uint64_t ceiling_level = kind_ceiling_->load / load_per_level_;
-    if (ceiling_level == 0) throw Error(kind_ceiling_->too_low);
-    if (ceiling_level <= top_level_) {
-      top_level_ = ceiling_level;
-      top_level_reason_ = kind_ceiling_->name;
+    const uint64_t limit_level = load_limit_->load / load_per_level_;
+    if (limit_level == 0) throw Error(load_limit_->too_low);
+    if (limit_level <= top_level_) {
+      top_level_ = limit_level;
+      top_level_reason_ = load_limit_->name;
     }
   }
 
@@ -241,9 +243,9 @@ class Searcher {
     double best_margin = goal_.margin(failure_.entry.goal_value);
     for (int doublings = 1; tuning.value * 2 <= tuning.most; ++doublings) {
       tuning.value = std::max<uint64_t>(tuning.value * 2, 1);
-      // The kind's ceiling may fall as the value rises: more reader threads need more steps.
-      const auto ceiling = guide_for(tuned_request())->ceiling();
-      if (ceiling && ceiling->load < load_at(level)) break;
+      // The kind's load limit may fall as the value rises: more reader threads need more steps.
+      const auto limit = guide_for(tuned_request())->load_limit();
+      if (limit && limit->load < load_at(level)) break;
 
       const FinishedRun trial = run_trial(level);
       if (trial.entry.passed) {
@@ -407,7 +409,7 @@ class Searcher {
   std::optional<Trial> survey_;
   Strings found_settings_;  ///< For the guides alone, since the jobs find the same for themselves.
   Goal goal_;
-  std::optional<Ceiling> kind_ceiling_;
+  std::optional<LoadLimit> load_limit_;
   uint64_t fewest_ranks_ = 1;
   uint64_t load_per_level_ = 1;
   uint64_t top_level_ = 0;        ///< The highest level that may be tried.

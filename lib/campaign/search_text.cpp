@@ -25,8 +25,8 @@ constexpr std::array<LimitSentence, 5> kLimitSentences{{
 }};
 
 /// Any bottleneck that the table lacks is taken to lie with the clients.
-std::string limit_sentence(const std::string& limited_by, const std::optional<Ceiling>& ceiling) {
-  if (ceiling && limited_by == ceiling->name) return ceiling->explanation;
+std::string limit_sentence(const std::string& limited_by, const std::optional<LoadLimit>& limit) {
+  if (limit && limited_by == limit->name) return limit->explanation;
   for (const LimitSentence& row : kLimitSentences) {
     if (row.limited_by == limited_by) return row.sentence;
   }
@@ -51,7 +51,7 @@ std::string run_line(const SearchRecord& search, const SearchRun& run, const std
 }
 
 std::string answer_lines(const SearchRecord& search, const Maximum& maximum,
-                         const std::optional<Ceiling>& ceiling) {
+                         const std::optional<LoadLimit>& limit) {
   const Goal& goal = search.goal;
   // A search has a verdict only where a load has failed. Without one, higher loads might pass too.
   const char* bound = search.verdict ? "most" : "least";
@@ -63,7 +63,7 @@ std::string answer_lines(const SearchRecord& search, const Maximum& maximum,
     line += fmt::format(", with {} each", counted(*maximum.tuned_value, search.tuned_noun));
   if (maximum.load > 0) line += "; a full run confirms it";
   if (search.simulated) line += ", on simulated storage";
-  return fmt::format("{}.\n{}\n", line, limit_sentence(maximum.limited_by, ceiling));
+  return fmt::format("{}.\n{}\n", line, limit_sentence(maximum.limited_by, limit));
 }
 
 std::string cause_lines(const SearchRecord& search, uint64_t failed_load) {

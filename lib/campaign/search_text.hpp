@@ -13,10 +13,10 @@ constexpr const char* kLimitedByFlag = "max_accelerators";
 /// The line for one trial or confirming run of a search. `kind_words` follow the goal's figure.
 std::string run_line(const SearchRecord& search, const SearchRun& run, const std::string& kind_words);
 
-/// The answer of a complete search, and a sentence on what set the limit. `ceiling` is the kind's, if it has
+/// The answer of a complete search, and a sentence on what set the limit. `limit` is the kind's, if it has
 /// one.
 std::string answer_lines(const SearchRecord& search, const Maximum& maximum,
-                         const std::optional<Ceiling>& ceiling);
+                         const std::optional<LoadLimit>& limit);
 
 /// The verdict on the lowest load that failed, which is `failed_load`. Empty if the search has no verdict.
 std::string cause_lines(const SearchRecord& search, uint64_t failed_load);

@@ -41,7 +41,8 @@ std::string_view describe_clearing(CacheClearing clearing) {
 
 }  // namespace
 
-std::string describe_series(const JobRequest& request, uint64_t runs) {
+std::string describe_series(const Registry& /*registry*/, const JobRequest& request, const Scale& /*scale*/,
+                            uint64_t runs) {
   const Edition edition = find_edition(request.options.edition, request.settings.name());
   std::string count = counted(runs, "run");
   if (edition.warm_up_runs > 0)

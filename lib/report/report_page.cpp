@@ -293,7 +293,7 @@ std::string search_table(const SearchRecord& search) {
   return html::text_table(rows);
 }
 
-/// Whether a greater load was tried and failed. If not, the search ended at a ceiling and not at a limit.
+/// Whether a greater load was tried and failed. If not, the search ended at the highest load that it may try.
 bool found_limit(const SearchRecord& search, const Maximum& maximum) {
   if (maximum.limited_by == "max_accelerators" || maximum.limited_by == "dataset_size") return false;
   const auto failed_above = [&](const SearchRun& run) { return !run.passed && run.load > maximum.load; };

@@ -30,6 +30,14 @@ void members(auto& io, Maximum& maximum) {
   io("limited_by", maximum.limited_by);
 }
 
+void members(auto& io, Ceiling& ceiling) {
+  io(kCeilingRateFigure, ceiling.mib_per_second);
+  io(kCeilingAcceleratorsFigure, ceiling.accelerators);
+  io(kIdleLatencyFigure, ceiling.idle_read_seconds);
+  io("ceiling_ranks", ceiling.ranks);
+  io("ceiling_reached", ceiling.is_reached);
+}
+
 namespace {
 
 constexpr int kFormatVersion = 1;
@@ -40,12 +48,16 @@ void record_members(auto io, SearchRecord& record) {
   io("workload", record.workload);
   io("hosts", record.hosts);
   io("simulated", record.simulated);
+  io("labels", record.labels);
+  io("start", record.start);
   io("goal", record.goal);
   io("tuned", record.tuned_noun);
   io("rate_unit", record.rate_unit);
   io.inline_if_set("max_accelerators", record.maximum);
+  io.inline_if_set(kCeilingRateFigure, record.ceiling);
   io.if_set("verdict", record.verdict);
   io.if_set("error", record.error);
+  io("flat_out_probes", record.flat_out_trials);
   io("probes", record.trials);
   io("confirmations", record.confirmations);
 }

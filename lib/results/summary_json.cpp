@@ -56,8 +56,9 @@ void members(auto& io, MountedFolder& folder) {
 }
 
 void members(auto& io, Campaign& campaign) {
-  io.choice("type", campaign.type, {"series", "search", "mix"});
+  io.choice("type", campaign.type, {"series", "search", "mix", "sweep"});
   io("id", campaign.id);
+  io("plan", campaign.plan);
 }
 
 void members(auto& io, LedgerLine& line) {
@@ -193,6 +194,7 @@ void own_members(auto io, Summary& summary) {
   io("start", summary.zoned_start);
   io("end", summary.zoned_end);
   io.if_set("campaign", summary.campaign);
+  io("labels", summary.labels);
   io("folders", summary.folders);
   io("warm_up", summary.warm_up);
   io("simulated", summary.simulated);

@@ -67,6 +67,7 @@ ResultWriter::ResultWriter(const Registry& registry, Job job, const Settings& se
                .repeats_metrics = options_.repeats_metrics},
               [this](std::string_view text) {
                 if (folder_) folder_->log(text);
+                if (options_.log_copy) options_.log_copy(text);
               }),
       run_{.traits = registry.measured_backend(job_).traits,
            .direct = job_.values.get<StorageSettings>().direct()} {
@@ -319,6 +320,7 @@ void ResultWriter::add_job_facts(Summary& summary) const {
   summary.ledger = run_.ledger.lines;
   summary.rules = rules_;
   summary.campaign = options_.campaign;
+  summary.labels = job_.options.labels;
   summary.warm_up = options_.warm_up;
   summary.run_seed = fmt::format("{:016x}", started_.value_or(Started()).run_seed);
 

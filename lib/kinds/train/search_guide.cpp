@@ -66,11 +66,11 @@ class TrainingGuide final : public SearchGuide {
     return two_steps;
   }
 
-  [[nodiscard]] std::optional<Ceiling> ceiling() const override {
+  [[nodiscard]] std::optional<LoadLimit> load_limit() const override {
     const uint64_t batches = training_.pass(kTrain, 1).samples() / training_.reader.batch_size;
     const uint64_t most_ranks = batches / fewest_steps();
-    if (const auto lower = ceiling_of_saves(most_ranks)) return lower;
-    return Ceiling{
+    if (const auto lower = limit_of_saves(most_ranks)) return lower;
+    return LoadLimit{
         .load = most_ranks,
         .name = "dataset_size",
         .explanation =
@@ -171,7 +171,7 @@ class TrainingGuide final : public SearchGuide {
 
   /// More ranks get through an epoch sooner, which may be before the first save. Nothing if a run on
   /// `most_ranks` still saves.
-  [[nodiscard]] std::optional<Ceiling> ceiling_of_saves(uint64_t most_ranks) const {
+  [[nodiscard]] std::optional<LoadLimit> limit_of_saves(uint64_t most_ranks) const {
     if (most_ranks == 0 || !misses_saves_on(most_ranks)) return std::nullopt;
     uint64_t most_saving = 0;
     uint64_t fewest_without = most_ranks;
@@ -183,7 +183,7 @@ class TrainingGuide final : public SearchGuide {
         most_saving = middle;
       }
     }
-    return Ceiling{
+    return LoadLimit{
         .load = most_saving,
         .name = "dataset_size",
         .explanation =

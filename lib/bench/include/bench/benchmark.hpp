@@ -44,6 +44,8 @@ struct Needs {
 struct Plan {
   Needs needs;
   std::optional<Goal> goal;  ///< What a run must reach to pass. Nothing for a job that only measures.
+  /// How long a run takes if the storage keeps up. Nothing where only the storage's speed decides that.
+  std::optional<double> seconds;
   /// Empty if the job can be repeated. Otherwise it leaves nothing for a second run to work on, and this is
   /// the advice on how to change that.
   std::string fix_to_repeat;

@@ -10,6 +10,7 @@
 
 #include "base/log.hpp"
 #include "bench/assessment.hpp"
+#include "bench/labels.hpp"
 #include "bench/timeouts.hpp"
 #include "cluster/shared_memory.hpp"
 #include "config/settings.hpp"
@@ -42,6 +43,7 @@ struct JobOptions {
   /// `Summary::sample_counts` of an earlier job of the same series or search, so that this one need not
   /// count.
   std::string sample_counts;
+  Labels labels;
 
   // For the jobs of a mix.
   bool ends_after_checks = false;  ///< The job makes all checks of a run, and nothing else.
@@ -68,7 +70,7 @@ struct JobOptions {
     archive(base_folder, ranks, checks_only, replace, clear_caches, clears_through_sudo, hook, timeouts,
             expected_mounts, explain, verbosity, edition, edition_sign, category, stated_memory_gib,
             must_count, files_passed, sample_counts, ends_after_checks, waits_for_start, fills_duration,
-            earlier_saves, start_share, shared_link);
+            earlier_saves, start_share, shared_link, labels);
   }
 };
 

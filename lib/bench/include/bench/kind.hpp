@@ -85,6 +85,9 @@ struct Kind {
   /// Whether its benchmark goes on until `RankContext::is_time_up`. Any other kind that measures refuses
   /// --duration.
   bool follows_duration = false;
+  /// Whether its benchmark can measure the ceiling (bench/ceiling.hpp). Any other kind that measures refuses
+  /// --flat-out.
+  bool runs_flat_out = false;
   /// Whether its benchmark watches `RankContext::stop_signal`, and then posts what it has measured. The ranks
   /// of any other kind are ended at once.
   bool stops_in_order = false;

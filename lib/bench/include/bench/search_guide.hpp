@@ -16,11 +16,11 @@ struct Answer {
 };
 
 /// The highest load at which a workload can be measured, however fast the storage is.
-struct Ceiling {
+struct LoadLimit {
   uint64_t load = 0;
   std::string name;         ///< The value of `limited_by` in find-max.json, for a search that ends here.
   std::string explanation;  ///< The sentence that is printed for a search that ends here.
-  Error too_low;            ///< Thrown when even the search's lowest load lies above the ceiling.
+  Error too_low;            ///< Thrown when even the search's lowest load lies above the limit.
 };
 
 /// A workload key that find-max may double, to get more out of each rank.
@@ -60,7 +60,7 @@ class SearchGuide {
   [[nodiscard]] virtual std::optional<Trial> survey() const { return std::nullopt; }
 
   /// The limit that the workload itself puts on the load, if it has one.
-  [[nodiscard]] virtual std::optional<Ceiling> ceiling() const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<LoadLimit> load_limit() const { return std::nullopt; }
 
   /// The key that the search may double, if the kind has one.
   [[nodiscard]] virtual std::optional<Tuning> tuning() const { return std::nullopt; }
@@ -74,6 +74,12 @@ class SearchGuide {
   /// a usage error if no run on those ranks could pass, whatever the storage.
   [[nodiscard]] virtual Trial trial(uint64_t /*ranks*/, double /*seconds*/, int /*doublings*/) const {
     return {};
+  }
+
+  /// A trial on `ranks` ranks that measures the ceiling (bench/ceiling.hpp) in at most about `seconds`.
+  /// Nothing where the ceiling does not say how many ranks will pass.
+  [[nodiscard]] virtual std::optional<Trial> flat_out_trial(uint64_t /*ranks*/, double /*seconds*/) const {
+    return std::nullopt;
   }
 
   /// The stored files that the trials go through in turn, as `JobOptions::files_passed` tells them to, so

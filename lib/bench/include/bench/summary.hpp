@@ -11,6 +11,7 @@
 #include <array>
 
 #include "bench/events.hpp"
+#include "bench/labels.hpp"
 #include "bench/run.hpp"
 #include "stats/figure.hpp"
 
@@ -146,9 +147,12 @@ struct Campaign {
     kSeries,  ///< `run --runs`
     kSearch,  ///< `find-max`
     kMix,     ///< `mix`, whose runs each have an id of their own, since no two are repeats.
+    kSweep,   ///< `sweep`
   };
   Type type = Type::kSeries;
   std::string id;  ///< The same in all of the command's runs, and in no other.
+  /// For a series or a sweep: a digest of all that its runs were to be, by which it can be resumed.
+  std::string plan;
 };
 
 /// The result of one job. One that was read from a file has defaults for whatever the file lacks.
@@ -191,6 +195,7 @@ struct Summary {
   std::string zoned_start;   ///< `start` with its offset from UTC. Empty where a stored summary lacks it.
   std::string zoned_end;     ///< The same for `end`.
   std::optional<Campaign> campaign;  ///< Nothing for a single run.
+  Labels labels;
   /// Every folder that the job used, the measured one first. Empty where a stored summary lacks them.
   std::vector<MountedFolder> folders;
   uint64_t ranks = 0;       ///< On all hosts together.

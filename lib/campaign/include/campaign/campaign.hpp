@@ -53,7 +53,8 @@ SeriesEnd run_series(const Registry& registry, JobRequest request, WriterOptions
                      const Launch& launch);
 
 /// The line of `--dry-run`, with its newline, that says what `run_series` would do with the job.
-std::string describe_series(const JobRequest& request, uint64_t runs);
+std::string describe_series(const Registry& registry, const JobRequest& request, const Scale& scale,
+                            uint64_t runs);
 
 /// The flags of find-max.
 struct SearchOptions {

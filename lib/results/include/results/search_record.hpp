@@ -3,6 +3,7 @@
 // find-max.json, the record of a search for the highest load that meets a goal. docs/verdict.md describes
 // every key. The file's keys, like the messages, call a trial a "probe".
 
+#include "bench/ceiling.hpp"
 #include "bench/summary.hpp"
 
 namespace feedbench {
@@ -31,7 +32,7 @@ struct Maximum {
   uint64_t load = 0;   ///< The highest load that passed. 0 when even the lowest was too much.
   uint64_t ranks = 0;  ///< At that load.
   std::optional<uint64_t> tuned_value;
-  std::string limited_by;  ///< A bottleneck, the name of the kind's ceiling, or "max_accelerators".
+  std::string limited_by;  ///< A bottleneck, the name of the kind's load limit, or "max_accelerators".
 };
 
 /// All of find-max.json.
@@ -41,13 +42,17 @@ struct SearchRecord {
   std::string workload;    ///< The workload's name.
   uint64_t hosts = 0;      ///< How many the search has used.
   bool simulated = false;  ///< The storage was simulated.
+  Labels labels;
+  std::string start;  ///< With its offset from UTC. Empty where a stored record lacks it.
   Goal goal;
-  std::string tuned_noun;            ///< Such as "read thread". Empty for a kind with nothing to tune.
-  std::string rate_unit;             ///< Such as "MiB/s".
-  std::optional<Maximum> maximum;    ///< Nothing for a search that is not complete.
-  std::optional<Verdict> verdict;    ///< Of the lowest load that failed, if one did.
-  std::optional<std::string> error;  ///< Why the search is not complete.
-  std::vector<SearchRun> trials;     ///< In the order in which they ran.
+  std::string tuned_noun;                ///< Such as "read thread". Empty for a kind with nothing to tune.
+  std::string rate_unit;                 ///< Such as "MiB/s".
+  std::optional<Maximum> maximum;        ///< Nothing for a search that is not complete.
+  std::optional<Verdict> verdict;        ///< Of the lowest load that failed, if one did.
+  std::optional<std::string> error;      ///< Why the search is not complete.
+  std::vector<Ceiling> flat_out_trials;  ///< They come before all others, each on more ranks than the last.
+  std::optional<Ceiling> ceiling;        ///< The one of those that stands for the storage.
+  std::vector<SearchRun> trials;         ///< In the order in which they ran.
   std::vector<SearchRun> confirmations;
   std::string details;  ///< The text of a JSON object of the kind's own, or empty. It is not read back.
 

@@ -41,6 +41,7 @@ struct WriterOptions {
   /// waits for `ResultWriter::release`.
   bool holds_result = false;
   std::string progress_prefix;  ///< Put before each line of progress.
+  JobOutput::Append log_copy;   ///< If it is set, it gets the job's log, even where there is no folder.
 };
 
 /// How a job has ended.

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "flags.hpp"
+
+namespace feedbench {
+
+/// Adds the flags of every command that measures, such as --label. The parser writes to `launch`, which must
+/// outlive it.
+void add_measuring_flags(CLI::App& command, LaunchOptions& launch);
+
+}  // namespace feedbench
