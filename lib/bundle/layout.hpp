@@ -1,6 +1,6 @@
 #pragma once
 
-// The names and the generated contents of a bundle, on which writing and checking must agree. docs/reports.md
+// The names and the generated contents of a bundle, on which writing and checking must agree. docs/bundle.md
 // shows the tree of folders.
 
 #include <map>
