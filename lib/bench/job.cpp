@@ -7,6 +7,7 @@
 
 #include "base/advice.hpp"
 #include "base/files.hpp"
+#include "bench/ceiling.hpp"
 #include "bench/duration.hpp"
 #include "bench/registry.hpp"
 #include "config/value_types.hpp"
@@ -68,6 +69,13 @@ void check_duration(const Kind& kind, const Job& job) {
   if (!is_ignored || job.values.get<DurationSettings>().seconds == 0) return;
   throw usage_error(fmt::format("a job of the kind {} cannot be given a duration", kind.name),
                     fmt::format("leave out {}", by_program("--duration and run.duration", "run.duration")));
+}
+
+void check_flat_out(const Kind& kind, const Job& job) {
+  const bool is_ignored = kind.role == Kind::Role::kMeasures && !kind.runs_flat_out;
+  if (!is_ignored || !job.values.get<FlatOutSettings>().is_on) return;
+  throw usage_error(fmt::format("a job of the kind {} has no compute time to leave out", kind.name),
+                    fmt::format("leave out {}", by_program("--flat-out and run.flat_out", "run.flat_out")));
 }
 
 }  // namespace
@@ -136,6 +144,7 @@ Job resolve_job(const Registry& registry, const JobRequest& request) {
   if (!job.kind.empty()) {
     const Kind& kind = registry.kind(job.kind);
     check_duration(kind, job);
+    check_flat_out(kind, job);
     kind.resolve(resolver);
     check_direct_reads(registry, job);
     ignore_unused_backends(job, resolver);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/advice.hpp"
+#include "bench/cache_settings.hpp"
 #include "bench/ledger.hpp"
 #include "bench/visibility.hpp"
 #include "checkpoint/checkpoints.hpp"
@@ -116,6 +117,7 @@ ClearingMethod Checkpoints::clear_cache_of(const std::string& name, const std::v
     }
     return std::nullopt;
   });
+  if (context_.job().values.get<CacheSettings>().keeps_caches) return ClearingMethod::kNone;
   collectively(cluster_, [&] {
     for (const FileReads& of_file : reads) storage_.evict(path_of(name, of_file.file));
   });

@@ -141,7 +141,8 @@ bool is_incidental(std::string_view key) {
   static const Strings keys = split(
       "kind workflow.generate_data workflow.train model.name model.type output.folder output.log_file "
       "train.seed timeouts.stall timeouts.start dataset.skip_listing dataset.num_files_generated "
-      "checkpoint.num_checkpoints_write checkpoint.num_checkpoints_read storage.allow_low_space");
+      "checkpoint.num_checkpoints_write checkpoint.num_checkpoints_read storage.allow_low_space "
+      "run.keep_caches");
   return has(keys, key);
 }
 

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/json.hpp"
+#include "bench/ceiling.hpp"
 #include "dlio_figures.hpp"
 #include "dlio_names.hpp"
 #include "results/json_input.hpp"
@@ -102,7 +103,8 @@ void prefer_measured_rate(const Json& feedbench_member, Summary& summary) {
                                         .unit = "MiB/s",
                                         .value = read_number(feedbench_member, kReadRateFigure),
                                         .label = "MiB/s, measured"});
-  summary.rate_figure = kReadRateFigure;
+  const bool has_ceiling = find_figure(summary.figures, kCeilingRateFigure) != nullptr;
+  summary.rate_figure = has_ceiling ? kCeilingRateFigure : kReadRateFigure;
 }
 
 /// Throws if the summary says that it met its goal, but its figure does not.

@@ -87,6 +87,7 @@ class CheckpointBenchmark final : public Benchmark {
     const CheckpointLayout layout(settings_, scale.ranks);
     layout.check_not_empty();
     Plan plan{.needs = {.loads = {{kCheckpointFolderKey, layout.storage_load()}}}};
+    if (duration_.seconds > 0) plan.seconds = duration_.seconds;
     if (counts_.saves > 0) plan.written_folders = {kCheckpointFolderKey};
     if (has_training_schedule_) {
       plan.warnings.emplace_back(

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bench/cache_settings.hpp"
 #include "bench/datasets.hpp"
 #include "bench/listed_mounts.hpp"
 #include "cluster/values.hpp"
@@ -34,7 +35,10 @@ std::optional<Duration> sudo_timeout(const Timeouts& timeouts) {
 }  // namespace
 
 ClearingMethod CacheClearer::clear_before(uint64_t epoch) {
-  const CacheClearing when = context_.options().clear_caches;
+  if (context_.job().values.get<CacheSettings>().keeps_caches) return ClearingMethod::kNone;
+  // In a mix, the caches are also those of the other jobs.
+  const bool is_implied = training_.is_flat_out && !context_.options().waits_for_start;
+  const CacheClearing when = is_implied ? CacheClearing::kBeforeEpoch : context_.options().clear_caches;
   const bool is_due =
       when == CacheClearing::kBeforeEpoch || (when == CacheClearing::kBeforeRun && epoch == 1);
   if (!is_due || !training_.traits.mounted || !training_.has_stored_files()) return ClearingMethod::kNone;

@@ -15,7 +15,8 @@ class CacheClearer {
       : context_(context), training_(training), catalog_(catalog) {}
 
   /// Collective. Clears every host's page cache if the job asks for that before this epoch, counted from 1,
-  /// and the dataset lies on a mount. Only on a host's leading rank is the result that host's method.
+  /// or runs flat out, and the dataset lies on a mount. Only on a host's leading rank is the result that
+  /// host's method.
   ClearingMethod clear_before(uint64_t epoch);
 
  private:

@@ -112,7 +112,29 @@ std::string duration_line(const Training& training, const SaveLines& saves) {
                      has_saves ? " at most" : "", saves.duration);
 }
 
+/// The bytes a second that the steps ask for. The workload must have a compute time.
+double read_rate_of(const Training& training, uint64_t ranks) {
+  const auto samples_per_step = static_cast<double>(training.reader.batch_size * ranks);
+  return samples_per_step * training.dataset.sample_bytes() / training.train.computation_time.expected();
+}
+
+/// The workload must have a compute time.
+SaveLines time_with_saves(const Training& training, uint64_t ranks) {
+  if (training.uses_checkpoints())
+    return describe_saves(training, CheckpointLayout(training.checkpoint, ranks),
+                          read_rate_of(training, ranks));
+  return {.seconds = training.planned_steps(ranks) * training.train.computation_time.expected()};
+}
+
 }  // namespace
+
+std::optional<double> planned_seconds(const Training& training, uint64_t ranks) {
+  const std::optional<double> duration =
+      training.duration_seconds > 0 ? std::optional(training.duration_seconds) : std::nullopt;
+  if (training.is_throughput_test() || training.pass(kTrain, ranks).steps == 0) return duration;
+  const double seconds = time_with_saves(training, ranks).seconds;
+  return std::min(seconds, duration.value_or(seconds));
+}
 
 std::string describe_epochs(const Training& training, const Pass& pass) {
   const std::string steps = counted(pass.steps, "step");
@@ -134,11 +156,12 @@ std::string describe_training(const Training& training, const Scale& scale) {
     return out + "Training:  its steps follow from the samples, which a run counts first\n";
   out += fmt::format("Training:  {}, {}, {} an epoch\n", counted(scale.ranks, "accelerator"),
                      describe_epochs(training, pass), format_bytes(epoch_bytes));
-  std::optional<CheckpointLayout> layout;
+  if (training.is_flat_out)
+    out += "  flat out: with no compute time, saves or evaluations, and then a probe of single reads\n";
   if (training.uses_checkpoints()) {
-    layout.emplace(training.checkpoint, scale.ranks);
-    out += layout->describe_plan(scale.hosts, {.saves = training.planned_save_steps(scale.ranks).size(),
-                                               .loads = training.saves.restarts ? 1U : 0U});
+    const CheckpointLayout layout(training.checkpoint, scale.ranks);
+    out += layout.describe_plan(scale.hosts, {.saves = training.planned_save_steps(scale.ranks).size(),
+                                              .loads = training.saves.restarts ? 1U : 0U});
   }
   if (training.workflow.checkpoint && training.has_open_number_of_steps())
     out += "  with no compute time, the storage's speed decides the number of saves\n";
@@ -147,10 +170,8 @@ std::string describe_training(const Training& training, const Scale& scale) {
   if (epoch_seconds == 0)
     return out + "Duration:  as long as the reads take, since there is no compute time\n";
 
-  const double read_rate = epoch_bytes / epoch_seconds;
-  const double compute_seconds = training.planned_steps(scale.ranks) * train.computation_time.expected();
-  const SaveLines saves =
-      layout ? describe_saves(training, *layout, read_rate) : SaveLines{.seconds = compute_seconds};
+  const double read_rate = read_rate_of(training, scale.ranks);
+  const SaveLines saves = time_with_saves(training, scale.ranks);
   out += duration_line(training, saves);
   out += fmt::format("Bandwidth: {} for 100% AU, and {} for the target of {:g}%\n", format_rate(read_rate),
                      format_rate(train.au_target * read_rate), train.au_target_percent());

@@ -12,4 +12,7 @@ std::string describe_epochs(const Training& training, const Pass& pass);
 /// `Benchmark::describe` for training: the dataset, the steps, the saves, the duration and the bandwidth.
 std::string describe_training(const Training& training, const Scale& scale);
 
+/// `Plan::seconds` for training.
+std::optional<double> planned_seconds(const Training& training, uint64_t ranks);
+
 }  // namespace feedbench

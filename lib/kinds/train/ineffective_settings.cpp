@@ -70,7 +70,7 @@ void warn_if_more_in_flight_than_dlio(const Job& job, const Training& training, 
 
 Strings warnings_of_ineffective_settings(const Job& job, const Training& training, uint64_t ranks) {
   Strings warnings;
-  warn_if_nothing_is_saved(job, training, ranks, warnings);
+  if (!training.is_flat_out) warn_if_nothing_is_saved(job, training, ranks, warnings);
   warn_if_more_in_flight_than_dlio(job, training, warnings);
   const auto pacing = job.values.get<CheckpointPacing>();
   if (pacing.seconds_between > 0) {

@@ -7,6 +7,7 @@
 
 #include "base/advice.hpp"
 #include "checkpoint/history.hpp"
+#include "flat_out.hpp"
 #include "goodput.hpp"
 #include "kinds/train.hpp"
 #include "probe.hpp"
@@ -122,12 +123,14 @@ void add_warnings(Summary& summary, const Training& training, const TrainingEvid
 }
 
 /// The lines that end the output of a complete run: the result, and then the verdict.
-std::string closing_lines(const TrainingEvidence& evidence, const Verdict& verdict) {
+std::string closing_lines(const TrainingEvidence& evidence, const Verdict& verdict,
+                          const std::optional<Ceiling>& ceiling) {
   const StepMetrics& metrics = evidence.metrics;
   std::string lines = evidence.training.is_throughput_test()
                           ? fmt::format("Throughput test: {:.1f} samples/s\n", metrics.rate.mean)
                           : fmt::format("AU {:.2f}% against a target of {:g}%; {:.2f}% over whole epochs\n",
                                         metrics.au_spread.mean, evidence.au_target, metrics.whole_au);
+  if (ceiling) lines = fmt::format("Ceiling: {}\n", ceiling->describe());
   if (evidence.goodput) lines += goodput_lines(evidence.training, *evidence.goodput, evidence.run);
   if (const auto seconds = restart_seconds_of(evidence.run))
     lines += fmt::format("Restart: {} from the start of the load until the first step\n",
@@ -148,7 +151,7 @@ void add_figures(Summary& summary, const StatedWorkload& workload, const Trainin
                    .training = evidence.metrics,
                    .steps_per_epoch = pass.steps,
                    .samples_left_over = pass.samples() - pass.samples_used(),
-                   .samples_read = static_cast<uint64_t>(total_counter(evidence.epochs, kSamples)),
+                   .samples_read = static_cast<uint64_t>(samples_used_in(evidence.epochs)),
                    .partial_steps = partial_steps_of(evidence.epochs),
                    .too_short = evidence.too_short,
                    .goodput = evidence.goodput,
@@ -171,6 +174,8 @@ void set_step_figures(Phase& phase, const StepFigures& figures, uint64_t samples
   phase.counters[kSteadyRate] = figures.steady_samples_per_second;
   phase.counters[kSamples] = static_cast<double>(samples);
 }
+
+double samples_used_in(const Phases& epochs) { return total_counter(epochs, kSamples); }
 
 double seconds_without_compute(const Phases& phases) {
   double seconds = 0;
@@ -218,7 +223,7 @@ Summary summarize_training(const Training& training, const Training& with_more_t
   const bool earned = !too_short || metrics.whole_au >= au_target;
   if (!earned || training.is_throughput_test()) metrics.meets_target = false;
 
-  const double samples = total_counter(epochs, kSamples);
+  const double samples = samples_used_in(epochs);
   const TrainingEvidence evidence{.run = run,
                                   .training = training,
                                   .with_more_threads = with_more_threads,
@@ -243,9 +248,11 @@ Summary summarize_training(const Training& training, const Training& with_more_t
   if (!probes.empty())
     summary.files_probed = static_cast<uint64_t>(probes.front()->counter(kProbeFilesCounter));
   summary.kept = describe_kept(epochs);
-  summary.closing_lines = closing_lines(evidence, summary.verdict);
+  const std::optional<Ceiling> ceiling = ceiling_of(evidence, verdict);
+  summary.closing_lines = closing_lines(evidence, summary.verdict, ceiling);
   add_warnings(summary, training, evidence);
   add_figures(summary, workload, evidence);
+  if (ceiling) add_ceiling(summary, *ceiling, evidence);
   return summary;
 }
 

@@ -18,6 +18,9 @@ constexpr const char* kFinalSaveCounter = "final_save_seconds";
 /// A counter of an epoch that was cut short: the steps that it has.
 constexpr const char* kPartialStepsCounter = "partial_steps";
 
+/// The samples that the steps of all ranks have used in these epochs.
+double samples_used_in(const Phases& epochs);
+
 /// The seconds of epochs or evaluations in which the accelerators did not compute.
 double seconds_without_compute(const Phases& phases);
 

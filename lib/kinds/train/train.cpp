@@ -6,12 +6,14 @@
 
 #include <algorithm>
 
+#include "bench/ceiling.hpp"
 #include "bench/datasets.hpp"
 #include "cluster/values.hpp"
 #include "dataset_checks.hpp"
 #include "description.hpp"
 #include "epoch.hpp"
 #include "goodput.hpp"
+#include "idle_probe.hpp"
 #include "ineffective_settings.hpp"
 #include "kinds/datagen.hpp"
 #include "mlperf/audit.hpp"
@@ -43,6 +45,7 @@ class Train final : public Benchmark {
                         "use real storage, or leave out checkpoint.restart");
     }
     check_saves_have_a_bound();
+    if (training_.is_flat_out) check_can_run_flat_out();
     if (training_.workflow.generate_data) generation_.plan(training_.traits);
     // Simulated storage makes each file as it is opened, so the shapes must be ones that can be written.
     if (training_.traits.simulated) training_.dataset.spec.check_shapes(*training_.dataset.formats);
@@ -50,6 +53,7 @@ class Train final : public Benchmark {
     if (!training_.may_find_other_counts()) check_steps(training_, scale.ranks);
     return {.needs = training_.needs(scale.ranks),
             .goal = goal_of(training_),
+            .seconds = planned_seconds(training_, scale.ranks),
             .fix_to_repeat = training_.dataset.keep_files ? "" : "set dataset.keep_files=true",
             .written_folders = training_.workflow.checkpoint ? Strings{kCheckpointFolderKey} : Strings(),
             .warnings = warnings_of_ineffective_settings(job_, training_, scale.ranks)};
@@ -81,6 +85,7 @@ class Train final : public Benchmark {
       Checkpoints(training_.checkpoint, context).load(restart_from_, context.cluster().rank());
     const std::vector<EpochResult> results = run_epochs(context);
     if (training_.explains) probe_storage(context, training_, with_more_threads_, catalog_, results);
+    if (training_.is_flat_out) probe_idle_latency(context, training_, catalog_.train);
     if (!training_.dataset.keep_files && training_.has_stored_files()) remove_files(context);
   }
 
@@ -97,6 +102,15 @@ class Train final : public Benchmark {
   }
 
  private:
+  /// Throws a usage error if the job has no ceiling to measure.
+  void check_can_run_flat_out() const {
+    if (!training_.dataset.has_files())
+      throw usage_error("synthetic data is read from no storage, which so has no ceiling", "use a dataset");
+    if (training_.paced_step_seconds > 0) return;
+    throw usage_error("with no compute time in the workload, no ceiling can be given in accelerators",
+                      "set train.computation_time; a flat-out run does not spend it");
+  }
+
   /// Throws a usage error if the job would store checkpoints without end.
   void check_saves_have_a_bound() const {
     const bool has_no_bound = training_.workflow.checkpoint && training_.has_open_number_of_steps() &&
@@ -243,6 +257,11 @@ class Train final : public Benchmark {
 /// Declares the folders that the job uses.
 void resolve(Resolver& resolver) {
   resolve_dataset(resolver);
+  if (resolver.values().get<FlatOutSettings>().is_on) {
+    // The ceiling is that of the training reads alone.
+    for (const char* key : {"workflow.checkpoint", "workflow.evaluation", "checkpoint.restart"})
+      resolver.values().set(key, "false");
+  }
   if (resolver.values().get<Workflow>().checkpoint || resolver.values().get<SavesInTraining>().restarts)
     resolver.use_folder(kCheckpointFolderKey, Rooting::kUnderRootIfUrlOrDirect);
 }
@@ -277,6 +296,7 @@ Kind train_kind() {
       .resolve = resolve,
       .make = make_benchmark<Train>,
       .follows_duration = true,
+      .runs_flat_out = true,
       .stops_in_order = true,
       .rank_noun = "accelerator",
       .generated_by = kDatagenKind,

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "bench/ceiling.hpp"
 #include "bench/duration.hpp"
 #include "checkpoint/layout.hpp"
 #include "config/value_types.hpp"
@@ -63,12 +64,19 @@ Training Training::of(const Job& job, const Registry& registry, const DatasetFac
                     .schedule = values.get<SaveSchedule>(),
                     .saves = values.get<SavesInTraining>(),
                     .duration_seconds = values.get<DurationSettings>().seconds,
+                    .is_flat_out = values.get<FlatOutSettings>().is_on,
                     .explains = job.options.explain,
                     .edition = job.options.edition};
   training.checkpoint.saves_by_time = training.schedule.interval_seconds > 0;
   if (job.ignores_count("train.epochs")) training.train.epochs = kMostEpochs;
   training.train.computation_time.check("train.computation_time");
   training.train.evaluation_time.check("evaluation.eval_time");
+  training.paced_step_seconds = training.train.computation_time.expected();
+  if (training.is_flat_out) {
+    training.train.computation_time = {};
+    training.reader.preprocess_time = {};
+    training.reader.handover_time = 0;
+  }
   return training;
 }
 

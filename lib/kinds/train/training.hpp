@@ -52,8 +52,11 @@ struct Training {
   SaveSchedule schedule;
   SavesInTraining saves;
   double duration_seconds = 0;  ///< 0 for a job that only its epochs end.
-  bool explains = false;        ///< Whether --explain was given.
-  std::string edition;          ///< Of the rules, if one was named or recognized.
+  /// Whether the job measures the ceiling. Its steps and its readers then take no time of their own.
+  bool is_flat_out = false;
+  double paced_step_seconds = 0;  ///< The mean compute time that the workload states, even when flat out.
+  bool explains = false;          ///< Whether --explain was given.
+  std::string edition;            ///< Of the rules, if one was named or recognized.
 
   /// Reads the settings from a job. Throws a usage error for settings that cannot be right. The registry must
   /// outlive the result. What `facts` say of the dataset's files replaces what the workload says.

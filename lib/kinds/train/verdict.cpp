@@ -69,6 +69,7 @@ class RunJudge {
       return unclear_verdict("storage delivered far less than the figures assume.", "",
                              fmt::format("Check the dataset with {}.", feedbench_command("verify")));
     }
+    if (evidence_.training.is_flat_out) return judge_flat_out_run();
     if (evidence_.training.is_throughput_test()) return judge_throughput_test();
     if (goodput_target() > 0 && !misses_goodput() && !evidence_.has_earned_goodput())
       return unearned_goodput_verdict();
@@ -97,6 +98,13 @@ class RunJudge {
     if (!have_steps_cost_goodput()) return evidence_.au_target;
     const double with_saves = goodput_target() * (step_seconds_ + save_seconds_) / step_seconds_;
     return std::max(evidence_.au_target, std::min(with_saves, 100.0));
+  }
+
+  /// The readers set the pace of a flat-out run, so the question is only what held them back.
+  [[nodiscard]] TrainingVerdict judge_flat_out_run() const {
+    TrainingVerdict verdict = quota_verdict().value_or(slow_readers_verdict(evidence_, needed_au()));
+    if (verdict.more_in_flight_helps == false) verdict.advice = "More threads or accelerators will not help.";
+    return verdict;
   }
 
   /// With no compute time there is no target to miss, but the probes of --explain can say what set the rate.

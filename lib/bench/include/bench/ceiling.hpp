@@ -15,6 +15,9 @@ constexpr const char* kCeilingRateFigure = "ceiling_MB_per_second";
 constexpr const char* kCeilingAcceleratorsFigure = "ceiling_accelerators";
 constexpr const char* kIdleLatencyFigure = "idle_read_latency_seconds";
 
+/// How the warning of a run begins whose ceiling was not reached.
+constexpr const char* kUnfilledStorageWarning = "nothing shows that the storage was filled";
+
 /// The key of every job that says whether it runs flat out. Only a kind that `runs_flat_out` accepts it.
 struct FlatOutSettings {
   bool is_on = false;
