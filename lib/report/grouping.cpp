@@ -81,6 +81,7 @@ MatchKey stage_key(const Identity& identity, const std::string& rate_figure) {
   for (const auto& [name, value] : identity.system) {
     if (!name.starts_with("client")) key.exact["system: " + name] = value;
   }
+  key.add_labels(identity);
   key.exact["rate figure"] = rate_figure;
   return key;
 }
@@ -140,7 +141,8 @@ void join_systems(std::vector<Result>& results) {
   for (Result& other : std::span(results).subspan(1)) {
     const bool same_work =
         first.identity.settings == other.identity.settings && first.identity.work == other.identity.work;
-    if (same_work && first.met_goal() == other.met_goal()) take_runs(first, other);
+    const bool same_labels = first.identity.labels == other.identity.labels;
+    if (same_work && same_labels && first.met_goal() == other.met_goal()) take_runs(first, other);
   }
   std::ranges::stable_sort(first.runs, {}, &StoredRun::start);
   drop_emptied(results);

@@ -163,8 +163,7 @@ Facts with_defaults(const StoredRun& run, Facts own, const Facts& other) {
 }
 
 /// "NAME (VALUE, not OTHER)" for each part that differs.
-Strings differing_parts(const Facts& own, const Facts& other) {
-  const std::string absent = "unknown";
+Strings differing_parts(const Facts& own, const Facts& other, const std::string& absent = "unknown") {
   Facts both = own;
   both.insert(other.begin(), other.end());
   Strings parts;
@@ -182,6 +181,8 @@ Strings list_differences(const StoredRun& run, const Identity& identity, const S
                          const Identity& other_identity) {
   constexpr size_t kMostParts = 6;
   Strings parts = differing_parts(identity.work, other_identity.work);
+  for (const auto& part : differing_parts(identity.labels, other_identity.labels, "none"))
+    parts.push_back("the label " + part);
   for (auto& part : differing_parts(identity.system, other_identity.system)) parts.push_back(std::move(part));
   const Facts settings = with_defaults(run, identity.settings, other_identity.settings);
   const Facts other_settings = with_defaults(other, other_identity.settings, identity.settings);
@@ -217,7 +218,8 @@ bool is_location_key(std::string_view key) {
 }
 
 Identity identity_of(const StoredRun& run) {
-  Identity identity{.work = work_done_by(run), .met_goal = run.summary.met_goal};
+  Identity identity{
+      .work = work_done_by(run), .labels = run.summary.labels, .met_goal = run.summary.met_goal};
   for (const auto& [key, value] : run.keys) {
     if (!is_incidental(key) && !is_location_key(key) && !is_stage_key(*run.kind, key))
       identity.settings[key] = value;

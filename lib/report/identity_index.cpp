@@ -24,7 +24,15 @@ MatchKey MatchKey::of_work(const Identity& identity) {
 MatchKey MatchKey::of_job(const Identity& identity) {
   MatchKey key = of_work(identity);
   for (const auto& [name, value] : identity.system) key.if_known["system: " + name] = value;
+  key.add_labels(identity);
   return key;
+}
+
+void MatchKey::add_labels(const Identity& identity) {
+  // A job that was killed has left no summary, which would say its kind and its labels.
+  if (!identity.work.contains("kind")) return;
+  std::string& lines = if_known["labels"];
+  for (const auto& [name, value] : identity.labels) lines.append(name).append("=").append(value).append("\n");
 }
 
 std::set<size_t>& IdentityIndex::Group::look_up(const Strings& names, const Strings& values) {

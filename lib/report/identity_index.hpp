@@ -16,8 +16,10 @@ struct MatchKey {
 
   /// Matches runs with the same settings and, as far as both recorded it, the same work.
   static MatchKey of_work(const Identity& identity);
-  /// Matches runs with the same settings and, as far as both recorded them, the same work and system.
+  /// Matches runs with the same settings and, as far as both recorded them, the same work, system and labels.
   static MatchKey of_job(const Identity& identity);
+  /// Makes the key match only runs with the same labels, and runs whose labels are not known.
+  void add_labels(const Identity& identity);
 };
 
 /// Finds the entries that match a key without going through all the others, which keeps reports on thousands

@@ -4,23 +4,10 @@
 
 #include <array>
 
+#include "report/csv.hpp"
+
 namespace feedbench {
 namespace {
-
-/// A cell of text in quotes. An apostrophe in front keeps a spreadsheet from taking the text for a formula.
-std::string csv_text(const std::string& text) {
-  constexpr std::string_view kFormulaStarts = "=+-@\t\r";
-  // Text that is all blanks has an empty first character, and gets the apostrophe too.
-  const std::string_view first_character = trim(text).substr(0, 1);
-  const bool looks_like_formula = !text.empty() && contains(kFormulaStarts, first_character);
-  std::string cell = "\"";
-  if (looks_like_formula) cell += '\'';
-  for (const char c : text) {
-    if (c == '"') cell += '"';
-    cell += c;
-  }
-  return cell + "\"";
-}
 
 /// The columns of every report, in the order in which `csv_row` fills them.
 constexpr const char* kFixedColumns =

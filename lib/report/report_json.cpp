@@ -133,6 +133,7 @@ Json result_json(const Result& result) {
             {"counts", result.meets_rules()},
             {"rules_claimed", result.rules.claimed},
             {"runs_in_a_row", result.longest_streak},
+            {"labels", result.identity.labels},
             {"identity", identity_object(result.identity)},
             {"times", times_list(result)},
             {"checks", checks_to_json(result.rules.checks)},

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/ownership.hpp"
 #include "report/html.hpp"
+#include "report/publish.hpp"
 #include "report/report.hpp"
 #include "report_csv.hpp"
 #include "report_page.hpp"
@@ -71,13 +71,6 @@ std::string terminal_summary(const Result& result) {
     }
   }
   return out + terminal_warnings(result);
-}
-
-/// Replaces the file at `path` if it contains `signature`, which shows that feedbench wrote it. Anything else
-/// there is kept under another name, since another program's report cannot be made again.
-void publish_report_file(const std::string& path, const std::string& text, std::string_view signature) {
-  if (std::filesystem::is_symlink(path) || !stored_file_contains(path, signature)) keep_earlier(path);
-  publish_file(path, text);
 }
 
 void publish_report(const std::string& stem, const ReportFiles& files) {

@@ -22,6 +22,7 @@ struct Identity {
   Facts settings;
   /// The storage, the dataset on it and the clients. A fact that the run did not record is absent.
   Facts system;
+  Labels labels;
   std::string campaign;  ///< "series ID" or "search ID". Empty for a run that was made alone.
   bool met_goal = true;  ///< Runs that missed their goal are never averaged with runs that met it.
 
