@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bench/cache_settings.hpp"
 #include "bench/duration.hpp"
 #include "bench/numa.hpp"
 #include "bench/space.hpp"
@@ -41,14 +42,17 @@ CLI::Option* add_folder_argument(CLI::App& command, const std::string& help, std
   return add_checked_flag(command, "folder", "FOLDER", help, set);
 }
 
+uint64_t parse_count(const std::string& typed) {
+  // Not CLI11's own conversion, which reads 010 as 8.
+  const uint64_t count = parse_digits(typed).value_or(0);
+  if (count == 0 || count > kMostRanks)
+    throw usage_error(fmt::format("is not a whole number from 1 to {}", kMostRanks), "give one");
+  return count;
+}
+
 CLI::Option* add_count_flag(CLI::App& command, const std::string& names, const std::string& help,
                             uint64_t& count) {
-  const auto set = [&count](const std::string& typed) {
-    // Not CLI11's own conversion, which reads 010 as 8.
-    count = parse_digits(typed).value_or(0);
-    if (count == 0 || count > kMostRanks)
-      throw usage_error(fmt::format("is not a whole number from 1 to {}", kMostRanks), "give one");
-  };
+  const auto set = [&count](const std::string& typed) { count = parse_count(typed); };
   return add_checked_flag(command, names, "N", help, set);
 }
 
@@ -115,6 +119,12 @@ void add_stall_timeout_flag(CLI::App& command, std::optional<double>& seconds) {
 void add_before_epoch_flag(CLI::App& command, std::string& hook) {
   command.add_option("--before-epoch", hook, "A hook script to run on every host before each epoch, untimed")
       ->type_name("COMMAND");
+}
+
+CLI::Option* add_keep_caches_flag(CLI::App& command, const std::string& when, WorkloadOptions& workload) {
+  return command.add_flag_callback(
+      "--no-drop-caches", [&workload] { workload.flag_params.emplace_back(kKeepCachesKey, "true"); },
+      "Leave the hosts' page caches alone. They are otherwise cleared " + when);
 }
 
 void add_numa_flag(CLI::App& command, WorkloadOptions& workload) {

@@ -20,7 +20,9 @@ CLI::Option* add_path_flag(CLI::App& command, const std::string& names, const st
                            const std::string& help, std::string& path);
 /// Adds the positional argument "folder": a folder or URL on the storage under test.
 CLI::Option* add_folder_argument(CLI::App& command, const std::string& help, std::string& location);
-/// Adds a flag that takes a whole number from 1 to the limit on ranks.
+/// A whole number from 1 to the limit on ranks. Throws as a `ValueSetter` does.
+uint64_t parse_count(const std::string& typed);
+/// Adds a flag that takes such a number.
 CLI::Option* add_count_flag(CLI::App& command, const std::string& names, const std::string& help,
                             uint64_t& count);
 /// Adds a flag that takes a time, as seconds or with a unit.
@@ -48,6 +50,10 @@ void add_output_flag(CLI::App& command, std::string& folder);
 void add_stall_timeout_flag(CLI::App& command, std::optional<double>& seconds);
 /// Adds --before-epoch, a hook script.
 void add_before_epoch_flag(CLI::App& command, std::string& hook);
+
+/// Adds --no-drop-caches, which stands for a key of the workload. `when` completes "The page cache is
+/// otherwise cleared …" for the command's help.
+CLI::Option* add_keep_caches_flag(CLI::App& command, const std::string& when, WorkloadOptions& workload);
 
 /// Adds --numa, which stands for a key of the workload.
 void add_numa_flag(CLI::App& command, WorkloadOptions& workload);

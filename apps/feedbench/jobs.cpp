@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "cluster/mpi.hpp"
+#include "bench/ceiling.hpp"
 #include "commands.hpp"
 #include "measuring_flags.hpp"
 #include "mlperf/dlio_summary.hpp"
-#include "start.hpp"
+#include "series.hpp"
 
 namespace feedbench {
 namespace {
@@ -24,6 +24,7 @@ struct RunOptions {
   bool explain = false;
   bool drop_caches = false;
   std::string before_epoch;
+  bool starts_over = false;
   bool json = false;
 };
 
@@ -38,41 +39,18 @@ Submission submit_run(const Registry& registry, const RunOptions& options, uint6
                       .require_goal = options.require_au}};
 }
 
-/// `run --runs`: a series of runs, and then its report.
-int run_several(const Registry& registry, const RunOptions& options) {
-  if (launched_by())
-    throw usage_error("--runs launches its own ranks for each run", "type it with no launcher in front");
-  const Hosts hosts = options.launch.hosts.hosts();
-  const uint64_t ranks = count_ranks(options.launch, hosts);
-  auto [request, results] = submit_run(registry, options, ranks);
-  request.options.ranks = ranks;
-  request.options.verbosity = options.launch.verbosity;
-  request.options.must_count = options.rules.category.has_value();
-  plan_repeated(registry, request, {.ranks = ranks, .hosts = place_ranks(hosts, ranks).size()}, "--runs");
-  apply_timeouts(options.launch, request.settings, ranks);
-  const std::string folder = results_folder_for(options.results_dir, request.settings);
-  results.folder = folder;
-  // The result of a series is its report, which is all that --json and --quiet leave on standard output.
-  results.result_is_message = options.json || options.launch.verbosity == Verbosity::kQuiet;
-  const SeriesEnd end =
-      run_series(registry, request, results, options.launch.runs, launch_on(registry, options.launch, hosts));
-  if (end.error) {
-    if (options.json) fmt::print("{}", error_document(*end.error));
-    return end.status;
-  }
-  report(registry, {.results_dir = folder,
-                    .output_dir = folder,
-                    .edition = options.rules.edition,
-                    .series = end.id,
-                    .json = options.json,
-                    .verbosity = options.launch.verbosity});
-  return end.status;
+/// `options` are those of `run` or of `checkpoint`.
+SeriesOptions series_options_of(const auto& options) {
+  return {.launch = options.launch,
+          .rules = options.rules,
+          .results_dir = options.results_dir,
+          .starts_over = options.starts_over,
+          .json = options.json};
 }
 
 int run(const Registry& registry, const RunOptions& options) {
-  if (options.launch.runs > 0 && !options.launch.dry_run) return run_several(registry, options);
-  return start_job(registry, options.launch, options.json,
-                   [&](uint64_t ranks) { return submit_run(registry, options, ranks); });
+  return start_job_or_series(registry, series_options_of(options),
+                             [&](uint64_t ranks) { return submit_run(registry, options, ranks); });
 }
 
 struct CheckpointOptions {
@@ -82,11 +60,12 @@ struct CheckpointOptions {
   std::string results_dir;
   bool drop_caches = false;
   std::string between_phases;
+  bool starts_over = false;
   bool json = false;
 };
 
 int checkpoint(const Registry& registry, const CheckpointOptions& options) {
-  return start_job(registry, options.launch, options.json, [&](uint64_t ranks) {
+  return start_job_or_series(registry, series_options_of(options), [&](uint64_t ranks) {
     JobRequest request = request_of(registry, registry.kind(kCheckpointKind), options.workload, ranks);
     const Kind* named = registry.named_kind(request.settings);
     if (named != nullptr && named->name != request.kind)
@@ -168,12 +147,22 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry) {
   add_count_flag(command, "--runs",
                  "Make N runs, with the warm-up and cache clearing of the rules, and report their mean",
                  options->launch.runs);
-  command.add_flag("--require-au", options->require_au,
-                   "Exit with 3 when AU misses its target, or goodput if it has one");
+  add_start_over_flag(command, options->starts_over);
+  CLI::Option* flat_out = command.add_flag_callback(
+      "--flat-out", [options] { options->workload.flag_params.emplace_back(kFlatOutKey, "true"); },
+      "Read with no compute time, and measure the storage's ceiling and its idle latency");
+  command
+      .add_flag("--require-au", options->require_au,
+                "Exit with 3 when AU misses its target, or goodput if it has one")
+      ->excludes(flat_out);
   command.add_flag("--explain", options->explain,
                    "If AU misses its target, probe the storage afterwards to find out why");
-  command.add_flag("--drop-caches", options->drop_caches,
-                   "Clear every host's page cache before each epoch, untimed");
+  CLI::Option* drop_caches = command.add_flag("--drop-caches", options->drop_caches,
+                                              "Clear every host's page cache before each epoch, untimed");
+  add_keep_caches_flag(
+      command, "before each epoch of --flat-out, and with --runs before each run (v1.0) or epoch (v3.0)",
+      options->workload)
+      ->excludes(drop_caches);
   add_before_epoch_flag(command, options->before_epoch);
   add_memory_flag(command, options->rules.client_memory_gib);
   add_rule_flags(command, options->rules);
@@ -203,10 +192,16 @@ Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry) {
   add_key_flag(command, "--num-checkpoints-read", "N", "How many to load; 0 only saves",
                "checkpoint.num_checkpoints_read", workload);
   add_duration_flag(command, workload);
+  add_count_flag(command, "--runs", "Make N runs, and report on all their saves and loads",
+                 options->launch.runs);
+  add_start_over_flag(command, options->starts_over);
   add_key_flag(command, "--keep-last", "N", "Remove all but the last N checkpoints as the run goes",
                "checkpoint.keep_last", workload);
-  command.add_flag("--drop-caches", options->drop_caches,
-                   "Before each load, clear the whole page cache and not only its files");
+  CLI::Option* drop_caches =
+      command.add_flag("--drop-caches", options->drop_caches,
+                       "Before each load, clear the whole page cache and not only its files");
+  add_keep_caches_flag(command, "of a checkpoint's files before it is loaded", workload)
+      ->excludes(drop_caches);
   command
       .add_option("--between-phases", options->between_phases,
                   "A hook script to run on every host before the loads, timed")

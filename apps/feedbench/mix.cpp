@@ -121,6 +121,7 @@ Subcommand add_mix_command(CLI::App& program, const Registry& registry) {
   add_json_flag(command, options->json);
   add_path_flag(command, "-r,--results-dir", "FOLDER", "Where results go. Default: results/mix/DATE-TIME",
                 options->results_dir);
+  add_keep_caches_flag(command, "before each run", options->workload);
   add_numa_flag(command, options->workload);
   add_low_space_flag(command, options->workload);
   add_measuring_flags(command, options->launch);

@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include "base/random.hpp"
+#include "bench/cache_settings.hpp"
 #include "bench/mounts.hpp"
+#include "mlperf/dlio_summary.hpp"
 
 namespace feedbench {
 namespace {
@@ -41,8 +43,21 @@ Plan plan_repeated(const Registry& registry, const JobRequest& request, const Sc
   return plan;
 }
 
-CampaignLaunch::CampaignLaunch(Campaign::Type type, const Launch& launch)
-    : campaign_{.type = type, .id = fmt::format("{:016x}", fresh_seed())}, launch_(launch) {}
+std::string_view describe_clearing(const JobRequest& request) {
+  const Values values = request.settings.values("/");
+  if (values.get<CacheSettings>().keeps_caches) return "never cleared";
+  const CacheClearing clearing = request.options.clear_caches;
+  if (request.kind == kCheckpointKind)
+    return clearing == CacheClearing::kNever ? "cleared of each load's files" : "cleared before each load";
+  if (clearing == CacheClearing::kBeforeEpoch || values.get<FlatOutSettings>().is_on)
+    return "cleared before each epoch";
+  return clearing == CacheClearing::kBeforeRun ? "cleared before each run" : "never cleared";
+}
+
+CampaignLaunch::CampaignLaunch(Campaign campaign, const Launch& launch)
+    : campaign_(std::move(campaign)), launch_(launch) {
+  if (campaign_.id.empty()) campaign_.id = fmt::format("{:016x}", fresh_seed());
+}
 
 Outcome CampaignLaunch::operator()(JobRequest request, WriterOptions results) {
   const Logger log = terminal_logger(request.options.verbosity);

@@ -65,7 +65,7 @@ class Searcher {
       : registry_(registry),
         request_(std::move(request)),
         options_(options),
-        launch_(Campaign::Type::kSearch, launch),
+        launch_({.type = Campaign::Type::kSearch}, launch),
         print_line_(print_line) {
     // No job may gain from what an earlier one has cached, and a job that fails should say why.
     request_.options.clear_caches = CacheClearing::kBeforeEpoch;

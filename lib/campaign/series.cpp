@@ -1,11 +1,11 @@
-// `run --runs`: a series of runs of one job, which together make one result.
+// --runs: a series of runs of one job, which together make one result.
 
 #include <fmt/format.h>
 
-#include "base/files.hpp"
-#include "campaign/campaign.hpp"
+#include "bench/cache_settings.hpp"
 #include "config/parse.hpp"
 #include "mlperf/edition.hpp"
+#include "planned_runs.hpp"
 #include "results/campaign_folder.hpp"
 
 namespace feedbench {
@@ -23,67 +23,67 @@ std::optional<int64_t> first_changing_seed(const JobRequest& request, const Edit
 }
 
 /// The user and the edition may each ask for caches to be cleared. The more frequent clearing holds.
-CacheClearing clearing_in_series(const JobRequest& request, const Edition& edition) {
-  return std::max(request.options.clear_caches, edition.clear_caches);
+JobRequest with_clearing_of_series(JobRequest request, const Edition& edition) {
+  request.options.clear_caches = std::max(request.options.clear_caches, edition.clear_caches);
+  return request;
 }
 
-std::string_view describe_clearing(CacheClearing clearing) {
-  switch (clearing) {
-    case CacheClearing::kBeforeRun:
-      return "cleared before each run";
-    case CacheClearing::kBeforeEpoch:
-      return "cleared before each epoch";
-    case CacheClearing::kNever:
-      break;
-  }
-  return "never cleared";
+/// The rules ask for no warm-up of a kind whose results are not several runs in a row.
+uint64_t warm_up_runs_of(const Kind& kind, const Edition& edition) {
+  return kind.rules.check_result == nullptr ? edition.warm_up_runs : 0;
+}
+
+void note_kept_caches(const JobRequest& request, const Edition& edition) {
+  const bool has_rules = has(edition.workloads, request.settings.name());
+  const bool keeps_caches = request.settings.values("/").get<CacheSettings>().keeps_caches;
+  if (!has_rules || !keeps_caches || edition.clear_caches == CacheClearing::kNever) return;
+  terminal_logger(request.options.verbosity)
+      .write_verbatim(
+          LogLevel::kInfo,
+          fmt::format(
+              "note: the {} rules ask for the clients' caches to be cleared, which is now left to you",
+              edition.name));
 }
 
 }  // namespace
 
-std::string describe_series(const Registry& /*registry*/, const JobRequest& request, const Scale& /*scale*/,
+std::string describe_series(const Registry& registry, const JobRequest& request, const Scale& scale,
                             uint64_t runs) {
   const Edition edition = find_edition(request.options.edition, request.settings.name());
+  const uint64_t warm_ups = warm_up_runs_of(registry.kind(request.kind), edition);
   std::string count = counted(runs, "run");
-  if (edition.warm_up_runs > 0)
-    count = fmt::format("{} and {}", counted(edition.warm_up_runs, "warm-up"), count);
+  if (warm_ups > 0) count = fmt::format("{} and {}", counted(warm_ups, "warm-up"), count);
+  std::optional<double> seconds = plan_repeated(registry, request, scale, "--runs").seconds;
+  if (seconds) *seconds *= static_cast<double>(warm_ups + runs);
   return fmt::format("Series:    {}, each as above; the clients' page caches are {}\n", count,
-                     describe_clearing(clearing_in_series(request, edition)));
+                     describe_clearing(with_clearing_of_series(request, edition))) +
+         total_time_line(warm_ups + runs, seconds);
 }
 
-SeriesEnd run_series(const Registry& registry, JobRequest request, WriterOptions results, uint64_t runs,
-                     const Launch& launch) {
+SeriesEnd run_series(const Registry& registry, JobRequest request, WriterOptions results,
+                     const Repetition& repetition, const Launch& launch) {
   const Edition edition = find_edition(request.options.edition, request.settings.name());
-  const std::string& seed_key = registry.kind(request.kind).rules.seed_key;
-  const std::optional<int64_t> first_seed = first_changing_seed(request, edition, seed_key);
-  request.options.clear_caches = clearing_in_series(request, edition);
+  const Kind& kind = registry.kind(request.kind);
+  const std::optional<int64_t> first_seed = first_changing_seed(request, edition, kind.rules.seed_key);
+  const uint64_t warm_ups = warm_up_runs_of(kind, edition);
+  request = with_clearing_of_series(std::move(request), edition);
+  note_kept_caches(request, edition);
 
-  const Logger log = terminal_logger(request.options.verbosity);
-  const std::string folder = results.folder.value_or(".");
-  const CampaignFolder held_folder(folder, Campaign::Type::kSeries);
-  if (!held_folder.moved_to().empty()) {
-    log.write_verbatim(LogLevel::kInfo,
-                       "note: the earlier runs in this folder are now in " + held_folder.moved_to());
-  }
-
-  CampaignLaunch launch_next(Campaign::Type::kSeries, launch);
-  int highest_status = 0;
-  for (uint64_t index = 0; index < edition.warm_up_runs + runs; ++index) {
+  const auto plan_run = [&](uint64_t index) {
     // The warm-up runs come first. They and the measured runs are each numbered from 1.
-    const bool is_warm_up = index < edition.warm_up_runs;
-    const uint64_t number = is_warm_up ? index + 1 : index + 1 - edition.warm_up_runs;
-    results.warm_up = is_warm_up;
-    results.folder = join_path(folder, series_run_name(is_warm_up, number));
-    if (first_seed) request.settings.apply(fmt::format("{}={}", seed_key, *first_seed + index));
-
-    log.write_verbatim(LogLevel::kInfo,
-                       is_warm_up ? "Warm-up run" : fmt::format("Run {} of {}", number, runs));
-    const Outcome outcome = launch_next(request, results);
-    if (status_of(outcome.status) != Status::kComplete)
-      return {.id = launch_next.id(), .status = outcome.status, .error = outcome.error};
-    if (!is_warm_up) highest_status = std::max(highest_status, outcome.status);
-  }
-  return {.id = launch_next.id(), .status = highest_status};
+    const bool is_warm_up = index < warm_ups;
+    const uint64_t number = is_warm_up ? index + 1 : index + 1 - warm_ups;
+    PlannedRun run{.name = series_run_name(is_warm_up, number),
+                   .title = is_warm_up ? "Warm-up run" : fmt::format("Run {} of {}", number, repetition.runs),
+                   .request = request,
+                   .is_warm_up = is_warm_up};
+    if (first_seed)
+      run.request.settings.apply(fmt::format("{}={}", kind.rules.seed_key, *first_seed + index));
+    return run;
+  };
+  const RunPlan plan{
+      .count = warm_ups + repetition.runs, .run = plan_run, .fingerprint = fingerprint_of(registry, request)};
+  return make_runs(registry, plan, repetition, std::move(results), launch);
 }
 
 }  // namespace feedbench

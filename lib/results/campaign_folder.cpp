@@ -17,6 +17,10 @@ bool is_run_name(std::string_view name, Campaign::Type type) {
   const auto number = parse_digits(name.substr(last_letter + 1));
   if (!number) return false;
   if (type == Campaign::Type::kSearch) return name == confirming_run_name(*number);
+  if (type == Campaign::Type::kSweep) {
+    const Strings numbers = split(name, "setting-run");
+    return numbers.size() == 2 && name == sweep_run_name(parse_digits(numbers[0]).value_or(0), *number);
+  }
   if (type == Campaign::Type::kMix)
     return name == mix_run_name(/*together=*/false, *number) ||
            name == mix_run_name(/*together=*/true, *number);
@@ -52,28 +56,34 @@ std::string series_run_name(bool warm_up, uint64_t number) {
 
 std::string confirming_run_name(uint64_t load) { return fmt::format("confirm-{}", load); }
 
+std::string sweep_run_name(uint64_t point, uint64_t round) {
+  return fmt::format("setting{}-run{}", point, round);
+}
+
 std::string mix_run_name(bool together, uint64_t job) {
   return fmt::format("{}-{}", together ? "together" : "alone", job);
 }
 
-CampaignFolder::CampaignFolder(const std::string& path, Campaign::Type type) : lock_(path) {
+void CampaignFolder::retire(Campaign::Type type) {
   Strings names;
-  for (const auto& entry : std::filesystem::directory_iterator(path)) {
+  for (const auto& entry : std::filesystem::directory_iterator(path_)) {
     const std::string name = entry.path().filename();
     if (is_run_name(name, type) && !entry.is_symlink() && is_own_run(entry.path())) names.push_back(name);
   }
   if (names.empty()) return;
   // Locking a run that is still going throws, before anything has moved.
   for (const auto& name : names) {
-    const FolderLock brief_lock(join_path(path, name));
+    const FolderLock brief_lock(join_path(path_, name));
   }
-  if (has_feedbench_object(join_path(path, "mlperf_storage_report.json"))) {
+  if (has_feedbench_object(join_path(path_, "mlperf_storage_report.json"))) {
     for (const char* ending : {"json", "csv", "html"})
       names.push_back(std::string("mlperf_storage_report.") + ending);
   }
-  if (type == Campaign::Type::kMix && has_feedbench_object(join_path(path, "mix.json")))
+  if (type == Campaign::Type::kMix && has_feedbench_object(join_path(path_, "mix.json")))
     names.insert(names.end(), {"mix.json", "mix.html"});
-  for (const auto& name : names) move_to_earlier(path, name, moved_to_);
+  if (type == Campaign::Type::kSweep && has_feedbench_object(join_path(path_, "sweep.json")))
+    names.insert(names.end(), {"sweep.json", "sweep.csv", "sweep.html"});
+  for (const auto& name : names) move_to_earlier(path_, name, moved_to_);
 }
 
 }  // namespace feedbench

@@ -1,8 +1,8 @@
 #pragma once
 
-// A campaign is work that takes several jobs, one after another: the series of `run --runs`, or the search of
-// find-max. It runs where the command was typed, sees only summaries and goals, and knows no kind of
-// benchmark.
+// A campaign is work that takes several jobs, one after another: the series of --runs, the search of
+// find-max, or a sweep (campaign/sweep.hpp). It runs where the command was typed, sees only summaries and
+// goals, and knows no kind of benchmark.
 
 #include "results/search_record.hpp"
 #include "results/writer.hpp"
@@ -21,8 +21,8 @@ Plan plan_repeated(const Registry& registry, const JobRequest& request, const Sc
 /// Launches the jobs of one campaign, and checks that they all run on the same storage. Not thread-safe.
 class CampaignLaunch {
  public:
-  /// Draws a new id for the campaign. `launch` must outlive this object.
-  CampaignLaunch(Campaign::Type type, const Launch& launch);
+  /// Draws an id for a campaign that has none. `launch` must outlive this object.
+  CampaignLaunch(Campaign campaign, const Launch& launch);
 
   /// Runs the next job, whose result is marked as part of the campaign. The outcome is a failure, which has
   /// been printed, if the job finds other mounts than the first job did, or misses data that was there.
@@ -38,7 +38,18 @@ class CampaignLaunch {
   std::string sample_counts_;  ///< From the first job that has counted the dataset.
 };
 
-/// How a series has ended.
+/// When a job clears the clients' caches, to complete "they are …".
+std::string_view describe_clearing(const JobRequest& request);
+
+/// How a series or a sweep repeats its jobs.
+struct Repetition {
+  uint64_t runs = 0;
+  bool starts_over = false;  ///< One that was stopped in the same folder is not resumed.
+  /// What the runs depend on besides their requests, such as hosts and labels. It is only compared.
+  std::string circumstances;
+};
+
+/// How a series or a sweep has ended.
 struct SeriesEnd {
   std::string id;  ///< The campaign's.
   /// The exit status of the run that failed, if one did. Otherwise the highest of the measured runs.
@@ -46,13 +57,14 @@ struct SeriesEnd {
   std::optional<Error> error;  ///< Of the run that failed, if one did. It has been printed.
 };
 
-/// Makes `runs` measured runs, each in a folder of its own below `results.folder`, with the warm-up runs,
-/// seeds and cache clearing that the job's edition of the rules asks for. An earlier series in that folder is
-/// moved aside. Stops at the first run that fails or is interrupted; a missed goal does not stop the series.
-SeriesEnd run_series(const Registry& registry, JobRequest request, WriterOptions results, uint64_t runs,
-                     const Launch& launch);
+/// Makes the measured runs, each in a folder of its own below `results.folder`, with the warm-up runs, seeds
+/// and cache clearing that the job's edition of the rules asks for. If the same series was stopped in that
+/// folder, it goes on where the rules allow that. Any other series there is moved aside. Stops at the first
+/// run that fails or is interrupted; a missed goal does not stop the series.
+SeriesEnd run_series(const Registry& registry, JobRequest request, WriterOptions results,
+                     const Repetition& repetition, const Launch& launch);
 
-/// The line of `--dry-run`, with its newline, that says what `run_series` would do with the job.
+/// The lines of `--dry-run` that say what `run_series` would do with the job, and for how long.
 std::string describe_series(const Registry& registry, const JobRequest& request, const Scale& scale,
                             uint64_t runs);
 
@@ -62,9 +74,13 @@ struct SearchOptions {
   uint64_t most = 0;  ///< The highest load to try; 0 means a million.
   /// How long a trial aims to last, before any doubling.
   double probe_seconds = 0;
-  bool tune = false;   ///< Whether the search may double the kind's `Tuning` key.
-  std::string folder;  ///< Gets a results folder for each confirming run. Trials leave no files.
+  bool tune = false;      ///< Whether the search may double the kind's `Tuning` key.
+  std::string folder;     ///< Gets a results folder for each confirming run. Trials leave no files.
+  JobOutput::Append log;  ///< If it is set, it gets the log of each trial.
 };
+
+/// Shows the user a line, with or without its newline.
+using PrintLine = std::function<void(const std::string& line)>;
 
 /// How a search has ended.
 struct Search {
@@ -81,6 +97,10 @@ struct Search {
 /// Throws a usage error, before any launch, when the job cannot be searched on. A job that fails ends the
 /// search, and the record keeps the runs up to then.
 Search find_max(const Registry& registry, const JobRequest& request, const SearchOptions& options,
-                const Launch& launch, const std::function<void(const std::string&)>& print_line);
+                const Launch& launch, const PrintLine& print_line);
+
+/// The lines of --dry-run for `find_max`. Throws its usage errors.
+std::string describe_search(const Registry& registry, const JobRequest& request,
+                            const SearchOptions& options);
 
 }  // namespace feedbench
