@@ -7,6 +7,9 @@
 
 namespace feedbench {
 
+/// The factor from one trial's level to the next, while no trial has shown where the limit is.
+constexpr uint64_t kGrowthFactor = 4;
+
 /// Whether a complete run counts as passed. `shortening` is empty for a run of full length.
 bool has_passed(const Goal& goal, const Summary& summary, const Trial& shortening);
 

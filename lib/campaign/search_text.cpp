@@ -33,6 +33,10 @@ std::string limit_sentence(const std::string& limited_by, const std::optional<Lo
   return "The clients set the limit (" + limited_by + "), not the storage, which may feed more.";
 }
 
+std::string cache_words(const SearchRun& run) {
+  return fmt::format("{}{}", run.reread ? ", on files read before" : "", run.cached ? ", from a cache" : "");
+}
+
 }  // namespace
 
 std::string run_line(const SearchRecord& search, const SearchRun& run, const std::string& kind_words) {
@@ -45,9 +49,21 @@ std::string run_line(const SearchRecord& search, const SearchRun& run, const std
   if (!search.rate_unit.empty()) line += fmt::format(", {:.0f} {}", run.rate, search.rate_unit);
   line += run.passed ? ": passes" : fmt::format(": fails ({})", run.bottleneck);
   if (!run.steady) line += ", not steady";
-  if (run.reread) line += ", on files read before";
-  if (run.cached) line += ", from a cache";
-  return line + "\n";
+  return line + cache_words(run) + "\n";
+}
+
+std::string flat_out_line(const Ceiling& measured, const SearchRun& run) {
+  return fmt::format("Flat out with {}: {:.0f} MiB/s, enough for {:.2f}{}\n",
+                     counted(measured.ranks, "accelerator"), measured.mib_per_second, measured.accelerators,
+                     cache_words(run));
+}
+
+std::string ceiling_line(const SearchRecord& search) {
+  if (!search.ceiling) return {};
+  const Ceiling& ceiling = *search.ceiling;
+  if (ceiling.is_reached) return fmt::format("Ceiling: {}\n", ceiling.describe());
+  return fmt::format("Ceiling, as far as the readers of {} show: {}\n", counted(ceiling.ranks, "accelerator"),
+                     ceiling.describe());
 }
 
 std::string answer_lines(const SearchRecord& search, const Maximum& maximum,

@@ -13,6 +13,12 @@ constexpr const char* kLimitedByFlag = "max_accelerators";
 /// The line for one trial or confirming run of a search. `kind_words` follow the goal's figure.
 std::string run_line(const SearchRecord& search, const SearchRun& run, const std::string& kind_words);
 
+/// The line for one flat-out trial. Of `run` it uses only what that says of caches.
+std::string flat_out_line(const Ceiling& measured, const SearchRun& run);
+
+/// The ceiling that a search has found. Empty if it has none.
+std::string ceiling_line(const SearchRecord& search);
+
 /// The answer of a complete search, and a sentence on what set the limit. `limit` is the kind's, if it has
 /// one.
 std::string answer_lines(const SearchRecord& search, const Maximum& maximum,

@@ -8,6 +8,8 @@
 #include <numeric>
 
 #include "base/json.hpp"
+#include "bench/cache_settings.hpp"
+#include "bench/ceiling.hpp"
 #include "bench/numa.hpp"
 #include "bench/space.hpp"
 #include "mlperf/driver_command.hpp"
@@ -100,14 +102,21 @@ class TrainingGuide final : public SearchGuide {
     // it.
     if (seeks_goodput()) return {};
     const uint64_t epoch_steps = training_.pass(kTrain, ranks).steps;
-    const double steps_in_time =
-        std::min(seconds / training_.train.computation_time.expected(), kMostTrialSteps);
-    const uint64_t undoubled_steps =
-        in_whole_rounds(std::max(fewest_steps(), static_cast<uint64_t>(steps_in_time)));
-    const uint64_t steps = std::min(in_whole_rounds(undoubled_steps << doublings), epoch_steps);
+    const uint64_t steps = std::min(steps_for(seconds, doublings), epoch_steps);
     return {.overrides = one_epoch_of(steps, steps / kStepsPerExcludedStep),
             .can_be_longer = steps < epoch_steps,
             .files = files_of_trial(training_.pass(kTrain, ranks).with_steps(steps))};
+  }
+
+  [[nodiscard]] std::optional<Trial> flat_out_trial(uint64_t ranks, double seconds) const override {
+    // Saves decide a goodput, and the ceiling is that of reads.
+    if (seeks_goodput() || !training_.dataset.has_files()) return std::nullopt;
+    const uint64_t steps = std::min(steps_for(seconds, 0), training_.pass(kTrain, ranks).steps);
+    Trial trial{.overrides = one_epoch_of(steps, 1),
+                .files = files_of_trial(training_.pass(kTrain, ranks).with_steps(steps))};
+    trial.overrides.push_back(fmt::format("{}=true", kFlatOutKey));
+    trial.overrides.emplace_back("output.metric.exclude_end_steps=0");
+    return trial;
   }
 
   [[nodiscard]] uint64_t files() const override {
@@ -198,6 +207,15 @@ class TrainingGuide final : public SearchGuide {
     return std::max(kStepsPerExcludedStep * training_.loader->batches_ahead(), kFewestTrialSteps);
   }
 
+  /// The steps of a trial that computes for `seconds`, and twice as many for each of `doublings`.
+  [[nodiscard]] uint64_t steps_for(double seconds, int doublings) const {
+    const double steps_in_time =
+        std::min(seconds / training_.train.computation_time.expected(), kMostTrialSteps);
+    const uint64_t undoubled_steps =
+        in_whole_rounds(std::max(fewest_steps(), static_cast<uint64_t>(steps_in_time)));
+    return in_whole_rounds(undoubled_steps << doublings);
+  }
+
   /// Raises `steps` so that the trial ends with a full round of the files that the loader streams side by
   /// side. A last round with fewer files is slower, which would weigh more in a trial than in an epoch.
   [[nodiscard]] uint64_t in_whole_rounds(uint64_t steps) const {
@@ -233,9 +251,9 @@ class TrainingGuide final : public SearchGuide {
                    fmt::format("{}={}", kThreadsKey, training_.reader.read_threads)};
     // The command sets these keys in another way, or they mean something only to feedbench.
     const Strings skipped_keys{
-        "dataset.num_files_train", kDataFolderKey,   kThreadsKey,      "kind",
-        "workflow.generate_data",  "workflow.train", "output.folder",  "timeouts.stall",
-        "timeouts.start",          kNumaKey,         kAllowLowSpaceKey};
+        "dataset.num_files_train", kDataFolderKey,   kThreadsKey,       "kind",
+        "workflow.generate_data",  "workflow.train", "output.folder",   "timeouts.stall",
+        "timeouts.start",          kNumaKey,         kAllowLowSpaceKey, kKeepCachesKey};
     const Settings builtin = Settings::load(settings.table(), settings.name(), "", true);
     for (const Setting& changed : settings.differences_from(builtin)) {
       // A secret's value is empty here, so no secret gets into the command.
