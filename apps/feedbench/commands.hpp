@@ -19,6 +19,8 @@ Subcommand add_datagen_command(CLI::App& program, const Registry& registry);
 Subcommand add_run_command(CLI::App& program, const Registry& registry);
 /// Adds `find-max`, which searches for the highest load that meets the goal.
 Subcommand add_find_max_command(CLI::App& program, const Registry& registry);
+/// Adds `sweep`, which runs a workload at each combination of some settings.
+Subcommand add_sweep_command(CLI::App& program, const Registry& registry);
 /// Adds `checkpoint`, which measures saves and loads without training.
 Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry);
 /// Adds `mix`, which runs several jobs, first each alone and then together.

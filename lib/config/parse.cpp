@@ -15,7 +15,7 @@
 namespace feedbench {
 namespace {
 
-constexpr const char* kFixForSeveralValues = "give one value, and repeat the command for each of the others";
+constexpr const char* kFixForSeveralValues = "give one value, or try each with `feedbench sweep`";
 
 /// Whether the text is a list, or one of the sweeps with which Hydra runs a job once for each of several
 /// values.
