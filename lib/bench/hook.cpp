@@ -6,24 +6,14 @@
 #include <filesystem>
 
 #include "base/ownership.hpp"
-#include "base/redactor.hpp"
+#include "bench/script_run.hpp"
 #include "cluster/values.hpp"
-#include "os/process.hpp"
 
 namespace feedbench {
 namespace {
 
-/// The shell around the script. It gets SIGTERM when this rank dies, however it dies, and then kills its
-/// process group. The script travels in the environment and not as an argument, since it may hold a secret.
-constexpr const char* kOuterShell =
-    R"(trap 'kill -KILL 0' TERM; cd "$FEEDBENCH_HOOK_FOLDER" || exit; /bin/sh -c 'eval "$FEEDBENCH_HOOK"' & wait $!)";
-
 /// How many bytes from the end of a failed script's output its error shows.
 constexpr size_t kMostOutputShown = 1000;
-/// The longest single wait for the script's output.
-constexpr std::chrono::milliseconds kHookPollInterval(50);
-/// How often a job without a stall timeout says that the script is still running.
-constexpr std::chrono::hours kNoteIntervalWithoutTimeout(24);
 
 /// The folder in which the script runs: where the command was typed or, on a host that lacks it, a new one.
 class HookFolder {
@@ -55,50 +45,28 @@ class HookFolder {
 class HookRun {
  public:
   HookRun(const JobOptions& options, std::map<std::string, std::string> variables)
-      : script_(options.hook), folder_(options.base_folder), shell_(command(std::move(variables))) {}
+      : folder_(options.base_folder),
+        script_({.script = options.hook,
+                 .folder = folder_.path(),
+                 .variables = std::move(variables),
+                 .most_output = kMostOutputShown,
+                 .redactor = Redactor::of_environment()}) {}
 
   [[nodiscard]] const HookFolder& folder() const { return folder_; }
 
   /// Returns whether the script has ended by the deadline. Throws if it has failed.
   bool wait_until(Instant deadline) {
-    while (!shell_.status() && Clock::now() < deadline) collect_output();
-    if (!shell_.status()) return false;
+    const std::optional<int> status = script_.wait_until(deadline);
+    if (!status) return false;
     folder_.remove_if_unused();
-    if (shell_.status() != 0) throw script_failure();
-    return true;
+    if (status == 0) return true;
+    throw failure(fmt::format("{}: {}", script_.describe_exit(), trim(script_.output())),
+                  "make it work on every host, or leave it out");
   }
 
  private:
-  [[nodiscard]] Command command(std::map<std::string, std::string> variables) const {
-    variables["FEEDBENCH_HOOK"] = script_;
-    variables["FEEDBENCH_HOOK_FOLDER"] = folder_.path();
-    return {.words = {"/bin/sh", "-c", kOuterShell}, .variables = std::move(variables)};
-  }
-
-  void collect_output() {
-    shell_.pump(kHookPollInterval);
-    last_output_ += shell_.output;
-    last_output_ += shell_.errors;
-    shell_.output.clear();
-    shell_.errors.clear();
-    if (last_output_.size() <= kMostOutputShown) return;
-    // The cut falls between words, since half of a secret would not be recognised and redacted.
-    const size_t cut = last_output_.find_first_of(" \n", last_output_.size() - kMostOutputShown);
-    last_output_.erase(0, cut);
-  }
-
-  Error script_failure() {
-    Redactor redact = Redactor::of_environment();
-    redact.add_from(script_);
-    return failure(fmt::format("`{}` exited with status {}: {}", redact(redacted(script_)),
-                               shell_.status().value_or(-1), redacted(redact(trim(last_output_)))),
-                   "make it work on every host, or leave it out");
-  }
-
-  std::string script_;
   HookFolder folder_;
-  Process shell_;
-  std::string last_output_;  ///< The end of what the script has written, on both streams.
+  ScriptRun script_;
 };
 
 /// Collective. Gives rank 0 the host name of each rank whose `condition` is true.
@@ -120,12 +88,10 @@ void note_new_folders(const RankContext& context, bool is_new_here) {
                           context.options().base_folder, listed(hosts, "and")));
 }
 
-/// Collective. Waits until the script has ended on every host. Only each host's leader has a `run`. Nothing
-/// tells a slow script from a stuck one, so the stall timeout only brings a note that names the busy hosts.
+/// Collective. Waits until the script has ended on every host, and now and then names the busy hosts. Only
+/// each host's leader has a `run`.
 void wait_for_all_hosts(const RankContext& context, std::optional<HookRun>& run) {
-  const double stall_timeout = context.options().timeouts.stall;
-  const Duration note_interval =
-      stall_timeout > 0 ? from_seconds(stall_timeout) : kNoteIntervalWithoutTimeout;
+  const Duration note_interval = script_note_interval(context.options().timeouts.stall);
   const Instant began = Clock::now();
   for (;;) {
     bool has_ended_here = true;
