@@ -2,6 +2,7 @@
 
 #include "bench/context.hpp"
 #include "bench/listed_mounts.hpp"
+#include "bench/live_meter.hpp"
 #include "cluster/values.hpp"
 
 namespace feedbench {
@@ -137,6 +138,13 @@ Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storag
   is_run_beginning_ = false;
   Measurement measurement{.start = start};
   storage.restart(start);
+  std::optional<LiveMeter::Scope> live_scope;
+  if (live() != nullptr) {
+    const LiveMeter::PhaseFacts facts{.name = name,
+                                      .is_in_run = run_start_ || main_ != nullptr,
+                                      .is_on_measured_folder = is_measured_storage(storage)};
+    live_scope.emplace(*live(), facts, storage);
+  }
   const auto timed_work = [&] {
     measuring_ = true;
     work(measurement);
@@ -159,6 +167,7 @@ Phase RankContext::measure_phase(const std::string& name, MeteredStorage& storag
     own.use.memory_bytes = memory_after(name);
     own.pauses = pauses_since(activities(), start, placement_.host);
   }
+  live_scope.reset();
   IoStats io = storage.take();
   set_io(own, std::move(io), placement_.host);
   own.latencies = std::move(measurement.latencies);

@@ -1,6 +1,8 @@
 #include "os/streams.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -78,6 +80,13 @@ bool standard_streams_meet() {
   if (!may_be_forwarded(STDOUT_FILENO) || !may_be_forwarded(STDERR_FILENO)) return false;
   const std::optional<pid_t> launcher = launcher_among_ancestors();
   return launcher && streams_meet_in(*launcher);
+}
+
+size_t unread_bytes(int descriptor) {
+  const bool is_pipe = fcntl(descriptor, F_GETPIPE_SZ) > 0;
+  int bytes = 0;
+  if (!is_pipe || ioctl(descriptor, FIONREAD, &bytes) != 0) return 0;
+  return bytes;
 }
 
 }  // namespace feedbench

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.hpp"
+#include "os/streams.hpp"
 #include "rank/event_stream.hpp"
 
 namespace feedbench {
@@ -18,6 +19,13 @@ void write_to_launcher(int fd, std::string_view bytes) { write_all(fd, bytes, "t
 bool is_standard_error_ready() {
   pollfd stream{.fd = STDERR_FILENO, .events = POLLOUT};
   return poll(&stream, 1, 0) == 1;
+}
+
+/// Live samples must not fill the pipe of a launcher that has fallen behind, since the watchdog would then
+/// wait to send its sign of life. The next sample makes up for one that is dropped.
+bool has_room_for_live_sample() {
+  constexpr size_t kMostUnreadBytes = 16 * kKiB;
+  return is_standard_error_ready() && unread_bytes(STDERR_FILENO) < kMostUnreadBytes;
 }
 
 }  // namespace
@@ -35,6 +43,10 @@ void RankEventSink::keep_leftovers(const Registry& registry, const Job& job) {
 }
 
 void RankEventSink::post(const Event& event) {
+  if (std::holds_alternative<LiveSample>(event)) {
+    if (has_room_for_live_sample()) post_out_of_band(event);
+    return;
+  }
   const auto* leftover = std::get_if<Leftover>(&event);
   if (is_under_typed_command()) {
     if (leftover != nullptr) {

@@ -33,8 +33,9 @@ class RankEventSink final : public EventSink {
   /// Sets which log records a rank without a writer prints under a user's own launcher.
   void set_verbosity(Verbosity verbosity) { verbosity_ = verbosity; }
 
-  /// For rank 0's main thread, except that any rank and thread may post a `Leftover`. It blocks while the
-  /// reader is behind, and throws if the event cannot be written.
+  /// For rank 0's main thread, except that any rank and thread may post a `Leftover` or a `LiveSample`.
+  /// It blocks while the reader is behind, and throws if the event cannot be written. A sample is dropped
+  /// instead.
   void post(const Event& event) override;
   /// For short events from any rank and thread. They go on standard error, and so never into the middle of
   /// one of rank 0's long events. An event that cannot be written is dropped.

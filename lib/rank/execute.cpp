@@ -14,6 +14,7 @@
 #include "bench/visibility.hpp"
 #include "cluster/mpi.hpp"
 #include "cluster/values.hpp"
+#include "live_sampler.hpp"
 #include "rules_check.hpp"
 
 namespace feedbench {
@@ -158,16 +159,26 @@ void execute(const Registry& registry, const Job& job, const Rank& rank) {
   const uint64_t own_mount = mount_share(job, rank.topology, rank.cluster.rank()).mount;
   if (mounts.size() > 1) rank.log.write(LogLevel::kDebug, "uses the mount {}", mounts[own_mount]);
   const Job own_job = job_through_mount(job, own_mount);
-  RankContext context(own_job, registry, rank, std::move(facts));
+  std::optional<LiveSampler> sampler;
+  Rank own_rank = rank;
+  if (job.options.sends_live_samples) {
+    sampler.emplace(rank);
+    own_rank.live = &sampler->meter();
+  }
+  RankContext context(own_job, registry, own_rank, std::move(facts));
+  const auto report_totals = [&] {
+    if (sampler) sampler->finish();
+    report_requests(registry, context);
+  };
   try {
     report_hosts(context);
     if (!job.kind.empty()) check_and_run(registry, context);
   } catch (const AgreedError&) {
     // The counts of requests and retries help to explain a failure.
-    report_requests(registry, context);
+    report_totals();
     throw;
   }
-  report_requests(registry, context);
+  report_totals();
 }
 
 }  // namespace feedbench

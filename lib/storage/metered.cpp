@@ -188,6 +188,12 @@ uint64_t MeteredStorage::bytes_read() const {
   return reads != nullptr ? reads->bytes() : 0;
 }
 
+MeteredStorage::Tally MeteredStorage::tally(Operation operation) const {
+  const Counter* existing = counters_[static_cast<size_t>(operation)];
+  if (existing == nullptr) return {};
+  return {.calls = existing->latencies().count(), .bytes = existing->bytes()};
+}
+
 Histogram MeteredStorage::read_latencies() const {
   const Counter* reads = counters_[static_cast<size_t>(Operation::kRead)];
   return reads != nullptr ? reads->latencies() : Histogram();

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "bench/datasets.hpp"
+#include "bench/live_meter.hpp"
 #include "summary.hpp"
 
 namespace feedbench {
@@ -104,16 +105,28 @@ void TrainingSteps::end_step(Instant start, Instant end, double compute_seconds)
   overlap_->set_writing(saves_->is_writing());
 }
 
-// It updates the progress line, which shows rank 0's own pace. In lock-step that is close to every rank's.
+// It shows the progress, at rank 0's own pace. In lock-step that is close to every rank's.
 void TrainingSteps::begin_step(uint64_t block_steps, double compute_seconds) {
   constexpr std::chrono::milliseconds kProgressInterval(500);
-  if (context_.cluster().rank() != 0 || Clock::now() < next_progress_) return;
-  next_progress_ = Clock::now() + kProgressInterval;
-  const auto finished_steps = static_cast<double>(block_steps - 1);
-  if (finished_steps == 0) return;
+  if (context_.cluster().rank() != 0) return;
+  const Instant now = Clock::now();
+  const bool is_line_due = now >= next_progress_;
+  LiveMeter* live = context_.live();
+  if (!is_line_due && live == nullptr) return;
+  if (is_line_due) next_progress_ = now + kProgressInterval;
 
-  const double step_seconds = to_seconds(Clock::now() - block_start_) / finished_steps;
+  LiveProgress progress{.epoch = epoch_, .step = steps_done_ + 1, .steps = pass_.steps};
+  const auto finished_steps = static_cast<double>(block_steps - 1);
+  if (finished_steps == 0) {
+    if (live != nullptr) live->set_progress(progress);
+    return;
+  }
+  const double step_seconds = to_seconds(now - block_start_) / finished_steps;
   const double au = std::min(100.0, 100 * compute_seconds / static_cast<double>(block_steps) / step_seconds);
+  if (compute_seconds > 0) progress.au_percentage = au;
+  if (live != nullptr) live->set_progress(progress);
+  if (!is_line_due) return;
+
   const double samples_per_second = static_cast<double>(pass_.batch_size * pass_.ranks) / step_seconds;
   const auto epochs_left = static_cast<double>(training_.train.epochs - epoch_ + 1);
   const double steps_left =

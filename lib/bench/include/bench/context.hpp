@@ -20,6 +20,8 @@
 
 namespace feedbench {
 
+class LiveMeter;
+
 /// What a rank is told from outside the job, while that runs. Only its main thread asks.
 struct Orders {
   /// The signal that has asked the job to stop, or 0. Only some of the ranks may know of it.
@@ -36,6 +38,7 @@ struct Rank {
   EventSink& events;       ///< Only rank 0 may post, except that any rank may post a `Leftover`.
   Logger log;
   Orders orders;
+  LiveMeter* live = nullptr;  ///< Null unless the job sends live samples.
 };
 
 /// What the ranks have found out or agreed on, before a benchmark's checks.
@@ -84,6 +87,8 @@ class RankContext {
   [[nodiscard]] EventSink& events() const { return rank_.events; }
   /// For any rank and thread. It never blocks or throws, and drops messages that come too fast.
   [[nodiscard]] const Logger& log() const { return rank_.log; }
+  /// Where a kind may show its progress (bench/live_meter.hpp). Null unless the job sends live samples.
+  [[nodiscard]] LiveMeter* live() const { return rank_.live; }
 
   /// Collective. In a job that waits for others, posts `Ready` and returns once all are to start. The run's
   /// first phase does that by itself.

@@ -169,12 +169,55 @@ struct Leftover {
   void serialize(auto& archive) { archive(folder_key, path, upload, exists, shared_lease_text); }
 };
 
+/// Bytes and calls that have been read and written since a job began.
+struct LiveCounts {
+  // What a summary counts.
+  uint64_t bytes_read = 0;
+  uint64_t reads = 0;
+  uint64_t bytes_written = 0;
+  uint64_t writes = 0;
+  // What it leaves out, such as the reads of an evaluation.
+  uint64_t other_bytes_read = 0;
+  uint64_t other_reads = 0;
+  uint64_t other_bytes_written = 0;
+  uint64_t other_writes = 0;
+
+  void serialize(auto& archive) {
+    archive(bytes_read, reads, bytes_written, writes, other_bytes_read, other_reads, other_bytes_written,
+            other_writes);
+  }
+};
+
+/// How far training is, as rank 0 sees it.
+struct LiveProgress {
+  uint64_t epoch = 0;  ///< Counted from 1.
+  uint64_t step = 0;   ///< The latest that has begun in the epoch, counted from 1.
+  uint64_t steps = 0;  ///< Of a whole epoch.
+  /// An estimate from the steps since the epoch began or a save ended. Nothing until one has finished.
+  std::optional<double> au_percentage;
+
+  void serialize(auto& archive) { archive(epoch, step, steps, au_percentage); }
+};
+
+/// What some ranks have done so far, for --live-json. One rank of each host posts it once a second, from a
+/// thread of its own. It may be dropped on the way, and it never changes a result.
+struct LiveSample {
+  int rank = 0;        ///< The sender.
+  uint64_t ranks = 1;  ///< How many ranks the counts are of.
+  double seconds = 0;  ///< When it was taken, since the ranks began to sample.
+  LiveCounts counts;
+  std::string phase;  ///< The name of the sender's phase. Empty outside any.
+  std::optional<LiveProgress> progress;
+
+  void serialize(auto& archive) { archive(rank, ranks, seconds, counts, phase, progress); }
+};
+
 using Event = std::variant<Note, Joined, Started, DatasetFacts, StepRecords, Phase, RequestTotals, Assessment,
-                           Ended, Alive, Leftover, LogRecord, Ready>;
+                           Ended, Alive, Leftover, LogRecord, Ready, LiveSample>;
 
 /// Where events go: the result writer, or a rank's channel to it. Neither method is collective. Any thread
 /// may post to the writer. A rank's channel is for rank 0's main thread, except that any rank and thread may
-/// post a `Leftover`.
+/// post a `Leftover` or a `LiveSample`.
 class EventSink {
  public:
   virtual ~EventSink() = default;

@@ -44,6 +44,7 @@ struct JobOptions {
   /// count.
   std::string sample_counts;
   Labels labels;
+  bool sends_live_samples = false;  ///< For --live-json.
 
   // For the jobs of a mix.
   bool ends_after_checks = false;  ///< The job makes all checks of a run, and nothing else.
@@ -70,7 +71,7 @@ struct JobOptions {
     archive(base_folder, ranks, checks_only, replace, clear_caches, clears_through_sudo, hook, timeouts,
             expected_mounts, explain, verbosity, edition, edition_sign, category, stated_memory_gib,
             must_count, files_passed, sample_counts, ends_after_checks, waits_for_start, fills_duration,
-            earlier_saves, start_share, shared_link, labels);
+            earlier_saves, start_share, shared_link, labels, sends_live_samples);
   }
 };
 

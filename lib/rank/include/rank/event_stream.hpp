@@ -4,8 +4,8 @@
 // standard error, so events travel on those two streams and need no socket or shared folder.
 //
 //     standard output   Rank 0 only: results, progress, and the `Ended` of a job that ends in order.
-//     standard error    Any rank: log records, signs of life, leftovers, and the `Ended` of a rank that has
-//                       crashed, stalled, failed alone or been signalled.
+//     standard error    Any rank: log records, signs of life, live samples, leftovers, and the `Ended` of a
+//                       rank that has crashed, stalled, failed alone or been signalled.
 //
 // An event is serialized, and sent as one or more lines of this form:
 //

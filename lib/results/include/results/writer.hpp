@@ -103,6 +103,7 @@ class ResultWriter final : public EventSink {
   void handle(const Phase& phase);
   void handle(const RequestTotals& totals);
   void handle(const Assessment& rules);
+  void handle(const LiveSample& /*sample*/) {}
   void handle(const Ended& ended);
   // These three are for whoever supervises the ranks.
   void handle(const Ready& /*ready*/) {}

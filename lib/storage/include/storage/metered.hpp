@@ -31,6 +31,13 @@ class MeteredStorage final : public Storage {
   IoStats take();
   /// The bytes read since the restart. Any thread may ask at any time.
   [[nodiscard]] uint64_t bytes_read() const;
+  /// The calls of one operation, and their bytes.
+  struct Tally {
+    uint64_t calls = 0;
+    uint64_t bytes = 0;
+  };
+  /// Those since the restart, likewise. It takes some microseconds.
+  [[nodiscard]] Tally tally(Operation operation) const;
   /// The latencies of the reads since the restart, likewise. It takes some microseconds.
   [[nodiscard]] Histogram read_latencies() const;
 
