@@ -11,6 +11,8 @@
 #include "bench/mounts.hpp"
 #include "folder.hpp"
 #include "lines.hpp"
+#include "live_run.hpp"
+#include "results/after_run.hpp"
 #include "results/summary_json.hpp"
 
 namespace feedbench {
@@ -71,19 +73,29 @@ ResultWriter::ResultWriter(const Registry& registry, Job job, const Settings& se
               }),
       run_{.traits = registry.measured_backend(job_).traits,
            .direct = job_.values.get<StorageSettings>().direct()} {
+  run_.start = unix_time();
   if (options_.folder == "") {
     open_folder(new_results_folder(settings), settings);
   } else if (options_.folder) {
     open_folder(*options_.folder, settings);
   }
   for (const auto& note : job_.notes) output_.message(LogLevel::kInfo, "note: " + note);
+  if (!options_.live) return;
+  live_ = std::make_unique<LiveRun>(options_.live, LiveRun::Identity{.folder = folder_path_,
+                                                                     .kind = job_.kind,
+                                                                     .workload = settings.name(),
+                                                                     .ranks = job_.options.ranks,
+                                                                     .labels = job_.options.labels});
 }
 
 ResultWriter::~ResultWriter() = default;
 
 void ResultWriter::open_folder(const std::string& path, const Settings& settings) {
   const std::string& configs = options_.config_folder;
-  folder_ = std::make_unique<ResultsFolder>(path, job_.values.get<OutputSettings>().log_file, configs);
+  const std::string log_name = job_.values.get<OutputSettings>().log_file;
+  folder_ = std::make_unique<ResultsFolder>(path, log_name, configs);
+  folder_path_ = path;
+  if (log_name != kAfterRunLog) folder_->move_aside(kAfterRunLog);
   if (!configs.empty()) {
     folder_->publish(configs + "/config.yaml", settings.to_yaml());
     folder_->publish(configs + "/overrides.yaml", settings.overrides_to_yaml());
@@ -118,6 +130,15 @@ bool ResultWriter::is_free_within(Duration patience) {
 void ResultWriter::log_detail(std::string_view text) {
   const std::lock_guard lock(mutex_);
   output_.detail(text);
+}
+
+Outcome ResultWriter::outcome() const {
+  return {.status = status_,
+          .summary = summary_,
+          .error = run_.error,
+          .folder = folder_path_,
+          .start = run_.start,
+          .end = run_.end.value_or(run_.start)};
 }
 
 bool ResultWriter::kind_measures() const { return registry_.kind(job_.kind).role == Kind::Role::kMeasures; }
@@ -158,6 +179,11 @@ void ResultWriter::handle(const Started& started) {
   started_ = started;
   run_.start = unix_time();
   run_.prepare_phases = run_.phases.size();
+  if (live_) live_->note_start();
+}
+
+void ResultWriter::handle(const LiveSample& sample) {
+  if (live_) live_->add(sample);
 }
 
 void ResultWriter::handle(const StepRecords& steps) {
@@ -242,7 +268,13 @@ void ResultWriter::handle(const Ended& ended) {
   ended_ = true;
   run_.error = ended.error;
   run_.end = unix_time();
-  if (!options_.holds_result) finish_and_close();
+  if (live_) live_->note_end();
+  if (!options_.holds_result) {
+    finish_and_close();
+  } else if (live_ && !folder_) {
+    // Nobody will release a result that has no folder.
+    live_->finish(run_.error, /*summary=*/nullptr);
+  }
 }
 
 void ResultWriter::release(const std::optional<Error>& error, const Strings& warnings) {
@@ -268,6 +300,8 @@ void ResultWriter::finish_and_close() {
     if (options_.json) output_.document(error_document(error));
   }
   close_folder();
+  const bool has_summary = !summary_.kind.empty();
+  if (live_) live_->finish(run_.error, has_summary ? &summary_ : nullptr);
 }
 
 void ResultWriter::close_folder() {

@@ -16,6 +16,8 @@
 
 namespace feedbench {
 
+class LiveFile;
+class LiveRun;
 class ResultsFolder;
 
 /// Where a job's results go, and how they are shown.
@@ -40,8 +42,9 @@ struct WriterOptions {
   /// The job is part of a mix, which may fail after it. `Ended` then prints and writes nothing, and the rest
   /// waits for `ResultWriter::release`.
   bool holds_result = false;
-  std::string progress_prefix;  ///< Put before each line of progress.
-  JobOutput::Append log_copy;   ///< If it is set, it gets the job's log, even where there is no folder.
+  std::string progress_prefix;     ///< Put before each line of progress.
+  JobOutput::Append log_copy;      ///< If it is set, it gets the job's log, even where there is no folder.
+  std::shared_ptr<LiveFile> live;  ///< If it is set, it gets the lines of --live-json. It must be open.
 };
 
 /// How a job has ended.
@@ -49,6 +52,10 @@ struct Outcome {
   int status = 0;              ///< The exit status.
   Summary summary;             ///< Empty for a job that did not get past its checks.
   std::optional<Error> error;  ///< Why the job is not complete. It has already been printed.
+  std::string folder;          ///< The results folder. Empty for a job that keeps no files.
+  /// In Unix time, as in the summary. A job that did not get past its checks started with its launch.
+  double start = 0;
+  double end = 0;
 };
 
 /// The JSON text that --json prints for a command that ends with this error, and has no result to print.
@@ -89,9 +96,7 @@ class ResultWriter final : public EventSink {
   /// The command's exit status. It is `kExitFailed` until `Ended` has been handled.
   [[nodiscard]] int exit_status() const { return status_; }
   /// Call it only after the post of `Ended` has returned.
-  [[nodiscard]] Outcome outcome() const {
-    return {.status = status_, .summary = summary_, .error = run_.error};
-  }
+  [[nodiscard]] Outcome outcome() const;
 
  private:
   void handle(const Note& note);
@@ -103,7 +108,7 @@ class ResultWriter final : public EventSink {
   void handle(const Phase& phase);
   void handle(const RequestTotals& totals);
   void handle(const Assessment& rules);
-  void handle(const LiveSample& /*sample*/) {}
+  void handle(const LiveSample& sample);
   void handle(const Ended& ended);
   // These three are for whoever supervises the ranks.
   void handle(const Ready& /*ready*/) {}
@@ -137,6 +142,8 @@ class ResultWriter final : public EventSink {
 
   std::timed_mutex mutex_;                 ///< Guards all that follows, except `status_`.
   std::unique_ptr<ResultsFolder> folder_;  ///< Null for a job that keeps no files, and after `Ended`.
+  std::string folder_path_;                ///< It stays after `Ended`.
+  std::unique_ptr<LiveRun> live_;          ///< Null without `WriterOptions::live`.
   JobOutput output_;
   Run run_;
   std::optional<Started> started_;
