@@ -7,6 +7,8 @@
 
 namespace feedbench {
 
+class LiveFile;
+
 /// Which workload to use, and the user's changes to it.
 struct WorkloadOptions {
   std::string name;  ///< Of a built-in workload, or a file's path. Empty leaves every key at its default.
@@ -42,6 +44,8 @@ struct LaunchOptions {
   std::optional<double> start_timeout;  ///< In seconds. Nothing leaves it to the workload's key.
   Strings expected_mounts;              ///< The values of --expect-mount.
   Labels labels;
+  std::shared_ptr<LiveFile> live;  ///< The file of --live-json, or null. `place_job` opens it.
+  std::string after_run;           ///< The shell command of --after-run, or empty.
   bool dry_run = false;
   uint64_t runs = 0;  ///< The value of --runs, or 0 for a single job.
   Verbosity verbosity = Verbosity::kNormal;

@@ -12,6 +12,8 @@
 #include "launch/launch.hpp"
 #include "os/command_watch.hpp"
 #include "rank/checked_job.hpp"
+#include "results/after_run.hpp"
+#include "results/live_file.hpp"
 
 namespace feedbench {
 namespace {
@@ -98,6 +100,23 @@ int start_under_launcher(const Registry& registry, const LaunchOptions& options,
   return 0;
 }
 
+void check_after_run_log(const LaunchOptions& options, const Job& job) {
+  if (options.after_run.empty() || job.values.get<OutputSettings>().log_file != kAfterRunLog) return;
+  throw usage_error(fmt::format("output.log_file is {}, where --after-run keeps its output", kAfterRunLog),
+                    "give the log another name");
+}
+
+/// Runs the command of --after-run. A stop signal meanwhile becomes the outcome's error, so that the typed
+/// command goes no further. The job's own result stays as it is.
+void follow_up(const LaunchOptions& options, const Job& job, Outcome& outcome) {
+  const DeferredStop stop;
+  if (run_after_job(options.after_run, job, outcome)) return;
+  const Error error = stopped_by(stop.take());
+  terminal_logger(options.verbosity).write_verbatim(LogLevel::kError, error.text());
+  outcome.status = error.status;
+  outcome.error = error;
+}
+
 }  // namespace
 
 uint64_t count_ranks(const LaunchOptions& options, const Hosts& hosts) {
@@ -131,10 +150,13 @@ PlacedJob place_job(const Registry& registry, const LaunchOptions& options, cons
   const Timeouts timeouts = apply_timeouts(options, request.settings, ranks);
   const Hosts placed = place_ranks(hosts, ranks);
   Job job = make_checked_job(registry, request, {.ranks = ranks, .hosts = placed.size()});
+  check_after_run_log(options, job);
   if (!options.dry_run) sign_in(registry, job);
   job.options.timeouts = timeouts;
   job.options.labels = options.labels;
   job.options.expected_mounts = expected_mounts(options);
+  job.options.sends_live_samples = options.live != nullptr && !job.options.ends_after_checks;
+  if (options.live && !options.dry_run) options.live->open(options.verbosity);
   return {.job = std::move(job), .hosts = placed};
 }
 
@@ -150,7 +172,10 @@ Launch launch_on(const Registry& registry, const LaunchOptions& options, const H
       terminal_logger(options.verbosity)
           .write(LogLevel::kInfo, "note: only {} of the {} hosts get a rank", placed.size(), hosts.size());
     results.redraws_progress = terminal_can_redraw();
-    return launch_job(registry, job, request.settings, results, placed, options.hosts.launcher());
+    results.live = options.live;
+    Outcome outcome = launch_job(registry, job, request.settings, results, placed, options.hosts.launcher());
+    follow_up(options, job, outcome);
+    return outcome;
   };
 }
 

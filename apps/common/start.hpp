@@ -17,15 +17,16 @@ uint64_t count_ranks(const LaunchOptions& options, const Hosts& hosts);
 /// watchdog uses that stall timeout too.
 Timeouts apply_timeouts(const LaunchOptions& options, const Settings& settings, uint64_t ranks);
 
-/// Checks a job, signs in to its storage unless this is a dry run, and places its ranks on these hosts.
-/// Throws a usage error for a job that cannot be right.
+/// Checks a job, and places its ranks on these hosts. Unless this is a dry run, it also signs in to the
+/// storage and opens the file of --live-json. Throws a usage error for a job that cannot be right.
 PlacedJob place_job(const Registry& registry, const LaunchOptions& options, const Hosts& hosts,
                     const JobRequest& request);
 
 /// The lines of --dry-run for one job, without its command.
 std::string describe_plan(const Registry& registry, const Job& job, const Scale& scale);
 
-/// A function that launches a job on these hosts, and waits for its end. The registry must outlive it.
+/// A function that launches a job on these hosts, waits for its end, and runs --after-run. The registry must
+/// outlive it.
 Launch launch_on(const Registry& registry, const LaunchOptions& options, const Hosts& hosts);
 
 /// Makes a command's job, given the number of ranks, and throws a usage error when it cannot. It may be

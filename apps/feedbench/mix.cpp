@@ -80,7 +80,9 @@ int mix(const Registry& registry, const MixOptions& options) {
 
   const Hosts hosts = options.launch.hosts.hosts();
   MixRequest request{.duration_seconds = options.duration_seconds,
-                     .launcher = options.launch.hosts.launcher()};
+                     .launcher = options.launch.hosts.launcher(),
+                     .live = options.launch.live,
+                     .after_run = options.launch.after_run};
   for (size_t index = 0; index < options.jobs.size(); ++index)
     request.jobs.push_back(request_of_job(registry, options, index));
   request.place = [&](const JobRequest& job) { return place_job(registry, options.launch, hosts, job); };

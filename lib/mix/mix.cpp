@@ -14,6 +14,7 @@
 #include "bench/simulated_link.hpp"
 #include "os/command_watch.hpp"
 #include "record.hpp"
+#include "results/after_run.hpp"
 #include "results/campaign_folder.hpp"
 #include "results/console.hpp"
 #include "saves.hpp"
@@ -90,7 +91,10 @@ class Mix {
       record_.error = error;
     }
     release_results();
-    return publish();
+    Printed printed = publish();
+    // The mix itself is complete, and keeps its results.
+    if (is_after_run_stopped_ && !printed.error) printed.error = stopped_by(stop.take());
+    return printed;
   }
 
   Printed plan(const std::function<std::string(const Job&, const Scale&)>& describe) {
@@ -170,12 +174,26 @@ class Mix {
     record_.warnings = sharing.warnings();
   }
 
+  /// Runs the command of --after-run for each of these runs, unless a signal has stopped any of them.
+  void run_after(const std::vector<JobLaunch>& ended) {
+    const auto was_stopped = [](const JobLaunch& launch) {
+      const std::optional<Error>& error = launch.writer.run().error;
+      return error && status_of(error->status) == Status::kInterrupted;
+    };
+    if (std::ranges::any_of(ended, was_stopped)) return;
+    for (const JobLaunch& launch : ended) {
+      if (!run_after_job(request_.after_run, launch.job, launch.writer.outcome()))
+        is_after_run_stopped_ = true;
+    }
+  }
+
   /// Launches the runs of `stage` from `first` on, and waits for them. Throws the error that has ended them.
-  void launch(MixStage& stage, size_t first) const {
+  void launch(MixStage& stage, size_t first) {
     std::vector<JobLaunch> jobs;
     for (size_t i = first; i < stage.size(); ++i)
       jobs.push_back({.job = stage[i].placed.job, .hosts = stage[i].placed.hosts, .writer = stage[i].writer});
     const std::optional<size_t> first_failed = launch_together(registry_, jobs, request_.launcher);
+    run_after(jobs);
 
     for (size_t i = first + first_failed.value_or(0); i < stage.size(); ++i) {
       const std::optional<Error>& error = stage[i].writer.run().error;
@@ -185,7 +203,7 @@ class Mix {
     }
   }
 
-  void rehearse() const {
+  void rehearse() {
     tell(fmt::format("Checking {}", counted(request_.jobs.size(), "job")));
     MixStage stage;
     for (size_t index = 0; index < request_.jobs.size(); ++index) {
@@ -206,8 +224,10 @@ class Mix {
       stop.throw_if_asked();
       tell(fmt::format("Timing {}, since the mix has no --duration", name_of_job(index)));
       const JobRequest job = request_for(index, seconds_);
-      const WriterOptions results{
-          .is_trial = true, .holds_result = true, .progress_prefix = progress_prefix(index)};
+      const WriterOptions results{.is_trial = true,
+                                  .holds_result = true,
+                                  .progress_prefix = progress_prefix(index),
+                                  .live = request_.live};
       MixStage stage;
       stage.emplace_back(registry_, index, place(index, job), job.settings, results);
       launch(stage, 0);
@@ -227,7 +247,8 @@ class Mix {
         .is_trial = true,
         .campaign = Campaign{.type = Campaign::Type::kMix, .id = fmt::format("{:016x}", fresh_seed())},
         .holds_result = true,
-        .progress_prefix = progress_prefix(index)};
+        .progress_prefix = progress_prefix(index),
+        .live = request_.live};
     stage.emplace_back(registry_, index, place(index, job), job.settings, results);
   }
 
@@ -374,6 +395,7 @@ class Mix {
   MixStage alone_;
   MixStage together_;
   MixRecord record_;
+  bool is_after_run_stopped_ = false;  ///< Whether a stop signal has ended the command of --after-run.
 };
 
 }  // namespace

@@ -24,6 +24,9 @@ struct MixRequest {
   std::vector<JobRequest> jobs;  ///< At least two, each with its ranks.
   double duration_seconds = 0;   ///< Of every run. With 0, the longest job sets it.
   Launcher launcher;
+  std::shared_ptr<LiveFile> live;  ///< Gets the lines of all runs but the rehearsal, if it is set.
+  std::string
+      after_run;  ///< Runs as soon as a run with a folder has ended, and so before its summary is written.
   /// Checks a job, and places its ranks. Throws a usage error for one that cannot be right.
   std::function<PlacedJob(const JobRequest&)> place;
   /// Gives the results folder. It is called once, when the rehearsal has passed.
