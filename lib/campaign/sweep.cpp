@@ -72,7 +72,7 @@ std::optional<double> number_on_axis(const JobRequest& request, const std::strin
   const Key* key = request.settings.table().find(axis);
   const Values values = request.settings.values(request.options.base_folder);
   if (key == nullptr || !values.texts().contains(key->name)) return std::nullopt;
-  const std::string& text = values.texts().at(key->name);
+  const std::string text = key->value.spell(values.texts().at(key->name)).text;
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
@@ -96,22 +96,24 @@ PointResult read_point(const Registry& registry, const SweepRequest& sweep, size
   return result;
 }
 
-/// Why the closed division does not allow a request. Empty if it does.
-std::string closed_objection(const Registry& registry, const Edition& edition, JobRequest request) {
-  request.options.category = DivisionName::kClosed;
+/// Why the closed division does not allow the settings. Empty if it does.
+std::string closed_objection(const Registry& registry, const Edition& edition, const Settings& settings,
+                             Job job) {
+  job.options.category = DivisionName::kClosed;
   try {
-    const Job job = resolve_job(registry, request);
-    check_category(edition, registry, request.settings, job, DivisionName::kClosed);
-    check_ranks_of_category(judge_division(edition, registry, request.settings, job), registry, job,
-                            request.options.ranks);
+    check_category(edition, registry, settings, job, DivisionName::kClosed);
+    check_ranks_of_category(judge_division(edition, registry, settings, job), registry, job,
+                            job.options.ranks);
   } catch (const Error& error) {
     return error.cause;
   }
   return {};
 }
 
-/// The built-in workload with nothing changed but the swept keys.
-JobRequest with_swept_keys_alone(const Registry& registry, const Strings& axes, const SweepPoint& point) {
+/// The same for the built-in workload with nothing changed but the swept keys. Those may need other keys to
+/// be of any use, so they are judged without being checked against the rest.
+std::string objection_to_swept_keys(const Registry& registry, const Edition& edition, const Strings& axes,
+                                    const SweepPoint& point) {
   JobRequest request = point.request;
   request.settings = Settings::load(registry.keys(), builtin_spelling(request.settings.name()), "", false);
   const auto overrides = registry.kind(request.kind).overrides;
@@ -119,11 +121,13 @@ JobRequest with_swept_keys_alone(const Registry& registry, const Strings& axes, 
     for (const auto& assignment : overrides(request.settings, request.options.ranks))
       request.settings.apply(assignment);
   }
+  Job job = resolve_job(registry, request);
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     if (axes[axis] != kRanksAxis)
       request.settings.apply(fmt::format("{}={}", axes[axis], point.values[axis]));
   }
-  return request;
+  job.values = request.settings.values(request.options.base_folder);
+  return closed_objection(registry, edition, request.settings, job);
 }
 
 /// The ruling is on the swept values. A sweep is often made with a shorter run or a smaller dataset than the
@@ -137,8 +141,7 @@ ClosedRuling rule_on_point(const Registry& registry, const Strings& axes, const 
                                     workload, edition.name)};
   }
   const std::string division = fmt::format("The closed division of the {} rules", edition.name);
-  const std::string objection =
-      closed_objection(registry, edition, with_swept_keys_alone(registry, axes, point));
+  const std::string objection = objection_to_swept_keys(registry, edition, axes, point);
   if (!objection.empty()) {
     return {.edition = edition.name,
             .allows = false,
@@ -146,7 +149,8 @@ ClosedRuling rule_on_point(const Registry& registry, const Strings& axes, const 
   }
   JobRequest whole = point.request;
   whole.settings.set(kDurationKey, "0");
-  const std::string to_the_rest = closed_objection(registry, edition, whole);
+  const std::string to_the_rest =
+      closed_objection(registry, edition, whole.settings, resolve_job(registry, whole));
   const std::string but = to_the_rest.empty() ? "" : ", though not all else in this command: " + to_the_rest;
   return {.edition = edition.name,
           .allows = true,

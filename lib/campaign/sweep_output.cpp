@@ -63,9 +63,8 @@ Strings conclusion_of(const SweepResult& sweep) {
   const double mean = spread_of(sweep.points[sweep.recommended].values_of(rate.key)).mean;
   std::string reason = "No cheaper setting is within its spread";
   if (sweep.recommended != sweep.best) {
-    const Ratio& ratio = sweep.ratios[sweep.recommended];
     reason = fmt::format("It is the cheapest within the spread ({:.1f}%) of the best, {}",
-                         100 * ratio.spread.value_or(kLeastSweepSpread), sweep.name_of_point(sweep.best));
+                         100 * sweep.tolerance_of(sweep.recommended), sweep.name_of_point(sweep.best));
   }
   Strings lines{fmt::format("Recommended: {}, with {:.{}f} {}. {}.", sweep.name_of_point(sweep.recommended),
                             mean, rate.decimals, rate.unit, reason)};

@@ -9,9 +9,6 @@
 namespace feedbench {
 namespace {
 
-/// From this spread on, a setting that is clearly worse could be taken for as good as the best.
-constexpr double kSpreadToWarnOf = 0.1;
-
 Figures columns_of(const Summary& summary, bool is_flat_out) {
   const Figure* rate = find_figure(summary.figures, summary.rate_figure);
   if (rate == nullptr) throw failure("the runs have no rate by which to rank the settings");
@@ -44,11 +41,11 @@ void add_sweep_warnings(SweepResult& sweep) {
   if (!spread) {
     sweep.warnings.push_back(
         fmt::format("one run of each setting shows no spread, so {:g}% is assumed", 100 * kLeastSweepSpread));
-  } else if (*spread > kSpreadToWarnOf) {
-    sweep.warnings.push_back(fmt::format(
-        "the runs vary so much that a loss of {:.0f}% is within the spread; give more --runs or a longer "
-        "--duration",
-        100 * *spread));
+  } else if (*spread > kMostSweepSpread) {
+    sweep.warnings.push_back(
+        fmt::format("the runs have a spread of {:.0f}%, so the ranking is uncertain; give more --runs or a "
+                    "longer --duration",
+                    100 * *spread));
   }
   add_warnings_of_runs(sweep, sweep.recommended);
   add_warnings_of_runs(sweep, sweep.best);
@@ -87,9 +84,13 @@ std::string SweepResult::name_of_point(size_t index) const {
   return name_of_values(axes, points[index].values);
 }
 
+double SweepResult::tolerance_of(size_t index) const {
+  return std::min(ratios[index].spread.value_or(kLeastSweepSpread), kMostSweepSpread);
+}
+
 bool SweepResult::is_as_good_as_best(size_t index) const {
   if (points[index].has_missed_goal() && !points[best].has_missed_goal()) return false;
-  return ratios[index].value >= 1 - ratios[index].spread.value_or(kLeastSweepSpread);
+  return ratios[index].value >= 1 - tolerance_of(index);
 }
 
 void judge_sweep(SweepResult& sweep) {

@@ -9,6 +9,8 @@ namespace feedbench {
 
 /// A point whose rate is within this share of the best is as good as that, however closely its runs agree.
 constexpr double kLeastSweepSpread = 0.03;
+/// One that is further below the best than this is never as good, however much its runs vary.
+constexpr double kMostSweepSpread = 0.1;
 
 /// The runs of one combination of settings.
 struct PointResult {
@@ -52,7 +54,9 @@ struct SweepResult {
 
   /// Such as "accelerators=4 reader.read_threads=8".
   [[nodiscard]] std::string name_of_point(size_t index) const;
-  /// Whether nothing shows that a point is worse than the best.
+  /// The share of the best rate by which a point may fall short of it.
+  [[nodiscard]] double tolerance_of(size_t index) const;
+  /// Whether a point is within that, and has met any goal that the best has met.
   [[nodiscard]] bool is_as_good_as_best(size_t index) const;
 };
 

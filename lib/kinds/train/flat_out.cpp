@@ -30,16 +30,27 @@ double bytes_read_between(const Timeline& timeline, double begin, double end) {
   return bytes;
 }
 
+/// Reads that are in flight at the two ends of that stretch make its bytes uncertain, by as much as one
+/// read's latency is worth. That doubt is taken off the rate, so that a deep queue cannot raise it.
 double bytes_per_second_between_ramps(const Phases& epochs) {
+  const Histogram latencies = total_of(epochs, Operation::kRead).latency;
+  const double doubt_seconds =
+      latencies.total() / static_cast<double>(std::max<uint64_t>(latencies.count(), 1));
   double bytes = 0;
   double seconds = 0;
   for (const Phase* epoch : epochs) {
     const double begin = kRampShare * epoch->seconds;
     const double end = epoch->seconds - begin;
     bytes += bytes_read_between(epoch->io.load.timeline, begin, end);
-    seconds += end - begin;
+    seconds += end - begin + doubt_seconds;
   }
   return bytes / seconds;
+}
+
+/// The storage has delivered both rates, so the higher is nearer to its ceiling.
+double sustained_bytes_per_second(const Phases& epochs) {
+  const auto bytes = static_cast<double>(total_of(epochs, Operation::kRead).bytes);
+  return std::max(bytes / total_seconds(epochs), bytes_per_second_between_ramps(epochs));
 }
 
 /// What the storage delivers for one sample, which compression, framing or reading a file twice may make
@@ -79,7 +90,7 @@ std::optional<Ceiling> ceiling_of(const TrainingEvidence& evidence, const Traini
   const Phases probes = evidence.run.named(kIdleProbePhase);
   if (probes.empty() || !evidence.run.is_valid()) return std::nullopt;
   const Training& training = evidence.training;
-  const double bytes_per_second = bytes_per_second_between_ramps(evidence.epochs);
+  const double bytes_per_second = sustained_bytes_per_second(evidence.epochs);
   const double bytes_per_step =
       bytes_read_for_a_sample(evidence) * static_cast<double>(training.reader.batch_size);
   return Ceiling{.mib_per_second = bytes_per_second / kMiB,

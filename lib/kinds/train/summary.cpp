@@ -122,24 +122,26 @@ void add_warnings(Summary& summary, const Training& training, const TrainingEvid
   }
 }
 
+std::string verdict_lines(const Verdict& verdict) {
+  std::string lines = "Bottleneck: " + verdict.finding + "\n";
+  for (const std::string& line : {verdict.evidence, verdict.advice}) {
+    if (!line.empty()) lines += "  " + line + "\n";
+  }
+  return lines;
+}
+
 /// The lines that end the output of a complete run: the result, and then the verdict.
-std::string closing_lines(const TrainingEvidence& evidence, const Verdict& verdict,
-                          const std::optional<Ceiling>& ceiling) {
+std::string closing_lines(const TrainingEvidence& evidence, const Verdict& verdict) {
   const StepMetrics& metrics = evidence.metrics;
   std::string lines = evidence.training.is_throughput_test()
                           ? fmt::format("Throughput test: {:.1f} samples/s\n", metrics.rate.mean)
                           : fmt::format("AU {:.2f}% against a target of {:g}%; {:.2f}% over whole epochs\n",
                                         metrics.au_spread.mean, evidence.au_target, metrics.whole_au);
-  if (ceiling) lines = fmt::format("Ceiling: {}\n", ceiling->describe());
   if (evidence.goodput) lines += goodput_lines(evidence.training, *evidence.goodput, evidence.run);
   if (const auto seconds = restart_seconds_of(evidence.run))
     lines += fmt::format("Restart: {} from the start of the load until the first step\n",
                          format_duration(*seconds));
-  lines += "Bottleneck: " + verdict.finding + "\n";
-  for (const std::string& line : {verdict.evidence, verdict.advice}) {
-    if (!line.empty()) lines += "  " + line + "\n";
-  }
-  return lines;
+  return lines + verdict_lines(verdict);
 }
 
 /// Adds the figures under DLIO's names, with those of the evaluations and the saves.
@@ -248,11 +250,15 @@ Summary summarize_training(const Training& training, const Training& with_more_t
   if (!probes.empty())
     summary.files_probed = static_cast<uint64_t>(probes.front()->counter(kProbeFilesCounter));
   summary.kept = describe_kept(epochs);
-  const std::optional<Ceiling> ceiling = ceiling_of(evidence, verdict);
-  summary.closing_lines = closing_lines(evidence, summary.verdict, ceiling);
+  summary.closing_lines = closing_lines(evidence, summary.verdict);
   add_warnings(summary, training, evidence);
   add_figures(summary, workload, evidence);
-  if (ceiling) add_ceiling(summary, *ceiling, evidence);
+  if (const std::optional<Ceiling> ceiling = ceiling_of(evidence, verdict)) {
+    add_ceiling(summary, *ceiling, evidence);
+    // In place of DLIO's block of metrics, which would call the run a failure for its AU of 0.
+    summary.closing_lines =
+        fmt::format("Ceiling: {}\n{}", ceiling->describe(), verdict_lines(summary.verdict));
+  }
   return summary;
 }
 
