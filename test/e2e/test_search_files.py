@@ -22,20 +22,27 @@ QUICK = {
 
 
 def files_of_each_job(flags, *more):
-    """Runs a search, and gives the files that each of its jobs has read after its hook script."""
+    """Runs a search, and gives the files that each of its jobs has read after its hook script.
+
+    The single blocks that the idle probe reads, each from a file that it has just evicted, are left out.
+    """
     Path("mark").write_text("x")
     feedbench("datagen", *flags)
-    done = feedbench("find-max", *flags, *SEARCH, *more, via=strace("read,pread64,execve"))
+    done = feedbench("find-max", *flags, *SEARCH, *more, via=strace("read,pread64,execve,fadvise64"))
     jobs = []
     is_checking = True
+    evicted = None
     for line in take_trace(""):
         if re.search(r"execve\(.*mpiexec", line):
             is_checking = True
         elif "/mark>" in line and is_checking:
             jobs.append(set())
             is_checking = False
-        elif not is_checking and (read := re.search(r"read\w*\(\d+<.*/img_(\d+)", line)):
-            jobs[-1].add(int(read.group(1)))
+        elif not is_checking and (call := re.search(r"(read|fadvise)\w*\(\d+<.*/img_(\d+)", line)):
+            file = int(call[2])
+            if call[1] == "read" and file != evicted:
+                jobs[-1].add(file)
+            evicted = file if call[1] == "fadvise" else None
     return done, jobs
 
 
@@ -48,25 +55,26 @@ def files_of_each_job(flags, *more):
     ids=["streamed", "shuffled"],
 )
 def test_each_probe_runs_the_hook_script_and_reads_files_of_its_own(flags):
-    done, (first, second, _) = files_of_each_job(flags, "-n", 2)
-    assert first and len(second) == 2 * len(first) and not first & second
+    done, (first, *others, _) = files_of_each_job(flags, "-n", 2)
+    assert first and all(len(files) == 2 * len(first) for files in others)
+    assert len(first.union(*others)) == len(first) + sum(map(len, others))
     assert "read before" not in done.err and "too small" not in done.out
-    assert [probe["reread"] for probe in read_json("out/find-max.json")["probes"]] == [False, False]
+    assert [probe["reread"] for probe in read_json("out/find-max.json")["probes"]] == [False]
 
 
 def test_a_search_that_uses_up_the_dataset_starts_over_and_says_so():
-    done, (first, second, _) = files_of_each_job(tiny(num_files_train=12, au=ANY_AU, **QUICK), "-n", 2)
+    done, (first, second, *_) = files_of_each_job(tiny(num_files_train=12, au=ANY_AU, **QUICK), "-n", 2)
     assert (first, second) == (set(range(5)), {*range(5, 12), 0, 1, 2})
-    done.says("on files read before", "too small to give each probe files of its own: 1 of 2 probes", "--before-epoch")
-    assert [probe["reread"] for probe in read_json("out/find-max.json")["probes"]] == [False, True]
+    done.says("on files read before", "too small to give each probe files of its own: 1 of 1 probe", "--before-epoch")
+    assert [probe["reread"] for probe in read_json("out/find-max.json")["probes"]] == [True]
 
 
 def test_the_files_with_which_a_miss_was_explained_count_as_read():
     in_order = {"num_samples_per_file": 1, "batch_size": 1, "file_shuffle": "off", "sample_shuffle": "off"}
     slow = tiny("unet3d", num_files_train=600, **QUICK | in_order | {"computation_time": 0.00001})
-    _, (first, second, *_) = files_of_each_job([*slow, "reader.preprocess_time=0.025"], "--tune-read-threads")
-    # The first probe's epoch has read the files 0 to 19.
-    assert set(range(22)) <= first and min(second) >= 22
+    _, jobs = files_of_each_job([*slow, "reader.preprocess_time=0.025"], "--tune-read-threads", "-n", 1)
+    # The flat-out probe has read the files 0 to 19, and the first paced probe's epoch the next 20.
+    assert set(range(20, 42)) <= jobs[1] and min(jobs[2]) >= 42
 
 
 def test_a_search_says_when_a_cache_has_served_its_answer(mount):

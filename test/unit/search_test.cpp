@@ -23,13 +23,20 @@ struct Launched {
 /// The AU that passes in the workload of these tests, in percent.
 constexpr double kTargetAu = 90;
 
+Outcome outcome_with_ceiling(double accelerators) {
+  return {.summary = {.figures = {{.key = kCeilingRateFigure, .value = 3000 * accelerators},
+                                  {.key = kCeilingAcceleratorsFigure, .value = accelerators}}}};
+}
+
 /// Storage whose behaviour is a formula.
 struct Formula {
   /// The AU of a job, in percent. A negative value makes the job fail.
   std::function<double(const Launched&)> au;
   std::function<bool(const Launched&)> steady = [](const Launched&) { return true; };
   std::string advice = "Raise reader.read_threads.";  ///< Of every job's verdict.
-  std::vector<Launched> launches;                     ///< Every job so far, in order.
+  /// The accelerators that so many ranks could feed flat out. Without it, such a job gives no ceiling.
+  std::function<double(double ranks)> ceiling;
+  std::vector<Launched> launches;  ///< Every paced job so far, in order.
 
   /// Runs find-max for unet3d on this storage; on one host, unless `options` name others.
   Search search(const std::string& overrides = "", SearchOptions options = {}) {
@@ -41,6 +48,8 @@ struct Formula {
       const Launched job{.ranks = static_cast<double>(request.options.ranks),
                          .threads = number("reader.read_threads"),
                          .steps = number("train.total_training_steps")};
+      if (values.get<FlatOutSettings>().is_on)
+        return ceiling ? outcome_with_ceiling(ceiling(job.ranks)) : Outcome();
       launches.push_back(job);
       const double value = std::min(au(job), 100.0);
       if (value < 0) return Outcome{.status = kExitFailed};
@@ -83,6 +92,36 @@ TEST_CASE("the search lands on the arithmetic, in few trials, and a full run con
     CHECK(found.record.confirmations.size() == (most > 0 ? 1 : 0));
     CHECK(storage.launches.back().is_full_run() == (most > 0));
   }
+}
+
+TEST_CASE("the search adds ranks flat out until they read no more, and then starts at the ceiling") {
+  for (const double capacity : {1.5, 7.5, 64.0, 700.7}) {
+    Formula storage = feeding(capacity);
+    storage.ceiling = [capacity](double ranks) { return std::min(1.6 * ranks, capacity); };
+    const Search found = storage.search();
+    const auto most = static_cast<uint64_t>(capacity / 0.9);
+    INFO(capacity);
+    CHECK(found.record.ceiling.value_or(Ceiling()).accelerators == capacity);
+    CHECK(maximum_of(found).ranks == most);
+    REQUIRE(found.record.trials.size() == 2);
+    CHECK(found.record.trials[0].ranks == most);
+  }
+}
+
+TEST_CASE("a ceiling that is wrong costs the search only trials") {
+  for (const double ceiling : {0.1, 3.0, 1e5}) {
+    Formula storage = feeding(18);
+    storage.ceiling = [ceiling](double) { return ceiling; };
+    CHECK(maximum_of(storage.search()).ranks == 20);
+    CHECK(std::ranges::max(storage.launches, {}, &Launched::ranks).ranks <= 64);
+  }
+}
+
+TEST_CASE("a ceiling that is still rising at the user's cap is not called reached") {
+  Formula storage = feeding(1e6);
+  storage.ceiling = [](double ranks) { return 2 * ranks; };
+  const Ceiling found = storage.search("", {.most = 10}).record.ceiling.value_or(Ceiling());
+  CHECK((found.ranks == 10 && !found.is_reached));
 }
 
 TEST_CASE("the search goes in steps of one accelerator a host") {
@@ -190,7 +229,7 @@ TEST_CASE("a job fails that finds other storage than the first of its series") {
     return Outcome{.summary = {.folders = {{.path = "/mnt/saved", .mount = {.type = type}}}}};
   };
   const JobRequest request{.kind = kTrainKind, .settings = settings_of("unet3d", "")};
-  CampaignLaunch launch_next(Campaign::Type::kSeries, launch);
+  CampaignLaunch launch_next({}, launch);
   CHECK(launch_next(request, {}).status == 0);
   CHECK(launch_next(request, {}).status == 0);
   type = "ext4";
