@@ -15,6 +15,7 @@ from harness import (
     ROOT,
     expected_skip,
     feedbench,
+    model,
     needs_default_build,
     needs_plain_build,
     run,
@@ -123,6 +124,7 @@ feedbench() {{
     more=(-p dataset.num_files_train=64 dataset.num_samples_per_file=4 dataset.record_length=1024 reader.batch_size=1
       reader.computation_threads=1 train.epochs=1 train.total_training_steps=20 train.computation_time=0.005
       metric.au={ANY_AU}) ;;
+  checkpoint) more=({" ".join(model()[2:-1])}) ;;
   esac
   [[ $1 != find-max ]] || more+=(--probe-time 0.1 -n 2)
   command {FEEDBENCH} "${{@//client1,client2/localhost}}" "${{more[@]}}"

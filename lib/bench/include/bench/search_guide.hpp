@@ -76,8 +76,8 @@ class SearchGuide {
     return {};
   }
 
-  /// A trial on `ranks` ranks that measures the ceiling (bench/ceiling.hpp) in at most about `seconds`.
-  /// Nothing where the ceiling does not say how many ranks will pass.
+  /// A trial on `ranks` ranks that measures the ceiling (bench/ceiling.hpp), with the data for `seconds` of
+  /// compute. Nothing where the ceiling does not say how many ranks will pass.
   [[nodiscard]] virtual std::optional<Trial> flat_out_trial(uint64_t /*ranks*/, double /*seconds*/) const {
     return std::nullopt;
   }
