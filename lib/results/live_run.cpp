@@ -106,6 +106,7 @@ void LiveRun::finish(const std::optional<Error>& error, const Summary* summary) 
   LiveCounts counts = totals();
   if (summary != nullptr) raise_to_summary(counts, summary->storage);
   Json line = common_members(counts, /*is_final=*/true);
+  line.update(rates());
   line["status"] = name_of(error ? status_of(error->status) : Status::kComplete);
   if (error) line["error"] = error->text();
   if (summary != nullptr) line["summary"] = result_members(*summary);
@@ -179,13 +180,13 @@ Json LiveRun::rates() const {
   return {{"bytes_read_per_second", std::llround(rate.bytes_read)},
           {"reads_per_second", to_hundredths(rate.reads)},
           {"bytes_written_per_second", std::llround(rate.bytes_written)},
-          {"writes_per_second", to_hundredths(rate.writes)}};
+          {"writes_per_second", to_hundredths(rate.writes)},
+          {"ranks_reporting", ranks_with_news_}};
 }
 
 Json LiveRun::running_line() const {
   Json line = common_members(totals(), /*is_final=*/false);
   line.update(rates());
-  line["ranks_reporting"] = ranks_with_news_;
   line["phase"] = has_started_ ? "untimed" : "starting";
   const auto rank_zero = senders_.find(0);
   if (rank_zero == senders_.end()) return line;

@@ -69,7 +69,8 @@ LiveTarget::LiveTarget(std::string path) : path_(std::move(path)) {
 
   const bool is_stream = S_ISFIFO(file.st_mode) || S_ISCHR(file.st_mode);
   inherited_ = descriptor_named_by(path_, file);
-  if (!S_ISREG(file.st_mode) && !is_stream && !(inherited_ && S_ISSOCK(file.st_mode)))
+  const bool is_open_socket = inherited_ && S_ISSOCK(file.st_mode);
+  if (!S_ISREG(file.st_mode) && !is_stream && !is_open_socket)
     throw usage_error("is no plain file, pipe or terminal", "name a file or a named pipe");
   if (inherited_) {
     // The descriptors that feedbench opens for itself all close on exec.

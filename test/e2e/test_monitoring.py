@@ -1,6 +1,5 @@
 """--live-json and --after-run."""
 
-import contextlib
 import json
 import os
 import re
@@ -16,6 +15,7 @@ from harness import (
     ROOT,
     assert_nothing_left,
     feedbench,
+    rank_pids,
     read_json,
     simulated,
     start,
@@ -69,14 +69,14 @@ def test_the_lines_sum_all_ranks_and_lead_up_to_the_summary():
     for line in lines:
         assert datetime.fromisoformat(line["time"]).timestamp() == pytest.approx(line["unix_time"], abs=1e-3)
         assert (line["feedbench_live"], line["run"], line["ranks"], line["labels"]) == (1, 1, 2, {"fw": '"4.2"'})
-    busy = next(line for line in lines if line.get("reads_per_second"))
+    busy = next(line for line in lines if line["reads_per_second"])
     assert busy["ranks_reporting"] == 2 and busy["bytes_read_per_second"] > 0
     assert lines[-1]["status"] == summary()["feedbench"]["status"] == "interrupted"
     assert lines[-1]["summary"]["bytes_read"] == summary()["feedbench"]["bytes_read"] <= lines[-1]["bytes_read"]
     assert lines[-1]["bytes_written"] > 0
 
 
-def test_lines_keep_coming_while_the_storage_stalls():
+def test_lines_keep_coming_while_the_storage_stalls_and_a_killed_job_gets_its_last():
     flags = simulated(open_latency=1000)
     feedbench("run", *flags, "-r", "out", "--stall-timeout", 1000, "--dry-run", *LIVE)
     assert not Path("live.jsonl").exists()
@@ -87,12 +87,9 @@ def test_lines_keep_coming_while_the_storage_stalls():
 
     wait_until(lambda: len(stalled()) >= 2)
     assert {(line["bytes_read"], line["bytes_read_per_second"]) for line in stalled()} == {(0, 0)}
-    while running.process.poll() is None and not live_lines()[-1]["final"]:
-        running.process.send_signal(signal.SIGTERM)
-        with contextlib.suppress(AssertionError):
-            wait_until(lambda: live_lines()[-1]["final"], 0.3)
-    running.finish(143)
-    assert live_lines()[-1]["status"] == "interrupted"
+    os.kill(rank_pids()[0], signal.SIGKILL)
+    running.finish(1)
+    assert live_lines()[-1]["status"] == summary()["feedbench"]["status"] == "failed"
 
 
 def test_each_run_of_a_mix_has_its_lines_and_its_command():
