@@ -132,9 +132,10 @@ void TrainingSteps::begin_step(uint64_t block_steps, double compute_seconds) {
   const double steps_left =
       (epochs_left * static_cast<double>(pass_.steps)) - static_cast<double>(steps_done_);
   const double seconds_left = std::clamp(context_.seconds_left(), 0.0, steps_left * step_seconds);
+  const std::string au_words = training_.is_throughput_test() ? "" : fmt::format("AU {:.0f}%, ", au);
   context_.events().say(
-      fmt::format("{}, step {}/{}: AU {:.0f}%, {:.0f} samples/s, {} to go", training_.epoch_title(epoch_),
-                  steps_done_ + 1, pass_.steps, au, samples_per_second, format_duration(seconds_left)),
+      fmt::format("{}, step {}/{}: {}{:.0f} samples/s, {} to go", training_.epoch_title(epoch_),
+                  steps_done_ + 1, pass_.steps, au_words, samples_per_second, format_duration(seconds_left)),
       Note::Kind::kProgress);
 }
 
