@@ -13,7 +13,6 @@
 #include "bench/write_trial.hpp"
 #include "checkpoint/checkpoints.hpp"
 #include "cluster/values.hpp"
-#include "content.hpp"
 #include "os/limits.hpp"
 #include "record.hpp"
 
@@ -179,26 +178,9 @@ void Checkpoints::refuse_foreign_names(const std::string& name, const Checkpoint
 
 void Checkpoints::refuse_if_foreign(const std::string& name, const CheckpointRecord& record,
                                     const std::string& file) const {
-  // A name in the record is no proof that the file is ours: the record outlasts `rm -r FOLDER/*`, and other
-  // programs use the same names.
-  const auto is_ours = [&] {
-    const std::string final_name = file == kMetadataDraft ? kMetadataFile : file;
-    const auto recorded = record.files.find(final_name);
-    if (recorded == record.files.end()) return false;
-    const CheckpointFileContent content{.seed = record.seed,
-                                        .checkpoint = name,
-                                        .file = final_name,
-                                        .size = recorded->second,
-                                        .reduction = record.reduction};
-    // The save may have failed at an object that it could not see. Unlike a crash on a file system, it
-    // cannot have left an empty file, or zeros.
-    if (!record.complete && storage_.commits_atomically())
-      return content.has_written(storage_, path_of(name, file));
-    return !content.is_replaced(storage_, path_of(name, file));
-  };
   const bool is_at_stake =
       is_checkpoint_file(file, settings_.layout) || is_checkpoint_file(file, record.layout);
-  if (is_ours() || !is_at_stake) return;
+  if (!is_at_stake || is_saved_file(storage_, folder_, name, record, file)) return;
   throw usage_error(path_of(name) + " holds a checkpoint that feedbench did not write",
                     "choose another checkpoint.checkpoint_folder, or remove that one yourself");
 }

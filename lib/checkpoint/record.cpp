@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "content.hpp"
 #include "storage/records.hpp"
 
 namespace feedbench {
@@ -110,6 +111,23 @@ std::optional<CheckpointRecord> read_record(Storage& storage, const std::string&
   } catch (const std::invalid_argument& error) {
     throw damaged(error.what());
   }
+}
+
+bool is_saved_file(Storage& storage, const std::string& checkpoint_folder, const std::string& name,
+                   const CheckpointRecord& record, const std::string& file) {
+  const std::string final_name = file == kMetadataDraft ? kMetadataFile : file;
+  const auto recorded = record.files.find(final_name);
+  if (recorded == record.files.end()) return false;
+  const CheckpointFileContent content{.seed = record.seed,
+                                      .checkpoint = name,
+                                      .file = final_name,
+                                      .size = recorded->second,
+                                      .reduction = record.reduction};
+  const std::string path = join_path(checkpoint_folder, name + "/" + file);
+  // The save may have failed at an object that it could not see. Unlike a crash on a file system, it cannot
+  // have left an empty file, or zeros.
+  if (!record.complete && storage.commits_atomically()) return content.has_written(storage, path);
+  return !content.is_replaced(storage, path);
 }
 
 void write_record(Storage& storage, const std::string& path, const CheckpointRecord& record) {

@@ -49,6 +49,12 @@ Strings list_recorded_checkpoints(Storage& storage, const std::string& checkpoin
 /// `kUnsupported` for a record of another format version.
 std::optional<CheckpointRecord> read_record(Storage& storage, const std::string& path);
 
+/// Whether an existing file in the folder of the checkpoint `name` is the one that its save wrote. A name in
+/// the record is no proof of that: the record outlasts `rm -r FOLDER/*`, and other programs use the same
+/// names.
+bool is_saved_file(Storage& storage, const std::string& checkpoint_folder, const std::string& name,
+                   const CheckpointRecord& record, const std::string& file);
+
 /// Publishes the record in place of any earlier one, and reads it back. Throws `kDamaged` when storage has
 /// not kept it.
 void write_record(Storage& storage, const std::string& path, const CheckpointRecord& record);

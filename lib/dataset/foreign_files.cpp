@@ -17,6 +17,15 @@ bool uses_subfolder(const FileSet& files, std::string_view name) {
   return number && name.size() == files.subfolder_digits && *number < subfolders_used;
 }
 
+bool is_file_of(const Formats& formats, const DatasetSpec& spec, const std::string& data_folder, Split split,
+                const std::string& path) {
+  const auto name = parse_file_name(last_path_component(path));
+  if (!name || name->count != spec.files[split]) return false;
+  const FileSet files = spec.file_set(formats, data_folder, split);
+  const std::vector<FilePart> parts = parts_of(formats, spec.kind.encoding, files, name->index);
+  return std::ranges::find(parts, path, &FilePart::path) != parts.end();
+}
+
 Error foreign_dataset_error(const std::string& data_folder, const std::string& example) {
   return usage_error(
       fmt::format("{} holds a dataset that feedbench did not write, such as {}", data_folder, example),
@@ -30,12 +39,7 @@ ForeignFileCheck::ForeignFileCheck(Storage& storage, const Dataset& dataset,
     : storage_(storage), dataset_(dataset), recorded_(recorded) {}
 
 bool ForeignFileCheck::belongs_to(const DatasetSpec& spec, Split split, const std::string& path) const {
-  const auto name = parse_file_name(last_path_component(path));
-  if (!name || name->count != spec.files[split]) return false;
-  const Formats& formats = *dataset_.formats;
-  const FileSet files = spec.file_set(formats, dataset_.folder, split);
-  const std::vector<FilePart> parts = parts_of(formats, spec.kind.encoding, files, name->index);
-  return std::ranges::find(parts, path, &FilePart::path) != parts.end();
+  return is_file_of(*dataset_.formats, spec, dataset_.folder, split, path);
 }
 
 bool ForeignFileCheck::is_recorded(Split split, const std::string& path) const {
@@ -50,9 +54,9 @@ void ForeignFileCheck::check_file(Split split, const std::string& path) const {
 
 Strings ForeignFileCheck::check_non_files(const LinkFilter& link_may_stay) const {
   Strings foreign_folders;
-  storage_.list_non_files(dataset_.folder, [&](std::string_view name, bool /*is_link*/) {
+  storage_.list_non_files(dataset_.folder, [&](std::string_view name, bool is_link) {
     const bool is_split_folder = name == split_name(kTrain) || name == split_name(kValid);
-    if (is_split_folder && recorded_.empty()) foreign_folders.emplace_back(name);
+    if (is_split_folder && (is_link || recorded_.empty())) foreign_folders.emplace_back(name);
   });
   for (const Split split : kSplits) check_split(split, link_may_stay, foreign_folders);
   return foreign_folders;
@@ -70,10 +74,9 @@ void ForeignFileCheck::check_split(Split split, const LinkFilter& link_may_stay,
     const auto has_files_there = [&](const DatasetSpec& spec) {
       return uses_subfolder(spec.file_set(*dataset_.formats, dataset_.folder, split), name);
     };
-    if (std::ranges::none_of(recorded_, has_files_there)) {
-      foreign_folders.push_back(fmt::format("{}/{}", split_name(split), name));
-      if (!has_files_there(dataset_.spec)) return;
-    }
+    const bool is_recorded = std::ranges::any_of(recorded_, has_files_there);
+    if (is_link || !is_recorded) foreign_folders.push_back(fmt::format("{}/{}", split_name(split), name));
+    if (!is_recorded && !has_files_there(dataset_.spec)) return;
     storage_.list_non_files(path, [&](std::string_view entry, bool entry_is_link) {
       check_non_file(split, fmt::format("{}/{}", path, entry), entry_is_link, link_may_stay);
     });

@@ -30,7 +30,7 @@ class ForeignFileCheck {
   /// Lists the entries that are not plain files. Throws for a folder, pipe or device at the name of a
   /// recorded file. Throws for a link at the name of a recorded or a new file, unless `link_may_stay`.
   ///
-  /// Returns the split folders and numbered subfolders that exist although no recorded dataset has made them,
+  /// Returns the split folders and numbered subfolders that are links, or that no recorded dataset has made,
   /// as paths relative to the data folder.
   Strings check_non_files(const LinkFilter& link_may_stay) const;
 
@@ -50,6 +50,10 @@ class ForeignFileCheck {
 
 /// Whether files of the set lie in the subfolder with that name, such as "03".
 bool uses_subfolder(const FileSet& files, std::string_view name);
+
+/// Whether `path` is a data file or a companion in one split of the dataset `spec`, going by its name.
+bool is_file_of(const Formats& formats, const DatasetSpec& spec, const std::string& data_folder, Split split,
+                const std::string& path);
 
 /// The usage error for a data folder that holds a dataset which feedbench did not write. `example` is the
 /// path of one of its files.

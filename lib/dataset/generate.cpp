@@ -15,11 +15,6 @@
 namespace feedbench {
 namespace {
 
-/// Another server of an object store may take a moment to show a new file, so a rank looks for the manifest
-/// for 3 s. Mounts that cache names need longer, which is the caller's to wait for.
-constexpr int kManifestAttempts = 20;
-constexpr std::chrono::milliseconds kManifestRetryDelay{150};
-
 /// Whether a split's files have the same bytes in `old` as in `next`, which extends it. The evaluation files
 /// draw their shapes after the training files, so more training files change shapes that vary.
 bool files_stay_the_same(const DatasetSpec& old, const DatasetSpec& next, Split split) {
@@ -67,11 +62,7 @@ class DataFolder {
   /// Throws unless this rank sees the manifest with that id. Otherwise the rank would write its files where
   /// nobody finds them.
   void check_is_shared(const std::string& id) const {
-    for (int attempt = 0; attempt < kManifestAttempts; ++attempt) {
-      const auto seen = read_manifest(storage_, path_);
-      if (seen && seen->id == id) return;
-      sleep_until(Clock::now() + kManifestRetryDelay);
-    }
+    if (sees_incomplete_manifest(storage_, path_, id)) return;
     throw failure(fmt::format("{} is not the folder that rank 0 sees at that path", path_),
                   "mount the same storage on every host or, for a copy on each, " +
                       by_program("run datagen", "generate") + " on each host by itself");

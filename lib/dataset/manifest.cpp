@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/advice.hpp"
+#include "base/clock.hpp"
 #include "base/elements.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -23,10 +24,6 @@ constexpr int kLaterFormatVersion = 2;
 constexpr double kLargestStoredCount = 1e10;
 /// In bytes. A stored record length above this is taken for damage.
 constexpr double kLargestStoredRecord = 1e12;
-
-std::string damage_path(const std::string& data_folder) {
-  return join_path(data_folder, "feedbench-damaged.json");
-}
 
 /// The formats' own options that format version 1 stores in every manifest, with their defaults. Any other
 /// option is stored only where it is set.
@@ -218,6 +215,10 @@ std::string manifest_path(const std::string& data_folder, bool complete) {
   return join_path(data_folder, complete ? "feedbench-manifest.json" : "feedbench-incomplete.json");
 }
 
+std::string damage_path(const std::string& data_folder) {
+  return join_path(data_folder, "feedbench-damaged.json");
+}
+
 std::optional<Manifest> read_manifest(Storage& storage, const std::string& data_folder) {
   // Both files exist when a job was cut short while it changed the state. The dataset is then incomplete.
   for (const bool complete : {false, true}) {
@@ -226,6 +227,17 @@ std::optional<Manifest> read_manifest(Storage& storage, const std::string& data_
     if (text) return parse_manifest(*text, path, complete);
   }
   return std::nullopt;
+}
+
+bool sees_incomplete_manifest(Storage& storage, const std::string& data_folder, const std::string& id) {
+  constexpr int kAttempts = 20;
+  constexpr std::chrono::milliseconds kRetryDelay{150};
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const auto seen = read_manifest(storage, data_folder);
+    if (seen && !seen->complete && seen->id == id) return true;
+    sleep_until(Clock::now() + kRetryDelay);
+  }
+  return false;
 }
 
 void require_complete(const Manifest& manifest, const std::string& data_folder) {

@@ -37,11 +37,17 @@ struct Manifest {
 
 /// A manifest's state is in its name, so that a dataset becomes complete by one atomic publication.
 std::string manifest_path(const std::string& data_folder, bool complete);
+/// The path of the record of damaged files.
+std::string damage_path(const std::string& data_folder);
 
 /// Reads the folder's manifest. If both an incomplete and a complete one are there, the incomplete one
 /// counts. Returns nothing when there is neither. Throws `kDamaged` for a manifest that cannot be parsed, and
 /// `kUnsupported` for another format version.
 std::optional<Manifest> read_manifest(Storage& storage, const std::string& data_folder);
+/// Whether this rank sees the incomplete manifest with that id, which another has just published. Another
+/// server of an object store may take a moment to show it, so this looks for 3 s. Mounts that cache names
+/// need longer, which is the caller's to wait for.
+bool sees_incomplete_manifest(Storage& storage, const std::string& data_folder, const std::string& id);
 /// Throws an Error that says how to resume, unless the manifest is complete.
 void require_complete(const Manifest& manifest, const std::string& data_folder);
 
