@@ -10,7 +10,8 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(feedbench_commands STATIC ${sources})
 target_include_directories(feedbench_commands PUBLIC feedbench)
 target_link_libraries(feedbench_commands PUBLIC feedbench_apps feedbench_bundle feedbench_fit feedbench_mix
-                      feedbench_sizing)
+                      feedbench_sizing
+                      feedbench_kinds_clean)
 
 add_executable(feedbench feedbench/main.cpp)
 target_link_libraries(feedbench PRIVATE feedbench_commands feedbench_builtin)

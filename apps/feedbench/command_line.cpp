@@ -24,8 +24,8 @@ std::vector<Subcommand> add_commands(CLI::App& program, const Registry& registry
   for (const auto add :
        {add_workloads_command, add_datasize_command, add_datagen_command, add_run_command,
         add_find_max_command, add_sweep_command, add_checkpoint_command, add_mix_command, add_verify_command,
-        add_describe_command, add_record_command, add_fit_command, add_configview_command, add_doctor_command,
-        add_reportgen_command, add_compare_command, add_bundle_command})
+        add_clean_command, add_describe_command, add_record_command, add_fit_command, add_configview_command,
+        add_doctor_command, add_reportgen_command, add_compare_command, add_bundle_command})
     commands.push_back(add(program, registry));
   return commands;
 }

@@ -27,6 +27,8 @@ Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry);
 Subcommand add_mix_command(CLI::App& program, const Registry& registry);
 /// Adds `verify`, which checks every file of a dataset.
 Subcommand add_verify_command(CLI::App& program, const Registry& registry);
+/// Adds `clean`, which removes the dataset and the checkpoints that feedbench has written in a folder.
+Subcommand add_clean_command(CLI::App& program, const Registry& registry);
 /// Adds `describe`, which drafts a workload for a user's own files.
 Subcommand add_describe_command(CLI::App& program, const Registry& registry);
 /// Adds `record`, which runs a user's job and writes a trace of it. It does not return once the job has run.

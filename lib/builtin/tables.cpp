@@ -1,6 +1,7 @@
 #include "builtin/tables.hpp"
 
 #include "kinds/checkpoint.hpp"
+#include "kinds/clean.hpp"
 #include "kinds/datagen.hpp"
 #include "kinds/train.hpp"
 #include "kinds/verify.hpp"
@@ -10,7 +11,7 @@
 namespace feedbench {
 
 Tables builtin_tables() {
-  return {.kinds = {train_kind(), checkpoint_kind(), datagen_kind(), verify_kind()},
+  return {.kinds = {train_kind(), checkpoint_kind(), datagen_kind(), verify_kind(), clean_kind()},
           .backends = {posix_backend(), s3_backend(), simulated_backend()},
           .formats = builtin_formats(),
           .loaders = builtin_loaders()};

@@ -1,6 +1,5 @@
 """What feedbench did not make, it does not delete, overwrite or kill."""
 
-import contextlib
 import json
 import os
 import random
@@ -321,8 +320,11 @@ def test_a_strangers_files_links_and_folders_outlast_any_sequence_of_commands(se
             assert re.search("feedbench did not write|a file of its own|holds another dataset", done.err), done.err
         elif words[0] == "datagen":
             feedbench("verify", "data")
-    with contextlib.suppress(FileNotFoundError):
-        assert all(path in stranger.own for path in Path("elsewhere").absolute().iterdir())
+    feedbench("clean", "data", "-n", choose.choice([1, 2]))
+    assert stranger.changed() == [], steps
+    tops = [Path("data").absolute(), Path("elsewhere").absolute()]
+    left = {path for top in tops for path in [top, *top.rglob("*")]}
+    assert left == {path.parent.resolve() / path.name for path in stranger.own}, steps
 
 
 def test_a_checkpoint_that_another_program_saves_during_the_job_is_not_overwritten():
