@@ -1,4 +1,5 @@
 # An example for `feedbench bundle --system`. Describe your storage here; feedbench records the clients by itself.
+# A bundle that still has this example's values gets a warning.
 organization: example-org       # The organization and the name become folder names in the bundle.
 name: nvme-4-nodes
 storage:                        # Use any keys that a reviewer would want. Leave out passwords and access keys.

@@ -57,6 +57,7 @@ endfunction()
 feedbench_embed(workloads workloads.inc)
 feedbench_embed(workloads/dlio dlio_workloads.inc)
 feedbench_embed(configs/rules rules.inc)
+feedbench_embed(configs examples.inc)
 
 # Optimizing doubles the time that a sanitizer's build takes. These modules spend little time in the unit tests and
 # the fuzz targets, which are all that those two builds run.

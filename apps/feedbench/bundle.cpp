@@ -2,6 +2,8 @@
 
 #include "bundle/bundle.hpp"
 
+#include <fmt/format.h>
+
 #include "commands.hpp"
 #include "flags.hpp"
 
@@ -9,21 +11,28 @@ namespace feedbench {
 namespace {
 
 struct BundleOptions {
-  std::string results_dir;
-  std::string system_file;
-  std::string output_dir = ".";
-  std::string edition;
+  BundleRequest request;
   std::string to_check;
   bool json = false;
 };
 
 int bundle(const Registry& registry, const BundleOptions& options) {
-  if (!options.to_check.empty()) return print(check_bundle(registry, options.to_check), options.json);
-  if (options.results_dir.empty() || options.system_file.empty())
+  const BundleRequest& request = options.request;
+  if (!options.to_check.empty()) {
+    if (request.dry_run || !request.selection.empty())
+      throw usage_error("--check takes a whole bundle, and writes nothing",
+                        "leave out --select and --dry-run");
+    return print(check_bundle(registry, options.to_check), options.json);
+  }
+  if (request.results_folder.empty() || (request.system_file.empty() && !request.dry_run))
     throw usage_error("bundle needs --results-dir and --system, or --check", "see `feedbench bundle --help`");
-  return print(
-      write_bundle(registry, options.results_dir, options.system_file, options.edition, options.output_dir),
-      options.json);
+  const auto show = [&](const std::string& lines) {
+    std::FILE* stream = options.json ? stderr : stdout;
+    fmt::print(stream, "{}", lines);
+    // The list is to be read while the packing goes on. A failure shows when the command's output is closed.
+    static_cast<void>(std::fflush(stream));
+  };
+  return print(write_bundle(registry, request, show), options.json);
 }
 
 }  // namespace
@@ -33,11 +42,17 @@ Subcommand add_bundle_command(CLI::App& program, const Registry& registry) {
   CLI::App& command = add_command(program, "bundle", "Pack results for a reviewer, or check such a bundle",
                                   "-r results --system system.yaml");
   add_path_flag(command, "-r,--results-dir", "FOLDER", "The results, and any logs of datagen",
-                options->results_dir);
+                options->request.results_folder);
   add_path_flag(command, "--system", "FILE", "The description of the storage; see configs/system.yaml",
-                options->system_file);
-  add_output_flag(command, options->output_dir);
-  add_edition_flag(command, options->edition);
+                options->request.system_file);
+  add_output_flag(command, options->request.output_folder);
+  add_edition_flag(command, options->request.edition);
+  command
+      .add_option("--select", options->request.selection,
+                  "Pack only these: numbers of the list, workloads, or labels as NAME=VALUE")
+      ->type_name("WHAT");
+  command.add_flag("--dry-run", options->request.dry_run,
+                   "List what would be packed and left out, and write nothing");
   add_path_flag(command, "--check", "BUNDLE", "Recompute every figure of a bundle's folder or archive",
                 options->to_check);
   add_json_flag(command, options->json);

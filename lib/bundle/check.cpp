@@ -13,6 +13,8 @@
 #include "base/version.hpp"
 #include "results/json_input.hpp"
 #include "results/member_index.hpp"
+#include "searches.hpp"
+#include "system_file.hpp"
 
 namespace feedbench {
 namespace {
@@ -108,7 +110,8 @@ class BundleChecker {
 
   BundleCheck run() && {
     const Json record = read_json(join_path(root_, kBundleRecordFile));
-    if (member_number(record, "format_version") != kBundleVersion)
+    const double format_version = member_number(record, "format_version");
+    if (format_version != kBundleVersion && format_version != kBundleVersionWithSearches)
       throw failure("the bundle has an unknown format version", "use the newer feedbench that wrote it");
     writer_ = member_text(record, "written_by");
     if (writer_.starts_with(kWriterPrefix)) writer_.erase(0, kWriterPrefix.size());
@@ -116,6 +119,8 @@ class BundleChecker {
     check_.faults = compare_checksums(root_, checksums);
     for (const Json& entry : member_list(record, "results"))
       try_check(member_text(entry, "folder"), [&] { check_result(entry); });
+    for (const Json& entry : member_list(record, "searches"))
+      try_check(member_text(entry, "folder"), [&] { check_listed_search(member_text(entry, "folder")); });
     for (const auto& system : systems_)
       try_check(system.first, [&] { check_system(system.first, system.second); });
     for (const auto& file : checksums) check_is_expected(file.first);
@@ -192,10 +197,8 @@ class BundleChecker {
     keep_understated_division(entry, results.front());
     const Result& result = results.front();
     clients = clients_object(result);
-    check_.results.push_back({.folder = name,
-                              .division = result.rules.division.spelling,
-                              .meets_rules = result.meets_rules(),
-                              .failed_checks = result.failed_checks()});
+    check_.results.push_back(list_result(result, name));
+    if (!result.meets_rules()) ++check_.uncounted_results;
     for (auto& caveat : caveats_of(result, name)) check_.warnings.push_back(std::move(caveat));
 
     if (path.division != division_folder(result))
@@ -206,6 +209,27 @@ class BundleChecker {
     const bool meets_rules =
         check_report_files({.folder = folder, .name = name, .writer = writer_}, result, computed, check_);
     check_record_entry(entry, result, meets_rules);
+  }
+
+  void check_listed_search(const std::string& name) {
+    stop_.throw_if_asked();
+    const std::string own_name = fs::path(name).filename();
+    if (own_name.empty() || own_name.starts_with('.') ||
+        name != fmt::format("{}/{}", kSearchesFolder, own_name))
+      throw failure(fmt::format("it is not {}/NAME", kSearchesFolder));
+    const bool is_new = search_files_.insert(join_path(name, kSearchFile)).second;
+    if (!is_new) throw failure(fmt::format("{} lists it twice", kBundleRecordFile));
+    search_files_.insert(join_path(name, kLogOfSearch));
+
+    const SearchFiles search = read_search_files(registry_, join_path(root_, name));
+    for (const StoredRun& run : search.runs) {
+      search_runs_.insert(join_path(name, run.name));
+      log_names_.insert(run.log_name());
+    }
+    if (!is_named(own_name, search_folder_name(search)))
+      add_fault(name, "it is a search of " + search.record.workload);
+    check_search(registry_, search, name, check_);
+    check_.searches.push_back(list_search(search, name));
   }
 
   /// An earlier version's bundle that claims less than its runs have earned is no forgery. It is checked as
@@ -242,6 +266,13 @@ class BundleChecker {
     if (member_text(stored, "organization") != expected.organization ||
         member_text(stored, "name") != expected.name)
       add_fault(name, "its organization and name are not those of its folders");
+    SystemDescription described{.organization = expected.organization};
+    const Json storage = stored.value("storage", Json::object());
+    for (const auto& entry : storage.items()) {
+      if (entry.value().is_string())
+        described.storage.emplace_back(entry.key(), entry.value().get<std::string>());
+    }
+    std::ranges::move(warnings_of_example(described, name), std::back_inserter(check_.warnings));
     const Json& clients = stored.at("clients");
     const MemberIndex stored_clients(clients);
     for (const auto& [result, computed] : expected.clients) {
@@ -266,7 +297,7 @@ class BundleChecker {
   /// Any other unexpected file is a warning.
   void check_is_expected(const std::string& file) {
     const std::string file_name = fs::path(file).filename();
-    if (file == kBundleRecordFile || systems_.contains(file) ||
+    if (file == kBundleRecordFile || systems_.contains(file) || search_files_.contains(file) ||
         lies_in(file, organization_folders_, "/generation_logs/"))
       return;
     if (file_name == "README.md" && lies_in(file, organization_folders_, "/code/README.md")) {
@@ -279,8 +310,10 @@ class BundleChecker {
                            file_name.ends_with(".yaml") || log_names_.contains(file_name);
     const bool is_own_report =
         result_folders_.contains(parent_path(file)) && fs::path(file).stem() == kReportStem;
-    if (is_own_report || (is_of_run && lies_in(file, result_folders_, "/"))) return;
-    if (is_report || file_name == "summary.json") {
+    const bool is_in_run = lies_in(file, result_folders_, "/") || search_runs_.contains(parent_path(file)) ||
+                           (file_name.ends_with(".yaml") && lies_in(file, search_runs_, "/"));
+    if (is_own_report || (is_of_run && is_in_run)) return;
+    if (is_report || file_name == "summary.json" || file_name == kSearchFile) {
       add_fault(file, fmt::format("it is part of no result that {} lists", kBundleRecordFile));
     } else {
       check_.warnings.push_back(file + " is not a file that was checked");
@@ -290,10 +323,12 @@ class BundleChecker {
   const Registry& registry_;
   std::string root_;
   const DeferredStop& stop_;
-  std::string writer_;                             ///< The version that wrote the bundle.
-  std::set<std::string> result_folders_;           ///< Those that bundle.json lists.
-  std::set<std::string> organization_folders_;     ///< DIVISION/ORGANIZATION of each result.
-  std::set<std::string> log_names_;                ///< The names that the runs gave their logs.
+  std::string writer_;                          ///< The version that wrote the bundle.
+  std::set<std::string> result_folders_;        ///< Those that bundle.json lists.
+  std::set<std::string> organization_folders_;  ///< DIVISION/ORGANIZATION of each result.
+  std::set<std::string> search_files_;  ///< The record and the log of each search that bundle.json lists.
+  std::set<std::string> search_runs_;   ///< The folders of their full runs.
+  std::set<std::string> log_names_;     ///< The names that the runs gave their logs.
   std::map<std::string, ExpectedSystem> systems_;  ///< By the path of the system's file.
   BundleCheck check_;
 };

@@ -3,26 +3,21 @@
 // The parts of `bundle --check`. `bundle` makes the same check before it publishes a bundle.
 
 #include "layout.hpp"
+#include "listing.hpp"
 #include "os/command_watch.hpp"
 
 namespace feedbench {
 
 /// What a check has found. A fault or warning about a file or folder begins with its path in the bundle.
 struct BundleCheck {
-  /// A result that could be read, as its runs give it.
-  struct CheckedResult {
-    std::string folder;    ///< Relative to the top of the bundle.
-    std::string division;  ///< "closed", "open" or "none".
-    bool meets_rules = false;
-    Strings failed_checks;  ///< As `Result::failed_checks` gives them.
-  };
-
-  Strings faults;    ///< The bundle passes if there are none.
-  Strings warnings;  ///< What could not be checked, and which results do not meet the rules.
-  std::vector<CheckedResult> results;
-  uint64_t runs = 0;             ///< The runs that were checked, without warm-ups and failed runs.
-  uint64_t recomputed_runs = 0;  ///< Those of `runs` whose figures were recomputed from their records.
-  uint64_t steps = 0;            ///< The recorded steps from which the figures were recomputed.
+  Strings faults;                    ///< The bundle passes if there are none.
+  Strings warnings;                  ///< What could not be checked, and which results do not meet the rules.
+  std::vector<ListedItem> results;   ///< Those that could be read, as their runs give them.
+  std::vector<ListedItem> searches;  ///< Those that could be read. The counts below leave out their runs.
+  uint64_t uncounted_results = 0;    ///< Those of `results` that do not meet the rules.
+  uint64_t runs = 0;                 ///< The runs that were checked, without warm-ups and failed runs.
+  uint64_t recomputed_runs = 0;      ///< Those of `runs` whose figures were recomputed from their records.
+  uint64_t steps = 0;                ///< The recorded steps from which the figures were recomputed.
 };
 
 /// Checks the bundle whose top folder is `root`. A result that cannot be read is a fault, and no error.

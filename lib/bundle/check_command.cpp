@@ -50,22 +50,26 @@ std::string describe_pass(const BundleCheck& check) {
   if (check.recomputed_runs < check.runs)
     line += fmt::format("; the figures of {} were not recomputed",
                         counted(check.runs - check.recomputed_runs, "run"));
-  const auto failing = std::ranges::count(check.results, false, &BundleCheck::CheckedResult::meets_rules);
-  if (failing > 0)
-    line += fmt::format("\nNot counted under the rules: {} of {}", failing,
+  if (check.uncounted_results > 0)
+    line += fmt::format("\nNot counted under the rules: {} of {}", check.uncounted_results,
                         counted(check.results.size(), "result"));
-  return line + "\n";
+  line += "\nThe bundle holds:\n";
+  size_t number = 0;
+  for (const auto* items : {&check.results, &check.searches}) {
+    for (const ListedItem& item : *items) {
+      ++number;
+      line += item.text(number);
+    }
+  }
+  return line;
 }
 
 Json check_object(const BundleCheck& check) {
   Json json{{"passed", check.faults.empty()}, {"runs", check.runs},         {"steps", check.steps},
             {"faults", check.faults},         {"warnings", check.warnings}, {"results", Json::array()}};
-  for (const BundleCheck::CheckedResult& result : check.results) {
-    json["results"].push_back({{"folder", result.folder},
-                               {"division", result.division},
-                               {"counts", result.meets_rules},
-                               {"objections", result.failed_checks}});
-  }
+  for (const ListedItem& result : check.results) json["results"].push_back(result.json);
+  json["searches"] = Json::array();
+  for (const ListedItem& search : check.searches) json["searches"].push_back(search.json);
   return json;
 }
 

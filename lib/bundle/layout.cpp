@@ -35,13 +35,16 @@ std::string division_folder(const Result& result) {
   return result.rules.division == DivisionName::kNone ? "other" : result.rules.division.spelling;
 }
 
-std::string result_folder_name(const Result& result) {
+std::string safe_folder_name(std::string name) {
   // This leaves room for a number within the 255 bytes that a file system allows a name.
   constexpr size_t kLongestName = 200;
-  const StoredRun& first = result.first();
-  std::string name = first.model() + (first.accelerator().empty() ? "" : "-" + first.accelerator());
   std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
   return name.substr(0, kLongestName);
+}
+
+std::string result_folder_name(const Result& result) {
+  const StoredRun& first = result.first();
+  return safe_folder_name(first.model() + (first.accelerator().empty() ? "" : "-" + first.accelerator()));
 }
 
 Json clients_object(const Result& result) {

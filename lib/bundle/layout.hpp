@@ -11,6 +11,8 @@ namespace feedbench {
 
 /// The `format_version` in bundle.json.
 constexpr int kBundleVersion = 1;
+/// That of a bundle with searches, whose runs an earlier release would take for smuggled in.
+constexpr int kBundleVersionWithSearches = 2;
 /// The list of checksums at the top of a bundle, in the format of sha256sum.
 constexpr const char* kChecksumsFile = "SHA256SUMS";
 /// The list of results at the top of a bundle.
@@ -27,6 +29,9 @@ bool is_run_record(const std::string& file_name);
 
 /// The top folder for a result: "closed", "open" or "other".
 std::string division_folder(const Result& result);
+
+/// `name` with "_" for all but letters, digits and "-", and short enough to have a number added.
+std::string safe_folder_name(std::string name);
 
 /// The name of a result's folder, such as "resnet50-h100", before any number that makes it unique.
 std::string result_folder_name(const Result& result);

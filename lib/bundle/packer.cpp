@@ -71,6 +71,17 @@ std::string BundlePacker::add(const Result& result, const Strings& generation_lo
   return fs::path(folder).lexically_relative(root_);
 }
 
+std::string BundlePacker::add(const SearchFiles& search) {
+  const std::string folder =
+      choose_free_path(fmt::format("{}/{}/{}", root_, kSearchesFolder, search_folder_name(search)));
+  write_bundle_file(join_path(folder, kSearchFile), read_stored_file(join_path(search.folder, kSearchFile)));
+  const std::string log = join_path(search.folder, kLogOfSearch);
+  if (path_exists(log))
+    write_bundle_file(join_path(folder, kLogOfSearch), log_without_secrets(read_stored_file(log)));
+  for (const StoredRun& run : search.runs) copy_run(run, join_path(folder, run.name));
+  return fs::path(folder).lexically_relative(root_);
+}
+
 void BundlePacker::finish(const Json& record) const {
   for (const auto& [organization_folder, clients] : clients_) {
     Json json = system_object(system_);

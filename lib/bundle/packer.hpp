@@ -3,11 +3,12 @@
 #include "base/json.hpp"
 #include "layout.hpp"
 #include "os/command_watch.hpp"
+#include "searches.hpp"
 #include "system_file.hpp"
 
 namespace feedbench {
 
-/// Writes the files of a bundle into a folder: `add` for each result, and then `finish` once.
+/// Writes the files of a bundle into a folder: `add` for each result and search, and then `finish` once.
 ///
 /// Both throw an Error when a file cannot be read or written, and `add` also when a stop signal arrives. The
 /// folder is then left partly filled, for the caller to remove.
@@ -22,6 +23,8 @@ class BundlePacker {
   /// of a division also brings the `generation_logs`, which are folders. Returns the result's folder in the
   /// bundle.
   std::string add(const Result& result, const Strings& generation_logs);
+  /// Copies a search's record, its log and its full runs. Returns its folder in the bundle.
+  std::string add(const SearchFiles& search);
 
   /// Writes the system's file in each division, `record` as bundle.json, and last the list of checksums.
   void finish(const Json& record) const;

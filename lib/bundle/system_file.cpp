@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "base/error.hpp"
@@ -17,9 +18,11 @@ constexpr const char* kShapeOfSystemFile =
     "a system file is one YAML map with `organization`, `name` and a map `storage`, as in "
     "configs/system.yaml";
 
-std::vector<Setting> leaves_of_system_file(const std::string& path) {
-  const std::string text =
-      read_input(path, {.what = "system file", .limit = kLargestYaml, .fix = kShapeOfSystemFile});
+constexpr std::pair<std::string_view, std::string_view> kExampleFiles[] = {
+#include "examples.inc"
+};
+
+std::vector<Setting> leaves_of_system_file(const std::string& text, const std::string& path) {
   try {
     return flatten_file(text, path).leaves;
   } catch (const Error& error) {
@@ -48,13 +51,11 @@ void require_complete(const SystemDescription& system, const std::string& path) 
     throw usage_error(fmt::format("{} lacks {}", path, listed(missing, "and")), kShapeOfSystemFile);
 }
 
-}  // namespace
-
-SystemDescription read_system_file(const std::string& path) {
+SystemDescription parse_system_file(const std::string& text, const std::string& path) {
   constexpr std::string_view kStoragePrefix = "storage.";
   SystemDescription system;
   std::map<std::string, std::string> origins;  // Where each key first stands in the file.
-  for (const Setting& leaf : leaves_of_system_file(path)) {
+  for (const Setting& leaf : leaves_of_system_file(text, path)) {
     const std::string key = lower(leaf.spelling);
     const bool is_new = origins.emplace(key, leaf.origin).second;
     if (!is_new)
@@ -78,6 +79,36 @@ SystemDescription read_system_file(const std::string& path) {
   }
   require_complete(system, path);
   return system;
+}
+
+SystemDescription example_system() {
+  const auto* example =
+      std::ranges::find(kExampleFiles, "system", [](const auto& file) { return file.first; });
+  return parse_system_file(std::string(example->second), "configs/system.yaml");
+}
+
+}  // namespace
+
+SystemDescription read_system_file(const std::string& path) {
+  return parse_system_file(
+      read_input(path, {.what = "system file", .limit = kLargestYaml, .fix = kShapeOfSystemFile}), path);
+}
+
+Strings warnings_of_example(const SystemDescription& system, const std::string& name) {
+  const SystemDescription example = example_system();
+  Strings unedited;
+  for (const auto& entry : example.storage) {
+    if (std::ranges::count(system.storage, entry) > 0) unedited.push_back("storage." + entry.first);
+  }
+  // A real system may well have the example's protocol, or its number of servers.
+  const bool has_its_storage =
+      has(unedited, "storage.product") || 2 * unedited.size() > example.storage.size();
+  if (!has_its_storage) unedited.clear();
+  if (system.organization == example.organization) unedited.insert(unedited.begin(), "organization");
+  if (unedited.empty()) return {};
+  return {
+      fmt::format("{} is the unedited example in {}, and so may not describe the system that was measured",
+                  name, listed(unedited, "and"))};
 }
 
 }  // namespace feedbench

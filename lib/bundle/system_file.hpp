@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "base/text.hpp"
+
 namespace feedbench {
 
 /// A submitter's description of the system that was measured.
@@ -19,5 +21,9 @@ struct SystemDescription {
 /// Reads the YAML file of `bundle --system`. Throws a usage error that says where the fault is when the file
 /// is malformed, lacks a required key, or has a key that looks like a secret.
 SystemDescription read_system_file(const std::string& path);
+
+/// A warning that begins with `name` if the description is still that of configs/system.yaml: in its
+/// organization, its product, or most of its storage.
+Strings warnings_of_example(const SystemDescription& system, const std::string& name);
 
 }  // namespace feedbench

@@ -9,6 +9,7 @@
 #include "base/version.hpp"
 #include "bundle/bundle.hpp"
 #include "check.hpp"
+#include "contents.hpp"
 #include "packer.hpp"
 #include "system_file.hpp"
 #include "tar_archive.hpp"
@@ -44,36 +45,39 @@ class DraftFolder {
   Descriptor lock_;
 };
 
-/// Results that met their goal come first, so only the first needs to be looked at.
-void require_a_passing_result(const std::vector<Result>& results, const std::string& results_folder) {
-  if (results.front().met_goal()) return;
-  const auto& goal = results.front().first().summary.goal;
-  if (!goal)
-    throw failure(results_folder + " holds only runs that had no target",
-                  "give the workload a train.computation_time");
-  throw failure(fmt::format("{} holds no run that met its {} target", results_folder, goal->label),
-                fmt::format("`feedbench find-max` finds a number of {}s that does", goal->load.noun));
+/// The error for a tree whose `results` all cannot be packed.
+Error nothing_to_pack(const std::vector<Result>& results, const std::string& results_folder) {
+  if (std::ranges::all_of(results, is_flat_out_result))
+    return failure(results_folder + " holds only flat-out runs, which have no target to meet",
+                   "hand in runs without --flat-out, or a search of `feedbench find-max`");
+  for (const Result& result : results) {
+    const auto& goal = result.first().summary.goal;
+    if (!goal) continue;
+    return failure(fmt::format("{} holds no run that met its {} target", results_folder, goal->label),
+                   fmt::format("`feedbench find-max` finds a number of {}s that does", goal->load.noun));
+  }
+  return failure(results_folder + " holds only runs that had no target",
+                 "give the workload a train.computation_time");
 }
 
-/// Packs each result that met its goal, and tells of all results in `printed`. Returns bundle.json's
-/// document.
-Json pack_results(const std::vector<Result>& results, const Strings& generation_logs, BundlePacker& packer,
-                  Printed& printed) {
-  Json record{{"format_version", kBundleVersion},
+/// Packs what is selected, and tells of each part in `printed`. Returns bundle.json's document.
+Json pack_contents(const BundleContents& contents, const Strings& generation_logs, BundlePacker& packer,
+                   Printed& printed) {
+  Json record{{"format_version", contents.searches().empty() ? kBundleVersion : kBundleVersionWithSearches},
               {"written_by", std::string(kWriterPrefix) + version()},
               {"results", Json::array()}};
-  for (const Result& result : results) {
-    if (!result.met_goal()) {
-      printed.warnings.push_back(fmt::format("{} is not packed: {}", result.title(), result.describe_runs()));
-      continue;
-    }
-    const std::string folder = packer.add(result, generation_logs);
+  for (const Result* result : contents.results()) {
+    const std::string folder = packer.add(*result, generation_logs);
     record["results"].push_back({{"folder", folder},
-                                 {"edition", result.rules.edition},
-                                 {"division", result.rules.division.spelling},
-                                 {"counts", result.meets_rules()}});
-    printed.text += fmt::format("{}: {}\n", folder, result.describe_runs());
-    for (auto& caveat : caveats_of(result, result.title())) printed.warnings.push_back(std::move(caveat));
+                                 {"edition", result->rules.edition},
+                                 {"division", result->rules.division.spelling},
+                                 {"counts", result->meets_rules()}});
+    printed.text += fmt::format("{}: {}\n", folder, result->describe_runs());
+  }
+  for (const SearchFiles* search : contents.searches()) {
+    const std::string folder = packer.add(*search);
+    record["searches"].push_back({{"folder", folder}});
+    printed.text += fmt::format("{}: a search, with {}\n", folder, counted(search->runs.size(), "full run"));
   }
   return record;
 }
@@ -116,16 +120,9 @@ void publish_bundle(const std::string& draft, const std::string& root) {
   }
 }
 
-}  // namespace
-
-Printed write_bundle(const Registry& registry, const std::string& results_folder,
-                     const std::string& system_file, const std::string& edition,
-                     const std::string& output_folder) {
-  const SystemDescription system = read_system_file(system_file);
-  StoredTree tree = read_tree(registry, results_folder);
-  const std::vector<Result> results =
-      group_into_results(registry, tree, results_folder, {.edition = edition, .claims_rules = true});
-  require_a_passing_result(results, results_folder);
+/// Writes the bundle, and adds to `printed`. Returns bundle.json's document, with the bundle's two paths.
+Json write_contents(const Registry& registry, const BundleContents& contents, const Strings& generation_logs,
+                    const SystemDescription& system, const std::string& output_folder, Printed& printed) {
   const std::string name = system.organization + "-" + system.name;
   const std::string root = join_path(output_folder, name);
   const std::string archive = root + kArchiveEnding;
@@ -136,17 +133,45 @@ Printed write_bundle(const Registry& registry, const std::string& results_folder
   require_rename(draft, output_folder);
   const std::string draft_root = join_path(draft.path(), name);
   BundlePacker packer(registry, draft_root, system, stop);
-  Printed printed{.warnings = describe_remarks(tree)};
-  Json record = pack_results(results, tree.generation_logs, packer, printed);
+  Json record = pack_contents(contents, generation_logs, packer, printed);
   packer.finish(record);
   require_no_faults(check_bundle_folder(registry, draft_root, stop), packer);
   write_archive(draft.path(), name, draft_root + kArchiveEnding, stop);
   stop.throw_if_asked();
   publish_bundle(draft_root, root);
 
-  record.update({{"folder", root}, {"archive", archive}, {"warnings", printed.warnings}});
+  record.update({{"folder", root}, {"archive", archive}});
   printed.text += fmt::format("Wrote {} and {}\n", root, archive);
-  printed.json = text_of(record);
+  return record;
+}
+
+}  // namespace
+
+Printed write_bundle(const Registry& registry, const BundleRequest& request,
+                     const std::function<void(const std::string& lines)>& show) {
+  const bool has_system = !request.dry_run || !request.system_file.empty();
+  const SystemDescription system = has_system ? read_system_file(request.system_file) : SystemDescription();
+  StoredTree tree = read_tree(registry, request.results_folder);
+  const std::vector<Result> results = group_into_results(registry, tree, request.results_folder,
+                                                         {.edition = request.edition, .claims_rules = true});
+  const Strings generation_logs = tree.generation_logs;
+  BundleContents contents(registry, results, std::move(tree));
+  const bool has_result = !contents.results().empty();
+  if (has_result) contents.select(request.selection);
+  show(contents.text(request.dry_run || !has_result ? "Would pack" : "Packing"));
+  if (!has_result) throw nothing_to_pack(results, request.results_folder);
+
+  Printed printed{.warnings = contents.warnings()};
+  for (const Result* result : contents.results())
+    std::ranges::move(caveats_of(*result, result->title()), std::back_inserter(printed.warnings));
+  std::ranges::move(warnings_of_example(system, request.system_file), std::back_inserter(printed.warnings));
+
+  Json json = Json::object();
+  if (!request.dry_run)
+    json = write_contents(registry, contents, generation_logs, system, request.output_folder, printed);
+  json.update({{"warnings", printed.warnings}, {"dry_run", request.dry_run}});
+  json.update(contents.json());
+  printed.json = text_of(json);
   return printed;
 }
 
