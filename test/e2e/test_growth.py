@@ -16,6 +16,7 @@ import h5py
 import numpy
 import pytest
 from harness import (
+    compile_c,
     data_files,
     feedbench,
     needs_plain_build,
@@ -134,12 +135,22 @@ def test_hdf5_chunks_that_were_never_written_are_passed_in_linear_time():
     assert run(*growth.chunked(100_000), via=capped(10))["feedbench"]["samples_read"] == 2
 
 
-def test_very_many_saves_are_written_down_in_linear_time():
-    job = start(*growth.transfers(60_000)).wait_for("Saved")
-    # The cap is for the typed command, which writes the results.
-    resource.prlimit(job.process.pid, resource.RLIMIT_CPU, (12, 12))
+def comparisons_to_write_down(saves, counter):
+    """How often the typed command, which writes the results, compares two strings in a job of so many saves."""
+    job = start(*growth.transfers(saves), env={"LD_PRELOAD": str(counter)}).wait_for("Saved")
+    # Rewriting the files after each save would take several times as long.
+    resource.prlimit(job.process.pid, resource.RLIMIT_CPU, (3, 3))
     job.finish()
-    assert list(read_json("tree/per_epoch_stats.json")["1"])[3:] == [f"save_ckpt{n + 1}" for n in range(60_000)]
+    assert list(read_json("tree/per_epoch_stats.json")["1"])[3:] == [f"save_ckpt{n + 1}" for n in range(saves)]
+    shutil.rmtree("tree")
+    return int(Path(f"comparisons.{job.process.pid}").read_text())
+
+
+def test_very_many_saves_are_written_down_in_linear_time(tmp_path):
+    # A search through the earlier saves' names is too quick for a cap to notice below a minute's worth of saves.
+    counter = compile_c("count_comparisons", tmp_path, None, "-shared", "-fPIC", "-O1", "-fno-builtin")
+    few, many = comparisons_to_write_down(500, counter), comparisons_to_write_down(2000, counter)
+    assert few < many < 4.5 * few
 
 
 def test_very_many_saves_during_training_are_written_down_and_audited_in_linear_time():
