@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 import kills
@@ -180,16 +181,19 @@ def slow_disk(mount, tmp_path):
 # These two need the host's unwritten data to fall, which other tests' writes would hide.
 @pytest.mark.alone
 def test_a_sync_that_outlasts_the_timeout_is_no_stall_while_data_moves(slow_disk):
-    flags = tiny(data_folder="disk/data", num_files_train=1, num_samples_per_file=1, record_length=200 * 2**20)
+    flags = tiny(data_folder="disk/data", num_files_train=1, num_samples_per_file=1, record_length=128 * 2**20)
     result = json.loads(feedbench("datagen", *flags, "--stall-timeout", 5, "--json").out)
     assert result["feedbench"]["figures"]["sync_latency_max_seconds"]["value"] > 5
 
 
 @pytest.mark.alone
 def test_an_eviction_that_outlasts_the_timeout_is_no_stall_while_data_moves(slow_disk):
-    keys = ["model.model_size_bytes=200MiB", "checkpoint.num_checkpoints_write=1", "checkpoint.num_checkpoints_read=1"]
+    keys = ["model.model_size_bytes=128MiB", "checkpoint.num_checkpoints_write=1", "checkpoint.num_checkpoints_read=1"]
     flags = ["-w", "unet3d", "-p", *keys, "checkpoint.fsync=false", "--checkpoint-folder", "disk/saved"]
-    feedbench("checkpoint", *flags, "--stall-timeout", 5).says("Loaded")
+    feedbench("checkpoint", *flags, "--stall-timeout", 5, "-r", "out").says("Loaded")
+    transfers = json.loads(Path("out/per_epoch_stats.json").read_text())["1"]
+    saved, loading = transfers["save_ckpt1"]["end"], transfers["load_ckpt1"]["start"]
+    assert (datetime.fromisoformat(loading) - datetime.fromisoformat(saved)).total_seconds() > 5
 
 
 @pytest.mark.parametrize("fault", ["EINTR", "EAGAIN", "EBUSY"])
