@@ -121,8 +121,8 @@ void add_before_epoch_flag(CLI::App& command, std::string& hook) {
       ->type_name("COMMAND");
 }
 
-CLI::Option* add_keep_caches_flag(CLI::App& command, const std::string& when, WorkloadOptions& workload) {
-  return command.add_flag_callback(
+void add_keep_caches_flag(CLI::App& command, const std::string& when, WorkloadOptions& workload) {
+  command.add_flag_callback(
       "--no-drop-caches", [&workload] { workload.flag_params.emplace_back(kKeepCachesKey, "true"); },
       "Leave the hosts' page caches alone. They are otherwise cleared " + when);
 }

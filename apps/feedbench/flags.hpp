@@ -53,7 +53,7 @@ void add_before_epoch_flag(CLI::App& command, std::string& hook);
 
 /// Adds --no-drop-caches, which stands for a key of the workload. `when` completes "The page cache is
 /// otherwise cleared …" for the command's help.
-CLI::Option* add_keep_caches_flag(CLI::App& command, const std::string& when, WorkloadOptions& workload);
+void add_keep_caches_flag(CLI::App& command, const std::string& when, WorkloadOptions& workload);
 
 /// Adds --numa, which stands for a key of the workload.
 void add_numa_flag(CLI::App& command, WorkloadOptions& workload);

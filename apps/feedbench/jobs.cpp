@@ -99,6 +99,12 @@ int doctor(const Registry& registry, const DoctorOptions& options) {
   });
 }
 
+/// CLI11's `excludes` would add its own words to each flag's line in the help.
+void refuse_both(const CLI::App& command, const char* one, const char* other) {
+  if (command.count(one) > 0 && command.count(other) > 0)
+    throw usage_error(fmt::format("{} excludes {}", one, other), "give one of them");
+}
+
 void add_accelerators_flag(CLI::App& command, uint64_t& ranks) {
   add_count_flag(command, "-n,--num-accelerators", "Accelerators over all hosts. Default: one for each host",
                  ranks);
@@ -148,21 +154,18 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry) {
                  "Make N runs, with the warm-up and cache clearing of the rules, and report their mean",
                  options->launch.runs);
   add_start_over_flag(command, options->starts_over);
-  CLI::Option* flat_out = command.add_flag_callback(
+  command.add_flag_callback(
       "--flat-out", [options] { options->workload.flag_params.emplace_back(kFlatOutKey, "true"); },
       "Read with no compute time, and measure the storage's ceiling and its idle latency");
-  command
-      .add_flag("--require-au", options->require_au,
-                "Exit with 3 when AU misses its target, or goodput if it has one")
-      ->excludes(flat_out);
+  command.add_flag("--require-au", options->require_au,
+                   "Exit with 3 when AU misses its target, or goodput if it has one");
   command.add_flag("--explain", options->explain,
                    "If AU misses its target, probe the storage afterwards to find out why");
-  CLI::Option* drop_caches = command.add_flag("--drop-caches", options->drop_caches,
-                                              "Clear every host's page cache before each epoch, untimed");
+  command.add_flag("--drop-caches", options->drop_caches,
+                   "Clear every host's page cache before each epoch, untimed");
   add_keep_caches_flag(
       command, "before each epoch of --flat-out, and with --runs before each run (v1.0) or epoch (v3.0)",
-      options->workload)
-      ->excludes(drop_caches);
+      options->workload);
   add_before_epoch_flag(command, options->before_epoch);
   add_memory_flag(command, options->rules.client_memory_gib);
   add_rule_flags(command, options->rules);
@@ -170,7 +173,11 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry) {
   add_low_space_flag(command, options->workload);
   add_measuring_flags(command, options->launch);
   add_job_flags(command, options->launch);
-  return {.parser = &command, .run = [&registry, options] { return run(registry, *options); }};
+  return {.parser = &command, .run = [&registry, &command, options] {
+            refuse_both(command, "--flat-out", "--require-au");
+            refuse_both(command, "--drop-caches", "--no-drop-caches");
+            return run(registry, *options);
+          }};
 }
 
 Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry) {
@@ -197,11 +204,9 @@ Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry) {
   add_start_over_flag(command, options->starts_over);
   add_key_flag(command, "--keep-last", "N", "Remove all but the last N checkpoints as the run goes",
                "checkpoint.keep_last", workload);
-  CLI::Option* drop_caches =
-      command.add_flag("--drop-caches", options->drop_caches,
-                       "Before each load, clear the whole page cache and not only its files");
-  add_keep_caches_flag(command, "of a checkpoint's files before it is loaded", workload)
-      ->excludes(drop_caches);
+  command.add_flag("--drop-caches", options->drop_caches,
+                   "Before each load, clear the whole page cache and not only its files");
+  add_keep_caches_flag(command, "of a checkpoint's files before it is loaded", workload);
   command
       .add_option("--between-phases", options->between_phases,
                   "A hook script to run on every host before the loads, timed")
@@ -211,7 +216,10 @@ Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry) {
   add_low_space_flag(command, options->workload);
   add_measuring_flags(command, options->launch);
   add_job_flags(command, options->launch);
-  return {.parser = &command, .run = [&registry, options] { return checkpoint(registry, *options); }};
+  return {.parser = &command, .run = [&registry, &command, options] {
+            refuse_both(command, "--drop-caches", "--no-drop-caches");
+            return checkpoint(registry, *options);
+          }};
 }
 
 Subcommand add_doctor_command(CLI::App& program, const Registry& registry) {
