@@ -171,3 +171,13 @@ def test_a_clean_that_fails_halfway_in_a_bucket_leaves_nothing_complete_and_is_r
     proxy.fault = lambda request: None
     feedbench("clean", url, "-n", 2).says("an incomplete dataset", "train/0/notes: a file")
     assert sorted(minio.rclone("lsf", "-R", "--files-only", f"s3:{bucket}").split()) == sorted(theirs)
+
+
+def test_a_host_with_a_copy_of_its_own_is_refused_and_hosts_that_share_the_folder_clean_it(ours, head, cover):
+    shutil.copytree(ours, "shared")
+    shutil.copytree(ours, "copy")
+    cover("h2", ours.absolute(), Path("copy").absolute())
+    feedbench("clean", "data", "--hosts", "h1,h2", status=1, **head).says("on each host by itself")
+    assert entries() == entries("copy") == entries("shared")
+    assert clean("shared", "--hosts", "h1,h2", **head)["files"] == amount()[0]
+    assert entries("shared") == set()

@@ -100,6 +100,8 @@ def test_checkpoints_are_saved_removed_and_found_again_without_listings(minio, b
     assert {name.split("/")[0] for name in objects(minio, bucket)} == {".feedbench", "global_epoch1_step2"}
     loads = checkpoint(*flags, "--num-checkpoints-write", 0)["feedbench"]["checkpoints"]["loads"]
     assert [load["name"] for load in loads] == ["global_epoch1_step2"]
+    feedbench("clean", f"s3://{bucket}/p").says("1 checkpoint", "what stays there is unknown")
+    assert objects(minio, bucket) == []
 
 
 def test_all_ranks_look_for_foreign_checkpoint_files_at_once(proxy, bucket, allow):
