@@ -15,7 +15,10 @@
 namespace feedbench {
 namespace {
 
-constexpr const char* kFixForSeveralValues = "give one value, or try each with `feedbench sweep`";
+std::string fix_for_several_values() {
+  return "give one value, and repeat the command for each of the others" +
+         by_program(", or use `feedbench sweep`", "");
+}
 
 /// Whether the text is a list, or one of the sweeps with which Hydra runs a job once for each of several
 /// values.
@@ -27,7 +30,7 @@ Error several_values_error(std::string_view text) {
   if (contains(text, "="))
     return usage_error("has a comma before another key",
                        "separate overrides with blanks: " + as_overrides({"A=1", "B=2"}));
-  return usage_error("is several values, where one is needed", kFixForSeveralValues);
+  return usage_error("is several values, where one is needed", fix_for_several_values());
 }
 
 /// Whether the commas could stand between thousands, as in 1,000,000.
@@ -47,9 +50,9 @@ Error comma_error(std::string_view text, bool takes_fraction) {
   if (groups.size() == 2 && takes_fraction) meanings.push_back(join(groups, "."));
   if (has_thousands(groups)) meanings.push_back(join(groups, ""));
   if (meanings.empty()) return several_values_error(text);
-  return usage_error(
-      "has a comma, which could mean two things",
-      fmt::format("write {}; if these are several values, {}", listed(meanings, "or"), kFixForSeveralValues));
+  return usage_error("has a comma, which could mean two things",
+                     fmt::format("write {}; if these are several values, {}", listed(meanings, "or"),
+                                 fix_for_several_values()));
 }
 
 const char* fix_for_suffix(Unit unit) {
