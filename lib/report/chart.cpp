@@ -117,6 +117,12 @@ std::string draw_horizontal_line(double top, const char* style) {
   return fmt::format(R"(<path d="M{} {:.1f}H{}" style="{}"/>)", kPlotLeft, top, kPlotRight, style);
 }
 
+std::string x_tick_text(const Chart& chart, double value) {
+  if (chart.x_names.empty()) return fmt::format("{:g}", value);
+  const auto index = static_cast<size_t>(std::lround(value));
+  return index < chart.x_names.size() ? chart.x_names[index] : "";
+}
+
 std::string draw_axes(const Chart& chart, const Plot& plot) {
   std::string out = draw_text(0, kYLabelBaseline, "start", chart.y_label);
   out += draw_text((kPlotLeft + kPlotRight) / 2, kXLabelBaseline, "middle", chart.x_label);
@@ -128,7 +134,7 @@ std::string draw_axes(const Chart& chart, const Plot& plot) {
   }
   for (int i = 0; i <= plot.x.steps; ++i) {
     const double value = plot.x.tick(i);
-    out += draw_text(plot.left_of(value), kXTickBaseline, "middle", fmt::format("{:g}", value));
+    out += draw_text(plot.left_of(value), kXTickBaseline, "middle", x_tick_text(chart, value));
   }
   return out;
 }
@@ -137,6 +143,24 @@ std::string draw_target(double target, const Plot& plot) {
   const double top = plot.top_of(target);
   return draw_horizontal_line(top, "stroke:var(--bad);stroke-dasharray:5 4") +
          draw_text(kPlotRight, top - kTargetLabelRise, "end", "target");
+}
+
+/// The labels of neighbouring marks stand at different heights, on the side that has more room.
+std::string draw_marks(const std::vector<Mark>& marks, const Plot& plot) {
+  constexpr size_t kHeights = 5;
+  constexpr double kLineHeight = 14;
+  constexpr double kGap = 5;
+  std::string out;
+  for (size_t i = 0; i < marks.size(); ++i) {
+    const double left = plot.left_of(marks[i].x);
+    const double baseline = kPlotBottom - kGap - (kLineHeight * static_cast<double>(i % kHeights));
+    const bool is_on_the_right = left > (kPlotLeft + kPlotRight) / 2;
+    out += fmt::format(R"svg(<path d="M{:.1f} {}V{}" style="stroke:var(--bad);stroke-dasharray:5 4"/>)svg",
+                       left, kPlotTop, kPlotBottom);
+    out += is_on_the_right ? draw_text(left - kGap, baseline, "end", marks[i].label)
+                           : draw_text(left + kGap, baseline, "start", marks[i].label);
+  }
+  return out;
 }
 
 std::string draw_line(const Line& line, const char* colour, const Plot& plot) {
@@ -175,6 +199,7 @@ std::string svg(const Chart& chart) {
                                 kHeight, escape(chart.y_label), escape(chart.x_label));
   out += draw_axes(chart, *plot);
   if (chart.target) out += draw_target(*chart.target, *plot);
+  out += draw_marks(chart.marks, *plot);
   const size_t drawn = std::min(chart.lines.size(), kColours.size());
   for (size_t i = 0; i < drawn; ++i) out += draw_line(chart.lines[i], kColours[i], *plot);
   out += "</svg>";

@@ -18,4 +18,20 @@ std::string csv_text(const std::string& text) {
   return cell + "\"";
 }
 
+void LabelColumns::add(const Labels& labels) {
+  for (const auto& label : labels) names_.insert(label.first);
+}
+
+std::string LabelColumns::heading() const {
+  std::string out;
+  for (const auto& name : names_) out += "," + csv_text("label " + name);
+  return out;
+}
+
+std::string LabelColumns::cells(const Labels& labels) const {
+  std::string out;
+  for (const auto& name : names_) out += "," + csv_text(labels.contains(name) ? labels.at(name) : "");
+  return out;
+}
+
 }  // namespace feedbench

@@ -208,8 +208,10 @@ void sort_results(std::vector<Result>& results, const std::string& requested_ser
     const bool is_requested = campaign && !requested_series.empty() && campaign->id == requested_series;
     const bool is_current = !campaign || campaign->id != kLeftoverSeries;
     const StoredRun& last = result.runs.back();
-    return std::tuple(is_requested, result.met_goal(), is_current, result.runs.size(),
-                      result.first().summary.ranks, last.start, last.summary.start);
+    // A ceiling is no failure, but MLPerf's keys need the leading result to be one that has met a goal.
+    const bool is_flat_out = last.is_flat_out();
+    return std::tuple(is_requested, result.met_goal() && !is_flat_out, is_flat_out, is_current,
+                      result.runs.size(), result.first().summary.ranks, last.start, last.summary.start);
   });
 }
 

@@ -181,9 +181,7 @@ Strings list_differences(const StoredRun& run, const Identity& identity, const S
                          const Identity& other_identity) {
   constexpr size_t kMostParts = 6;
   Strings parts = differing_parts(identity.work, other_identity.work);
-  for (const auto& part : differing_parts(identity.labels, other_identity.labels, "none"))
-    parts.push_back("the label " + part);
-  for (auto& part : differing_parts(identity.system, other_identity.system)) parts.push_back(std::move(part));
+  for (auto& part : describe_changes(identity, other_identity)) parts.push_back(std::move(part));
   const Facts settings = with_defaults(run, identity.settings, other_identity.settings);
   const Facts other_settings = with_defaults(other, other_identity.settings, identity.settings);
   for (const auto& part : differing_parts(settings, other_settings)) parts.push_back("config.yaml's " + part);
@@ -231,6 +229,22 @@ Identity identity_of(const StoredRun& run) {
   return identity;
 }
 
+Strings describe_changes(const Identity& now, const Identity& before) {
+  Strings parts;
+  for (const auto& part : differing_parts(now.labels, before.labels, "none"))
+    parts.push_back("the label " + part);
+  for (auto& part : differing_parts(now.system, before.system)) parts.push_back(std::move(part));
+  return parts;
+}
+
+Strings describe_other_job(const StoredRun& run, const StoredRun& other) {
+  const auto job_of = [](const StoredRun& each) {
+    Identity identity = identity_of(each);
+    return Identity{.work = std::move(identity.work), .settings = std::move(identity.settings)};
+  };
+  return list_differences(run, job_of(run), other, job_of(other));
+}
+
 std::string explain_difference(const StoredRun& run, const StoredRun& other) {
   if (!run.settings && other.settings) return run.configuration_fault;
   if (run.settings && !other.settings)
@@ -242,7 +256,7 @@ std::string explain_difference(const StoredRun& run, const StoredRun& other) {
   Strings reasons;
   if (!differences.empty()) reasons.push_back("it differs in " + listed(differences, "and"));
   if (identity.campaign != other_identity.campaign) reasons.push_back(explain_other_campaign(run, other));
-  if (identity.met_goal != other_identity.met_goal)
+  if (run.summary.goal && other.summary.goal && identity.met_goal != other_identity.met_goal)
     reasons.emplace_back(identity.met_goal ? "it met its target" : "it missed its target");
   return join(reasons, "; ");
 }

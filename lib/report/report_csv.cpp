@@ -38,7 +38,8 @@ std::string csv_row(size_t result_number, const Result& result, const StoredRun&
   const Summary& summary = run.summary;
   const auto cell = [&](std::string_view key) {
     const auto value = value_of(summary.figures, key);
-    return value ? fmt::format("{}", *value) : "";
+    const bool means_nothing = key == kAuFigure && run.is_flat_out();
+    return value && !means_nothing ? fmt::format("{}", *value) : "";
   };
   Strings cells{std::to_string(result_number),
                 csv_text(run.name),
@@ -54,7 +55,7 @@ std::string csv_row(size_t result_number, const Result& result, const StoredRun&
   cells.push_back(csv_text(summary.verdict.bottleneck));
   cells.push_back(csv_text(summary.hosts.empty() ? "" : summary.hosts.front().hostname));
   for (const auto& key : extra_keys) cells.push_back(cell(key));
-  return join(cells, ",") + "\r\n";
+  return join(cells, ",");
 }
 
 }  // namespace
@@ -63,10 +64,12 @@ std::string report_csv(const std::vector<Result>& results) {
   const Strings extra_keys = extra_figure_keys(results);
   std::string out = kFixedColumns;
   for (const auto& key : extra_keys) out += "," + csv_text(key);
-  out += "\r\n";
+  LabelColumns labels;
+  for (const Result& result : results) labels.add(result.identity.labels);
+  out += labels.heading() + "\r\n";
   for (size_t index = 0; index < results.size(); ++index) {
     for (const StoredRun& run : results[index].runs)
-      out += csv_row(index + 1, results[index], run, extra_keys);
+      out += csv_row(index + 1, results[index], run, extra_keys) + labels.cells(run.summary.labels) + "\r\n";
   }
   return out;
 }

@@ -125,7 +125,7 @@ Json remarks_list(const std::vector<Remark>& remarks) {
 Json result_json(const Result& result) {
   Json json{{"title", result.title()},
             {"kind", result.first().summary.kind},
-            {"met_au_target", result.met_goal()},
+            {"met_au_target", result.first().is_flat_out() ? Json() : Json(result.met_goal())},
             {"runs_needed", result.runs_needed.value_or(1)},
             {"edition", result.rules.edition},
             {"edition_reason", result.rules.edition_choice.reason},
@@ -139,7 +139,8 @@ Json result_json(const Result& result) {
             {"checks", checks_to_json(result.rules.checks)},
             {"warnings", result.warnings()},
             {"figures", figures_object(result)}};
-  if (const auto au = value_of(result.figures, kAuFigure)) json[kAuFigure] = *au;
+  const auto au = value_of(result.figures, kAuFigure);
+  if (au && !result.first().is_flat_out()) json[kAuFigure] = *au;
   json.update(mlperf_object(result));
   return json;
 }
@@ -148,7 +149,8 @@ Json report_json(const std::vector<Result>& results, const StoredTree& tree) {
   // Scripts take MLPerf's keys for a result that passed, so a result that missed its goal is left out of
   // them.
   Json json{{"overall", {{"num_benchmark_runs", 0}}}, {"runs", Json::object()}};
-  if (results.front().met_goal()) json = mlperf_object(results.front());
+  if (results.front().met_goal() && !results.front().first().is_flat_out())
+    json = mlperf_object(results.front());
   Json feedbench_part{{"schema_version", kSchemaVersion},
                       {"version", version()},
                       {"results", Json::array()},

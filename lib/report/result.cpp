@@ -5,6 +5,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
+
+#include "bench/ceiling.hpp"
 
 namespace feedbench {
 
@@ -23,7 +26,8 @@ std::string Result::title() const {
   const std::string ranks = run.accelerator().empty()
                                 ? counted(run.summary.ranks, run.kind->rank_noun)
                                 : fmt::format("{} {}", run.summary.ranks, run.accelerator());
-  return fmt::format("{} on {}, {}", run.model(), ranks, counted(run.summary.host_count, "host"));
+  return fmt::format("{} on {}, {}{}", run.model(), ranks, counted(run.summary.host_count, "host"),
+                     run.is_flat_out() ? ", flat out" : "");
 }
 
 std::string Result::describe_goal() const {
@@ -73,6 +77,9 @@ std::vector<Headline> Result::headline() const {
       text += fmt::format(" ± {:.{}f}", deviations.at(figure.key), figure.decimals);
     shown.push_back({.key = figure.key, .label = label_of(figure), .text = text});
   }
+  std::ranges::stable_partition(shown, [](const Headline& figure) {
+    return has({kCeilingRateFigure, kCeilingAcceleratorsFigure, kIdleLatencyFigure}, figure.key);
+  });
   return shown;
 }
 
@@ -85,6 +92,43 @@ Strings Result::warnings() const {
     }
   }
   return all;
+}
+
+Strings Result::condensed_warnings() const {
+  constexpr size_t kMostLines = 20;
+  struct Sort {
+    std::string without_digits;
+    std::string first_warning;
+    Strings runs;
+  };
+  std::vector<Sort> sorts;
+  for (const StoredRun& run : runs) {
+    for (const std::string& warning : run.summary.warnings) {
+      std::string without_digits = warning;
+      std::erase_if(without_digits, [](unsigned char c) { return std::isdigit(c) != 0; });
+      // Two warnings of one run are about different things, such as two hosts.
+      const auto same = std::ranges::find_if(sorts, [&](const Sort& sort) {
+        return sort.without_digits == without_digits && sort.runs.back() != run.name;
+      });
+      if (same != sorts.end()) {
+        same->runs.push_back(run.name);
+      } else if (sorts.size() < kMostLines) {
+        sorts.push_back({.without_digits = without_digits, .first_warning = warning, .runs = {run.name}});
+      }
+    }
+  }
+  Strings lines;
+  for (const Sort& sort : sorts) {
+    std::string line = sort.first_warning;
+    if (sort.runs.size() > 1) {
+      line += fmt::format(" (in {}, and the like in {})", sort.runs.front(),
+                          counted(sort.runs.size() - 1, "more run"));
+    } else if (runs.size() > 1) {
+      line += fmt::format(" (in {})", sort.runs.front());
+    }
+    lines.push_back(std::move(line));
+  }
+  return lines;
 }
 
 Strings describe_remarks(const StoredTree& tree) {

@@ -36,6 +36,9 @@ RuleCheck check_run_count(const Result& result, uint64_t needed) {
                   .detail = fmt::format("{} of {} runs", result.longest_streak, needed)};
   if (result.first().is_from_search()) {
     check.detail = "a run of a search is none of a result's runs; `run --runs` makes those";
+  } else if (result.first().is_flat_out()) {
+    check.passed = false;
+    check.detail = "a flat-out run has no target, and is none of a result's runs";
   } else if (!result.met_goal()) {
     check.passed = false;
     check.detail = fmt::format("0 of {} runs met the target", needed);

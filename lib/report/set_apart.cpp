@@ -39,6 +39,7 @@ class TitleIndex {
 
   struct TitleKey {
     bool is_from_search;
+    bool is_flat_out;
     std::string kind;
     uint64_t ranks;
     uint64_t hosts;
@@ -50,6 +51,7 @@ class TitleIndex {
 
   static TitleKey key_of(const StoredRun& run, Name named_by, const std::string& name) {
     return {.is_from_search = run.is_from_search(),
+            .is_flat_out = run.is_flat_out(),
             .kind = run.summary.kind,
             .ranks = run.summary.ranks,
             .hosts = run.summary.host_count,

@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/redactor.hpp"
+#include "bench/ceiling.hpp"
 #include "config/yaml_input.hpp"
 #include "machines.hpp"
 #include "mlperf/recognition.hpp"
@@ -216,6 +217,19 @@ bool StoredRun::is_from_search() const {
 bool StoredRun::is_from_mix() const {
   return summary.campaign && summary.campaign->type == Campaign::Type::kMix;
 }
+
+std::string StoredRun::part_of_mix() const {
+  return is_from_mix() ? std::filesystem::path(folder).filename().string() : "";
+}
+
+bool StoredRun::is_flat_out() const {
+  // A run that failed has no figures, and one whose configuration is lost has no keys.
+  const auto key = keys.find(kFlatOutKey);
+  const bool has_key = key != keys.end() && lower(key->second) == "true";
+  return has_key || find_figure(summary.figures, kCeilingRateFigure) != nullptr;
+}
+
+bool StoredRun::has_goodput_goal() const { return summary.goal && summary.goal->figure == kGoodputFigure; }
 
 std::string StoredRun::accelerator() const {
   const size_t underscore = workload.rfind('_');

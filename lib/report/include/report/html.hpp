@@ -53,6 +53,12 @@ struct Line {
   std::vector<Point> points;
 };
 
+/// An x value that a chart marks with a dashed line.
+struct Mark {
+  double x = 0;
+  std::string label;
+};
+
 /// A line chart.
 struct Chart {
   std::string x_label;
@@ -60,6 +66,8 @@ struct Chart {
   std::vector<Line> lines;
   std::optional<double> target;  ///< A y value that is marked with a dashed line.
   bool percent = false;  ///< The y axis then reaches 100, and starts near the lowest value and not at 0.
+  Strings x_names;       ///< If there are any, the x axis shows them in place of 0, 1, 2, …
+  std::vector<Mark> marks;
 };
 
 /// Draws a chart as inline SVG, with a legend if it has several lines. Only the first six lines are drawn,

@@ -45,4 +45,11 @@ bool is_location_key(std::string_view key);
 /// Either both runs or neither must come from a search.
 std::string explain_difference(const StoredRun& run, const StoredRun& other);
 
+/// The labels and the facts of the system in which `now` differs from `before`, each as in "the label
+/// firmware (4.3, not 4.2)".
+Strings describe_changes(const Identity& now, const Identity& before);
+
+/// The work and the settings in which `run` differs from `other`, each as in "files (8, not 4)".
+Strings describe_other_job(const StoredRun& run, const StoredRun& other);
+
 }  // namespace feedbench

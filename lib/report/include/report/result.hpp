@@ -40,11 +40,11 @@ struct Result {
 
   /// The earliest run, which stands for all in what they have in common.
   [[nodiscard]] const StoredRun& first() const { return runs.front(); }
-  /// Whether the runs met their goal. True also for runs without a goal.
+  /// Whether the runs met their goal. Without a goal it is false for training, and true for any other kind.
   [[nodiscard]] bool met_goal() const { return first().summary.met_goal; }
   /// Whether the result is in a division and fails no check. Stored files call this "counts".
   [[nodiscard]] bool meets_rules() const;
-  /// The workload and its scale: "resnet50 on 32 h100, 2 hosts".
+  /// The workload and its scale: "resnet50 on 32 h100, 2 hosts", and ", flat out" for such runs.
   [[nodiscard]] std::string title() const;
   /// "meets the target", "misses the target", or words for a figure that reaches the target without having
   /// earned it. The runs must have a goal.
@@ -55,10 +55,13 @@ struct Result {
   [[nodiscard]] std::string describe_rules() const;
   /// Each check that keeps the result from meeting the rules, as "NAME: DETAIL".
   [[nodiscard]] Strings failed_checks() const;
-  /// The labelled figures, which lead a report.
+  /// The labelled figures, which lead a report. The ceiling's come first.
   [[nodiscard]] std::vector<Headline> headline() const;
   /// The first 20 distinct warnings of the runs.
   [[nodiscard]] Strings warnings() const;
+  /// One for each sort of warning, which says in which runs it came. The runs of a series tend to repeat a
+  /// warning with other numbers.
+  [[nodiscard]] Strings condensed_warnings() const;
 };
 
 /// How a command wants runs to be grouped and judged.

@@ -57,6 +57,12 @@ struct StoredRun {
   [[nodiscard]] bool is_from_search() const;
   /// Whether `mix` made it.
   [[nodiscard]] bool is_from_mix() const;
+  /// For a run of `mix`, its folder's name, such as "alone-1". Empty for any other run.
+  [[nodiscard]] std::string part_of_mix() const;
+  /// Whether it ran with no compute time, to measure the storage's ceiling. Such a run has no goal.
+  [[nodiscard]] bool is_flat_out() const;
+  /// Whether goodput was its goal.
+  [[nodiscard]] bool has_goodput_goal() const;
   /// The workload's name without the accelerator, such as "resnet50", or "unknown".
   [[nodiscard]] std::string model() const;
   /// The accelerator at the end of the workload's name, such as "h100". Empty if the name has none.

@@ -1,0 +1,48 @@
+#include "searches.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace feedbench {
+
+bool found_limit(const SearchRecord& search) {
+  if (!search.maximum) return false;
+  const Maximum& maximum = *search.maximum;
+  if (maximum.limited_by == "max_accelerators" || maximum.limited_by == "dataset_size") return false;
+  const auto failed_above = [&](const SearchRun& run) { return !run.passed && run.load > maximum.load; };
+  return std::ranges::any_of(search.trials, failed_above) ||
+         std::ranges::any_of(search.confirmations, failed_above);
+}
+
+std::string describe_answer(const SearchRecord& search) {
+  std::string answer = "an unfinished search";
+  if (search.maximum) {
+    answer = found_limit(search) ? "at most " : "at least ";
+    answer += counted(search.maximum->load, search.goal.load.noun) + search.load_spacing_note();
+  }
+  if (search.simulated) answer += ", on simulated storage";
+  return answer;
+}
+
+html::Chart empty_search_chart(const SearchRecord& search) {
+  const Goal& goal = search.goal;
+  return {.x_label = goal.load.noun + "s",
+          .y_label = goal.label + ", " + goal.unit,
+          .target = goal.threshold,
+          .percent = goal.unit == "%"};
+}
+
+std::vector<FoundSearch> read_searches(StoredTree& tree) {
+  std::vector<FoundSearch> searches;
+  for (const auto& [name, path] : tree.searches) {
+    try {
+      searches.push_back({.name = name, .path = path, .record = read_search(path)});
+    } catch (const Error& error) {
+      tree.left_out.push_back({.name = name, .reason = error.cause});
+    }
+  }
+  return searches;
+}
+
+}  // namespace feedbench
