@@ -35,9 +35,9 @@ int print(const Printed& printed, bool json, Verbosity verbosity) {
 }
 
 int report(const Registry& registry, const ReportOptions& options) {
-  return print(
-      write_report(registry, options.results_dir, options.edition, options.output_dir, options.series),
-      options.json, options.verbosity);
+  return print(write_report(registry, options.results_dir, options.edition, options.output_dir,
+                            options.series, HistoryFile::kWritten),
+               options.json, options.verbosity);
 }
 
 Subcommand add_reportgen_command(CLI::App& program, const Registry& registry) {

@@ -93,6 +93,8 @@ std::string series_cards(const Result& result) {
   std::vector<Titled> charts;
   for (const StoredRun& run : result.runs) {
     for (const Series& series : run.summary.series) {
+      // Without compute time, a chart of AU would only show zeros.
+      if (series.percent && run.is_flat_out()) continue;
       Chart& chart = find_or_add(charts, series.chart, &Titled::title).chart;
       chart.x_label = series.x_label;
       chart.y_label = series.y_label;
@@ -163,8 +165,10 @@ std::string start_to_the_minute(const Summary& summary) {
 /// Each run's own headline figures, except for those that are weighted over the measurements of all runs.
 std::string runs_table(const Result& result) {
   Figures columns = result.figures;
-  std::erase_if(columns,
-                [](const Figure& figure) { return figure.label.empty() || figure.measurements > 0; });
+  std::erase_if(columns, [&](const Figure& figure) {
+    const bool means_nothing = figure.key == kAuFigure && result.first().is_flat_out();
+    return figure.label.empty() || figure.measurements > 0 || means_nothing;
+  });
   if (columns.empty()) return {};
   std::vector<Strings> rows{{"Run", "Start"}};
   for (const Figure& column : columns) rows.front().push_back(label_of(column));
@@ -238,6 +242,10 @@ std::string mounts_table(const Summary& summary) {
   return html::table(rows);
 }
 
+std::string labels_html(const Labels& labels) {
+  return labels.empty() ? "" : element("p", "Labels: " + describe_labels(labels));
+}
+
 std::string result_section(const Result& result) {
   std::string figures;
   // With the key, `bundle --check` of any later version finds the figure, whatever its label is by then.
@@ -259,15 +267,11 @@ std::string result_section(const Result& result) {
   if (result.rules.claimed)
     rules_outcome = element("span", result.describe_rules(), result.meets_rules() ? "good" : "bad");
   return element("h2", result.title()) + "<p>" + escape(result.describe_runs() + ". ") + rules_outcome +
-         "</p>" + grid(figures, "grid figures") + grid(cards);
+         "</p>" + labels_html(result.identity.labels) + grid(figures, "grid figures") + grid(cards);
 }
 
 std::string search_chart(const SearchRecord& search) {
-  const Goal& goal = search.goal;
-  Chart chart{.x_label = goal.load.noun + "s",
-              .y_label = goal.label + ", " + goal.unit,
-              .target = goal.threshold,
-              .percent = goal.unit == "%"};
+  Chart chart = empty_search_chart(search);
   const auto add = [&](const std::string& label, const SearchRun& run) {
     Line& line = find_or_add(chart.lines, label, &Line::label);
     line.points.push_back({.x = static_cast<double>(run.load), .y = run.goal_value});
@@ -293,24 +297,11 @@ std::string search_table(const SearchRecord& search) {
   return html::text_table(rows);
 }
 
-/// Whether a greater load was tried and failed. If not, the search ended at the highest load that it may try.
-bool found_limit(const SearchRecord& search, const Maximum& maximum) {
-  if (maximum.limited_by == "max_accelerators" || maximum.limited_by == "dataset_size") return false;
-  const auto failed_above = [&](const SearchRun& run) { return !run.passed && run.load > maximum.load; };
-  return std::ranges::any_of(search.trials, failed_above) ||
-         std::ranges::any_of(search.confirmations, failed_above);
-}
-
 std::string search_section(const SearchRecord& search) {
   const auto& maximum = search.maximum;
-  std::string answer = "an unfinished search";
-  if (maximum) {
-    answer = found_limit(search, *maximum) ? "at most " : "at least ";
-    answer += counted(maximum->load, search.goal.load.noun) + search.load_spacing_note();
-  }
-  if (search.simulated) answer += ", on simulated storage";
-  return element("h2", search.workload + ": " + answer) +
-         element("p", maximum ? "Limited by: " + maximum->limited_by : "") +
+  const std::string ceiling = search.ceiling ? element("p", "Ceiling: " + search.ceiling->describe()) : "";
+  return element("h2", search.workload + ": " + describe_answer(search)) + labels_html(search.labels) +
+         ceiling + element("p", maximum ? "Limited by: " + maximum->limited_by : "") +
          grid(card("The find-max curve", search_chart(search)) + card("Probes", search_table(search)));
 }
 
@@ -323,10 +314,10 @@ std::string remarks_card(std::string_view heading, const std::vector<Remark>& re
 }  // namespace
 
 std::string report_page(const std::vector<Result>& results, const StoredTree& tree,
-                        const std::vector<SearchRecord>& searches) {
-  std::string body;
+                        const std::vector<FoundSearch>& searches, const std::vector<Trend>& trends) {
+  std::string body = history_html(trends);
   for (const Result& result : results) body += result_section(result);
-  for (const SearchRecord& search : searches) body += search_section(search);
+  for (const FoundSearch& search : searches) body += search_section(search.record);
   body += grid(remarks_card("Left out", tree.left_out) + remarks_card("Set apart", tree.set_apart));
   return html::page("Storage benchmark report", body);
 }

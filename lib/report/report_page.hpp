@@ -1,13 +1,12 @@
 #pragma once
 
-#include "report/result.hpp"
-#include "results/search_record.hpp"
+#include "history.hpp"
 
 namespace feedbench {
 
-/// The whole text of mlperf_storage_report.html: a section for each result and each search, followed by the
-/// runs that `tree` lists as left out or set apart.
+/// The whole text of mlperf_storage_report.html: a section for each trend, each result and each search,
+/// followed by the runs that `tree` lists as left out or set apart.
 std::string report_page(const std::vector<Result>& results, const StoredTree& tree,
-                        const std::vector<SearchRecord>& searches);
+                        const std::vector<FoundSearch>& searches, const std::vector<Trend>& trends);
 
 }  // namespace feedbench

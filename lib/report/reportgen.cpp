@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
+#include <set>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -18,50 +17,14 @@
 namespace feedbench {
 namespace {
 
-/// One line for each sort of warning. The runs of a series tend to repeat a warning with other numbers.
-std::string terminal_warnings(const Result& result) {
-  constexpr size_t kMostLines = 20;
-  struct Sort {
-    std::string without_digits;
-    std::string first_warning;
-    Strings runs;
-  };
-  std::vector<Sort> sorts;
-  for (const StoredRun& run : result.runs) {
-    for (const std::string& warning : run.summary.warnings) {
-      std::string without_digits = warning;
-      std::erase_if(without_digits, [](unsigned char c) { return std::isdigit(c) != 0; });
-      // Two warnings of one run are about different things, such as two hosts.
-      const auto same = std::ranges::find_if(sorts, [&](const Sort& sort) {
-        return sort.without_digits == without_digits && sort.runs.back() != run.name;
-      });
-      if (same != sorts.end()) {
-        same->runs.push_back(run.name);
-      } else if (sorts.size() < kMostLines) {
-        sorts.push_back({.without_digits = without_digits, .first_warning = warning, .runs = {run.name}});
-      }
-    }
-  }
-  std::string out;
-  for (const Sort& sort : sorts) {
-    out += "  Warning: " + sort.first_warning;
-    if (sort.runs.size() > 1) {
-      out += fmt::format(" (in {}, and the like in {})", sort.runs.front(),
-                         counted(sort.runs.size() - 1, "more run"));
-    } else if (result.runs.size() > 1) {
-      out += fmt::format(" (in {})", sort.runs.front());
-    }
-    out += '\n';
-  }
-  return out;
-}
-
 std::string terminal_summary(const Result& result) {
   Strings figures;
   for (const Headline& figure : result.headline())
     figures.push_back(fmt::format("{}: {}", figure.label, figure.text));
-  std::string out =
-      fmt::format("{}: {}\n  {}\n", result.title(), result.describe_runs(), join(figures, "   "));
+  std::string out = fmt::format("{}: {}\n", result.title(), result.describe_runs());
+  const Labels& labels = result.identity.labels;
+  if (!labels.empty()) out += fmt::format("  Labels: {}\n", describe_labels(labels));
+  out += fmt::format("  {}\n", join(figures, "   "));
   if (result.rules.claimed) {
     out += fmt::format("  {}\n", result.describe_rules());
     for (const RuleCheck& check : result.rules.checks) {
@@ -70,7 +33,8 @@ std::string terminal_summary(const Result& result) {
       out += fmt::format("    {}: {}{}\n", check.name, preface, check.detail);
     }
   }
-  return out + terminal_warnings(result);
+  for (const auto& warning : result.condensed_warnings()) out += fmt::format("  Warning: {}\n", warning);
+  return out;
 }
 
 void publish_report(const std::string& stem, const ReportFiles& files) {
@@ -83,36 +47,61 @@ void publish_report(const std::string& stem, const ReportFiles& files) {
   publish_report_file(stem + ".html", files.html, html::kSignature);
 }
 
+ReportFiles render_files(const std::vector<Result>& results, const StoredTree& tree,
+                         const std::vector<FoundSearch>& searches, const std::vector<Trend>& trends) {
+  Json json = report_json(results, tree);
+  if (!trends.empty()) json["feedbench"]["trends"] = history_json(trends);
+  return {.json = text_of(json),
+          .csv = report_csv(results),
+          .html = report_page(results, tree, searches, trends)};
+}
+
+/// The nights of a history are meant to be results of their own, and its steps name what has changed. A
+/// warning for each night would bury the others.
+void drop_remarks_on_nights(const std::vector<Trend>& trends, StoredTree& tree) {
+  constexpr size_t kMostNightsWithWarnings = 3;
+  std::set<std::string> runs;
+  for (const Trend& trend : trends) {
+    if (trend.nights.size() <= kMostNightsWithWarnings) continue;
+    for (const Night& night : trend.nights) runs.insert(night.runs.begin(), night.runs.end());
+  }
+  std::erase_if(tree.set_apart, [&](const Remark& remark) {
+    const std::string its_search = join_path(parent_path(remark.name), kSearchFile);
+    return runs.contains(remark.name) || runs.contains(its_search);
+  });
+}
+
 }  // namespace
 
 ReportFiles render_report(const std::vector<Result>& results, StoredTree& tree) {
-  std::vector<SearchRecord> searches;
-  for (const auto& [name, path] : tree.searches) {
-    try {
-      searches.push_back(read_search(path));
-    } catch (const Error& error) {
-      tree.left_out.push_back({.name = name, .reason = error.cause});
-    }
-  }
-  return {.json = text_of(report_json(results, tree)),
-          .csv = report_csv(results),
-          .html = report_page(results, tree, searches)};
+  const std::vector<FoundSearch> searches = read_searches(tree);
+  return render_files(results, tree, searches, find_trends(results, searches));
 }
 
 Printed write_report(const Registry& registry, const std::string& results_folder, const std::string& edition,
-                     const std::string& output_folder, const std::string& series_id) {
+                     const std::string& output_folder, const std::string& series_id,
+                     HistoryFile history_file) {
   StoredTree tree = read_tree(registry, results_folder);
   const std::vector<Result> results =
       group_into_results(registry, tree, results_folder, {.edition = edition, .series = series_id});
-  const ReportFiles files = render_report(results, tree);
-  Printed printed{.json = files.json, .warnings = describe_remarks(tree)};
-  for (const Result& result : results) printed.text += terminal_summary(result);
+  const std::vector<FoundSearch> searches = read_searches(tree);
+  const std::vector<Trend> trends = find_trends(results, searches);
+  const ReportFiles files = render_files(results, tree, searches, trends);
+  drop_remarks_on_nights(trends, tree);
+  std::string text;
+  for (const Result& result : results) text += terminal_summary(result);
+  text += history_text(trends);
 
   const std::string stem = join_path(output_folder, kReportStem);
   make_folders(output_folder);
   publish_report(stem, files);
-  printed.text += fmt::format("Wrote {}.json, .csv and .html\n", stem);
-  return printed;
+  text += fmt::format("Wrote {}.json, .csv and .html\n", stem);
+  if (!trends.empty() && history_file == HistoryFile::kWritten) {
+    const std::string path = join_path(output_folder, "history.csv");
+    publish_report_file(path, history_csv(trends), kHistoryColumns);
+    text += fmt::format("Wrote {}\n", path);
+  }
+  return {.text = printable(text), .json = files.json, .warnings = describe_remarks(tree)};
 }
 
 }  // namespace feedbench

@@ -20,6 +20,9 @@ struct Printed {
   std::optional<Error> error;  ///< The command must end with this error, after the rest has been shown.
 };
 
+/// Whether a report on a tree of several nights has history.csv beside its three files. A bundle's has not.
+enum class HistoryFile : uint8_t { kLeftOut, kWritten };
+
 /// Reads the runs below `results_folder`, and writes mlperf_storage_report.json, .csv and .html into
 /// `output_folder`, which is created if need be. Files of those names are replaced if feedbench wrote them,
 /// and are otherwise kept under numbered names.
@@ -30,7 +33,8 @@ struct Printed {
 /// Throws an Error when no run can be reported or a file cannot be written. Each file is replaced in one
 /// step, but a failure may leave some of the three new and others old.
 Printed write_report(const Registry& registry, const std::string& results_folder, const std::string& edition,
-                     const std::string& output_folder, const std::string& series_id = {});
+                     const std::string& output_folder, const std::string& series_id = {},
+                     HistoryFile history_file = HistoryFile::kLeftOut);
 
 /// Takes the leading result of each of the `folders`, compares it with that of the first folder, and writes
 /// comparison.html into `output_folder`. `folders` must not be empty. Throws an Error when a folder has no
