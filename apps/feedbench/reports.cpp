@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "config/parse.hpp"
 #include "flags.hpp"
 #include "report/report.hpp"
 #include "results/console.hpp"
@@ -13,13 +14,25 @@ namespace {
 struct CompareOptions {
   Strings folders;
   std::string output_dir = ".";
+  std::optional<double> fail_below;
   bool json = false;
 };
+
+double parse_threshold(const std::string& typed) {
+  // At 0 the gate could never trip.
+  constexpr double kLowest = 0.001;
+  try {
+    return parse_number(typed, Unit::kNone, kLowest, 1);
+  } catch (const Error&) {
+    throw usage_error("is not a ratio above 0 and up to 1", "to allow a loss of 5%, give 0.95");
+  }
+}
 
 int compare(const Registry& registry, const CompareOptions& options) {
   if (options.folders.size() < 2)
     throw usage_error("compare needs two or more folders", "for one, use `feedbench reportgen`");
-  return print(write_comparison(registry, options.folders, options.output_dir), options.json);
+  return print(write_comparison(registry, options.folders, options.output_dir, options.fail_below),
+               options.json);
 }
 
 }  // namespace
@@ -61,6 +74,11 @@ Subcommand add_compare_command(CLI::App& program, const Registry& registry) {
   command.add_option("folders", options->folders, "Two or more trees of results, one for each system")
       ->type_name("FOLDER")
       ->required();
+  const auto set_threshold = [options](const std::string& typed) {
+    options->fail_below = parse_threshold(typed);
+  };
+  add_checked_flag(command, "--fail-below", "RATIO",
+                   "Exit with 4 if a ratio to the first is below this, beyond the spread", set_threshold);
   add_output_flag(command, options->output_dir);
   add_json_flag(command, options->json);
   return {.parser = &command, .run = [&registry, options] { return compare(registry, *options); }};

@@ -1,119 +1,124 @@
-// The command `compare`: reads each system's results, and shows the comparison as text, JSON and a page.
+// The command `compare`: reads each system's results, and sets them against those of the first.
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/files.hpp"
-#include "base/json.hpp"
-#include "base/ownership.hpp"
-#include "comparison.hpp"
+#include "compare_output.hpp"
 #include "report/html.hpp"
+#include "report/publish.hpp"
 #include "report/report.hpp"
-#include "results/json_input.hpp"
 
 namespace feedbench {
 namespace {
 
-/// Everything that `compare` shows.
-struct Comparison {
-  Strings folders;
-  std::vector<Result> systems;  ///< The leading result of each folder.
-  Strings warnings;
-  bool same_work = true;
-  std::vector<SettingDifference> differences;
-};
-
-Result read_leading_result(const Registry& registry, const std::string& folder, Strings& warnings) {
-  StoredTree tree = read_tree(registry, folder);
-  std::vector<Result> results = group_into_results(registry, tree, folder, {});
-  Result& leading = results.front();
-  if (results.size() > 1)
-    warnings.push_back(
-        fmt::format("{} holds {} results; this is {}", folder, results.size(), leading.title()));
-  for (const auto& remark : describe_remarks(tree)) warnings.push_back(fmt::format("{}: {}", folder, remark));
-  for (const auto& warning : leading.warnings()) warnings.push_back(fmt::format("{}: {}", folder, warning));
-  return std::move(leading);
+/// The result of `measured`, followed by those of its partners in the other folders, as far as they have one.
+std::vector<Result> results_of_partners(const ComparedResult& measured,
+                                        const std::vector<Contrast>& contrasts) {
+  if (!measured.result) return {};
+  std::vector<Result> results{*measured.result};
+  for (const Contrast& contrast : contrasts) {
+    const auto pair = std::ranges::find(contrast.pairs, &measured, &ContrastPair::first);
+    if (pair == contrast.pairs.end()) continue;
+    if (const auto& result = pair->own->result) results.push_back(*result);
+  }
+  return results;
 }
 
-Comparison compare_folders(const Registry& registry, const Strings& folders) {
-  Comparison comparison{.folders = folders};
-  for (const auto& folder : folders) {
-    Result result = read_leading_result(registry, folder, comparison.warnings);
-    comparison.systems.push_back(std::move(result));
+std::vector<Result> choose_systems(const std::vector<ComparedFolder>& folders,
+                                   const std::vector<Contrast>& contrasts) {
+  for (const ComparedResult& measured : folders.front().measured) {
+    std::vector<Result> results = results_of_partners(measured, contrasts);
+    if (results.size() == folders.size()) return results;
   }
-  const Strings unequal_work = work_differences(comparison.systems);
-  comparison.same_work = unequal_work.empty();
-  if (!comparison.same_work) {
+  std::vector<Result> leading;
+  for (const ComparedFolder& folder : folders) {
+    if (!folder.leading) return {};
+    leading.push_back(*folder.leading);
+  }
+  return leading;
+}
+
+void check_same_work(Comparison& comparison) {
+  RunPointers first_runs;
+  for (const Result& result : comparison.systems) first_runs.push_back(&result.first());
+  Strings names = work_differences(first_runs);
+  for (const Contrast& contrast : comparison.contrasts) {
+    for (const ContrastPair& pair : contrast.pairs) {
+      for (const auto& name : pair.unequal_work) {
+        if (!has(names, name)) names.push_back(name);
+      }
+    }
+  }
+  comparison.same_work = names.empty();
+  if (!comparison.same_work)
     comparison.warnings.push_back("these systems did not do the same work: they differ in " +
-                                  join(unequal_work, ", "));
-  }
-  comparison.differences = setting_differences(registry, comparison.systems);
-  return comparison;
+                                  join(names, ", "));
 }
 
-/// A table with a heading, and a row for each setting that differs.
-std::vector<Strings> difference_rows(const Comparison& comparison) {
-  const auto make_row = [](const std::string& label, const Strings& cells) {
-    Strings row{label};
-    row.insert(row.end(), cells.begin(), cells.end());
-    return row;
+/// Adds what differs within the pairs of the folder with that number, unless `differences` has it already.
+void add_further_differences(const Registry& registry, Comparison& comparison, size_t folder) {
+  const auto is_shown = [&](const SettingDifference& difference) {
+    const auto shown = std::ranges::find(comparison.differences, difference.name, &SettingDifference::name);
+    return shown != comparison.differences.end() &&
+           shown->effective.front() == difference.effective.front() &&
+           shown->effective[folder] == difference.effective.back();
   };
-  std::vector<Strings> rows{make_row("What differs", comparison.folders)};
-  for (const SettingDifference& difference : comparison.differences)
-    rows.push_back(make_row(difference.name, difference.effective));
-  return rows;
-}
-
-Json comparison_json(const Comparison& comparison) {
-  Json json{{"systems", Json::array()}, {"differences", Json::object()}, {"values", Json::object()}};
-  for (size_t i = 0; i < comparison.systems.size(); ++i) {
-    Json system = result_json(comparison.systems[i]);
-    system["folder"] = comparison.folders[i];
-    json["systems"].push_back(std::move(system));
+  for (const ContrastPair& pair : comparison.contrasts[folder - 1].pairs) {
+    const auto& first = pair.first->result;
+    const auto& own = pair.own->result;
+    if (!first || !own) continue;
+    for (const SettingDifference& difference : setting_differences(registry, {*first, *own})) {
+      if (is_shown(difference)) continue;
+      comparison.further_differences.push_back(
+          fmt::format("In {}, {} differs in {} ({}, not {}).", pair.first->title, comparison.folders[folder],
+                      difference.name, difference.effective.back(), difference.effective.front()));
+    }
   }
-  for (const SettingDifference& difference : comparison.differences) {
-    json["differences"][difference.name] = difference.stated;
-    json["values"][difference.name] = difference.effective;
+}
+
+Comparison compare_folders(const Registry& registry, const std::vector<ComparedFolder>& folders) {
+  Comparison comparison;
+  for (const ComparedFolder& folder : folders) {
+    comparison.folders.push_back(folder.name);
+    std::ranges::copy(folder.warnings, std::back_inserter(comparison.warnings));
+    for (const ComparedResult& measured : folder.measured) {
+      if (measured.search)
+        comparison.searches[measured.workload].emplace_back(folder.name, &*measured.search);
+    }
+    if (&folder != &folders.front())
+      comparison.contrasts.push_back(contrast_folders(folders.front(), folder));
   }
-  json["same_work"] = comparison.same_work;
-  json["warnings"] = comparison.warnings;
-  return json;
-}
-
-std::string comparison_page(const Comparison& comparison) {
-  constexpr auto kWide = html::CardWidth::kWholeRow;
-  std::string body = html::element("h2", join(comparison.folders, " against "));
-  for (const auto& warning : comparison.warnings) body += html::warning(warning);
-  const std::string note = note_on_compute_bound_systems(comparison.systems);
-  if (!note.empty()) body += html::element("p", note);
-  body += "<div class=\"grid\">";
-  body += html::card("Throughput", rate_bars_html(comparison.folders, comparison.systems), kWide);
-  body += html::card("Figures, ± the deviation between runs",
-                     html::text_table(figure_rows(comparison.folders, comparison.systems)), kWide);
-  body += html::card("Settings and tuning", html::text_table(difference_rows(comparison)), kWide);
-  body += "</div>";
-  return html::page("Storage benchmark comparison", body);
-}
-
-std::string comparison_text(const Comparison& comparison) {
-  std::string text = format_table(figure_rows(comparison.folders, comparison.systems)) + "\n";
-  const std::string note = note_on_compute_bound_systems(comparison.systems);
-  if (!note.empty()) text += note + "\n\n";
-  if (!comparison.differences.empty()) text += format_table(difference_rows(comparison)) + "\n";
-  return text;
+  comparison.systems = choose_systems(folders, comparison.contrasts);
+  check_same_work(comparison);
+  comparison.differences = setting_differences(registry, comparison.systems);
+  for (size_t folder = 1; folder < folders.size(); ++folder)
+    add_further_differences(registry, comparison, folder);
+  return comparison;
 }
 
 }  // namespace
 
-Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder) {
-  const Comparison comparison = compare_folders(registry, folders);
+Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder,
+                         std::optional<double> fail_below) {
+  std::vector<ComparedFolder> compared;
+  for (const auto& folder : folders) compared.push_back(read_compared_folder(registry, folder));
+  Comparison comparison = compare_folders(registry, compared);
+  std::optional<Error> error;
+  if (fail_below) {
+    const Gate gate = apply_gate(comparison.contrasts, *fail_below);
+    std::ranges::copy(gate.warnings, std::back_inserter(comparison.warnings));
+    error = gate.error();
+    comparison.gate = gate;
+  }
   const std::string path = join_path(output_folder, "comparison.html");
   make_folders(output_folder);
-  // A page that feedbench did not write is kept under another name.
-  if (!stored_file_contains(path, html::kSignature)) keep_earlier(path);
-  publish_file(path, comparison_page(comparison));
+  publish_report_file(path, comparison_page(comparison), html::kSignature);
   return {.text = comparison_text(comparison) + fmt::format("Wrote {}\n", path),
-          .json = text_of(comparison_json(comparison)),
-          .warnings = comparison.warnings};
+          .json = comparison_json(comparison),
+          .warnings = comparison.warnings,
+          .error = error};
 }
 
 }  // namespace feedbench

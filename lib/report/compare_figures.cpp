@@ -3,28 +3,26 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "comparison.hpp"
+#include "contrast.hpp"
 #include "report/html.hpp"
 
 namespace feedbench {
 namespace {
 
-/// The key of the rate by which all systems are compared. If any system has only a derived rate of training,
-/// as DLIO's results do, all are compared by their derived rates.
-std::string shared_rate_key(const std::vector<Result>& systems) {
-  const std::string& first = systems.front().first().summary.rate_figure;
-  const bool any_is_derived = std::ranges::any_of(
-      systems, [](const Result& result) { return result.first().summary.rate_figure == kDerivedRateFigure; });
-  const bool first_trains = find_figure(systems.front().figures, kDerivedRateFigure) != nullptr;
-  return any_is_derived && first_trains ? kDerivedRateFigure : first;
+/// The key of the figure by which all systems are ranked: the ceiling or the goodput if the first ran for
+/// that, and otherwise a rate.
+std::string ranking_key(const std::vector<Result>& systems) {
+  RunPointers runs;
+  for (const Result& result : systems) runs.push_back(&result.first());
+  if (runs.front()->is_flat_out()) return kCeilingRateFigure;
+  return runs.front()->has_goodput_goal() ? kGoodputFigure : shared_rate_key(runs);
 }
 
 /// The first system, and the rate by which the others are compared with it.
 struct Baseline {
-  explicit Baseline(const std::vector<Result>& systems)
-      : first(systems.front()), key(shared_rate_key(systems)) {}
+  explicit Baseline(const std::vector<Result>& systems) : first(systems.front()), key(ranking_key(systems)) {}
 
   /// The result's figure for that rate. Null if it has none, or if the rate is the general read rate and the
   /// result is of another kind, for which that rate means something else.
@@ -39,18 +37,19 @@ struct Baseline {
 };
 
 /// A system's rate divided by the first system's. Empty if the two cannot be compared.
-std::string ratio_to_first(const Result& result, const Baseline& baseline) {
-  const Result& first = baseline.first;
-  const Figure* own = baseline.rate_of(result);
-  const Figure* other = baseline.rate_of(first);
-  if (own == nullptr || other == nullptr || other->value == 0) return {};
-  if (&result == &first) return "1";
-  std::string ratio = fmt::format("{:.3f}", own->value / other->value);
-  if (!result.deviations.contains(own->key) || !first.deviations.contains(own->key))
-    return ratio + ", spread unknown";
-  // A difference within two standard deviations of the difference may be chance.
-  const double spread = 2 * std::hypot(result.deviations.at(own->key), first.deviations.at(own->key));
-  return std::abs(own->value - other->value) <= spread ? ratio + ", within the spread" : ratio;
+std::string against_the_first(const Result& result, const Baseline& baseline) {
+  if (baseline.rate_of(result) == nullptr) return {};
+  const Measures own_measures = measures_of(pointers_to(result.runs), baseline.key);
+  const Measures first_measures = measures_of(pointers_to(baseline.first.runs), baseline.key);
+  const Measure* own = find_measure(own_measures, baseline.key);
+  const Measure* first = find_measure(first_measures, baseline.key);
+  if (own == nullptr || first == nullptr) return {};
+  const auto ratio = ratio_to_first(*own, *first);
+  if (!ratio) return {};
+  if (&result == &baseline.first) return "1";
+  const std::string text = fmt::format("{:.3f}", ratio->value);
+  if (!ratio->spread) return text + ", spread unknown";
+  return ratio->is_beyond_spread() ? text : text + ", within the spread";
 }
 
 std::string bottlenecks_of(const Result& result) {
@@ -73,7 +72,7 @@ std::vector<LabelledCell> cells_of(const Result& result, const Baseline& baselin
   std::vector<LabelledCell> cells{{"Result", result.title()}, {"Runs", result.describe_runs()}};
   for (const Headline& figure : result.headline()) cells.push_back({figure.label, figure.text});
   cells.push_back(
-      {is_derived ? "Against the first, derived" : "Against the first", ratio_to_first(result, baseline)});
+      {is_derived ? "Against the first, derived" : "Against the first", against_the_first(result, baseline)});
   cells.push_back({"Bottleneck", bottlenecks_of(result)});
   if (result.rules.claimed) cells.push_back({"Rules", result.describe_rules()});
   return cells;
@@ -110,11 +109,12 @@ std::vector<Strings> figure_rows(const Strings& names, const std::vector<Result>
 std::string note_on_compute_bound_systems(const std::vector<Result>& systems) {
   const auto met_au_target = [](const Result& result) {
     return result.met_goal() && find_figure(result.figures, kAuFigure) != nullptr &&
-           result.first().summary.goal;
+           result.first().summary.goal && !result.first().is_from_search();
   };
   if (std::ranges::count_if(systems, met_au_target) < 2) return {};
   return "Systems that meet the AU target read only as fast as their accelerators ask, so the ratio between "
-         "them does not show which storage is faster. `feedbench find-max` does.";
+         "them does not show which storage is faster. `feedbench run --flat-out` and `feedbench find-max` "
+         "do.";
 }
 
 std::string rate_bars_html(const Strings& names, const std::vector<Result>& systems) {

@@ -75,7 +75,7 @@ std::vector<SettingDifference> find_differing_facts(const std::vector<Facts>& sy
 /// not always what the built-in workload sets.
 std::string effective_value(const Registry& registry, const StoredRun& run, const std::string& name,
                             const std::string& stated) {
-  if (run.keys.contains(name) || stated != kDefaultValue) return stated;
+  if (run.keys.contains(name) || name.starts_with("label ") || stated != kDefaultValue) return stated;
   const Key* key = registry.keys().find(name);
   if (key == nullptr || !run.settings) return "unknown";
   return key->fallback.empty() ? "not set" : key->fallback;
@@ -97,7 +97,7 @@ Facts work_keys_of(const StoredRun& run) {
   for (const auto& [key, value] : run.keys) {
     const bool is_tuning = has(tunable, key) || key.starts_with("storage.") || key == "reader.odirect" ||
                            key == "reader.io_depth" || key == kNumaKey;
-    if (!is_tuning) work[key] = value;
+    if (!is_tuning && !is_incidental(key)) work[key] = value;
   }
   return work;
 }
@@ -111,9 +111,15 @@ std::string join_distinct(std::set<std::string> values) {
 
 std::vector<SettingDifference> setting_differences(const Registry& registry,
                                                    const std::vector<Result>& systems) {
+  Facts no_labels;
+  for (const Result& result : systems) {
+    for (const auto& label : result.identity.labels) no_labels["label " + label.first] = "none";
+  }
   std::vector<Facts> settings;
   for (const Result& result : systems) {
     Facts facts = tuning_of(result);
+    for (const auto& [name, value] : result.identity.labels) facts["label " + name] = value;
+    facts.insert(no_labels.begin(), no_labels.end());
     facts.insert(result.first().keys.begin(), result.first().keys.end());
     settings.push_back(std::move(facts));
   }
@@ -127,14 +133,25 @@ std::vector<SettingDifference> setting_differences(const Registry& registry,
   return differences;
 }
 
-Strings work_differences(const std::vector<Result>& systems) {
+Facts work_facts_of(const StoredRun& run) {
+  Facts facts = work_keys_of(run);
+  facts.merge(scale_of(run));
+  return facts;
+}
+
+Strings work_differences(const RunPointers& runs) {
   // Without its configuration only a run's overrides are known, and those cannot be compared with all keys.
   const bool all_keys_are_known =
-      std::ranges::all_of(systems, [](const Result& result) { return result.first().settings.has_value(); });
+      std::ranges::all_of(runs, [](const StoredRun* run) { return run->settings.has_value(); });
+  const bool all_are_of_searches = std::ranges::all_of(runs, &StoredRun::is_from_search);
   std::vector<Facts> work;
-  for (const Result& result : systems) {
-    Facts facts = all_keys_are_known ? work_keys_of(result.first()) : Facts();
-    facts.merge(scale_of(result.first()));
+  for (const StoredRun* run : runs) {
+    Facts facts = all_keys_are_known ? work_facts_of(*run) : scale_of(*run);
+    if (all_are_of_searches) {
+      facts.erase("accelerators");
+      facts.erase("files");
+      if (const auto& goal = run->summary.goal) facts.erase(goal->load.key);
+    }
     work.push_back(std::move(facts));
   }
   Strings names;

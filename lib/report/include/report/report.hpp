@@ -36,9 +36,16 @@ Printed write_report(const Registry& registry, const std::string& results_folder
                      const std::string& output_folder, const std::string& series_id = {},
                      HistoryFile history_file = HistoryFile::kLeftOut);
 
-/// Takes the leading result of each of the `folders`, compares it with that of the first folder, and writes
-/// comparison.html into `output_folder`. `folders` must not be empty. Throws an Error when a folder has no
-/// run that can be reported, or the page cannot be written.
-Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder);
+/// The exit status of `compare --fail-below` when it has found a loss.
+constexpr int kExitRegression = 4;
+
+/// Compares each result and search of the `folders` with its partner in the first folder, and writes
+/// comparison.html into `output_folder`. There must be at least two `folders`.
+///
+/// With `fail_below`, the output has an error unless the gate of docs/compare.md is passed: `kExitRegression`
+/// for a loss, and a usage error where it cannot judge. Throws an Error when a folder has nothing that can be
+/// reported, or the page cannot be written.
+Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder,
+                         std::optional<double> fail_below = std::nullopt);
 
 }  // namespace feedbench

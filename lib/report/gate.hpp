@@ -1,0 +1,31 @@
+#pragma once
+
+// The gate of `compare --fail-below`. It passes only what it has been able to judge.
+
+#include "base/error.hpp"
+#include "contrast.hpp"
+
+namespace feedbench {
+
+struct Gate {
+  /// Why the gate cannot say that nothing was lost.
+  struct Refusal {
+    std::string cause;
+    std::string fix;
+  };
+
+  double threshold = 0;
+  Strings losses;  ///< Each figure whose ratio is below the threshold, and beyond the spread.
+  std::vector<Refusal> refusals;
+  Strings warnings;  ///< On what a pass would not cover.
+
+  /// "tripped" if there is a loss, or else "refused" if there is a refusal, or else "passed".
+  [[nodiscard]] std::string_view outcome() const;
+  /// The error with which the command must end. Nothing if the gate is passed.
+  [[nodiscard]] std::optional<Error> error() const;
+};
+
+/// Judges each folder against the first. `contrasts` must not be empty.
+Gate apply_gate(const std::vector<Contrast>& contrasts, double threshold);
+
+}  // namespace feedbench
