@@ -8,7 +8,8 @@ namespace feedbench {
 
 /// The meaning of each exit status, as --help and the man page give it.
 constexpr const char* kExitStatuses =
-    "0 complete, 1 failed, 2 bad usage, 3 AU missed under --require-au, 128+N signal N.";
+    "0 complete, 1 failed, 2 bad usage, 3 AU missed under --require-au, 4 a loss under --fail-below, 128+N "
+    "signal N.";
 
 /// The man page of a program and its commands, in roff.
 std::string man_page(const CLI::App& program);
