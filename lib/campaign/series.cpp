@@ -22,8 +22,10 @@ std::optional<int64_t> first_changing_seed(const JobRequest& request, const Edit
   return parse_whole(values.text(seed_key), Unit::kNone, 0, kLargestSeed);
 }
 
-/// The user and the edition may each ask for caches to be cleared. The more frequent clearing holds.
+/// The user and the edition may each ask for caches to be cleared. The more frequent clearing holds. A
+/// flat-out run is outside the rules, and clears them in its own way.
 JobRequest with_clearing_of_series(JobRequest request, const Edition& edition) {
+  if (request.settings.values("/").get<FlatOutSettings>().is_on) return request;
   request.options.clear_caches = std::max(request.options.clear_caches, edition.clear_caches);
   return request;
 }

@@ -30,8 +30,9 @@ bool runs_flat_out(const Registry& registry, const SweepRequest& sweep) {
 /// A point's job as the sweep runs it.
 JobRequest request_of_point(const Registry& registry, const SweepRequest& sweep, size_t index) {
   JobRequest request = sweep.points[index].request;
-  // No point may gain from what an earlier one has cached.
-  request.options.clear_caches = CacheClearing::kBeforeEpoch;
+  // No point may gain from what an earlier one has cached. A flat-out run and a load of checkpoints see to
+  // that by themselves.
+  if (sweep.is_paced) request.options.clear_caches = CacheClearing::kBeforeEpoch;
   if (!runs_flat_out(registry, sweep)) return request;
   request.settings.set(kFlatOutKey, "true");
   if (!request.settings.sets(kDurationKey)) request.settings.set(kDurationKey, kFlatOutSweepSeconds);

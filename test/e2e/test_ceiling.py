@@ -38,7 +38,7 @@ def test_the_idle_probe_makes_one_small_uncached_read_at_a_time_on_one_rank():
     flags = tiny(num_files_train=4)
     feedbench("datagen", *flags)
     result = run(*flags, "-n", 2, "--flat-out", via=strace("pread64,read,fadvise64"))
-    assert result["feedbench"]["hosts"][0]["cache_clearing"] != "none"
+    assert result["feedbench"]["hosts"][0]["cache_clearing"] == "file_by_file"
     last = take_trace()[-40:]
     assert all("DONTNEED" in line for line in last[0::2])
     reads = [re.search(r", (\d+), (\d+)\) += ", line) for line in last[1::2]]

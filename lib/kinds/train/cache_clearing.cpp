@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 
 #include "bench/cache_settings.hpp"
 #include "bench/datasets.hpp"
@@ -13,14 +15,22 @@
 namespace feedbench {
 namespace {
 
+/// Up to this many files, a flat-out run evicts only its own, and leaves the cache of other programs alone.
+constexpr uint64_t kMostFilesToEvict = 20'000;
+
 /// Evicts this rank's share of a split's files. A shuffle can send any file to any rank, and each mount of
 /// each host has a cache of its own. So the ranks that share a cache go through all of the files between
 /// them.
-void evict_split(RankContext& context, const Dataset& dataset, const FileSet& files, Split split) {
+void evict_split(RankContext& context, const Dataset& dataset, const FileSet& files, Split split,
+                 uint64_t threads) {
   Storage& storage = dataset_storage(context, dataset);
   const MountShare place = mount_share(context.job(), context.topology(), context.cluster().rank());
-  for (uint64_t index = place.local_rank; index < dataset.spec.files[split]; index += place.local_ranks)
-    storage.evict(files.path(index));
+  const uint64_t count =
+      (dataset.spec.files[split] + place.local_ranks - 1 - place.local_rank) / place.local_ranks;
+  const auto path_of = [&](uint64_t number) {
+    return files.path(place.local_rank + (number * place.local_ranks));
+  };
+  evict_files(storage, count, path_of, threads);
 }
 
 /// How long sudo may take: what mlpstorage's --drop-caches-timeout-seconds says, or else the stall timeout.
@@ -34,15 +44,43 @@ std::optional<Duration> sudo_timeout(const Timeouts& timeouts) {
 
 }  // namespace
 
+void evict_files(Storage& storage, uint64_t count, const std::function<std::string(uint64_t)>& path_of,
+                 uint64_t threads) {
+  std::atomic<uint64_t> next{0};
+  const auto evict = [&] {
+    while (true) {
+      const uint64_t place = next.fetch_add(1);
+      if (place >= count) return;
+      storage.evict(path_of(place));
+    }
+  };
+  std::vector<std::future<void>> running;
+  while (running.size() < threads) running.push_back(std::async(std::launch::async, evict));
+  for (auto& thread : running) thread.get();
+}
+
 ClearingMethod CacheClearer::clear_before(uint64_t epoch) {
   if (context_.job().values.get<CacheSettings>().keeps_caches) return ClearingMethod::kNone;
+  if (!training_.traits.mounted || !training_.has_stored_files()) return ClearingMethod::kNone;
+  const JobOptions& options = context_.options();
+  const bool is_asked_for = options.clear_caches == CacheClearing::kBeforeEpoch ||
+                            (options.clear_caches == CacheClearing::kBeforeRun && epoch == 1);
+  if (is_asked_for) return options.clears_through_sudo ? drop_through_sudo(epoch) : drop_or_evict();
+
   // In a mix, the caches are also those of the other jobs.
-  const bool is_implied = training_.is_flat_out && !context_.options().waits_for_start;
-  const CacheClearing when = is_implied ? CacheClearing::kBeforeEpoch : context_.options().clear_caches;
-  const bool is_due =
-      when == CacheClearing::kBeforeEpoch || (when == CacheClearing::kBeforeRun && epoch == 1);
-  if (!is_due || !training_.traits.mounted || !training_.has_stored_files()) return ClearingMethod::kNone;
-  return context_.options().clears_through_sudo ? drop_through_sudo(epoch) : drop_or_evict();
+  if (!training_.is_flat_out || options.waits_for_start) return ClearingMethod::kNone;
+  if (training_.dataset.spec.files[kTrain] > kMostFilesToEvict) return drop_or_evict();
+  evict_dataset();
+  return ClearingMethod::kFileByFile;
+}
+
+void CacheClearer::evict_dataset() {
+  const uint64_t threads = std::max<uint64_t>(training_.reader.read_threads, 1);
+  collectively(context_.cluster(), [&] {
+    evict_split(context_, training_.dataset, catalog_.train, kTrain, threads);
+    if (training_.workflow.evaluation)
+      evict_split(context_, training_.dataset, catalog_.valid, kValid, threads);
+  });
 }
 
 ClearingMethod CacheClearer::drop_or_evict() {
@@ -52,12 +90,7 @@ ClearingMethod CacheClearer::drop_or_evict() {
     context_.log().write(LogLevel::kDebug, "may not drop the kernel's caches, so evicts file by file");
 
   const bool refused_anywhere = context_.cluster().any(refused_here);
-  if (refused_anywhere) {
-    collectively(context_.cluster(), [&] {
-      evict_split(context_, training_.dataset, catalog_.train, kTrain);
-      if (training_.workflow.evaluation) evict_split(context_, training_.dataset, catalog_.valid, kValid);
-    });
-  }
+  if (refused_anywhere) evict_dataset();
   return refused_here ? ClearingMethod::kFileByFile : ClearingMethod::kKernel;
 }
 

@@ -8,6 +8,11 @@
 
 namespace feedbench {
 
+/// Evicts `count` files from this host's page cache. It uses many threads, since each file costs an open on
+/// slow storage, and they all call `path_of`.
+void evict_files(Storage& storage, uint64_t count, const std::function<std::string(uint64_t)>& path_of,
+                 uint64_t threads);
+
 /// Clears the caches for the epochs of one job. The three objects must outlive it.
 class CacheClearer {
  public:
@@ -20,6 +25,8 @@ class CacheClearer {
   ClearingMethod clear_before(uint64_t epoch);
 
  private:
+  /// Collective. Evicts the dataset's files one by one.
+  void evict_dataset();
   /// Collective. Where a host may not drop its caches, it evicts the dataset's files one by one.
   ClearingMethod drop_or_evict();
   /// Collective. A host on which sudo fails is named in a warning. After a refusal it does not try again.

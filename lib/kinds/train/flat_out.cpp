@@ -14,6 +14,8 @@ namespace {
 
 /// The share of an epoch's time, at each of its ends, in which readers are starting or running out of files.
 constexpr double kRampShare = 0.1;
+/// As a share of the rate.
+constexpr double kNegligibleDoubt = 0.015;
 /// In a shorter epoch the ramps take more than that share.
 constexpr double kShortestTrustedEpochSeconds = 1;
 
@@ -31,7 +33,7 @@ double bytes_read_between(const Timeline& timeline, double begin, double end) {
 }
 
 /// Reads that are in flight at the two ends of that stretch make its bytes uncertain, by as much as one
-/// read's latency is worth. That doubt is taken off the rate, so that a deep queue cannot raise it.
+/// read's latency is worth. Where that doubt is more than negligible, the excess is taken off the rate.
 double bytes_per_second_between_ramps(const Phases& epochs) {
   const Histogram latencies = total_of(epochs, Operation::kRead).latency;
   const double doubt_seconds =
@@ -42,7 +44,7 @@ double bytes_per_second_between_ramps(const Phases& epochs) {
     const double begin = kRampShare * epoch->seconds;
     const double end = epoch->seconds - begin;
     bytes += bytes_read_between(epoch->io.load.timeline, begin, end);
-    seconds += end - begin + doubt_seconds;
+    seconds += std::max(end - begin, ((1 - kNegligibleDoubt) * (end - begin)) + doubt_seconds);
   }
   return bytes / seconds;
 }

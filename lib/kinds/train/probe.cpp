@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <set>
 
+#include "bench/cache_settings.hpp"
 #include "bench/checks.hpp"
 #include "bench/datasets.hpp"
 #include "cluster/values.hpp"
@@ -113,21 +112,6 @@ std::vector<uint64_t> first_files(const Training& training, const Shard& shard, 
   return {files.begin(), files.end()};
 }
 
-/// Evicts files from the page cache. It uses many threads, since each file costs an open on slow storage.
-void evict_files(Storage& storage, const FileSet& set, const std::vector<uint64_t>& files, uint64_t threads) {
-  std::atomic<size_t> next{0};
-  const auto evict = [&] {
-    while (true) {
-      const size_t place = next.fetch_add(1);
-      if (place >= files.size()) return;
-      storage.evict(set.path(files[place]));
-    }
-  };
-  std::vector<std::future<void>> running;
-  while (running.size() < threads) running.push_back(std::async(std::launch::async, evict));
-  for (auto& thread : running) thread.get();
-}
-
 /// Takes up to `steps` batches with no compute time between them, until `StorageUntil` stops the loader.
 /// Returns the number of batches that it got.
 uint64_t read_until_stopped(Loader& loader, uint64_t steps) {
@@ -188,9 +172,12 @@ Shard run_probe(RankContext& context, const Training& training, const Catalog& c
 
   const Shard located = setup_for(context, training, catalog.train, shard).shard;
   collectively(cluster, [&] {
-    if (!training.traits.mounted || training.storage.direct()) return;
+    const bool keeps_caches = context.job().values.get<CacheSettings>().keeps_caches;
+    if (keeps_caches || !training.traits.mounted || training.storage.direct()) return;
     const uint64_t threads = 2 * training.loader->most_in_flight(pass);
-    evict_files(storage, catalog.train, first_files(training, shard, plan.samples), threads);
+    const std::vector<uint64_t> files = first_files(training, shard, plan.samples);
+    evict_files(
+        storage, files.size(), [&](uint64_t place) { return catalog.train.path(files[place]); }, threads);
   });
   uint64_t batches = 0;
   Phase probe = context.measure(kProbePhase, storage, [&](Measurement& measurement) {
