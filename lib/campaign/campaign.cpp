@@ -12,13 +12,12 @@
 namespace feedbench {
 namespace {
 
-/// Turns an outcome into a failure if the job ran on other mounts than the campaign's first job. The job
+/// Turns an outcome into a failure if the job ran on other mounts than an earlier one. The job
 /// itself may notice nothing: one that only writes works just as well on the disk below a mount that has
 /// gone.
-void fail_on_other_storage(Outcome& outcome, const std::vector<MountedFolder>& first_folders,
-                           const Logger& log) {
+void fail_on_other_storage(Outcome& outcome, KnownMounts& mounts, const Logger& log) {
   try {
-    check_same_mounts(first_folders, outcome.summary.folders);
+    mounts.check_and_add(outcome.summary.folders);
   } catch (const Error& error) {
     log.write_verbatim(LogLevel::kError, error.text());
     outcome.status = error.status;
@@ -54,22 +53,30 @@ std::string_view describe_clearing(const JobRequest& request) {
   return clearing == CacheClearing::kBeforeRun ? "cleared before each run" : "never cleared";
 }
 
-CampaignLaunch::CampaignLaunch(Campaign campaign, const Launch& launch)
-    : campaign_(std::move(campaign)), launch_(launch) {
+void KnownMounts::check_and_add(const std::vector<MountedFolder>& folders) {
+  for (const MountedFolder& folder : folders) {
+    const MountedFolder& known = by_path_.emplace(folder.path, folder).first->second;
+    check_same_mounts({known}, {folder});
+  }
+}
+
+CampaignLaunch::CampaignLaunch(Campaign campaign, const Launch& launch, KnownMounts mounts)
+    : campaign_(std::move(campaign)), launch_(launch), mounts_(std::move(mounts)) {
   if (campaign_.id.empty()) campaign_.id = fmt::format("{:016x}", fresh_seed());
 }
 
 Outcome CampaignLaunch::operator()(JobRequest request, WriterOptions results) {
   const Logger log = terminal_logger(request.options.verbosity);
   results.campaign = campaign_;
-  request.options.sample_counts = sample_counts_;
+  // The jobs of a sweep may read different datasets.
+  if (campaign_.type != Campaign::Type::kSweep) request.options.sample_counts = sample_counts_;
   Outcome outcome = launch_(request, results);
   if (!outcome.summary.sample_counts.empty()) sample_counts_ = outcome.summary.sample_counts;
-  if (!first_folders_) {
-    first_folders_ = outcome.summary.folders;
-  } else if (!outcome.error) {
-    fail_on_other_storage(outcome, *first_folders_, log);
-  } else if (outcome.status == kExitUsage && outcome.error->code == ErrorCode::kNotFound) {
+  const bool is_first = !has_launched_;
+  has_launched_ = true;
+  if (!outcome.error) {
+    fail_on_other_storage(outcome, mounts_, log);
+  } else if (!is_first && outcome.status == kExitUsage && outcome.error->code == ErrorCode::kNotFound) {
     // The first job found its data, so data that is missing now is a failure of the storage, and no usage
     // error.
     log.write_verbatim(LogLevel::kError,

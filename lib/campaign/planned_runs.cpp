@@ -54,7 +54,8 @@ class RunMaker {
 
   /// Makes the runs that follow the kept ones. Returns nothing if they turn out to be on another system.
   std::optional<SeriesEnd> make_rest(const Resumption& resumed) {
-    CampaignLaunch launch_next({.type = plan_.type, .id = resumed.id, .plan = digest_}, launch_);
+    CampaignLaunch launch_next({.type = plan_.type, .id = resumed.id, .plan = digest_}, launch_,
+                               resumed.mounts);
     SeriesEnd end{.id = launch_next.id()};
     if (results_.require_goal && resumed.has_missed_goal()) end.status = kExitMissedTarget;
     for (uint64_t index = resumed.kept.size(); index < plan_.count; ++index) {

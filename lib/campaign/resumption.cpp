@@ -36,6 +36,16 @@ bool is_of_campaign(const StoredRun& run, const std::string& id) {
   return run.summary.campaign && run.summary.campaign->id == id;
 }
 
+/// A run that found a mount gone has ended its campaign, although it is complete itself.
+bool is_on_known_mounts(const StoredRun& run, KnownMounts& mounts) {
+  try {
+    mounts.check_and_add(run.summary.folders);
+  } catch (const Error&) {
+    return false;
+  }
+  return true;
+}
+
 /// Why the rules, or the way in which it has ended, keep a campaign from going on. `unfinished` is the run
 /// that was under way, or null if the stop came between two.
 std::string objection_to_resuming(const Resumption& found, const StoredRun* unfinished) {
@@ -116,7 +126,8 @@ Resumption find_resumption(const Registry& registry, const std::string& folder, 
   while (found.kept.size() < plan.count && unfinished == nullptr) {
     const auto next = runs.find(path_of(found.kept.size()));
     if (next == runs.end()) break;
-    if (is_finished(next->second) && is_of_campaign(next->second, campaign.id)) {
+    if (is_finished(next->second) && is_of_campaign(next->second, campaign.id) &&
+        is_on_known_mounts(next->second, found.mounts)) {
       found.kept.push_back(std::move(next->second));
       runs.erase(next);
     } else {
@@ -126,8 +137,9 @@ Resumption find_resumption(const Registry& registry, const std::string& folder, 
   if (found.kept.size() == plan.count) return {};
   // Making only the missing run again would let a user choose among runs.
   const bool has_gap = std::ranges::any_of(runs, [&](const auto& entry) {
-    return is_finished(entry.second) &&
-           (&entry.second == unfinished || is_of_campaign(entry.second, campaign.id));
+    // In the place of the next run, one of another campaign is the gap. Anywhere else, one of this shows it.
+    const bool is_next = &entry.second == unfinished;
+    return is_finished(entry.second) && is_next != is_of_campaign(entry.second, campaign.id);
   });
   if (has_gap) return {.refusal = "one of its runs is missing, damaged or replaced"};
   std::string objection = objection_to_resuming(found, unfinished);

@@ -12,6 +12,7 @@ namespace feedbench {
 struct Resumption {
   std::string id;               ///< Of the campaign to go on with, or empty.
   std::vector<StoredRun> kept;  ///< The plan's first runs, in its order.
+  KnownMounts mounts;           ///< Of those runs.
   std::string refusal;          ///< Why a stopped campaign may not go on, as a clause. Otherwise empty.
 
   /// Whether a kept run that is no warm-up has missed its goal, or had none.

@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -136,3 +137,19 @@ def test_a_paced_sweep_says_what_the_closed_division_forbids():
 def test_a_bad_sweep_is_refused_before_anything_runs(words, cause):
     feedbench("sweep", *simulated(), *words, status=2).says(cause)
     assert not Path("results").exists()
+
+
+def test_a_sweep_may_compare_two_mounts_and_a_series_does_not_go_on_without_its_own(mount):
+    mount("other", "-t", "tmpfs", "none")
+    feedbench("sweep", *model("data,other"), "-n", 2, "--runs", 1).says("Recommended: checkpoint.checkpoint_folder=")
+
+    hook = ["--between-phases", COUNTING[1]]
+    series = ["checkpoint", *model("other"), "-n", 2, *hook, "--runs", 2, "-r", "out"]
+    stop_in_run(2, *series)
+    first = Path("out/run1/summary.json").read_text()
+    subprocess.run(["mount", "-t", "ramfs", "none", "other"], check=True)
+    try:
+        feedbench(*series, status=1).says("the mount has changed")
+    finally:
+        subprocess.run(["umount", "other"], check=True)
+    assert runs_made_by(*series)[0] == 1 and Path("out/run1/summary.json").read_text() == first

@@ -18,14 +18,25 @@ using Launch = std::function<Outcome(const JobRequest& request, const WriterOpti
 Plan plan_repeated(const Registry& registry, const JobRequest& request, const Scale& scale,
                    std::string_view command);
 
-/// Launches the jobs of one campaign, and checks that they all run on the same storage. Not thread-safe.
+/// The storage under each folder, as the first job of a campaign that used the folder has found it.
+class KnownMounts {
+ public:
+  /// Throws if a known folder is now on other storage. Otherwise it learns the new ones.
+  void check_and_add(const std::vector<MountedFolder>& folders);
+
+ private:
+  std::map<std::string, MountedFolder> by_path_;
+};
+
+/// Launches the jobs of one campaign, and checks that each folder stays on the same storage. Not thread-safe.
 class CampaignLaunch {
  public:
-  /// Draws an id for a campaign that has none. `launch` must outlive this object.
-  CampaignLaunch(Campaign campaign, const Launch& launch);
+  /// Draws an id for a campaign that has none. `mounts` are those of any runs before a stop. `launch` must
+  /// outlive this object.
+  CampaignLaunch(Campaign campaign, const Launch& launch, KnownMounts mounts = {});
 
   /// Runs the next job, whose result is marked as part of the campaign. The outcome is a failure, which has
-  /// been printed, if the job finds other mounts than the first job did, or misses data that was there.
+  /// been printed, if the job finds other mounts than an earlier job did, or misses data that was there.
   Outcome operator()(JobRequest request, WriterOptions results);
 
   /// The id that the summaries of this campaign's jobs share.
@@ -34,7 +45,8 @@ class CampaignLaunch {
  private:
   Campaign campaign_;
   const Launch& launch_;
-  std::optional<std::vector<MountedFolder>> first_folders_;  ///< Nothing until the first job has ended.
+  bool has_launched_ = false;
+  KnownMounts mounts_;
   std::string sample_counts_;  ///< From the first job that has counted the dataset.
 };
 
