@@ -20,12 +20,22 @@ Finding finding_of(const std::optional<Ratio>& ratio) {
   return ratio->value < 1 ? Finding::kWorse : Finding::kBetter;
 }
 
-/// A full run has confirmed each maximum, so any difference counts, unless a cap has set the lower one.
+/// Whether a search has shown that its system does not carry that load, which is above its maximum.
+bool has_failed_by(const SearchRecord& search, double load) {
+  const auto is_such_failure = [&](const SearchRun& run) {
+    return !run.passed && static_cast<double>(run.load) <= load &&
+           run.load > search.maximum.value_or(Maximum()).load;
+  };
+  return found_limit(search) && (std::ranges::any_of(search.trials, is_such_failure) ||
+                                 std::ranges::any_of(search.confirmations, is_such_failure));
+}
+
+/// A full run has confirmed each maximum, so any difference counts, if the lower search has failed by then.
 void judge_maxima(ContrastRow& row, const SearchRecord& first, const SearchRecord& own) {
   const bool own_is_lower = row.own.mean() < row.first.mean();
   if (row.own.mean() == row.first.mean()) {
     row.finding = Finding::kBothCarried;
-  } else if (!found_limit(own_is_lower ? own : first)) {
+  } else if (!has_failed_by(own_is_lower ? own : first, std::max(row.own.mean(), row.first.mean()))) {
     row.finding = Finding::kCapped;
   } else if (row.ratio) {
     row.ratio->spread = 0;
@@ -116,7 +126,8 @@ std::string ContrastRow::conclusion() const {
   const bool is_maximum = first.key == kMaximumFigure;
   if (finding == Finding::kMissing) return "Only the first has this figure.";
   if (finding == Finding::kBothCarried) return "Both carried this load, which tests neither.";
-  if (finding == Finding::kCapped) return "The search with the lower answer ended at its cap.";
+  if (finding == Finding::kCapped)
+    return "The search with the lower answer ended at its cap, or went in larger steps.";
   if (finding == Finding::kNoRatio || first.mean() == 0) return "A figure of 0 gives no ratio.";
   if (finding == Finding::kWithinSpread) return "No difference beyond the spread.";
   if (finding == Finding::kSpreadUnknown) return describe_difference(*this) + ", which may be chance.";

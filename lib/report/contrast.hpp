@@ -16,7 +16,7 @@ struct ContrastRow {
     kWithinSpread,
     kSpreadUnknown,
     kBothCarried,  ///< The load has set the figure, and not the storage. So it is with equal maxima.
-    kCapped,       ///< The lower of two maxima is that of a search which ended at its cap.
+    kCapped,       ///< The lower of two maxima is that of a search which did not try as far as the other.
     kMissing,      ///< Only the first folder has the figure.
     kNoRatio,      ///< The divisor is 0.
   };

@@ -31,12 +31,13 @@ void gate_unsettled_row(Gate& gate, const std::string& folder, const ContrastPai
   }
   const bool is_capped = row.finding == ContrastRow::Finding::kCapped;
   std::string reason = row.ratio ? "one run has no spread" : "a figure of 0 gives no ratio";
-  if (is_capped) reason = "a search ended at its cap";
+  if (is_capped) reason = "a search ended at its cap or went in larger steps";
   const std::string cause = fmt::format("{}: {} is not judged, since {}", folder, pair.describe(row), reason);
   if (row.ratio && row.ratio->value < gate.threshold) {
-    gate.refusals.push_back({.cause = cause,
-                             .fix = is_capped ? "search again with a higher --max-accelerators, or more data"
-                                              : kMeasureCeilings});
+    gate.refusals.push_back(
+        {.cause = cause,
+         .fix = is_capped ? "search again from the same hosts, with a higher --max-accelerators or more data"
+                          : kMeasureCeilings});
   } else {
     gate.warnings.push_back(cause);
   }
@@ -58,6 +59,13 @@ void gate_row(Gate& gate, const std::string& folder, const ContrastPair& pair, c
   }
 }
 
+bool is_served_by_cache(const ComparedResult& measured) {
+  return std::ranges::any_of(measured.runs, [](const StoredRun& run) {
+    return std::ranges::any_of(run.summary.hosts,
+                               [](const HostSummary& host) { return host.served_from_cache == true; });
+  });
+}
+
 /// Returns whether the pair has a figure that could be judged.
 bool gate_pair(Gate& gate, const Contrast& contrast, const ContrastPair& pair) {
   const std::string& folder = contrast.own->name;
@@ -66,6 +74,12 @@ bool gate_pair(Gate& gate, const Contrast& contrast, const ContrastPair& pair) {
         {.cause = fmt::format("{} and {} did not do the same work in {}: they differ in {}",
                               contrast.first->name, folder, pair.first->title, join(pair.unequal_work, ", ")),
          .fix = kRunTheSame});
+    return false;
+  }
+  if (is_served_by_cache(*pair.first) != is_served_by_cache(*pair.own)) {
+    gate.refusals.push_back({.cause = fmt::format("in {}, a client's cache served only one of {} and {}",
+                                                  pair.first->title, contrast.first->name, folder),
+                             .fix = "measure that one again, with cleared caches"});
     return false;
   }
   if (pair.is_carried_by_both()) {

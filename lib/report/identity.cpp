@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "bench/cache_settings.hpp"
 #include "bench/listed_mounts.hpp"
 #include "machines.hpp"
 #include "mlperf/division.hpp"
@@ -145,6 +146,8 @@ void add_client_facts(Facts& system, const StoredRun& run) {
   system["clients"] = describe_hosts(summary, [](const HostSummary& host) { return host.hostname; });
   system["client kernels"] = describe_hosts(summary, [](const HostSummary& host) { return host.kernel; });
   system["client limits"] = describe_hosts(summary, describe_limits);
+  if (run.keys.contains(kKeepCachesKey) && !run.kind->rules.stage_keys.empty())
+    system["client caches"] = "kept";
   // The stages of one measurement differ in cache clearing, and a failed run may not have got that far.
   if (summary.status != Status::kComplete || !run.kind->rules.stage_keys.empty()) return;
   system["cache clearing"] = describe_hosts(summary, [](const HostSummary& host) {

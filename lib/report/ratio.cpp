@@ -42,6 +42,17 @@ double welch_half_width(std::span<const double> first, std::span<const double> s
   return critical_t(1 / (first_term + second_term)) * std::sqrt(variance);
 }
 
+/// The difference of the two means from which the two sides no longer overlap. One run that is far out widens
+/// Welch's interval on both sides, although it may only add to the difference.
+double overlap_width(std::span<const double> first, std::span<const double> second) {
+  if (spread_of(first).mean < spread_of(second).mean) std::swap(first, second);
+  const double reach_down = spread_of(first).mean - std::ranges::min(first);
+  const double reach_up = std::ranges::max(second) - spread_of(second).mean;
+  // Three runs a side part in one given way by chance once in 20 times, and two runs once in 6.
+  constexpr double kMarginForTwoRuns = 3;
+  return (reach_down + reach_up) * (std::min(first.size(), second.size()) > 2 ? 1 : kMarginForTwoRuns);
+}
+
 }  // namespace
 
 bool Ratio::is_beyond_spread() const { return spread && std::abs(value - 1) > *spread; }
@@ -51,8 +62,10 @@ std::optional<Ratio> ratio_of(std::span<const double> values, std::span<const do
   const double baseline_mean = spread_of(baseline).mean;
   if (values.empty() || baseline_mean <= 0) return std::nullopt;
   Ratio ratio{.value = spread_of(values).mean / baseline_mean};
-  if (values.size() > 1 && baseline.size() > 1)
-    ratio.spread = std::max(welch_half_width(values, baseline) / baseline_mean, least_spread);
+  if (values.size() < 2 || baseline.size() < 2) return ratio;
+  const double by_welch = std::max(welch_half_width(values, baseline) / baseline_mean, least_spread);
+  const double by_overlap = (overlap_width(values, baseline) / baseline_mean) + least_spread;
+  ratio.spread = std::min(by_welch, by_overlap);
   return ratio;
 }
 

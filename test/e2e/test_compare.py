@@ -110,6 +110,23 @@ def test_the_gate_refuses_what_it_cannot_judge(flat, made):
     assert compared("base", "broken", "--fail-below", 0.8)[0]["gate"]["refusals"] == []
 
 
+def test_the_gate_refuses_a_cached_side_and_judges_each_setting_of_a_sweep(flat, made):
+    def cached(summary):
+        summary["feedbench"]["hosts"][0]["served_from_cache"] = True
+
+    flat("cold", 100)
+    flat("warm", 900, 0.001, cached)
+    gate("cold", "warm", status=2).says("a client's cache served only one")
+
+    in_sweep = own(campaign={"type": "sweep", "id": "a"})
+    for folder, rate_of_many in ("before", 100), ("after", 80):
+        flat(f"{folder}/many", rate_of_many, 0.001, in_sweep)
+        flat(f"{folder}/few", 50, 0.001, in_sweep, minute=10)
+        for config in Path(folder, "few").rglob("config.yaml"):
+            config.write_text(config.read_text().replace("read_threads: 8", "read_threads: 1"))
+    gate("before", "after", status=4).says("ratio of 0.800")
+
+
 def test_a_load_that_was_not_carried_is_gated_with_all_its_runs(made):
     def goodput(percent):
         def change(summary):

@@ -34,13 +34,23 @@ SweepResult judged(const std::vector<SweptThreads>& points) {
 TEST_CASE("the spread of a ratio is that of Welch's test") {
   // Both variances are 1, so there are 4 degrees of freedom, and the standard error is the root of 2/3.
   const std::vector<double> baseline{99, 100, 101};
-  const Ratio ratio = ratio_of(std::vector<double>{91, 92, 93}, baseline, 0).value_or(Ratio());
+  const Ratio ratio = ratio_of(std::vector<double>{91, 92, 93}, baseline, 0.01).value_or(Ratio());
   CHECK(std::abs(ratio.value - 0.92) < 1e-9);
   CHECK(std::abs(ratio.spread.value_or(0) - (2.776 * std::sqrt(2.0 / 3) / 100)) < 1e-6);
   CHECK(ratio.is_beyond_spread());
   CHECK(ratio_of(baseline, baseline, 0.5).value_or(Ratio()).spread == 0.5);
   CHECK(!ratio_of(std::vector<double>{1}, baseline, 0).value_or(Ratio()).is_beyond_spread());
   CHECK(!ratio_of(baseline, std::vector<double>{0, 0}, 0));
+}
+
+TEST_CASE("a run that is far out hides no loss that all runs show, and makes none that they do not") {
+  const auto differs = [](const std::vector<double>& values, const std::vector<double>& baseline) {
+    return ratio_of(values, baseline, 0.01).value_or(Ratio()).is_beyond_spread();
+  };
+  CHECK(differs({92, 91, 45}, {99, 100, 101}));
+  CHECK(differs({1, 1}, {6, 7}));
+  CHECK(!differs({99.8, 99.7, 60}, {99.9, 100, 100.1}));
+  CHECK(!differs({90, 94}, {98, 102}));
 }
 
 TEST_CASE("a sweep recommends the knee, in whatever order it was listed") {

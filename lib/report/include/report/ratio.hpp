@@ -10,8 +10,9 @@ namespace feedbench {
 /// The mean of a figure over some runs, against its mean over others.
 struct Ratio {
   double value = 0;
-  /// How far from 1 chance alone would put the ratio in 19 cases out of 20, by Welch's t-test. Nothing unless
-  /// both sides have at least two runs.
+  /// How far from 1 chance alone might put the ratio: in 19 cases out of 20 by Welch's t-test or, if that is
+  /// less, as far as the two sides' runs would still overlap. Nothing unless both sides have at least two
+  /// runs.
   std::optional<double> spread;
 
   /// Whether the spread is known, and the ratio is further from 1 than that.
