@@ -136,9 +136,10 @@ std::optional<Ceiling> SearchJobs::run_flat_out(uint64_t level) {
                         .accelerators = value_of(summary.figures, kCeilingAcceleratorsFigure).value_or(0),
                         .idle_read_seconds = value_of(summary.figures, kIdleLatencyFigure).value_or(0),
                         .ranks = request.options.ranks,
-                        .is_reached = summary.verdict.more_in_flight_helps == false};
+                        .is_reached = summary.verdict.more_in_flight_helps == false,
+                        .is_cached = is_any_host_cached(summary)};
   record_.flat_out_trials.push_back(ceiling);
-  print_line_(flat_out_line(ceiling, {.reread = reread, .cached = is_any_host_cached(summary)}));
+  print_line_(flat_out_line(ceiling, {.reread = reread, .cached = ceiling.is_cached}));
   return ceiling;
 }
 

@@ -61,6 +61,7 @@ std::string flat_out_line(const Ceiling& measured, const SearchRun& run) {
 std::string ceiling_line(const SearchRecord& search) {
   if (!search.ceiling) return {};
   const Ceiling& ceiling = *search.ceiling;
+  if (ceiling.is_cached) return fmt::format("Ceiling, of a client's cache: {}\n", ceiling.describe());
   if (ceiling.is_reached) return fmt::format("Ceiling: {}\n", ceiling.describe());
   return fmt::format("Ceiling, as far as the readers of {} show: {}\n", counted(ceiling.ranks, "accelerator"),
                      ceiling.describe());

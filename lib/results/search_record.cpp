@@ -36,6 +36,7 @@ void members(auto& io, Ceiling& ceiling) {
   io(kIdleLatencyFigure, ceiling.idle_read_seconds);
   io("ceiling_ranks", ceiling.ranks);
   io("ceiling_reached", ceiling.is_reached);
+  io("ceiling_cached", ceiling.is_cached);
 }
 
 namespace {

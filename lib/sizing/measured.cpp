@@ -31,7 +31,8 @@ struct Candidate {
 
   /// The lowest is taken.
   [[nodiscard]] auto rank() const {
-    return std::tuple(rate.doubts.size(), !rate.lower_bound_reason.empty(), rate.source);
+    const bool is_of_no_storage = has(rate.doubts, kSimulatedDoubt) || has(rate.doubts, kCachedDoubt);
+    return std::tuple(is_of_no_storage, rate.doubts.size(), !rate.lower_bound_reason.empty(), rate.source);
   }
 };
 using Candidates = std::vector<Candidate>;
@@ -195,6 +196,7 @@ class RateFinder {
     if (search.ceiling) {
       rate.source = Source::kCeiling;
       rate.bytes_per_second = search.ceiling->mib_per_second * kMiB;
+      is_cached = search.ceiling->is_cached;
       if (!search.ceiling->is_reached) rate.lower_bound_reason = kUnreachedReason;
     } else if (maximum.limited_by != "storage" || search.goal.label != "AU") {
       rate.lower_bound_reason = "the storage's reads did not limit the search";
@@ -236,12 +238,14 @@ class RateFinder {
   Strings& warnings_;
 };
 
-/// The newest of the candidates that rank first, with the mean rate of its repeats. `what` is "reads" or
-/// "saves".
+/// The newest of the candidates that rank first, or of lower bounds the highest, with the mean rate of its
+/// repeats. `what` is "reads" or "saves".
 std::optional<MeasuredRate> choose_rate(const Candidates& candidates, const char* what, Strings& warnings) {
   if (candidates.empty()) return std::nullopt;
   const Candidate& best = *std::ranges::min_element(candidates, [](const Candidate& a, const Candidate& b) {
-    return a.rank() != b.rank() ? a.rank() < b.rank() : a.start > b.start;
+    if (a.rank() != b.rank()) return a.rank() < b.rank();
+    const bool are_lower_bounds = !a.rate.lower_bound_reason.empty();
+    return are_lower_bounds ? a.rate.bytes_per_second > b.rate.bytes_per_second : a.start > b.start;
   });
   std::map<std::string, double> repeats{{best.rate.path, best.rate.bytes_per_second}};
   for (const Candidate& other : candidates) {

@@ -107,6 +107,8 @@ Multiples multiples_of(const MeasuredSystem& system, const SizedJob& sized, cons
         "--measured gives no rate of anything that this job does",
         "give a result of `run --flat-out` for reads, or of `checkpoint` with --checkpoint-model for saves");
   }
+  multiples.is_partial =
+      (!multiples.reads && needs.job.read_bytes > 0) || (!multiples.saves && needs.job.write_bytes > 0);
   remarks.assumptions.emplace_back(
       "Linear scaling: N such systems deliver N times as much, and a client carries what it did in the "
       "measurement. The measured system's capacity is not known.");
@@ -129,10 +131,11 @@ std::string multiples_text(const Multiples& multiples) {
   if (multiples.saves) text += lines_of("Saves", *multiples.saves);
   const Multiple& larger = multiples.larger();
   return text + fmt::format(
-                    "Needed:     {}{:.0f} × the measured system, set by the {}, and {:.0f} such client{}, "
+                    "Needed:     {}{:.0f} × the measured system, set by the {}{}, and {:.0f} such client{}, "
                     "assuming linear scaling\n",
-                    is_upper_bound(larger) ? "at most " : "", whole_count(larger.factor),
-                    is_set_by_reads(multiples) ? "reads" : "saves", multiples.clients(),
+                    is_upper_bound(larger) && !multiples.is_partial ? "at most " : "",
+                    whole_count(larger.factor), is_set_by_reads(multiples) ? "reads" : "saves",
+                    multiples.is_partial ? " alone" : "", multiples.clients(),
                     multiples.clients() == 1 ? "" : "s");
 }
 
@@ -143,7 +146,7 @@ Json multiples_json(const Multiples& multiples) {
           {"systems", whole_json(whole_count(larger.factor))},
           {"clients", whole_json(multiples.clients())},
           {"set_by", is_set_by_reads(multiples) ? "reads" : "saves"},
-          {"is_upper_bound", is_upper_bound(larger)},
+          {"is_upper_bound", is_upper_bound(larger) && !multiples.is_partial},
           {"reads", multiple_json(multiples.reads)},
           {"saves", multiple_json(multiples.saves)}};
 }

@@ -20,6 +20,7 @@ struct Multiple {
 struct Multiples {
   std::optional<Multiple> reads;  ///< For an AU of 100%.
   std::optional<Multiple> saves;  ///< For the rate during a save.
+  bool is_partial = false;        ///< The job has both reads and saves, and only one of the two was measured.
 
   /// The one with the larger factor.
   [[nodiscard]] const Multiple& larger() const;

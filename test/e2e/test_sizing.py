@@ -251,7 +251,8 @@ def test_multiples_of_a_measured_system_for_reads_and_saves(results):
     assert "it is failed" in failed and "1 other result is passed over" in passed_over
     feedbench("datasize", *both).says(f"Needed:     {math.ceil(of_saves)} × the measured system", "linear scaling")
 
-    feedbench("datasize", *job, "--measured", "tree/new").says("leaves out the saves", "set by the reads")
+    feedbench("datasize", *job, "--measured", "tree/new").says("leaves out the saves", "set by the reads alone")
+    assert not sized(*job, "--measured", "tree/paced")["measured"]["is_upper_bound"]
     feedbench("datasize", *job, "--measured", "tree/failed", status=2).says("it is failed")
     feedbench("datasize", *SMALL_JOB, "--measured", "saves", status=2).says("no rate of anything")
 

@@ -34,6 +34,7 @@ struct Ceiling {
   uint64_t ranks = 0;  ///< Whose readers have measured it.
   /// False if more ranks might have read more, so that the storage's own ceiling may be higher.
   bool is_reached = false;
+  bool is_cached = false;  ///< In a search: a host's counters show that its cache has served the reads.
 
   /// "812 MiB/s, enough for 4.16 accelerators; one read on its own takes 1.2 ms".
   [[nodiscard]] std::string describe() const;
