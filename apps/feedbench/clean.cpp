@@ -56,6 +56,10 @@ JobRequest request_to_count(const Registry& registry, const CleanOptions& option
   if (options.folder.empty()) {
     scope = scope_of_workload(registry, workload);
   } else {
+    const Strings overridden = load_settings(registry, workload).overridden_keys();
+    if (has(overridden, kDataFolderKey) || has(overridden, kCheckpointFolderKey))
+      throw usage_error("clean has both a folder and a key that names one",
+                        "give one of them, and clean the other next");
     workload.flag_params.emplace_back(kDataFolderKey, options.folder);
   }
   workload.flag_params.emplace_back(kCleanScopeKey, std::to_string(scope));

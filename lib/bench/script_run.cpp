@@ -47,7 +47,9 @@ void ScriptRun::collect_output() {
   std::string& output = shell_.output;
   if (output.size() <= options_.most_output) return;
   // The cut falls between words, since half of a secret would not be recognised and redacted.
-  output.erase(0, output.find_first_of(" \n", output.size() - options_.most_output));
+  constexpr size_t kLongestWord = 4 * kKiB;
+  const size_t least_cut = output.size() - options_.most_output;
+  output.erase(0, std::min(output.find_first_of(" \n,", least_cut), least_cut + kLongestWord));
   is_output_cut_ = true;
 }
 

@@ -44,7 +44,7 @@ void CheckpointFileContent::write(Storage& storage, const std::string& path, boo
 }
 
 bool CheckpointFileContent::is_replaced(Storage& storage, const std::string& path) const {
-  constexpr uint64_t kComparedBytes = 16;
+  constexpr uint64_t kComparedBytes = 4 * kKiB;
   const uint64_t stored_bytes = storage.size(path).value_or(0);
   if (stored_bytes == 0 || stored_bytes == size) return false;
   const std::string start =
@@ -54,7 +54,8 @@ bool CheckpointFileContent::is_replaced(Storage& storage, const std::string& pat
   if (is_all_zeros) return false;
   Payload payload = payload_of(*this);
   const Filler expected = [&](uint64_t offset, Buffer out) { payload.fill(offset, out); };
-  return first_difference(start, 0, expected).has_value();
+  constexpr size_t kTellingBytes = 16;
+  return first_difference(Bytes(start).substr(0, kTellingBytes), 0, expected).has_value();
 }
 
 bool CheckpointFileContent::has_written(Storage& storage, const std::string& path) const {

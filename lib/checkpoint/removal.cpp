@@ -152,9 +152,10 @@ class RemovableCheckpoints final : public Removable {
   /// machine may have any file, so each machine's ranks divide all of them.
   void choose_share(const RankContext& context, const std::string& key) {
     const bool is_local = decided_by_rank_zero(cluster_, [&] {
-      const auto& folders = context.facts().world.folders;
-      return context.traits(key).mounted &&
-             std::ranges::find(folders, key, &MountedFolder::key)->mount.is_local();
+      const Joined& world = context.facts().world;
+      const auto folder = std::ranges::find(world.folders, key, &MountedFolder::key) - world.folders.begin();
+      const auto has_it_locally = [&](const HostRanks& host) { return host.mounts.at(folder).is_local(); };
+      return context.traits(key).mounted && std::ranges::all_of(world.hosts, has_it_locally);
     });
     const Topology& topology = context.topology();
     const std::string& own_machine = topology.boot_ids[context.placement().host];

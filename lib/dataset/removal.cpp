@@ -16,16 +16,17 @@
 namespace feedbench {
 namespace {
 
-/// Whether a file has the size or the first bytes of `image`. Damage seldom changes both. A crash can leave a
-/// file empty, or with zeros in place of what was written.
-bool resembles(Storage& storage, const std::string& path, uint64_t size, const FileImage& image) {
+/// Whether a file has the size or the first bytes of `image`. Damage seldom changes both. A crash while it
+/// was written, which `may_be_unsynced` allows for, can leave zeros in place of those bytes.
+bool resembles(Storage& storage, const std::string& path, uint64_t size, const FileImage& image,
+               bool may_be_unsynced) {
   if (size == image.size || size == 0) return true;
   // This reaches past the header that another program's file of the format may share with ours.
   constexpr uint64_t kComparedBytes = 4 * kKiB;
   const std::string start =
       read_range(*storage.open(path, Access::kRecord), 0, std::min({size, image.size, kComparedBytes}));
   const bool is_all_zeros = start.find_first_not_of('\0') == std::string::npos;
-  return is_all_zeros || !first_difference(start, 0, image.fill);
+  return (may_be_unsynced && is_all_zeros) || !first_difference(start, 0, image.fill);
 }
 
 class RemovableDataset final : public Removable {
@@ -68,7 +69,8 @@ class RemovableDataset final : public Removable {
 
     // Working out the right size of a compressed file costs as much as making the file. So single files are
     // compared only if the sum is not the manifest's.
-    if (manifest_.complete) {
+    is_written_anew_ = manifest_.complete && are_first_files_replaced();
+    if (manifest_.complete && !is_written_anew_) {
       measure(Proof::kName, findings, progress);
       const bool is_whole = cluster_.any(cluster_.rank() == 0 && findings.files.bytes == manifest_.bytes);
       if (is_whole) return findings;
@@ -173,17 +175,40 @@ class RemovableDataset final : public Removable {
   /// Whether an existing file is the one that datagen wrote, or what damage has left of that.
   [[nodiscard]] bool has_own_content(const Part& part, uint64_t size) const {
     const std::string& path = part.file.path;
-    const DatasetKind& kind = part.spec.kind;
     const auto image = [&] {
       return part.file.encode(part.spec.content(part.of.split, part.of.index, part.of.shape));
     };
     const bool is_of_latest = &part.spec == &specs_.back();
-    if (manifest_.names_unproven && is_of_latest) return is_start_of(storage_, path, image());
+    if ((manifest_.names_unproven || is_written_anew_) && is_of_latest)
+      return is_start_of(storage_, path, image());
     // The manifest does not tell which libraries wrote an earlier dataset, and others write other bytes.
-    const bool are_bytes_known =
-        is_of_latest &&
-        manifest_.encoder == encoder_version(find_format(formats_, kind.format), kind.encoding);
-    return !are_bytes_known || resembles(storage_, path, size, image());
+    return !is_of_latest || !is_encoder_known() ||
+           resembles(storage_, path, size, image(), !manifest_.complete);
+  }
+
+  [[nodiscard]] bool is_encoder_known() const {
+    const DatasetKind& kind = manifest_.spec.kind;
+    return manifest_.encoder == encoder_version(find_format(formats_, kind.format), kind.encoding);
+  }
+
+  /// Collective. Whether none of the first few files has our bytes. Another generator has then used the same
+  /// names, and perhaps the same sizes.
+  [[nodiscard]] bool are_first_files_replaced() const {
+    constexpr uint64_t kFilesCompared = 4;
+    return decided_by_rank_zero(cluster_, [&] {
+      const DatasetSpec& spec = manifest_.spec;
+      const FileSet files = spec.file_set(formats_, folder_, kTrain);
+      ShapeDraws shapes(spec.kind);
+      uint64_t replaced = 0;
+      for (uint64_t index = 0; is_encoder_known() && index < std::min(kFilesCompared, files.count); ++index) {
+        const Shape shape = shapes.next();
+        const FilePart data = parts_of(formats_, spec.kind.encoding, files, index).front();
+        if (is_at_or_below(spared_, data.path) || !storage_.size(data.path)) continue;
+        if (is_start_of(storage_, data.path, data.encode(spec.content(kTrain, index, shape)))) return false;
+        ++replaced;
+      }
+      return replaced > 1;
+    });
   }
 
   /// Collective. Sets the files of rank 0's findings. Each rank spares the replaced files that it has found.
@@ -265,6 +290,7 @@ class RemovableDataset final : public Removable {
   bool has_records_ = false;       ///< Only rank 0 knows.
   std::vector<Error> unreadable_;  ///< Likewise.
   Manifest manifest_;
+  bool is_written_anew_ = false;    ///< By another program, so that no file is ours by its size.
   std::vector<DatasetSpec> specs_;  ///< All that the manifest names, with its own last. Empty without one.
   PathSet spared_;                  ///< What this rank must not touch, nor anything below it.
 };

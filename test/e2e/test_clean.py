@@ -8,7 +8,19 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import FEEDBENCH, PATIENCE, feedbench, flip, model, needs_s3, of_format, start, tiny, wait_until
+from harness import (
+    FEEDBENCH,
+    PATIENCE,
+    data_files,
+    feedbench,
+    flip,
+    model,
+    needs_s3,
+    of_format,
+    start,
+    tiny,
+    wait_until,
+)
 from store import error_document
 from stored_runs import edit, make
 
@@ -82,6 +94,16 @@ def test_a_strangers_files_and_links_are_exactly_what_stays(written, ours):
     assert entries() == theirs | {"train", "train/0", "train/1", FIRST, ".feedbench", "out"}
     assert amount("other") == amount(written)
     feedbench("clean", "data").says("Nothing to remove")
+
+
+def test_files_of_another_generator_stay_although_they_have_our_names_and_sizes():
+    feedbench("datagen", *of_format("npy"))
+    *theirs, own = data_files()
+    for path in theirs:
+        path.write_bytes(bytes(4096).ljust(path.stat().st_size, b"x"))
+    feedbench("clean", "data", "-p", "checkpoint.checkpoint_folder=other", status=2).says("both a folder and a key")
+    clean("data")
+    assert data_files() == theirs and not own.exists()
 
 
 def test_a_workload_names_its_folders_and_each_part_can_go_alone(ours):

@@ -162,6 +162,11 @@ def test_the_command_follows_each_run_and_its_failure_loses_nothing():
     feedbench("bundle", "-r", "out", "--system", "system.yaml")
 
 
+def test_the_end_of_a_long_output_without_blanks_is_kept():
+    feedbench("run", *simulated(num_files_train=1), "-r", "out", "--after-run", "seq 400000 | tr -d '\\n'")
+    assert Path("out/after-run.log").stat().st_size > 0.99 * 2**20
+
+
 def test_the_command_follows_a_failed_run_and_ctrl_c_ends_one_that_hangs():
     Path("out").mkdir()
     Path("out/after-run.log").write_text("earlier")
