@@ -110,9 +110,9 @@ def check_ceilings(bench: Bench) -> Iterator[Row]:
     cases: list[tuple[Workload, Limits, list[str]]] = [
         (RECORDS, Limits(100, 1), ["-n", "1"]),
         (RECORDS, Limits(200, 6), ["-n", "8"]),
-        (RECORDS, Limits(50, 20, 5), ["-n", "2", "--duration", "5"]),
+        (RECORDS, Limits(40, 20, 5), ["-n", "2", "--duration", "10"]),
         (RECORDS, Limits(150, 0), ["-n", "4", "-p", "reader.odirect=true"]),
-        (VOLUMES, Limits(300, 1), ["-n", "1"]),
+        (VOLUMES, Limits(300, 1), ["-n", "2"]),
         (VOLUMES, Limits(100, 6), ["-n", "4", "--duration", "5"]),
     ]
     for workload, limits, flags in cases:
@@ -125,7 +125,7 @@ def check_ceilings(bench: Bench) -> Iterator[Row]:
 def check_search(bench: Bench) -> Iterator[Row]:
     limits = Limits(94, 1)
     with bench.mounted(limits):
-        found = bench.call("find-max", *RECORDS.flags(), "--probe-time", 4, "-r", "search")
+        found = bench.call("find-max", *RECORDS.flags(), "reader.read_threads=2", "--probe-time", 4, "-r", "search")
     yield from rows_of_ceiling(f"find-max, {describe(limits)}", RECORDS, limits, found)
     most = int(limits.mib_per_second / RECORDS.mib_per_accelerator() / 0.9)
     measured = f"{found['max_accelerators']}, in {len(found['probes'])} paced probes"

@@ -21,7 +21,7 @@ def test_a_flat_out_run_only_reads_and_never_claims_more_than_the_storage_has():
     bytes_a_step = own["bytes_read"] / own["steps_per_epoch"]
     assert accelerators == pytest.approx(rate * 2**20 / (bytes_a_step / 100))
     assert own["bytes_written"] == 0 and "goal" not in own and own["rules"]["division"] == "none"
-    assert any("an epoch took only" in warning for warning in own["warnings"]) or rate < 0.3
+    assert any("an epoch took only" in warning for warning in own["warnings"])
 
 
 def test_the_ceiling_in_accelerators_goes_by_the_bytes_that_a_sample_really_takes():

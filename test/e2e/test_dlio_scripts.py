@@ -199,6 +199,7 @@ NOT_REACHED = (
     "lib/fit/",
     "lib/mix/",
     "lib/report/",
+    "lib/sizing/",
     "lib/trace/",
     "lib/os/wrapped_job.cpp",
 )

@@ -18,6 +18,8 @@ constexpr double kRampShare = 0.1;
 constexpr double kNegligibleDoubt = 0.015;
 /// In a shorter epoch the ramps take more than that share.
 constexpr double kShortestTrustedEpochSeconds = 1;
+/// So they do in an epoch that is shorter than this many reads, one after the other, under its load.
+constexpr double kReadsInATrustedEpoch = 50;
 
 /// The bytes that were read between two times of a phase.
 double bytes_read_between(const Timeline& timeline, double begin, double end) {
@@ -32,12 +34,15 @@ double bytes_read_between(const Timeline& timeline, double begin, double end) {
   return bytes;
 }
 
+double mean_read_seconds(const Phases& epochs) {
+  const Histogram latencies = total_of(epochs, Operation::kRead).latency;
+  return latencies.total() / static_cast<double>(std::max<uint64_t>(latencies.count(), 1));
+}
+
 /// Reads that are in flight at the two ends of that stretch make its bytes uncertain, by as much as one
 /// read's latency is worth. Where that doubt is more than negligible, the excess is taken off the rate.
 double bytes_per_second_between_ramps(const Phases& epochs) {
-  const Histogram latencies = total_of(epochs, Operation::kRead).latency;
-  const double doubt_seconds =
-      latencies.total() / static_cast<double>(std::max<uint64_t>(latencies.count(), 1));
+  const double doubt_seconds = mean_read_seconds(epochs);
   double bytes = 0;
   double seconds = 0;
   for (const Phase* epoch : epochs) {
@@ -80,10 +85,13 @@ double bytes_read_for_a_sample(const TrainingEvidence& evidence) {
 
 void warn_of_short_epochs(Summary& summary, const TrainingEvidence& evidence) {
   const double seconds = evidence.epochs.front()->seconds;
-  if (seconds >= kShortestTrustedEpochSeconds) return;
-  summary.warnings.push_back(fmt::format(
-      "an epoch took only {}, so the starting and ending of the readers lower the ceiling; read more files",
-      format_duration(seconds)));
+  const double least_seconds =
+      std::max(kShortestTrustedEpochSeconds, kReadsInATrustedEpoch * mean_read_seconds(evidence.epochs));
+  if (seconds >= least_seconds) return;
+  summary.warnings.push_back(
+      fmt::format("an epoch took only {}, so the starting and ending of the readers lower the ceiling; read "
+                  "enough files, and for long enough, to fill {}",
+                  format_duration(seconds), format_duration(least_seconds)));
 }
 
 }  // namespace
