@@ -206,9 +206,10 @@ NOT_REACHED = (
 NOT_REACHED += ("lib/base/advice.cpp", "lib/config/key_reference.cpp")
 NOT_SHOWN = {
     "apps/common/program.cpp": {"--json"},
-    "apps/common/start.cpp": {"--expect-mount", "-n"},
+    "apps/common/start.cpp": {"--after-run", "--expect-mount", "-n"},
     "lib/bench/hook.cpp": {"-c"},
     "lib/bench/job.cpp": {"--results-dir"},
+    "lib/bench/labels.cpp": {"--label"},
     "lib/bench/mounts.cpp": {"--expect-mount"},
     "lib/bench/space.cpp": {"--allow-low-space"},
     "lib/bench/timeouts.cpp": {"--stall-timeout", "--start-timeout"},
@@ -219,6 +220,7 @@ NOT_SHOWN = {
     "lib/kinds/train/probe.cpp": {"--explain"},
     "lib/kinds/train/search_guide.cpp": None,
     "lib/kinds/train/sizing.cpp": {"--param"},
+    "lib/kinds/train/sizing_demand.cpp": {"--dataset-size"},
     "lib/kinds/train/train.cpp": {"set dataset.keep_files="},
     "lib/launch/hosts.cpp": {"--hosts"},
     "lib/launch/launch.cpp": {"--hosts", "--hostfile", "--mpi-bin"},
@@ -230,6 +232,9 @@ NOT_SHOWN = {
     "lib/mlperf/driver_command.cpp": None,
     "lib/os/limits.cpp": {"-n", "-c"},
     "lib/rank/rules_check.cpp": {"--category", "--client-host-memory-in-gb", "`feedbench datasize`"},
+    "lib/results/after_run.cpp": {"--after-run"},
+    "lib/results/live_file.cpp": {"--live-json"},
+    "lib/results/live_target.cpp": {"--live-json"},
     "lib/results/writer.cpp": {"--require-au"},
 }
 
