@@ -55,7 +55,9 @@ std::string_view describe_clearing(const JobRequest& request) {
 
 void KnownMounts::check_and_add(const std::vector<MountedFolder>& folders) {
   for (const MountedFolder& folder : folders) {
-    const MountedFolder& known = by_path_.emplace(folder.path, folder).first->second;
+    MountedFolder known = by_path_.emplace(folder.path, folder).first->second;
+    // A summary stores no device, which need not be the same after a reboot either.
+    known.mount.device = folder.mount.device;
     check_same_mounts({known}, {folder});
   }
 }
