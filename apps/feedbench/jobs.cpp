@@ -32,7 +32,8 @@ Submission submit_run(const Registry& registry, const RunOptions& options, uint6
   JobRequest request = request_of(registry, kind_to_run(registry, options.workload), options.workload, ranks);
   request.options.clear_caches = cache_clearing_for(options.drop_caches);
   request.options.hook = options.before_epoch;
-  request.options.explain = options.explain;
+  // The probes show whether a flat-out run has reached the ceiling, which its own reads often cannot.
+  request.options.explain = options.explain || request.settings.values("/").get<FlatOutSettings>().is_on;
   apply_rules(registry, options.rules, request);
   return {.request = request,
           .results = {.folder = named_results_folder(options.results_dir, request.settings),
@@ -163,9 +164,10 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry) {
                    "If AU misses its target, probe the storage afterwards to find out why");
   command.add_flag("--drop-caches", options->drop_caches,
                    "Clear every host's page cache before each epoch, untimed");
-  add_keep_caches_flag(
-      command, "before each epoch of --flat-out, and with --runs before each run (v1.0) or epoch (v3.0)",
-      options->workload);
+  add_keep_caches_flag(command,
+                       "of the dataset before each epoch of --flat-out, and with --runs before each run "
+                       "(v1.0) or epoch (v3.0)",
+                       options->workload);
   add_before_epoch_flag(command, options->before_epoch);
   add_memory_flag(command, options->rules.client_memory_gib);
   add_rule_flags(command, options->rules);

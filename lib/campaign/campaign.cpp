@@ -48,8 +48,8 @@ std::string_view describe_clearing(const JobRequest& request) {
   const CacheClearing clearing = request.options.clear_caches;
   if (request.kind == kCheckpointKind)
     return clearing == CacheClearing::kNever ? "cleared of each load's files" : "cleared before each load";
-  if (clearing == CacheClearing::kBeforeEpoch || values.get<FlatOutSettings>().is_on)
-    return "cleared before each epoch";
+  if (clearing == CacheClearing::kBeforeEpoch) return "cleared before each epoch";
+  if (values.get<FlatOutSettings>().is_on) return "cleared of the dataset before each epoch";
   return clearing == CacheClearing::kBeforeRun ? "cleared before each run" : "never cleared";
 }
 
