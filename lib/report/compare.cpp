@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/files.hpp"
 #include "compare_output.hpp"
@@ -98,6 +99,20 @@ Comparison compare_folders(const Registry& registry, const std::vector<ComparedF
   return comparison;
 }
 
+/// Both can be meant, but are more often slips that would let any loss pass.
+void warn_of_toothless_gate(const Strings& folders, double threshold, Strings& warnings) {
+  constexpr double kLowestUsualThreshold = 0.5;
+  if (threshold < kLowestUsualThreshold) {
+    warnings.push_back(fmt::format("--fail-below {:g} lets a loss of {:g}% pass; to allow {:g}%, give {:g}",
+                                   threshold, 100 * (1 - threshold), 100 * threshold, 1 - threshold));
+  }
+  for (const std::string& folder : std::span(folders).subspan(1)) {
+    if (std::filesystem::equivalent(folder, folders.front()))
+      warnings.push_back(
+          fmt::format("{} is the same folder as {}, so no loss can show", folder, folders.front()));
+  }
+}
+
 }  // namespace
 
 Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder,
@@ -107,6 +122,7 @@ Printed write_comparison(const Registry& registry, const Strings& folders, const
   Comparison comparison = compare_folders(registry, compared);
   std::optional<Error> error;
   if (fail_below) {
+    warn_of_toothless_gate(folders, *fail_below, comparison.warnings);
     const Gate gate = apply_gate(comparison.contrasts, *fail_below);
     std::ranges::copy(gate.warnings, std::back_inserter(comparison.warnings));
     error = gate.error();

@@ -104,6 +104,19 @@ Strings describe_gated(const Contrast& contrast, Finding finding) {
   return found;
 }
 
+/// A sentence, with a blank after it, for each ceiling of a search. It has no spread, but is a hint.
+std::string describe_single_ceilings(const Contrast& contrast) {
+  std::string sentences;
+  for (const ContrastPair& pair : contrast.pairs) {
+    for (const ContrastRow& row : pair.rows) {
+      if (pair.own->search && row.first.key == kCeilingRateFigure && row.ratio)
+        sentences += fmt::format("Measured once each, the ratio is {:.3f} in {}. ", row.ratio->value,
+                                 pair.describe(row));
+    }
+  }
+  return sentences;
+}
+
 }  // namespace
 
 std::string_view name_of(ContrastRow::Finding finding) {
@@ -164,9 +177,10 @@ std::string Contrast::conclusion() const {
     sentences.push_back(
         fmt::format("{} is better than {} in {}.", own->name, first->name, listed(better, "and")));
   if (sentences.empty()) {
-    if (describe_gated(*this, Finding::kWithinSpread).empty())
-      return fmt::format("Nothing tells {} from {}: {}. Use `feedbench run --flat-out --runs 3` on each.",
-                         own->name, first->name, explain_no_conclusion());
+    if (describe_gated(*this, Finding::kWithinSpread).empty()) {
+      return fmt::format("Nothing tells {} from {}: {}. {}Use `feedbench run --flat-out --runs 3` on each.",
+                         own->name, first->name, explain_no_conclusion(), describe_single_ceilings(*this));
+    }
     sentences.push_back(fmt::format("{} does not differ from {} beyond the spread.", own->name, first->name));
   }
   const size_t unsettled = describe_gated(*this, Finding::kSpreadUnknown).size();

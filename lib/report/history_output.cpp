@@ -175,7 +175,13 @@ std::string history_text(const std::vector<Trend>& trends) {
 }
 
 std::string history_html(const std::vector<Trend>& trends) {
-  std::string out;
+  std::vector<Strings> steps{{"Of", "Step"}};
+  for (const Trend& trend : trends) {
+    if (trend.steps.empty()) continue;
+    for (const auto& line : step_lines(trend)) steps.push_back({trend.title, line});
+  }
+  // Each trend has its own steps, but only the first is on the first screen.
+  std::string out = trends.size() > 1 ? html::card("Steps", html::text_table(steps)) : "";
   for (const Trend& trend : trends) {
     if (trend.nights.size() < 2) continue;
     out += html::element("h2", trend_heading(trend));

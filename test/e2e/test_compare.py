@@ -72,6 +72,7 @@ def test_the_gate_trips_only_for_a_loss_beyond_the_spread(flat):
     gate("narrow", "base").says("base is better than narrow", "Passed")
     gate("late", "base")
     assert "could hide" not in gate("base", "base").says("does not differ from base beyond the spread").err
+    gate("base", "./base", threshold=0.05).says("the same folder", "to allow 5%, give 0.95")
     gate("base", "noisy").says("a loss to 0.95 could hide")
     gate("base", "same", threshold=0.98, status=4)
     found, rows = compared("base", "same", "--fail-below", 0.95)
