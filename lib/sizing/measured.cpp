@@ -238,14 +238,14 @@ class RateFinder {
   Strings& warnings_;
 };
 
-/// The newest of the candidates that rank first, or of lower bounds the highest, with the mean rate of its
-/// repeats. `what` is "reads" or "saves".
+/// The newest of the candidates that rank first, or the highest of paced runs that are lower bounds, with the
+/// mean rate of its repeats. `what` is "reads" or "saves".
 std::optional<MeasuredRate> choose_rate(const Candidates& candidates, const char* what, Strings& warnings) {
   if (candidates.empty()) return std::nullopt;
   const Candidate& best = *std::ranges::min_element(candidates, [](const Candidate& a, const Candidate& b) {
     if (a.rank() != b.rank()) return a.rank() < b.rank();
-    const bool are_lower_bounds = !a.rate.lower_bound_reason.empty();
-    return are_lower_bounds ? a.rate.bytes_per_second > b.rate.bytes_per_second : a.start > b.start;
+    const bool are_paced_bounds = a.rate.source == Source::kPacedRun && !a.rate.lower_bound_reason.empty();
+    return are_paced_bounds ? a.rate.bytes_per_second > b.rate.bytes_per_second : a.start > b.start;
   });
   std::map<std::string, double> repeats{{best.rate.path, best.rate.bytes_per_second}};
   for (const Candidate& other : candidates) {

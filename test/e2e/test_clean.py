@@ -109,7 +109,7 @@ def test_files_of_another_generator_stay_although_they_have_our_names_and_sizes(
 def test_a_workload_names_its_folders_and_each_part_can_go_alone(ours):
     feedbench("clean", "-p", "checkpoint.checkpoint_folder=data").says("2 checkpoints")
     assert set(os.listdir("data")) == {"train", "valid", "feedbench-manifest.json"}
-    feedbench("clean", ".").says("holds nothing that feedbench wrote", f"{ours.absolute()} has files of feedbench")
+    feedbench("clean", ".").says("has no manifest and no record", f"{ours.absolute()} has files of feedbench")
     # unet3d saves checkpoints too, but has not done so.
     feedbench("clean", *DATASET).says("Removed 31 files", "checkpoints/unet3d does not exist")
     assert os.listdir("data") == []

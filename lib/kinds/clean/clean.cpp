@@ -84,9 +84,11 @@ Strings lines_on_removal(const FolderCleaner& cleaner, bool removes) {
   if (found.totals().files == 0) {
     const bool is_sure = found.dataset.unreadable.empty() && found.checkpoints.unreadable.empty();
     if (is_sure)
-      lines.push_back(
-          fmt::format("Nothing to remove: {} {}", cleaner.folder(),
-                      cleaner.exists() ? "holds nothing that feedbench wrote" : "does not exist"));
+      lines.push_back(fmt::format(
+          "Nothing to remove: {} {}", cleaner.folder(),
+          cleaner.exists()
+              ? "has no manifest and no record of checkpoints, by which clean knows feedbench's files"
+              : "does not exist"));
     for (const std::string& other : found.other_folders)
       lines.push_back(fmt::format("  {} has files of feedbench; clean it by that name", quoted_path(other)));
     return lines;
