@@ -12,6 +12,8 @@ target_include_directories(feedbench_commands PUBLIC feedbench)
 target_link_libraries(feedbench_commands PUBLIC feedbench_apps feedbench_bundle feedbench_fit feedbench_mix
                       feedbench_sizing
                       feedbench_kinds_clean)
+# Nothing in it is measured, and CLI11 compiles faster with less optimization.
+target_compile_options(feedbench_commands PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_executable(feedbench feedbench/main.cpp)
 target_link_libraries(feedbench PRIVATE feedbench_commands feedbench_builtin)
