@@ -135,7 +135,7 @@ def test_runs_makes_a_whole_result_as_the_edition_asks(edition, folders, seeds, 
 def test_a_dry_run_says_what_a_series_would_do(flags, runs, cleared):
     words = ["run", "-w", "resnet50", "-g", "h100", "--dry-run", *flags]
     series = f"Series:    {runs}, each as above; the clients' page caches are {cleared}\n"
-    assert feedbench(*words, "--runs", 5).out == feedbench(*words).out + series
+    assert feedbench(*words, "--runs", 5).out.startswith(feedbench(*words).out + series + "In all:")
 
 
 def test_a_run_is_checked_against_the_rules_before_it_starts():

@@ -89,7 +89,7 @@ def test_jobs_that_are_killed_or_stopped_at_random_end_well(program):
         ["run", *simulated(), "-r", "dead/out"],
         ["run", *simulated(), "--hostfile", "dead/hosts"],
         ["run", *simulated(), "-r", "dead/out", "--runs", 2],
-        ["find-max", *simulated(), "-r", "dead/out"],
+        ["find-max", *simulated(num_files_train=64), "-r", "dead/out"],
         ["run", *tiny(data_folder="dead/data")],
         ["datagen", *tiny(data_folder="dead/data")],
         ["doctor", *model("dead/saved"), "-n", 2],

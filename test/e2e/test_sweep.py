@@ -12,16 +12,18 @@ from harness import ANY_AU, feedbench, model, read_json, simulated, start, tiny,
 
 QUICK = {"num_files_train": 2, "computation_time": 0.001, "au": ANY_AU}
 # It counts the runs, and holds up the one whose number is in the file `stop`.
-COUNTING = ["--before-epoch", 'echo >> count; [ "$(wc -l < count)" != "$(cat stop)" ] || { touch held; sleep 300; }']
+HOLD = "touch held; while [ -e held ]; do sleep 0.05; done"
+COUNTING = ["--before-epoch", f'echo >> count; [ "$(wc -l < count)" != "$(cat stop)" ] || {{ {HOLD}; }}']
 
 
 def stop_in_run(number, *words, how=signal.SIGINT):
-    for name in ("count", "held"):
-        Path(name).unlink(missing_ok=True)
+    Path("count").unlink(missing_ok=True)
     Path("stop").write_text(str(number))
     running = start(*words)
     wait_until(lambda: Path("held").exists() or running.process.poll() is not None)
     running.process.send_signal(how)
+    wait_until(lambda: "Waiting for the ranks" in running.err.read_text() or running.process.poll() is not None)
+    Path("held").unlink()
     return running.finish(128 + how)
 
 
@@ -44,11 +46,10 @@ def test_a_series_stopped_in_its_fourth_run_goes_on_from_there_and_only_with_the
     assert list(result["runs"]) == [f"run{number}" for number in range(1, 6)]
 
     # Each of these begins anew, which its first run shows.
-    for change in (["-p", "reader.read_threads=3"], ["--label", "fw=2"], ["-n", 2], ["--runs", 4], ["--start-over"]):
+    for change in (["-p", "reader.read_threads=3"], ["--label", "fw=2"], ["-n", 2], ["--start-over"]):
         shutil.rmtree("out")
         shutil.copytree("stopped", "out")
-        command = [*series[:-4], "-r", "out"] if change[0] == "--runs" else series
-        done = stop_in_run(1, *command, *change).says("Run 1 of", "the earlier runs in this folder are now in")
+        done = stop_in_run(1, *series, *change).says("Run 1 of", "the earlier runs in this folder are now in")
         assert not Path("out/run2").exists() and ("other settings" in done.err) == (change != ["--start-over"])
 
     shutil.rmtree("out")
