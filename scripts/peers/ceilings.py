@@ -16,6 +16,7 @@ from typing import Any
 
 import slowfs
 from slowfs import Limits
+from table import Row
 
 MIB = 2**20
 STEP_SECONDS = 0.1
@@ -49,14 +50,6 @@ class Workload:
 
 RECORDS = Workload("records", "resnet50", files=128, samples_per_file=50, sample_bytes=128 * 1024, batch_size=10)
 VOLUMES = Workload("volumes", "unet3d", files=192, samples_per_file=1, sample_bytes=4 * MIB, batch_size=1)
-
-
-@dataclass(frozen=True)
-class Row:
-    what: str
-    expected: str
-    measured: str
-    passed: bool
 
 
 @dataclass(frozen=True)
@@ -185,7 +178,7 @@ def main() -> None:
         print("| Check | Expected | Measured |\n|---|---|---|")
         for name in options.only:
             for row in checks[name](bench):
-                print(f"| {row.what} | {row.expected} | {row.measured}{'' if row.passed else ' MISSED'} |", flush=True)
+                print(row, flush=True)
                 passed &= row.passed
     raise SystemExit(0 if passed else 1)
 

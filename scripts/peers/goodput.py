@@ -19,6 +19,7 @@ from typing import Any
 import dcp_peer
 import killed_saves
 import slowfs
+from table import Row
 
 MIB = 2**20
 LINK_MIB_PER_SECOND = 100
@@ -38,14 +39,6 @@ checkpoint: {{checkpoint_folder: mount/saves, fsync: true, snapshot_bandwidth: 6
 SNAPSHOT_SECONDS = SAVE_MIB / RANKS / 600
 SIMULATED = ["storage.storage_type=simulated", f"storage.simulated.bandwidth={LINK_MIB_PER_SECOND}MiB"]
 LARGE_SAMPLES = ["dataset.data_folder=mount/large", "dataset.record_length_bytes=4MiB"]
-
-
-@dataclass(frozen=True)
-class Row:
-    what: str
-    expected: str
-    measured: str
-    passed: bool
 
 
 @dataclass(frozen=True)
@@ -216,7 +209,7 @@ def main() -> None:
         print("| Check | Expected | Measured |\n|---|---|---|")
         for name in options.only:
             for row in check_dcp(bench, options.python.absolute()) if name == "dcp" else checks[name](bench):
-                print(f"| {row.what} | {row.expected} | {row.measured}{'' if row.passed else ' MISSED'} |", flush=True)
+                print(row, flush=True)
                 passed &= row.passed
     raise SystemExit(0 if passed else 1)
 

@@ -3,12 +3,26 @@
 import os
 import statistics
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 Measure = Callable[[], float]
 CPUS = os.cpu_count() or 1
 THREADS = [CPUS, 2 * CPUS, 4 * CPUS, 8 * CPUS]
 HEADING = "| | feedbench | DLIO | Other peer | Ratio |\n|---|---|---|---|---|"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One check, in a table of what was expected and what was measured."""
+
+    what: str
+    expected: str
+    measured: str
+    passed: bool
+
+    def __str__(self) -> str:
+        return f"| {self.what} | {self.expected} | {self.measured}{'' if self.passed else ' MISSED'} |"
 
 
 def cell(values: list[float] | None) -> str:
