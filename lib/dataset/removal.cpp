@@ -203,11 +203,12 @@ class RemovableDataset final : public Removable {
       for (uint64_t index = 0; is_encoder_known() && index < std::min(kFilesCompared, files.count); ++index) {
         const Shape shape = shapes.next();
         const FilePart data = parts_of(formats_, spec.kind.encoding, files, index).front();
-        if (is_at_or_below(spared_, data.path) || !storage_.size(data.path)) continue;
+        if (is_at_or_below(spared_, data.path) || storage_.size(data.path).value_or(0) == 0) continue;
         if (is_start_of(storage_, data.path, data.encode(spec.content(kTrain, index, shape)))) return false;
         ++replaced;
       }
-      return replaced > 1;
+      // One among several may only be damaged.
+      return replaced > 1 || (replaced == 1 && files.count == 1);
     });
   }
 
@@ -251,6 +252,8 @@ class RemovableDataset final : public Removable {
   void mark_as_incomplete() {
     const Manifest before = manifest_;
     manifest_.complete = false;
+    // So that a removal which is stopped and repeated spares the same files.
+    if (is_written_anew_) manifest_.names_unproven = true;
     if (before.complete) on_rank_zero(cluster_, [&] { write_mark(); });
     try {
       await_mark_(manifest_);
