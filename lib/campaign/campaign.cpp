@@ -49,7 +49,8 @@ std::string_view describe_clearing(const JobRequest& request) {
   if (request.kind == kCheckpointKind)
     return clearing == CacheClearing::kNever ? "cleared of each load's files" : "cleared before each load";
   if (clearing == CacheClearing::kBeforeEpoch) return "cleared before each epoch";
-  if (values.get<FlatOutSettings>().is_on) return "cleared of the dataset before each epoch";
+  if (values.get<FlatOutSettings>().is_on)
+    return "cleared of the dataset before each epoch, or wholly if it has over 20,000 files";
   return clearing == CacheClearing::kBeforeRun ? "cleared before each run" : "never cleared";
 }
 

@@ -67,6 +67,8 @@ class RunMaker {
       log_.write_verbatim(LogLevel::kInfo, printable(run.title));
       const Outcome outcome = launch_next(run.request, results_);
       if (status_of(outcome.status) == Status::kInterrupted) say_how_to_go_on();
+      if (status_of(outcome.status) == Status::kFailed && !resumed.kept.empty())
+        note("if the system has been changed on purpose since the stop, give --start-over");
       if (status_of(outcome.status) != Status::kComplete)
         return SeriesEnd{.id = end.id, .status = outcome.status, .error = outcome.error};
       if (results_.is_trial) log_.write_verbatim(LogLevel::kInfo, rate_line_of(outcome.summary));

@@ -43,8 +43,12 @@ ComparedResult measured_by_result(const Result& result) {
       .start = run.start,
       .latest_start = result.runs.back().start};
   // Tuning may differ between two systems, but in a sweep it is what tells the results apart.
-  if (run.summary.campaign && run.summary.campaign->type == Campaign::Type::kSweep)
+  if (run.summary.campaign && run.summary.campaign->type == Campaign::Type::kSweep) {
     measured.variant.insert(result.identity.settings.begin(), result.identity.settings.end());
+    for (const auto& [key, value] : result.identity.settings) {
+      if (!key.starts_with("storage.")) measured.load.push_back(fmt::format("{}={}", key, value));
+    }
+  }
   measured.variant["hosts"] = std::to_string(run.summary.host_count);
   measured.variant["rate figure"] = run.summary.rate_figure;
   measured.variant["part of a mix"] = run.part_of_mix();
