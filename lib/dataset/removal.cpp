@@ -237,12 +237,21 @@ class RemovableDataset final : public Removable {
       std::ranges::copy(paths, std::back_inserter(findings.replaced));
   }
 
-  /// For rank 0. A rename takes no space, so it serves on a file system that is full.
+  /// For rank 0. A rename takes no space, so it serves on a file system that is full. But it cannot record
+  /// that names prove nothing, which a repeated removal must know.
   void write_mark() const {
     try {
       write_manifest(storage_, folder_, manifest_);
     } catch (const Error& error) {
       if (error.code != ErrorCode::kNoSpace) throw;
+      if (is_written_anew_) {
+        throw failure(
+            error.code,
+            fmt::format("nothing was removed, since {} is too full to record that another program has "
+                        "replaced files of the dataset",
+                        folder_),
+            "free 1 MiB there, and repeat the command");
+      }
       storage_.rename(manifest_path(folder_, /*complete=*/true), manifest_path(folder_, /*complete=*/false));
     }
   }

@@ -96,14 +96,38 @@ def test_a_strangers_files_and_links_are_exactly_what_stays(written, ours):
     feedbench("clean", "data").says("Nothing to remove")
 
 
+def write_anew(paths):
+    """As another generator would: the same names and sizes, and other bytes."""
+    for path in paths:
+        path.write_bytes(bytes(4096).ljust(path.stat().st_size, b"x"))
+
+
 def test_files_of_another_generator_stay_although_they_have_our_names_and_sizes():
     feedbench("datagen", *of_format("npy"))
     *theirs, own = data_files()
-    for path in theirs:
-        path.write_bytes(bytes(4096).ljust(path.stat().st_size, b"x"))
+    write_anew(theirs)
     feedbench("clean", "data", "-p", "checkpoint.checkpoint_folder=other", status=2).says("both a folder and a key")
     clean("data")
     assert data_files() == theirs and not own.exists()
+
+
+def test_a_clean_that_failed_spares_the_files_of_another_generator_when_it_is_repeated(mount):
+    mount("data", "-t", "tmpfs", "-o", "size=8m", "none")
+    feedbench("datagen", *of_format("npy"))
+    *theirs, own = data_files()
+    write_anew(theirs)
+    subprocess.run(["dd", "if=/dev/zero", "of=data/filler"], capture_output=True)
+    feedbench("clean", "data", status=1).says("nothing was removed", "too full to record")
+    assert data_files() == [*theirs, own] and Path("data/feedbench-manifest.json").exists()
+
+    Path("data/filler").unlink()
+    subprocess.run(["mount", "--bind", "-o", "ro", "data/train", "data/train"], check=True)
+    try:
+        feedbench("clean", "data", status=1).says("Read-only")
+    finally:
+        subprocess.run(["umount", "data/train"], check=True)
+    feedbench("clean", "data").says("an incomplete dataset")
+    assert data_files() == theirs
 
 
 def test_a_workload_names_its_folders_and_each_part_can_go_alone(ours):

@@ -21,8 +21,8 @@ struct Manifest {
   std::vector<DatasetSpec> earlier;
   /// Whether the files of `earlier` are to be removed, and not renamed into this dataset.
   bool discard_earlier = false;
-  /// While incomplete: the folder could not be listed, so a foreign file that could not be read either may
-  /// have one of the names of `spec`. Only its bytes then show that a file is feedbench's.
+  /// While incomplete: a foreign file may have one of the names of `spec`, since the folder could not be
+  /// listed, or since a removal has found such files. Only its bytes then show that a file is feedbench's.
   bool names_unproven = false;
 
   /// The libraries that decided the files' exact bytes: empty if none did, "several" if versions were mixed.
