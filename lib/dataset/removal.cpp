@@ -69,13 +69,14 @@ class RemovableDataset final : public Removable {
 
     // Working out the right size of a compressed file costs as much as making the file. So single files are
     // compared only if the sum is not the manifest's.
-    is_written_anew_ = manifest_.complete && are_first_files_replaced();
-    if (manifest_.complete && !is_written_anew_) {
+    doubts_sizes_ = manifest_.complete && are_first_files_gone();
+    if (manifest_.complete && !doubts_sizes_) {
       measure(Proof::kName, findings, progress);
       const bool is_whole = cluster_.any(cluster_.rank() == 0 && findings.files.bytes == manifest_.bytes);
       if (is_whole) return findings;
     }
     measure(Proof::kContent, findings, progress);
+    is_written_anew_ = doubts_sizes_ && cluster_.any(!findings.replaced.empty());
     return findings;
   }
 
@@ -179,8 +180,8 @@ class RemovableDataset final : public Removable {
       return part.file.encode(part.spec.content(part.of.split, part.of.index, part.of.shape));
     };
     const bool is_of_latest = &part.spec == &specs_.back();
-    if ((manifest_.names_unproven || is_written_anew_) && is_of_latest)
-      return is_start_of(storage_, path, image());
+    if (manifest_.names_unproven && is_of_latest) return is_start_of(storage_, path, image());
+    if (doubts_sizes_ && is_of_latest) return size == 0 || is_start_of(storage_, path, image());
     // The manifest does not tell which libraries wrote an earlier dataset, and others write other bytes.
     return !is_of_latest || !is_encoder_known() ||
            resembles(storage_, path, size, image(), !manifest_.complete);
@@ -191,24 +192,22 @@ class RemovableDataset final : public Removable {
     return manifest_.encoder == encoder_version(find_format(formats_, kind.format), kind.encoding);
   }
 
-  /// Collective. Whether none of the first few files has our bytes. Another generator has then used the same
-  /// names, and perhaps the same sizes.
-  [[nodiscard]] bool are_first_files_replaced() const {
+  /// Collective. Whether none of the first few files has our bytes. Another generator may then have used the
+  /// same names, and perhaps the same sizes.
+  [[nodiscard]] bool are_first_files_gone() const {
     constexpr uint64_t kFilesCompared = 4;
     return decided_by_rank_zero(cluster_, [&] {
+      if (!is_encoder_known()) return false;
       const DatasetSpec& spec = manifest_.spec;
       const FileSet files = spec.file_set(formats_, folder_, kTrain);
       ShapeDraws shapes(spec.kind);
-      uint64_t replaced = 0;
-      for (uint64_t index = 0; is_encoder_known() && index < std::min(kFilesCompared, files.count); ++index) {
+      for (uint64_t index = 0; index < std::min(kFilesCompared, files.count); ++index) {
         const Shape shape = shapes.next();
         const FilePart data = parts_of(formats_, spec.kind.encoding, files, index).front();
-        if (is_at_or_below(spared_, data.path) || storage_.size(data.path).value_or(0) == 0) continue;
+        if (is_at_or_below(spared_, data.path) || !storage_.size(data.path)) continue;
         if (is_start_of(storage_, data.path, data.encode(spec.content(kTrain, index, shape)))) return false;
-        ++replaced;
       }
-      // One among several may only be damaged.
-      return replaced > 1 || (replaced == 1 && files.count == 1);
+      return true;
     });
   }
 
@@ -302,7 +301,8 @@ class RemovableDataset final : public Removable {
   bool has_records_ = false;       ///< Only rank 0 knows.
   std::vector<Error> unreadable_;  ///< Likewise.
   Manifest manifest_;
-  bool is_written_anew_ = false;    ///< By another program, so that no file is ours by its size.
+  bool doubts_sizes_ = false;       ///< Whether no file is ours by its size alone.
+  bool is_written_anew_ = false;    ///< Whether that doubt has led to files with other bytes.
   std::vector<DatasetSpec> specs_;  ///< All that the manifest names, with its own last. Empty without one.
   PathSet spared_;                  ///< What this rank must not touch, nor anything below it.
 };

@@ -111,6 +111,28 @@ def test_files_of_another_generator_stay_although_they_have_our_names_and_sizes(
     assert data_files() == theirs and not own.exists()
 
 
+@pytest.mark.parametrize(("files", "gone"), [(1, 0), (8, 4), (8, 7)])
+def test_the_files_of_another_generator_stay_behind_missing_and_empty_ones(files, gone):
+    feedbench("datagen", *of_format("npy", num_files_train=files))
+    paths = data_files()
+    write_anew(paths)
+    for path in paths[:gone:2]:
+        path.unlink()
+    for path in paths[1:gone:2]:
+        path.write_bytes(b"")
+    clean("data")
+    assert data_files() == paths[gone:]
+
+
+def test_the_files_of_another_generator_stay_although_it_was_killed_in_its_fourth():
+    feedbench("datagen", *of_format("npy"))
+    paths = data_files()
+    write_anew(paths[:3])
+    paths[3].write_bytes(b"")
+    clean("data")
+    assert data_files() == paths[:3]
+
+
 def test_a_clean_that_failed_spares_the_files_of_another_generator_when_it_is_repeated(mount):
     mount("data", "-t", "tmpfs", "-o", "size=8m", "none")
     feedbench("datagen", *of_format("npy"))
