@@ -155,6 +155,7 @@ def test_a_clean_that_failed_spares_the_files_of_another_generator_when_it_is_re
 def test_a_workload_names_its_folders_and_each_part_can_go_alone(ours):
     feedbench("clean", "-p", "checkpoint.checkpoint_folder=data").says("2 checkpoints")
     assert set(os.listdir("data")) == {"train", "valid", "feedbench-manifest.json"}
+    feedbench("clean", "-p", "checkpoint.checkpoint_folder=data").says("has no record of checkpoints, by")
     feedbench("clean", ".").says("has no manifest and no record", f"{ours.absolute()} has files of feedbench")
     # unet3d saves checkpoints too, but has not done so.
     feedbench("clean", *DATASET).says("Removed 31 files", "checkpoints/unet3d does not exist")

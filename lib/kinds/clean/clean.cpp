@@ -78,17 +78,23 @@ std::string quoted_path(std::string path) {
   return shell_quote(printable(std::move(path)));
 }
 
+/// A clause on the folder, which speaks only of the records that were looked for.
+std::string reason_to_remove_nothing(const FolderCleaner& cleaner) {
+  if (!cleaner.exists()) return "does not exist";
+  Strings missing;
+  if (cleaner.target().dataset) missing.emplace_back("no manifest");
+  if (cleaner.target().checkpoints) missing.emplace_back("no record of checkpoints");
+  return fmt::format("has {}, by which clean knows feedbench's files", join(missing, " and "));
+}
+
 Strings lines_on_removal(const FolderCleaner& cleaner, bool removes) {
   const FolderFindings& found = cleaner.findings();
   Strings lines;
   if (found.totals().files == 0) {
     const bool is_sure = found.dataset.unreadable.empty() && found.checkpoints.unreadable.empty();
     if (is_sure)
-      lines.push_back(fmt::format(
-          "Nothing to remove: {} {}", cleaner.folder(),
-          cleaner.exists()
-              ? "has no manifest and no record of checkpoints, by which clean knows feedbench's files"
-              : "does not exist"));
+      lines.push_back(
+          fmt::format("Nothing to remove: {} {}", cleaner.folder(), reason_to_remove_nothing(cleaner)));
     for (const std::string& other : found.other_folders)
       lines.push_back(fmt::format("  {} has files of feedbench; clean it by that name", quoted_path(other)));
     return lines;

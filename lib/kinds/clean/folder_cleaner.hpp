@@ -33,6 +33,7 @@ class FolderCleaner {
   /// The context and the formats must outlive this object.
   FolderCleaner(RankContext& context, const Formats& formats, CleanTarget target);
 
+  [[nodiscard]] const CleanTarget& target() const { return target_; }
   [[nodiscard]] const std::string& folder() const { return folder_; }
   /// For rank 0. Whether the folder is there. A prefix in an object store always is.
   [[nodiscard]] bool exists() const;
