@@ -15,6 +15,52 @@ bool is_run_of_search(const StoredRun& run, const FoundSearch& search) {
   return run.is_from_search() && parent_path(run.folder) == parent_path(join_path(search.path, "."));
 }
 
+bool is_from_sweep(const Result& result) {
+  const std::optional<Campaign>& campaign = result.first().summary.campaign;
+  return campaign && campaign->type == Campaign::Type::kSweep;
+}
+
+/// The keys of the settings in which two results differ.
+std::set<std::string> differing_keys(const Result& one, const Result& other) {
+  Facts unshared;
+  std::ranges::set_symmetric_difference(one.identity.settings, other.identity.settings,
+                                        std::inserter(unshared, unshared.end()));
+  std::set<std::string> keys;
+  for (const auto& [key, value] : unshared) keys.insert(key);
+  return keys;
+}
+
+/// The keys that each sweep among the results has varied, by its campaign.
+std::map<std::string, std::set<std::string>> keys_of_sweeps(const std::vector<Result>& results) {
+  std::map<std::string, const Result*> firsts;
+  std::map<std::string, std::set<std::string>> keys;
+  for (const Result& result : results) {
+    if (!is_from_sweep(result)) continue;
+    const Result* first = firsts.emplace(result.identity.campaign, &result).first->second;
+    keys[result.identity.campaign].merge(differing_keys(*first, result));
+  }
+  return keys;
+}
+
+/// Whether two results of the same load differ in a key that the sweep of either has varied.
+bool differ_in_swept_key(const ComparedResult& one, const ComparedResult& other) {
+  if (!one.result || !other.result) return false;
+  return std::ranges::any_of(differing_keys(*one.result, *other.result), [&](const std::string& key) {
+    return one.swept_keys.contains(key) || other.swept_keys.contains(key);
+  });
+}
+
+bool have_same_variant(const ComparedResult& one, const ComparedResult& other) {
+  return one.variant == other.variant;
+}
+
+/// Whether two results differ in no setting but those that describe their storage.
+bool have_same_tuning(const ComparedResult& one, const ComparedResult& other) {
+  if (!one.result || !other.result) return false;
+  return std::ranges::all_of(differing_keys(*one.result, *other.result),
+                             [](const std::string& key) { return key.starts_with("storage."); });
+}
+
 ComparedResult measured_by_search(const FoundSearch& search, const std::vector<StoredRun>& runs) {
   const SearchRecord& record = search.record;
   ComparedResult measured{.title = record.workload + ", search",
@@ -43,11 +89,9 @@ ComparedResult measured_by_result(const Result& result) {
       .start = run.start,
       .latest_start = result.runs.back().start};
   // Tuning may differ between two systems, but in a sweep it is what tells the results apart.
-  if (run.summary.campaign && run.summary.campaign->type == Campaign::Type::kSweep) {
+  if (is_from_sweep(result)) {
     measured.variant.insert(result.identity.settings.begin(), result.identity.settings.end());
-    for (const auto& [key, value] : result.identity.settings) {
-      if (!key.starts_with("storage.")) measured.load.push_back(fmt::format("{}={}", key, value));
-    }
+    for (const MountedFolder& folder : run.summary.folders) measured.variant["folders"] += folder.path + "\n";
   }
   measured.variant["hosts"] = std::to_string(run.summary.host_count);
   measured.variant["rate figure"] = run.summary.rate_figure;
@@ -59,12 +103,14 @@ ComparedResult measured_by_result(const Result& result) {
 std::vector<ComparedResult> measured_by_results(const std::vector<Result>& results) {
   std::vector<ComparedResult> all;
   std::map<Identity, size_t> numbers;
+  auto swept_keys = keys_of_sweeps(results);
   for (const Result& result : results) {
     Identity identity = result.identity;
     identity.met_goal = true;
     const auto [entry, is_new] = numbers.emplace(std::move(identity), all.size());
     if (is_new) {
       all.push_back(measured_by_result(result));
+      all.back().swept_keys = swept_keys[result.identity.campaign];
       continue;
     }
     ComparedResult& joined = all[entry->second];
@@ -186,20 +232,21 @@ ComparedFolder read_compared_folder(const Registry& registry, const std::string&
 std::vector<const ComparedResult*> find_partners(const ComparedFolder& first, const ComparedFolder& other) {
   std::vector<const ComparedResult*> partners(first.measured.size());
   std::set<const ComparedResult*> taken;
-  const auto pair_up = [&](bool needs_same_variant) {
+  const auto pair_up = [&](const auto& are_alike) {
     for (size_t i = 0; i < partners.size(); ++i) {
       const ComparedResult& own = first.measured[i];
       const auto found = std::ranges::find_if(other.measured, [&](const ComparedResult& candidate) {
-        const bool variant_fits = !needs_same_variant || candidate.variant == own.variant;
-        return candidate.load == own.load && variant_fits && !taken.contains(&candidate);
+        const bool may_pair = candidate.load == own.load && !taken.contains(&candidate);
+        return may_pair && are_alike(own, candidate) && !differ_in_swept_key(own, candidate);
       });
       if (partners[i] != nullptr || found == other.measured.end()) continue;
       partners[i] = &*found;
       taken.insert(&*found);
     }
   };
-  pair_up(true);
-  pair_up(false);
+  pair_up(have_same_variant);
+  pair_up(have_same_tuning);
+  pair_up([](const ComparedResult& /*own*/, const ComparedResult& /*candidate*/) { return true; });
   return partners;
 }
 

@@ -2,6 +2,8 @@
 
 // What one of the folders of a comparison has measured.
 
+#include <set>
+
 #include "report/result.hpp"
 #include "searches.hpp"
 
@@ -15,6 +17,7 @@ struct ComparedResult {
   /// number of ranks and whether they ran flat out, or that it is a search.
   Strings load;
   Facts variant;  ///< Tells apart what one folder has measured at the same `load`, such as two sample sizes.
+  std::set<std::string> swept_keys;  ///< In a sweep, the settings that differ between its results.
   std::optional<SearchRecord> search;
   std::optional<Result> result;  ///< For a search, that of its last full run. It may have none.
   /// The result's runs, and those that only the goal has set apart from them. For a search, its full runs.
@@ -38,7 +41,8 @@ struct ComparedFolder {
 /// Reads everything below `folder`. Throws an Error when it has neither a result nor a search.
 ComparedFolder read_compared_folder(const Registry& registry, const std::string& folder);
 
-/// For each of `first.measured`, its partner in `other`, or null. Nothing is the partner of two.
+/// For each of `first.measured`, its partner in `other`, or null. Partners have the same load, and agree in
+/// the swept keys of both. Nothing is the partner of two.
 std::vector<const ComparedResult*> find_partners(const ComparedFolder& first, const ComparedFolder& other);
 
 }  // namespace feedbench

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -126,6 +127,51 @@ def test_the_gate_refuses_a_cached_side_and_judges_each_setting_of_a_sweep(flat,
         for config in Path(folder, "few").rglob("config.yaml"):
             config.write_text(config.read_text().replace("read_threads: 8", "read_threads: 1"))
     gate("before", "after", status=4).says("ratio of 0.800")
+
+
+def test_the_gate_judges_each_mount_of_a_sweep_and_prefers_a_sweep_with_the_same_tuning(flat):
+    def on(path):
+        return lambda summary: summary["feedbench"]["folders"][0].update(path=path)
+
+    def in_sweep(name):
+        return own(campaign={"type": "sweep", "id": name})
+
+    for folder, rate_of_first in ("before", 100), ("after", 80):
+        flat(f"{folder}/a", rate_of_first, 0.001, in_sweep("a"), on("/a"))
+        flat(f"{folder}/b", 50, 0.001, in_sweep("a"), on("/b"), minute=10)
+    gate("before", "after", status=4).says("ratio of 0.800")
+
+    flat("one/few", 50, 0.001, in_sweep("a"), on("/a"))
+    for folder, minute in ("early", 0), ("late", 20):
+        flat(f"{folder}/many", 100, 0.001, in_sweep("b"), on("/b"), minute=minute)
+        flat(f"{folder}/few", 40, 0.001, in_sweep("c"), on("/b"), minute=10)
+    for config in Path().glob("*/few/*/config.yaml"):
+        config.write_text(config.read_text().replace("read_threads: 8", "read_threads: 1"))
+    for folder in "early", "late":
+        gate("one", folder, status=4).says("ratio of 0.800")
+
+
+def test_a_sweep_is_paired_by_the_keys_that_it_varied_and_by_no_other():
+    def measure(command, folder, bandwidths, threads):
+        flags = simulated(au=ANY_AU, computation_time=0.001, num_files_train=2, read_threads=threads)
+        paced = ["--paced", "--runs", 1] if command == "sweep" else []
+        feedbench(command, *flags, f"storage.simulated.bandwidth={bandwidths}", *paced, "-r", folder)
+
+    def pairs(*folders):
+        """The bandwidths of each pair."""
+        rows = [row for row in compared(*folders)[0]["rows"] if row["figure"] == "measured_io_MB_per_second"]
+        return [tuple(map(bandwidths.get, (row["first"], row["value"]))) for row in rows]
+
+    measure("sweep", "before", "1MiB,2MiB", threads=1)
+    measure("sweep", "after", "2MiB,4MiB", threads=2)
+    measure("run", "single", "2MiB", threads=2)
+    bandwidths = {}
+    for path in Path().rglob("config.yaml"):
+        rate = read_json(path.with_name("summary.json"))["feedbench"]["measured_io_MB_per_second"]
+        bandwidths[rate] = re.search(r"bandwidth: (\w+)", path.read_text())[1]
+    for folders in ("before", "after"), ("before", "single"), ("single", "after"):
+        ((own_bandwidth, partners),) = pairs(*folders)
+        assert own_bandwidth == partners
 
 
 def test_a_load_that_was_not_carried_is_gated_with_all_its_runs(made):
