@@ -172,6 +172,16 @@ def test_the_probes_read_no_file_that_the_storage_has_just_had_in_its_cache(work
     assert epoch.isdisjoint(first) and second.isdisjoint(epoch | first)
 
 
+def test_the_probes_after_a_partial_epoch_evict_only_the_files_that_they_can_reach():
+    slow = {"read_threads": 1, "computation_time": 0.001, "batch_size": 1, "num_samples_per_file": 1}
+    flags = tiny("unet3d", num_files_train=500, **slow)
+    feedbench("datagen", *flags)
+    more = ["reader.preprocess_time=0.05", "--explain", "--duration", "0.5s"]
+    feedbench("run", *flags, *more, via=strace("fadvise64")).says("partial with", "Probing")
+    # Each of the two has time for ten files, and evicts three times as many and those that are read ahead.
+    assert 0 < len(take_trace()) < 150
+
+
 def test_probes_that_a_host_s_limits_forbid_are_a_warning():
     flags = tiny("unet3d", num_files_train=128, read_threads=64, computation_time=1e-6, **SMALL_FILES)
     feedbench("datagen", *flags)

@@ -125,6 +125,7 @@ class Epoch {
     post_phases(epoch, evaluation, totals);
     return {.is_last = is_last,
             .is_partial = !is_whole(),
+            .steps = steps_.count(),
             .au = totals.training.figures.au,
             .data_wait_seconds = totals.step_time.data_wait,
             .seconds = epoch.seconds,

@@ -13,6 +13,7 @@ namespace feedbench {
 struct EpochResult {
   bool is_last = false;  ///< The job's epochs or its duration are over.
   bool is_partial = false;
+  uint64_t steps = 0;               ///< That each rank has made.
   double au = 0;                    ///< In percent, as the mean over ranks.
   double data_wait_seconds = 0;     ///< The time that the steps lost to late batches.
   double seconds = 0;               ///< Of the epoch's phase; see `kEpochPhase`.

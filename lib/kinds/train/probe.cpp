@@ -78,14 +78,21 @@ double probe_length_seconds(const EpochResult& last_epoch) {
   return std::clamp(std::max(usual, for_enough_calls), kShortestSeconds, kLongestSeconds);
 }
 
+/// The last epoch alone would not do, since a duration may have ended it while its readers were starting.
+double highest_steps_per_second(const std::vector<EpochResult>& epochs) {
+  double highest = 0;
+  for (const EpochResult& epoch : epochs)
+    highest = std::max(highest, static_cast<double>(epoch.steps) / epoch.seconds);
+  return highest;
+}
+
 ProbePlan plan_probes(const Training& training, uint64_t ranks, const std::vector<EpochResult>& epochs) {
   if (!needs_probes(training, epochs)) return {};
   // Twice the threads may double the epoch's rate. The rest of this factor is a margin.
   constexpr double kMostSpeedUp = 3;
-  const EpochResult& last = epochs.back();
-  const double seconds = probe_length_seconds(last);
-  const Pass pass = training.pass(kTrain, ranks);
-  const double samples_per_second = static_cast<double>(pass.steps * pass.batch_size) / last.seconds;
+  const double seconds = probe_length_seconds(epochs.back());
+  const double samples_per_second =
+      highest_steps_per_second(epochs) * static_cast<double>(training.pass(kTrain, ranks).batch_size);
   return {.seconds = seconds, .samples = static_cast<uint64_t>(kMostSpeedUp * samples_per_second * seconds)};
 }
 
