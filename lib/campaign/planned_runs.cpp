@@ -122,11 +122,12 @@ SeriesEnd make_runs(const Registry& registry, const RunPlan& plan, const Repetit
   return RunMaker(registry, plan, repetition, std::move(results), launch).run();
 }
 
-std::string total_time_line(uint64_t runs, std::optional<double> seconds) {
+std::string total_time_line(uint64_t runs, std::optional<double> seconds, bool is_flat_out) {
   if (!seconds)
     return fmt::format("In all:    {}, whose time the storage's speed decides\n", counted(runs, "run"));
-  return fmt::format("In all:    {} for {} if storage keeps up, and the time to start each\n",
-                     format_duration(*seconds), counted(runs, "run"));
+  return fmt::format("In all:    {} for {} if storage keeps up, and the time to start each{}\n",
+                     format_duration(*seconds), counted(runs, "run"),
+                     is_flat_out ? " and for its probes" : "");
 }
 
 }  // namespace feedbench

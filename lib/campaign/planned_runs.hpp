@@ -33,7 +33,7 @@ SeriesEnd make_runs(const Registry& registry, const RunPlan& plan, const Repetit
                     WriterOptions results, const Launch& launch);
 
 /// The line of --dry-run, with its newline, on how long `runs` runs take. `seconds` is their sum, if it is
-/// known.
-std::string total_time_line(uint64_t runs, std::optional<double> seconds);
+/// known. It leaves out the probes that follow a flat-out run.
+std::string total_time_line(uint64_t runs, std::optional<double> seconds, bool is_flat_out);
 
 }  // namespace feedbench

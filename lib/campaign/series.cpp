@@ -11,6 +11,10 @@
 namespace feedbench {
 namespace {
 
+bool is_flat_out(const JobRequest& request) {
+  return request.settings.values("/").get<FlatOutSettings>().is_on;
+}
+
 /// The job's own seed, if each run of the series is to have the next seed after it. That takes an edition
 /// which asks for it, and a kind which has a `seed_key`.
 std::optional<int64_t> first_changing_seed(const JobRequest& request, const Edition& edition,
@@ -25,7 +29,7 @@ std::optional<int64_t> first_changing_seed(const JobRequest& request, const Edit
 /// The user and the edition may each ask for caches to be cleared. The more frequent clearing holds. A
 /// flat-out run is outside the rules, and clears them in its own way.
 JobRequest with_clearing_of_series(JobRequest request, const Edition& edition) {
-  if (request.settings.values("/").get<FlatOutSettings>().is_on) return request;
+  if (is_flat_out(request)) return request;
   request.options.clear_caches = std::max(request.options.clear_caches, edition.clear_caches);
   return request;
 }
@@ -59,7 +63,7 @@ std::string describe_series(const Registry& registry, const JobRequest& request,
   if (seconds) *seconds *= static_cast<double>(warm_ups + runs);
   return fmt::format("Series:    {}, each as above; the clients' page caches are {}\n", count,
                      describe_clearing(with_clearing_of_series(request, edition))) +
-         total_time_line(warm_ups + runs, seconds);
+         total_time_line(warm_ups + runs, seconds, is_flat_out(request));
 }
 
 SeriesEnd run_series(const Registry& registry, JobRequest request, WriterOptions results,

@@ -186,7 +186,8 @@ Printed plan_sweep(const Registry& registry, const SweepRequest& sweep) {
                               counted(sweep.repetition.runs, "round"), sweep.points.size(),
                               runs_flat_out(registry, sweep) ? ", flat out" : "",
                               describe_clearing(request_of_point(registry, sweep, 0)));
-  printed.text += total_time_line(sweep.points.size() * sweep.repetition.runs, seconds);
+  printed.text +=
+      total_time_line(sweep.points.size() * sweep.repetition.runs, seconds, runs_flat_out(registry, sweep));
   printed.text = printable(printed.text);
   printed.json = text_of({{"plan", split(printed.text, "\n")}, {"warnings", printed.warnings}});
   return printed;

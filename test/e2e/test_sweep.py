@@ -83,7 +83,8 @@ def test_a_series_of_checkpoints_has_no_warm_up_and_pools_its_runs():
 def test_a_dry_run_gives_the_time_of_the_whole_series():
     # Six runs of two epochs of 32 steps.
     flags = [*simulated(computation_time=0.125, epochs=2), "--rules", "v2.0", "--runs", 5, "--dry-run"]
-    feedbench("run", *flags).says("In all:    48.0 s for 6 runs")
+    feedbench("run", *flags).says("In all:    48.0 s for 6 runs", "to start each\n")
+    feedbench("run", *flags, "--flat-out", "--duration", "5s").says("probes of about 5 s", "each and for its probes")
     lists = ["-n", "1,2", "-p", "reader.read_threads=1,2,4", "--dry-run"]
     feedbench("sweep", *simulated(), *lists).says("Setting 6: accelerators=2 reader.read_threads=4", "3 min")
     assert not Path("results").exists()

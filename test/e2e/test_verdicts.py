@@ -186,4 +186,4 @@ def test_probes_that_a_host_s_limits_forbid_are_a_warning():
     flags = tiny("unet3d", num_files_train=128, read_threads=64, computation_time=1e-6, **SMALL_FILES)
     feedbench("datagen", *flags)
     result = run(*flags, "reader.preprocess_time=0.05", "--explain", via=["prlimit", "--nofile=130"])
-    assert "the probes of --explain failed: the limit on open files" in "".join(result["feedbench"]["warnings"])
+    assert "the probes of the storage failed: the limit on open files" in "".join(result["feedbench"]["warnings"])

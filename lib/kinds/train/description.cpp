@@ -157,7 +157,9 @@ std::string describe_training(const Training& training, const Scale& scale) {
   out += fmt::format("Training:  {}, {}, {} an epoch\n", counted(scale.ranks, "accelerator"),
                      describe_epochs(training, pass), format_bytes(epoch_bytes));
   if (training.is_flat_out)
-    out += "  flat out: with no compute time, saves or evaluations, and then a probe of single reads\n";
+    out +=
+        "  flat out: with no compute time, saves or evaluations, and then probes of about 5 s, or 30 s on "
+        "slow storage\n";
   if (training.uses_checkpoints()) {
     const CheckpointLayout layout(training.checkpoint, scale.ranks);
     out += layout.describe_plan(scale.hosts, {.saves = training.planned_save_steps(scale.ranks).size(),

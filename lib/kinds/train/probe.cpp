@@ -226,7 +226,7 @@ void probe_storage(RankContext& context, const Training& training, const Trainin
                                    first_unread_shard(context, training, with_more_threads, plan));
     run_probe(context, with_more_threads, catalog, plan, unread);
   } catch (const AgreedError& error) {
-    context.say("the probes of --explain failed: " + error.cause, Note::Kind::kWarning);
+    context.say("the probes of the storage failed: " + error.cause, Note::Kind::kWarning);
   }
 }
 
