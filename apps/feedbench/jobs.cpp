@@ -165,8 +165,8 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry) {
   command.add_flag("--drop-caches", options->drop_caches,
                    "Clear every host's page cache before each epoch, untimed");
   add_keep_caches_flag(command,
-                       "before each epoch of --flat-out (up to 20,000 files, only of those), and with --runs "
-                       "before each run (v1.0) or epoch (v3.0)",
+                       "with --runs, before each run (v1.0) or epoch (v3.0). --flat-out clears them of the "
+                       "dataset before each epoch, and wholly if it has over 20,000 files",
                        options->workload);
   add_before_epoch_flag(command, options->before_epoch);
   add_memory_flag(command, options->rules.client_memory_gib);

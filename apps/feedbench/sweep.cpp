@@ -198,7 +198,8 @@ Subcommand add_sweep_command(CLI::App& program, const Registry& registry) {
                  options->launch.runs);
   add_start_over_flag(command, options->starts_over);
   command.add_flag("--paced", options->is_paced, "Keep the workload's compute time, and do not run flat out");
-  add_keep_caches_flag(command, "of the files before each epoch or load, and wholly with --paced",
+  add_keep_caches_flag(command,
+                       "of the files before each epoch or load, and wholly with over 20,000 files or --paced",
                        options->workload);
   add_before_epoch_flag(command, options->before_epoch);
   add_edition_flag(command, options->rules.edition);
