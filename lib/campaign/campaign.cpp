@@ -79,6 +79,7 @@ Outcome CampaignLaunch::operator()(JobRequest request, WriterOptions results) {
   has_launched_ = true;
   if (!outcome.error) {
     fail_on_other_storage(outcome, mounts_, log);
+    has_found_other_storage_ = outcome.error.has_value();
   } else if (!is_first && outcome.status == kExitUsage && outcome.error->code == ErrorCode::kNotFound) {
     // The first job found its data, so data that is missing now is a failure of the storage, and no usage
     // error.

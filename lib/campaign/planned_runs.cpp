@@ -67,7 +67,7 @@ class RunMaker {
       log_.write_verbatim(LogLevel::kInfo, printable(run.title));
       const Outcome outcome = launch_next(run.request, results_);
       if (status_of(outcome.status) == Status::kInterrupted) say_how_to_go_on();
-      if (status_of(outcome.status) == Status::kFailed && !resumed.kept.empty())
+      if (launch_next.has_found_other_storage() && !resumed.kept.empty())
         note("if the system has been changed on purpose since the stop, give --start-over");
       if (status_of(outcome.status) != Status::kComplete)
         return SeriesEnd{.id = end.id, .status = outcome.status, .error = outcome.error};

@@ -151,7 +151,11 @@ def test_a_sweep_may_compare_two_mounts_and_a_series_does_not_go_on_without_its_
     first = Path("out/run1/summary.json").read_text()
     subprocess.run(["mount", "-t", "ramfs", "none", "other"], check=True)
     try:
-        feedbench(*series, status=1).says("the mount has changed")
+        feedbench(*series, status=1).says("the mount has changed", "give --start-over")
     finally:
         subprocess.run(["umount", "other"], check=True)
+    subprocess.run(["mount", "-o", "remount,ro", "other"], check=True)
+    refused = feedbench(*series, status=1).says("Read-only")
+    assert "give --start-over" not in refused.out + refused.err
+    subprocess.run(["mount", "-o", "remount,rw", "other"], check=True)
     assert runs_made_by(*series)[0] == 1 and Path("out/run1/summary.json").read_text() == first

@@ -39,6 +39,9 @@ class CampaignLaunch {
   /// been printed, if the job finds other mounts than an earlier job did, or misses data that was there.
   Outcome operator()(JobRequest request, WriterOptions results);
 
+  /// Whether a job has failed because it found other mounts.
+  [[nodiscard]] bool has_found_other_storage() const { return has_found_other_storage_; }
+
   /// The id that the summaries of this campaign's jobs share.
   [[nodiscard]] const std::string& id() const { return campaign_.id; }
 
@@ -46,6 +49,7 @@ class CampaignLaunch {
   Campaign campaign_;
   const Launch& launch_;
   bool has_launched_ = false;
+  bool has_found_other_storage_ = false;
   KnownMounts mounts_;
   std::string sample_counts_;  ///< From the first job that has counted the dataset.
 };
