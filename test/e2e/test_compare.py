@@ -125,13 +125,17 @@ def test_the_gate_refuses_a_cached_side_and_judges_each_setting_of_a_sweep(flat,
         flat(f"{folder}/many", rate_of_many, 0.001, in_sweep)
         flat(f"{folder}/few", 50, 0.001, in_sweep, minute=10)
         for config in Path(folder, "few").rglob("config.yaml"):
-            config.write_text(config.read_text().replace("read_threads: 8", "read_threads: 1"))
+            replace(config, "read_threads: 8", "read_threads: 1")
     gate("before", "after", status=4).says("ratio of 0.800")
 
 
 def test_the_gate_judges_each_mount_of_a_sweep_and_prefers_a_sweep_with_the_same_tuning(flat):
     def on(path):
-        return lambda summary: summary["feedbench"]["folders"][0].update(path=path)
+        def change(summary):
+            summary["feedbench"]["simulated"] = False
+            summary["feedbench"]["folders"][0]["path"] = path
+
+        return change
 
     def in_sweep(name):
         return own(campaign={"type": "sweep", "id": name})
@@ -145,8 +149,8 @@ def test_the_gate_judges_each_mount_of_a_sweep_and_prefers_a_sweep_with_the_same
     for folder, minute in ("early", 0), ("late", 20):
         flat(f"{folder}/many", 100, 0.001, in_sweep("b"), on("/b"), minute=minute)
         flat(f"{folder}/few", 40, 0.001, in_sweep("c"), on("/b"), minute=10)
-    for config in Path().glob("*/few/*/config.yaml"):
-        config.write_text(config.read_text().replace("read_threads: 8", "read_threads: 1"))
+    for config in Path().glob("*/few/*/configs/config.yaml"):
+        replace(config, "read_threads: 8", "read_threads: 1")
     for folder in "early", "late":
         gate("one", folder, status=4).says("ratio of 0.800")
 
@@ -167,7 +171,7 @@ def test_a_sweep_is_paired_by_the_keys_that_it_varied_and_by_no_other():
     measure("run", "single", "2MiB", threads=2)
     bandwidths = {}
     for path in Path().rglob("config.yaml"):
-        rate = read_json(path.with_name("summary.json"))["feedbench"]["measured_io_MB_per_second"]
+        rate = read_json(path.parent.with_name("summary.json"))["feedbench"]["measured_io_MB_per_second"]
         bandwidths[rate] = re.search(r"bandwidth: (\w+)", path.read_text())[1]
     for folders in ("before", "after"), ("before", "single"), ("single", "after"):
         ((own_bandwidth, partners),) = pairs(*folders)
