@@ -16,13 +16,14 @@
 namespace feedbench {
 namespace {
 
-/// Whether a file has the size or the first bytes of `image`. Damage seldom changes both. A crash while it
-/// was written, which `may_be_unsynced` allows for, can leave zeros in place of those bytes.
-bool resembles(Storage& storage, const std::string& path, uint64_t size, const FileImage& image,
-               bool may_be_unsynced) {
-  if (size == image.size || size == 0) return true;
-  // This reaches past the header that another program's file of the format may share with ours.
-  constexpr uint64_t kComparedBytes = 4 * kKiB;
+/// This reaches past the header that another program's file of the format may share with ours.
+constexpr uint64_t kComparedBytes = 4 * kKiB;
+
+/// Whether a file is empty or has the first bytes of `image`. A crash while it was written, which
+/// `may_be_unsynced` allows for, can leave zeros in place of those bytes.
+bool starts_like(Storage& storage, const std::string& path, uint64_t size, const FileImage& image,
+                 bool may_be_unsynced) {
+  if (size == 0) return true;
   const std::string start =
       read_range(*storage.open(path, Access::kRecord), 0, std::min({size, image.size, kComparedBytes}));
   const bool is_all_zeros = start.find_first_not_of('\0') == std::string::npos;
@@ -69,7 +70,7 @@ class RemovableDataset final : public Removable {
 
     // Working out the right size of a compressed file costs as much as making the file. So single files are
     // compared only if the sum is not the manifest's.
-    doubts_sizes_ = manifest_.complete && are_first_files_gone();
+    doubts_sizes_ = are_first_files_gone();
     if (manifest_.complete && !doubts_sizes_) {
       measure(Proof::kName, findings, progress);
       const bool is_whole = cluster_.any(cluster_.rank() == 0 && findings.files.bytes == manifest_.bytes);
@@ -176,15 +177,15 @@ class RemovableDataset final : public Removable {
   /// Whether an existing file is the one that datagen wrote, or what damage has left of that.
   [[nodiscard]] bool has_own_content(const Part& part, uint64_t size) const {
     const std::string& path = part.file.path;
-    const auto image = [&] {
-      return part.file.encode(part.spec.content(part.of.split, part.of.index, part.of.shape));
-    };
-    const bool is_of_latest = &part.spec == &specs_.back();
-    if (manifest_.names_unproven && is_of_latest) return is_start_of(storage_, path, image());
-    if (doubts_sizes_ && is_of_latest) return size == 0 || is_start_of(storage_, path, image());
     // The manifest does not tell which libraries wrote an earlier dataset, and others write other bytes.
-    return !is_of_latest || !is_encoder_known() ||
-           resembles(storage_, path, size, image(), !manifest_.complete);
+    if (&part.spec != &specs_.back()) return true;
+    if (!manifest_.names_unproven && !is_encoder_known()) return true;
+
+    const FileImage image = part.file.encode(part.spec.content(part.of.split, part.of.index, part.of.shape));
+    if (manifest_.names_unproven) return is_start_of(storage_, path, image);
+    // Damage seldom changes both the size and the first bytes.
+    if (size == image.size && !doubts_sizes_) return true;
+    return starts_like(storage_, path, size, image, !manifest_.complete);
   }
 
   [[nodiscard]] bool is_encoder_known() const {
@@ -204,8 +205,11 @@ class RemovableDataset final : public Removable {
       for (uint64_t index = 0; index < std::min(kFilesCompared, files.count); ++index) {
         const Shape shape = shapes.next();
         const FilePart data = parts_of(formats_, spec.kind.encoding, files, index).front();
-        if (is_at_or_below(spared_, data.path) || !storage_.size(data.path)) continue;
-        if (is_start_of(storage_, data.path, data.encode(spec.content(kTrain, index, shape)))) return false;
+        if (is_at_or_below(spared_, data.path)) continue;
+        const FileImage image = data.encode(spec.content(kTrain, index, shape));
+        const bool has_more_than_a_header =
+            storage_.size(data.path).value_or(0) >= std::min(image.size, kComparedBytes);
+        if (has_more_than_a_header && is_start_of(storage_, data.path, image)) return false;
       }
       return true;
     });

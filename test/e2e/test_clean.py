@@ -87,7 +87,7 @@ def test_a_strangers_files_and_links_are_exactly_what_stays(written, ours):
 
     before = entries()
     dry = feedbench("clean", "data", "--dry-run").says(f"Would remove {files} files", f"({size} bytes)")
-    dry.says("valid: a symbolic link", f"{replaced[0]}: a file with neither", "'two?lines'", "2 checkpoints")
+    dry.says("valid: a symbolic link", f"{replaced[0]}: a file without the", "'two?lines'", "2 checkpoints")
     assert entries() == before
     done = clean("data", "-n", 3)
     assert (done["files"], done["bytes"], done["left"], done["removed"]) == (files, size, len(theirs), True)
@@ -124,13 +124,26 @@ def test_the_files_of_another_generator_stay_behind_missing_and_empty_ones(files
     assert data_files() == paths[gone:]
 
 
-def test_the_files_of_another_generator_stay_although_it_was_killed_in_its_fourth():
+@pytest.mark.parametrize("header_bytes", [0, 128])
+def test_the_files_of_another_generator_stay_although_it_was_killed_in_its_fourth(header_bytes):
     feedbench("datagen", *of_format("npy"))
     paths = data_files()
     write_anew(paths[:3])
-    paths[3].write_bytes(b"")
+    os.truncate(paths[3], header_bytes)
     clean("data")
     assert data_files() == paths[:3]
+
+
+def test_the_files_of_another_generator_stay_in_an_unfinished_dataset():
+    feedbench("datagen", *of_format("npy"))
+    Path("data/feedbench-manifest.json").rename("data/feedbench-incomplete.json")
+    *theirs, unsynced, _own = data_files()
+    for path in theirs:
+        content = path.read_bytes()
+        path.write_bytes(content[:128].ljust(len(content), b"x"))
+    write_anew([unsynced])
+    feedbench("clean", "data").says("an incomplete dataset")
+    assert data_files() == theirs
 
 
 def test_a_clean_that_failed_spares_the_files_of_another_generator_when_it_is_repeated(mount):

@@ -112,7 +112,7 @@ void FolderCleaner::examine(bool will_remove) {
     for (const Removable::Findings* found : {&findings_.dataset, &findings_.checkpoints}) {
       findings_.records.add(found->records);
       for (const std::string& path : found->replaced)
-        findings_.left.add(path, "a file with neither the size nor the first bytes that feedbench wrote");
+        findings_.left.add(path, "a file without the first bytes that feedbench wrote");
     }
     if (findings_.totals().files == 0) findings_.other_folders = find_folders_with_records(storage_, folder_);
     if (storage_.can_list(folder_)) return;
