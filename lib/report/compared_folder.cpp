@@ -30,6 +30,22 @@ std::set<std::string> differing_keys(const Result& one, const Result& other) {
   return keys;
 }
 
+/// Those keys, and the keys of the folders that both results use at different paths.
+std::set<std::string> differing_keys_and_folders(const Result& one, const Result& other) {
+  std::set<std::string> keys = differing_keys(one, other);
+  const auto paths_of = [](const Result& result) {
+    std::map<std::string, Strings> paths;
+    for (const MountedFolder& folder : result.first().summary.folders)
+      paths[folder.key].push_back(folder.path);
+    return paths;
+  };
+  const auto others = paths_of(other);
+  for (const auto& [key, paths] : paths_of(one)) {
+    if (others.contains(key) && others.at(key) != paths) keys.insert(key);
+  }
+  return keys;
+}
+
 /// The keys that each sweep among the results has varied, by its campaign.
 std::map<std::string, std::set<std::string>> keys_of_sweeps(const std::vector<Result>& results) {
   std::map<std::string, const Result*> firsts;
@@ -37,7 +53,7 @@ std::map<std::string, std::set<std::string>> keys_of_sweeps(const std::vector<Re
   for (const Result& result : results) {
     if (!is_from_sweep(result)) continue;
     const Result* first = firsts.emplace(result.identity.campaign, &result).first->second;
-    keys[result.identity.campaign].merge(differing_keys(*first, result));
+    keys[result.identity.campaign].merge(differing_keys_and_folders(*first, result));
   }
   return keys;
 }
@@ -45,7 +61,8 @@ std::map<std::string, std::set<std::string>> keys_of_sweeps(const std::vector<Re
 /// Whether two results of the same load differ in a key that the sweep of either has varied.
 bool differ_in_swept_key(const ComparedResult& one, const ComparedResult& other) {
   if (!one.result || !other.result) return false;
-  return std::ranges::any_of(differing_keys(*one.result, *other.result), [&](const std::string& key) {
+  const std::set<std::string> keys = differing_keys_and_folders(*one.result, *other.result);
+  return std::ranges::any_of(keys, [&](const std::string& key) {
     return one.swept_keys.contains(key) || other.swept_keys.contains(key);
   });
 }

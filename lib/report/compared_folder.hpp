@@ -17,7 +17,7 @@ struct ComparedResult {
   /// number of ranks and whether they ran flat out, or that it is a search.
   Strings load;
   Facts variant;  ///< Tells apart what one folder has measured at the same `load`, such as two sample sizes.
-  std::set<std::string> swept_keys;  ///< In a sweep, the settings that differ between its results.
+  std::set<std::string> swept_keys;  ///< In a sweep, the keys whose values differ between its results.
   std::optional<SearchRecord> search;
   std::optional<Result> result;  ///< For a search, that of its last full run. It may have none.
   /// The result's runs, and those that only the goal has set apart from them. For a search, its full runs.

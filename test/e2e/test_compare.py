@@ -144,6 +144,10 @@ def test_the_gate_judges_each_mount_of_a_sweep_and_prefers_a_sweep_with_the_same
         flat(f"{folder}/a", rate_of_first, 0.001, in_sweep("a"), on("/a"))
         flat(f"{folder}/b", 50, 0.001, in_sweep("a"), on("/b"), minute=10)
     gate("before", "after", status=4).says("ratio of 0.800")
+    for path, rate in ("/a", 100), ("/b", 50):
+        flat(f"only{path}", rate, 0.001, on(path))
+        for folders in ("before", f"only{path}"), (f"only{path}", "before"):
+            assert compared(*folders)[1][CEILING]["ratio"] == pytest.approx(1)
 
     flat("one/few", 50, 0.001, in_sweep("a"), on("/a"))
     for folder, minute in ("early", 0), ("late", 20):
