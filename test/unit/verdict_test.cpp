@@ -201,6 +201,21 @@ TEST_CASE("the probes settle the cause, if they repeat the run and double its de
   CHECK(made.verdict() == "storage unsettled");
 }
 
+TEST_CASE("a flat-out run has not reached the ceiling while twice the threads read 8% more") {
+  MadeUpRun made;
+  made.explain = true;
+  const Pace same{.in_flight = 8, .mib_per_second = 80};
+  const auto flat_out_verdict = [&] { return made.summarize("run.flat_out=true").verdict; };
+  made.set_probes(same, {.in_flight = 16, .mib_per_second = 86.4});
+  CHECK(made.more_helps() == false);
+  CHECK(!flat_out_verdict().more_in_flight_helps.has_value());
+  made.set_probes(same, {.in_flight = 16, .mib_per_second = 82});
+  CHECK(flat_out_verdict().more_in_flight_helps == false);
+
+  made.set_probes(same, {.in_flight = 16, .mib_per_second = 86.4, .open_share = 0.5});
+  CHECK(contains(flat_out_verdict().advice, "if the ceiling rises"));
+}
+
 TEST_CASE("advice names only the keys that act") {
   const MadeUpRun made;
   const auto advice = [&](const std::string& overrides) { return made.summarize(overrides).verdict.advice; };

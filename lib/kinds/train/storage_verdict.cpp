@@ -37,6 +37,8 @@ constexpr double kOftenIdleShare = 0.65;
 constexpr double kClearGain = 1.3;
 /// They do not help when they raise it by no more than this factor. In between, the verdict promises nothing.
 constexpr double kNoGain = 1.1;
+/// The same for a flat-out run, whose ceiling is meant to show a loss of a few percent.
+constexpr double kNoGainOnCeiling = 1.05;
 /// The second probe must reach this multiple of the first's queue depth, or it cannot show a clear gain.
 constexpr double kLeastDepthGain = 1.4;
 /// The first probe's rate must lie between these multiples of the run's rate. Otherwise a cache or another
@@ -236,7 +238,8 @@ class StorageJudge {
     const double added_reads = second.reads_in_flight() - first.reads_in_flight();
     const bool opens_queue = added_reads < kFewInReadsShare * added_requests;
     Diagnosis found{.cause = opens_queue ? Cause::kOpenLatency : Cause::kBandwidth, .evidence = rates};
-    if (std::max(gain, gain_on_run) <= kNoGain) found.more_in_flight_helps = false;
+    const double no_gain = training_.is_flat_out ? kNoGainOnCeiling : kNoGain;
+    if (std::max(gain, gain_on_run) <= no_gain) found.more_in_flight_helps = false;
     return found;
   }
 
@@ -294,7 +297,8 @@ class StorageJudge {
     if (found.cause == Cause::kBandwidth)
       return fmt::format("It is close to its limit. {} finds how many accelerators it can feed.",
                          feedbench_command("find-max"));
-    return fmt::format("Run again with a higher {}: if AU rises, it is latency.", settings);
+    const char* figure = training_.is_flat_out ? "the ceiling" : "AU";
+    return fmt::format("Run again with a higher {}: if {} rises, it is latency.", settings, figure);
   }
 
   /// The settings that put more data in flight with this format, loader and storage.
