@@ -105,7 +105,7 @@ def check_ceilings(bench: Bench) -> Iterator[Row]:
         (RECORDS, Limits(200, 6), ["-n", "8"]),
         (RECORDS, Limits(40, 20, 5), ["-n", "2", "--duration", "10"]),
         (RECORDS, Limits(150, 0), ["-n", "4", "-p", "reader.odirect=true"]),
-        (VOLUMES, Limits(300, 1), ["-n", "2"]),
+        (VOLUMES, Limits(300, 1), ["-n", "4"]),
         (VOLUMES, Limits(100, 6), ["-n", "4", "--duration", "5"]),
     ]
     for workload, limits, flags in cases:
@@ -171,7 +171,8 @@ def main() -> None:
     options = parser.parse_args()
 
     passed = True
-    with tempfile.TemporaryDirectory(prefix="feedbench-ceilings-") as folder:
+    # In memory, since find-max clears the page cache, after which a disk would add its own latency to the mount's.
+    with tempfile.TemporaryDirectory(prefix="feedbench-ceilings-", dir="/dev/shm") as folder:
         bench = Bench(options.feedbench.absolute(), slowfs.build(options.slowfs, Path(folder)), Path(folder))
         for workload in RECORDS, VOLUMES:
             bench.call("datagen", *workload.flags("disk"))
