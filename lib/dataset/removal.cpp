@@ -19,17 +19,6 @@ namespace {
 /// This reaches past the header that another program's file of the format may share with ours.
 constexpr uint64_t kComparedBytes = 4 * kKiB;
 
-/// Whether a file is empty or has the first bytes of `image`. A crash while it was written, which
-/// `may_be_unsynced` allows for, can leave zeros in place of those bytes.
-bool starts_like(Storage& storage, const std::string& path, uint64_t size, const FileImage& image,
-                 bool may_be_unsynced) {
-  if (size == 0) return true;
-  const std::string start =
-      read_range(*storage.open(path, Access::kRecord), 0, std::min({size, image.size, kComparedBytes}));
-  const bool is_all_zeros = start.find_first_not_of('\0') == std::string::npos;
-  return (may_be_unsynced && is_all_zeros) || !first_difference(start, 0, image.fill);
-}
-
 class RemovableDataset final : public Removable {
  public:
   RemovableDataset(Cluster& cluster, Storage& storage, const Formats& formats, std::string folder,
@@ -183,9 +172,17 @@ class RemovableDataset final : public Removable {
 
     const FileImage image = part.file.encode(part.spec.content(part.of.split, part.of.index, part.of.shape));
     if (manifest_.names_unproven) return is_start_of(storage_, path, image);
+    if (size == 0) return true;
     // Damage seldom changes both the size and the first bytes.
     if (size == image.size && !doubts_sizes_) return true;
-    return starts_like(storage_, path, size, image, !manifest_.complete);
+
+    const std::string start =
+        read_range(*storage_.open(path, Access::kRecord), 0, std::min({size, image.size, kComparedBytes}));
+    // A crash while a file was written can leave zeros in place of its bytes.
+    const bool is_all_zeros = start.find_first_not_of('\0') == std::string::npos;
+    if (is_all_zeros && !manifest_.complete) return true;
+    if (doubts_sizes_) return is_start_of(storage_, path, image);
+    return !first_difference(start, 0, image.fill);
   }
 
   [[nodiscard]] bool is_encoder_known() const {

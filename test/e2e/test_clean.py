@@ -67,9 +67,9 @@ def test_a_strangers_files_and_links_are_exactly_what_stays(written, ours):
     replaced = ["train/1/img_1_of_8.indexed_binary", f"{FIRST}/__1_0.distcp"]
     for name in linked + replaced:
         (ours / name).unlink(missing_ok=True)
-    # What damage and killed jobs leave is ours.
+    # What damage and killed jobs leave is ours, since one of the first four files shows that the dataset is.
     flip(ours / "train/0/img_2_of_8.indexed_binary")
-    os.truncate(ours / "train/1/img_3_of_8.indexed_binary", 100)
+    os.truncate(ours / "train/1/img_5_of_8.indexed_binary", 100)
     for name in ["feedbench-incomplete.json.feedbench-draft", ".feedbench-probe-0123456789abcdef-1"]:
         (ours / name).write_text("{")
     (ours / ".feedbench/global_epoch1_step3.json.feedbench-draft").write_text("{")
@@ -143,6 +143,18 @@ def test_the_files_of_another_generator_stay_in_an_unfinished_dataset():
         path.write_bytes(content[:128].ljust(len(content), b"x"))
     write_anew([unsynced])
     feedbench("clean", "data").says("an incomplete dataset")
+    assert data_files() == theirs
+
+
+@pytest.mark.parametrize("record", ["feedbench-manifest.json", "feedbench-incomplete.json"])
+@pytest.mark.parametrize("change", [lambda own: own + b"more", lambda own: own[:5000].ljust(len(own), b"x")])
+def test_files_that_another_program_has_rewritten_stay_although_they_begin_like_ours(record, change):
+    feedbench("datagen", *of_format("npy"))
+    Path("data/feedbench-manifest.json").rename(f"data/{record}")
+    *theirs, _own = data_files()
+    for path in theirs:
+        path.write_bytes(change(path.read_bytes()))
+    clean("data")
     assert data_files() == theirs
 
 
