@@ -13,6 +13,9 @@ namespace {
 /// With several jobs, the wait for each one's output. A job's events lie in its pipe while the others' last.
 constexpr std::chrono::milliseconds kSharedPollInterval(10);
 
+/// How often a launch is repeated for want of a session folder. A cause that outlasts these is no race.
+constexpr int kMaxRepeatedLaunches = 2;
+
 /// The jobs that run at one time. While it lives, stop signals are deferred.
 class Supervision {
  public:
@@ -28,6 +31,7 @@ class Supervision {
       // A scheduler signals the launchers too, so the signal must be known before their end is explained.
       check_stop_signal();
       for (Supervisor& supervisor : supervisors_) supervisor.end_following_if_over();
+      if (!stop_reason_) launch_again_if_folder_was_lost();
       if (!stop_reason_) check_for_failure();
       if (!stop_reason_ && !has_started_) move_on_if_ready();
     }
@@ -45,6 +49,19 @@ class Supervision {
   void launch_next() {
     const size_t index = supervisors_.size();
     supervisors_.emplace_back(registry_, launchers_[index], jobs_[index]);
+  }
+
+  /// All of a user's Open MPI 4 jobs on a host keep their session folders in one parent, which each removes
+  /// when it finds it empty. Another job that is just making its own folder there then fails to start.
+  void launch_again_if_folder_was_lost() {
+    Supervisor& latest = supervisors_.back();
+    if (!latest.has_ended_without_session_folder() || repeated_launches_ == kMaxRepeatedLaunches) return;
+    ++repeated_launches_;
+    jobs_[supervisors_.size() - 1].writer.log_detail(
+        "Launching again: MPI could not make its session folder");
+    latest.clean_up();
+    supervisors_.pop_back();
+    launch_next();
   }
 
   void move_on_if_ready() {
@@ -86,6 +103,7 @@ class Supervision {
   const std::vector<JobLaunch>& jobs_;
   DeferredStop deferred_stop_;  ///< It stands before the launchers, so that no signal leaves one unattended.
   std::deque<Supervisor> supervisors_;  ///< Of the jobs that have been launched.
+  int repeated_launches_ = 0;
   bool has_started_ = false;
   std::optional<Error> stop_reason_;
   std::optional<size_t> first_failed_;

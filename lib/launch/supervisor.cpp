@@ -96,6 +96,12 @@ bool Supervisor::has_failed() const {
          evidence_.first_killed_rank;
 }
 
+bool Supervisor::has_ended_without_session_folder() const {
+  const bool have_ranks_met = !evidence_.world.hosts.empty();
+  return ended_.error && !have_ranks_met &&
+         contains(evidence_.launcher_output, "call to mkdir was unable to create");
+}
+
 void Supervisor::stop(const Error& reason) {
   const bool is_second_call = evidence_.stop_reason.has_value();
   if (is_complete() && !is_second_call) {

@@ -38,6 +38,9 @@ class Supervisor {
   [[nodiscard]] bool is_complete() const { return evidence_.is_complete; }
   /// Whether the job is known to end with an error.
   [[nodiscard]] bool has_failed() const;
+  /// Whether the job has ended before its ranks met, because Open MPI could not make its folder for temporary
+  /// files on this machine. Such a job has done nothing, so `clean_up` and a new launch may follow at once.
+  [[nodiscard]] bool has_ended_without_session_folder() const;
   /// Ends a job that is not complete, with `reason` as its error. A kind that stops in order gets a few
   /// seconds for that, unless this is the second call. Of a complete job, it only cuts the launcher's time
   /// short.
