@@ -71,6 +71,7 @@ class Supervision {
     };
     if (!std::ranges::all_of(supervisors_, is_ready)) return;
     if (supervisors_.size() < jobs_.size()) {
+      repeated_launches_ = 0;
       launch_next();
       return;
     }
@@ -103,7 +104,7 @@ class Supervision {
   const std::vector<JobLaunch>& jobs_;
   DeferredStop deferred_stop_;  ///< It stands before the launchers, so that no signal leaves one unattended.
   std::deque<Supervisor> supervisors_;  ///< Of the jobs that have been launched.
-  int repeated_launches_ = 0;
+  int repeated_launches_ = 0;           ///< Of the latest job.
   bool has_started_ = false;
   std::optional<Error> stop_reason_;
   std::optional<size_t> first_failed_;

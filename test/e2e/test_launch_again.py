@@ -46,7 +46,7 @@ def test_a_launcher_that_fails_for_another_reason_is_started_once():
 def test_the_other_jobs_of_a_mix_wait_for_the_one_that_is_launched_again():
     link = ["-p", "storage.storage_type=simulated"]
     Path("reader.yaml").write_text("dataset: {format: npy, num_files_train: 8}\ntrain: {computation_time: 0.001}\n")
-    # Both jobs are checked and then run alone, so the sixth launch finds the first job waiting.
-    feedbench("mix", "reader.yaml:1", "reader.yaml:2", "-r", "out", "--duration", 0.2, *link, *failing_launcher("6"))
-    assert read_json("out/mix.json")["status"] == "complete" and launch_count() == 7
+    # Both jobs are checked and then run alone. Together, the first needs three launches and the second two.
+    feedbench("mix", "reader.yaml:1", "reader.yaml:2", "-r", "out", "--duration", 0.2, *link, *failing_launcher("568"))
+    assert read_json("out/mix.json")["status"] == "complete" and launch_count() == 9
     assert "Launching again" in Path("out/together-2/dlio.log").read_text()
