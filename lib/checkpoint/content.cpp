@@ -49,9 +49,9 @@ bool CheckpointFileContent::is_replaced(Storage& storage, const std::string& pat
   if (stored_bytes == 0 || stored_bytes == size) return false;
   const std::string start =
       read_range(*storage.open(path, Access::kRecord), 0, std::min(stored_bytes, kComparedBytes));
-  // A crash can leave zeros in place of what was written.
+  // A crash can leave zeros in place of what was written, but makes no file longer.
   const bool is_all_zeros = start.find_first_not_of('\0') == std::string::npos;
-  if (is_all_zeros) return false;
+  if (is_all_zeros && stored_bytes < size) return false;
   Payload payload = payload_of(*this);
   const Filler expected = [&](uint64_t offset, Buffer out) { payload.fill(offset, out); };
   constexpr size_t kTellingBytes = 16;

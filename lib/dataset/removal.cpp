@@ -178,9 +178,9 @@ class RemovableDataset final : public Removable {
 
     const std::string start =
         read_range(*storage_.open(path, Access::kRecord), 0, std::min({size, image.size, kComparedBytes}));
-    // A crash while a file was written can leave zeros in place of its bytes.
+    // A crash while a file was written can leave zeros in place of its bytes, but makes it no longer.
     const bool is_all_zeros = start.find_first_not_of('\0') == std::string::npos;
-    if (is_all_zeros && !manifest_.complete) return true;
+    if (is_all_zeros && size <= image.size && !manifest_.complete) return true;
     if (doubts_sizes_) return is_start_of(storage_, path, image);
     return !first_difference(start, 0, image.fill);
   }

@@ -158,6 +158,17 @@ def test_files_that_another_program_has_rewritten_stay_although_they_begin_like_
     assert data_files() == theirs
 
 
+def test_zeros_in_a_longer_file_are_not_taken_for_a_crash(ours):
+    (ours / "feedbench-manifest.json").rename(ours / "feedbench-incomplete.json")
+    longer = ["train/1/img_5_of_8.indexed_binary", f"{FIRST}/__1_0.distcp"]
+    shorter = ["train/1/img_7_of_8.indexed_binary", f"{FIRST}/__0_0.distcp"]
+    for names, change in [(longer, 1), (shorter, -1)]:
+        for name in names:
+            (ours / name).write_bytes(bytes((ours / name).stat().st_size + change))
+    clean("data")
+    assert {name for name in entries("data") if (ours / name).is_file()} == set(longer)
+
+
 def test_a_clean_that_failed_spares_the_files_of_another_generator_when_it_is_repeated(mount):
     mount("data", "-t", "tmpfs", "-o", "size=8m", "none")
     feedbench("datagen", *of_format("npy"))
