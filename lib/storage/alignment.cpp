@@ -1,4 +1,4 @@
-#include "alignment.hpp"
+#include "storage/alignment.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -8,7 +8,7 @@
 #include "base/advice.hpp"
 #include "bus_errors.hpp"
 #include "posix_input.hpp"
-#include "scratch.hpp"
+#include "storage/scratch.hpp"
 
 namespace feedbench {
 namespace {

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "alignment.hpp"
 #include "base/activity.hpp"
 #include "base/error.hpp"
 #include "base/ownership.hpp"
@@ -13,6 +12,7 @@
 #include "posix_input.hpp"
 #include "posix_output.hpp"
 #include "ring_input.hpp"
+#include "storage/alignment.hpp"
 
 namespace feedbench {
 namespace {
@@ -55,11 +55,18 @@ void for_each_entry(const std::string& folder, const std::function<void(DIR*, co
   if (errno != 0) throw system_failure("list", folder);
 }
 
+void drop_clean_pages(const Descriptor& file, const std::string& path) {
+  // posix_fadvise returns its error, and does not set errno itself.
+  errno = posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
+  if (errno != 0) throw system_failure("evict", path);
+}
+
 class PosixStorage final : public Storage {
  public:
   explicit PosixStorage(PosixOptions options) : options_(options), rings_(options.io_depth) {}
 
   std::unique_ptr<Input> open(const std::string& path, Access access) override {
+    if (access == Access::kUncached) drop_clean_pages(open_file(path, O_RDONLY), path);
     if (options_.mapped && access != Access::kRecord) return mapped_files_.open(path);
     const bool direct = options_.direct && access != Access::kRecord;
     if (!direct) return std::make_unique<PosixInput>(path);
@@ -69,7 +76,7 @@ class PosixStorage final : public Storage {
 
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
     if (options_.direct_writes) return direct_output(path, file.durable);
-    return buffered_output(path, file.durable);
+    return buffered_output(path, file);
   }
 
   std::optional<uint64_t> size(const std::string& path) override {
@@ -111,9 +118,7 @@ class PosixStorage final : public Storage {
     const Descriptor file = open_file(path, O_RDONLY);
     // The kernel drops only clean pages, so dirty ones are written first.
     fdatasync(file.get());
-    // posix_fadvise returns its error, and does not set errno itself.
-    errno = posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
-    if (errno != 0) throw system_failure("evict", path);
+    drop_clean_pages(file, path);
   }
 
  private:

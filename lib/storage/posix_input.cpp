@@ -11,7 +11,7 @@
 
 #include "base/advice.hpp"
 #include "base/error.hpp"
-#include "scratch.hpp"
+#include "storage/scratch.hpp"
 
 namespace feedbench {
 

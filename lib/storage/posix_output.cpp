@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/ownership.hpp"
-#include "scratch.hpp"
+#include "storage/scratch.hpp"
 
 namespace feedbench {
 namespace {
@@ -31,16 +31,19 @@ Descriptor create_file(const std::string& path, bool direct) {
   return file;
 }
 
-/// Writes through the page cache. For a durable file it starts the writeback as it goes.
+/// Writes through the page cache. For a durable file it may start the writeback as it goes.
 class BufferedOutput final : public Output {
  public:
-  BufferedOutput(std::string path, bool durable)
-      : path_(std::move(path)), durable_(durable), file_(create_file(path_, /*direct=*/false)) {}
+  BufferedOutput(std::string path, const NewFile& file)
+      : path_(std::move(path)),
+        durable_(file.durable),
+        writes_back_early_(file.durable && file.writes_back_early),
+        file_(create_file(path_, /*direct=*/false)) {}
 
   void append(Bytes bytes) override {
     write_all(file_.get(), bytes, path_);
     written_ += static_cast<off_t>(bytes.size());
-    if (!durable_ || written_ - writeback_end_ < kWritebackBytes) return;
+    if (!writes_back_early_ || written_ - writeback_end_ < kWritebackBytes) return;
     // This keeps the device busy while the rest is produced, and the sync at the end short. It is only a
     // hint, so its result is ignored.
     sync_file_range(file_.get(), writeback_end_, written_ - writeback_end_, SYNC_FILE_RANGE_WRITE);
@@ -72,6 +75,7 @@ class BufferedOutput final : public Output {
 
   std::string path_;
   bool durable_;
+  bool writes_back_early_;
   Descriptor file_;
   off_t written_ = 0;
   off_t writeback_end_ = 0;  ///< Writeback has been started for the bytes before this offset.
@@ -152,8 +156,8 @@ class DirectOutput final : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> buffered_output(const std::string& path, bool durable) {
-  return std::make_unique<BufferedOutput>(path, durable);
+std::unique_ptr<Output> buffered_output(const std::string& path, const NewFile& file) {
+  return std::make_unique<BufferedOutput>(path, file);
 }
 
 std::unique_ptr<Output> direct_output(const std::string& path, bool durable) {

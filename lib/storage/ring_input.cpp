@@ -9,8 +9,8 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "posix_input.hpp"
-#include "scratch.hpp"
 #include "storage/posix.hpp"
+#include "storage/scratch.hpp"
 
 namespace feedbench {
 

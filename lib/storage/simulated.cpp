@@ -4,8 +4,8 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "scratch.hpp"
 #include "simulated_tree.hpp"
+#include "storage/scratch.hpp"
 
 namespace feedbench {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "scratch.hpp"
+#include "storage/scratch.hpp"
 
 namespace feedbench {
 namespace {

@@ -74,11 +74,16 @@ struct NewFile {
   uint64_t size = 0;     ///< What the appends are expected to add up to. The appends decide the real size.
   bool durable = false;  ///< Whether the commit must wait until the bytes are on stable storage.
   Recipe recipe;         ///< The bytes that will be appended, for a back end that keeps none. May be null.
+  /// Whether a file system may start to write a durable file back while it grows. Otherwise the sync is the
+  /// only call that asks for that, as in most other programs.
+  bool writes_back_early = true;
 };
 
 /// How a file will be read. It is a hint: any range may be selected all the same.
 enum class Access : uint8_t {
   kWhole,  ///< From start to end, for which an object store needs one request.
+  /// As `kWhole`, but a file system first opens the file once more, to drop its clean pages from the cache.
+  kUncached,
   /// From start to end, as the only file that the rank reads. An object store fetches several parts at once.
   kParallel,
   kRanges,  ///< In parts, for each of which an object store needs a request.

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "alignment.hpp"
 #include "base/bytes.hpp"
+#include "storage/alignment.hpp"
 
 namespace feedbench {
 
