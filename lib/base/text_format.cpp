@@ -57,8 +57,13 @@ std::string format_duration(double seconds) {
   return fmt::format("{} h {} min", whole_minutes / 60, whole_minutes % 60);
 }
 
+std::string plural(std::string_view noun) {
+  const size_t end = std::min(noun.find(" per "), noun.size());
+  return fmt::format("{}s{}", noun.substr(0, end), noun.substr(end));
+}
+
 std::string counted(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return fmt::format("{} {}", count, count == 1 ? std::string(noun) : plural(noun));
 }
 
 std::string format_table(const std::vector<Strings>& rows) {

@@ -53,8 +53,9 @@ Error nothing_to_pack(const std::vector<Result>& results, const std::string& res
   for (const Result& result : results) {
     const auto& goal = result.first().summary.goal;
     if (!goal) continue;
-    return failure(fmt::format("{} holds no run that met its {} target", results_folder, goal->label),
-                   fmt::format("`feedbench find-max` finds a number of {}s that does", goal->load.noun));
+    return failure(
+        fmt::format("{} holds no run that met its {} target", results_folder, goal->label),
+        fmt::format("`feedbench find-max` finds a number of {} that does", plural(goal->load.noun)));
   }
   return failure(results_folder + " holds only runs that had no target",
                  "give the workload a train.computation_time");

@@ -21,6 +21,8 @@ namespace {
 
 /// How many trials are aimed by estimate alone, before every other trial halves the range instead.
 constexpr int kTrustedEstimates = 3;
+/// The factor from a full run that has failed to the next, where its figure does not show the limit.
+constexpr double kStepDown = 0.95;
 /// Stands for the lowest failed level while none has failed. It lies above every level.
 constexpr uint64_t kNoFailure = UINT64_MAX;
 
@@ -28,7 +30,11 @@ constexpr uint64_t kNoFailure = UINT64_MAX;
 class Searcher {
  public:
   Searcher(SearchJobs& jobs, bool tunes)
-      : jobs_(jobs), record_(jobs.record()), goal_(record_.goal), tunes_(tunes) {}
+      : jobs_(jobs),
+        record_(jobs.record()),
+        goal_(record_.goal),
+        tunes_(tunes),
+        is_proportional_(jobs.guide()->is_proportional()) {}
 
   Search run() && {
     int status = 0;
@@ -95,7 +101,7 @@ class Searcher {
     // Where the goal's figure does not follow the load in proportion, each estimate gains only one level. So
     // after a few estimates every other trial halves the range, or doubles the load while nothing has failed.
     const bool distrusts_estimate = estimates_used > kTrustedEstimates && estimates_used % 2 == 0;
-    if (!distrusts_estimate) return estimated_level_.value_or(highest_passed_ * kGrowthFactor);
+    if (is_proportional_ && !distrusts_estimate) return estimated_level_.value_or(highest_passed_ * kGrowthFactor);
     if (!has_failed_level()) return 2 * highest_passed_;
     return (highest_passed_ + lowest_failed_) / 2;
   }
@@ -110,7 +116,7 @@ class Searcher {
       lowest_failed_ = level;
       failure_ = run;
     }
-    const double load_factor = load_factor_to_goal(goal_, value);
+    const double load_factor = is_proportional_ ? load_factor_to_goal(goal_, value) : kStepDown;
     if (!std::isfinite(load_factor)) return;
     const double estimate = static_cast<double>(level) * load_factor;
     estimated_level_ =
@@ -190,6 +196,7 @@ class Searcher {
   SearchRecord& record_;
   Goal goal_;
   bool tunes_;
+  bool is_proportional_;
   uint64_t highest_passed_ = 0;              ///< A level; 0 while none has passed.
   uint64_t lowest_failed_ = kNoFailure;      ///< A level.
   FinishedRun failure_;                      ///< The run that failed at `lowest_failed_`.

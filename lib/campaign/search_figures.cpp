@@ -9,7 +9,7 @@ bool has_passed(const Goal& goal, const Summary& summary, const Trial& shortenin
   // decides.
   const bool is_shortened = !shortening.overrides.empty();
   const double value = value_of(summary.figures, goal.figure).value_or(0);
-  return is_shortened && !summary.goal_earned && goal.margin(value) >= 0;
+  return is_shortened && !shortening.must_earn_goal && !summary.goal_earned && goal.margin(value) >= 0;
 }
 
 bool has_gained(const Goal& goal, double earlier_value, double later_value) {

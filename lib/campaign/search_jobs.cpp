@@ -236,7 +236,7 @@ std::string SearchJobs::describe_plan() const {
   const Scale scale{.ranks = request.options.ranks, .hosts = options_.hosts.size()};
   const std::string& noun = record_.goal.load.noun;
   std::string lines =
-      fmt::format("Search:    for the most {}s that meet {} {}, from {} to {}, in steps of {}\n", noun,
+      fmt::format("Search:    for the most {} that meet {} {}, from {} to {}, in steps of {}\n", plural(noun),
                   record_.goal.show_threshold(), record_.goal.label, load_at(1),
                   survey_ ? "what the data allows" : std::to_string(load_at(top_level_)), load_per_level_);
   const std::string probe_time = format_duration(options_.probe_seconds);

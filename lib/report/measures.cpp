@@ -138,7 +138,7 @@ Measures measures_of(const RunPointers& runs, const std::string& rate_key) {
 Measures measures_of(const SearchRecord& search) {
   Measures measures;
   if (search.maximum) {
-    const std::string unit = search.goal.load.noun + "s";
+    const std::string unit = plural(search.goal.load.noun);
     measures.push_back({.key = kMaximumFigure,
                         .label = "Maximum, " + unit,
                         .unit = unit,

@@ -285,7 +285,7 @@ std::string search_chart(const SearchRecord& search) {
 
 std::string search_table(const SearchRecord& search) {
   const Goal& goal = search.goal;
-  std::vector<Strings> rows{{"", capitalized(goal.load.noun) + "s",
+  std::vector<Strings> rows{{"", capitalized(plural(goal.load.noun)),
                              search.tuned_noun.empty() ? "" : capitalized(search.tuned_noun) + "s",
                              goal.label, search.rate_unit, "Bottleneck"}};
   const auto add = [&](const char* label, const SearchRun& run) {

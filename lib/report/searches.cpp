@@ -27,7 +27,7 @@ std::string describe_answer(const SearchRecord& search) {
 
 html::Chart empty_search_chart(const SearchRecord& search) {
   const Goal& goal = search.goal;
-  return {.x_label = goal.load.noun + "s",
+  return {.x_label = plural(goal.load.noun),
           .y_label = goal.label + ", " + goal.unit,
           .target = goal.threshold,
           .percent = goal.unit == "%"};

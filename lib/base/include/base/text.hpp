@@ -53,7 +53,9 @@ std::string listed(const Strings& items, std::string_view conjunction);
 std::string format_bytes(double bytes);
 /// A time in units that suit its length: "250 us", "1.5 s", "3 min 20 s".
 std::string format_duration(double seconds);
-/// A count and its noun, which gets an "s" unless the count is 1: "2 files".
+/// A noun with an "s", which comes before any "per": "files", "requests per second".
+std::string plural(std::string_view noun);
+/// A count and its noun, which is in the plural unless the count is 1: "2 files".
 std::string counted(uint64_t count, std::string_view noun);
 /// A line for each row, with the columns aligned left as a terminal shows them. Rows may differ in length.
 std::string format_table(const std::vector<Strings>& rows);

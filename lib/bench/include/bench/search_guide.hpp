@@ -38,6 +38,8 @@ struct Trial {
   Strings overrides;           ///< Assignments of the form KEY=VALUE. With none, the trial is a full run.
   bool can_be_longer = false;  ///< Whether one more doubling would lengthen the trial.
   uint64_t files = 0;          ///< How many of `SearchGuide::files` it reads.
+  /// Whether it fails without `Summary::goal_earned`, as a full run does. Otherwise its figure alone decides.
+  bool must_earn_goal = false;
 };
 
 /// Where a search has ended.
@@ -89,6 +91,10 @@ class SearchGuide {
   /// Whether this value of the goal's figure, from a run that passed, shows how near the limit is. If it
   /// does, the search aims its next trial by the value.
   [[nodiscard]] virtual bool shows_limit(double /*passing_value*/) const { return false; }
+
+  /// Whether the goal's figure gets worse in proportion to the load at the limit, so that a run which fails
+  /// shows where that is. A latency does not: the search then halves the range.
+  [[nodiscard]] virtual bool is_proportional() const { return true; }
 
   /// The key of the figure that is shown as the rate of each trial and each full run.
   [[nodiscard]] virtual std::string rate_figure(const Summary& summary) const { return summary.rate_figure; }
