@@ -16,10 +16,16 @@ namespace {
 Strings keys_allowed_in(DivisionName division, const Edition& edition, const std::string& workload) {
   Strings allowed = edition.closed;
   const auto allow = [&](const Strings& keys) { allowed.insert(allowed.end(), keys.begin(), keys.end()); };
-  for (const auto& [model, keys] : edition.closed_for) {
-    if (model == "all" || workload.starts_with(model)) allow(keys);
+  const auto allow_for_model = [&](const std::map<std::string, Strings>& keys_by_model) {
+    for (const auto& [model, keys] : keys_by_model) {
+      if (model == "all" || workload.starts_with(model)) allow(keys);
+    }
+  };
+  allow_for_model(edition.closed_for);
+  if (division == DivisionName::kOpen) {
+    allow(edition.open);
+    allow_for_model(edition.open_for);
   }
-  if (division == DivisionName::kOpen) allow(edition.open);
   return allowed;
 }
 

@@ -55,6 +55,7 @@ Edition parse_edition(const std::string& name) {
   read_if_given("closed_for", edition.closed_for);
   read_if_given("closed_values", edition.closed_values);
   read_if_given("open", edition.open);
+  read_if_given("open_for", edition.open_for);
   read_if_given("most_closed_prefetch", edition.most_closed_prefetch);
   read_if_given("warm_up_runs", edition.warm_up_runs);
   read_if_given("runs", edition.runs);

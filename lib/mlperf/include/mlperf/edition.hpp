@@ -38,11 +38,12 @@ struct Edition {
   std::map<std::string, Strings> closed_for;
   /// For a built-in workload: KEY=VALUE for each other value that the closed division takes for a key.
   std::map<std::string, Strings> closed_values;
-  Strings open;                       ///< The keys that a run in the open division may change besides.
-  uint64_t most_closed_prefetch = 0;  ///< The highest reader.prefetch_size in the closed division.
-  uint64_t warm_up_runs = 0;          ///< Runs that come first, and do not count.
-  uint64_t runs = 0;                  ///< The runs that make one result of training.
-  bool seed_changes = false;          ///< Each run of a result must have another seed.
+  Strings open;                             ///< The keys that a run in the open division may change besides.
+  std::map<std::string, Strings> open_for;  ///< More such keys, as in `closed_for`.
+  uint64_t most_closed_prefetch = 0;        ///< The highest reader.prefetch_size in the closed division.
+  uint64_t warm_up_runs = 0;                ///< Runs that come first, and do not count.
+  uint64_t runs = 0;                        ///< The runs that make one result of training.
+  bool seed_changes = false;                ///< Each run of a result must have another seed.
   /// Each pause between two runs must be shorter than the run before it.
   bool gaps_shorter_than_runs = false;
   /// The longest pause between a run that saves checkpoints and a run that loads them. 0 is no limit.
