@@ -49,15 +49,33 @@ uint64_t scope_of_workload(const Registry& registry, const WorkloadOptions& work
   return scope;
 }
 
+/// The kind with files of its own whose workload is named, or whose folder's key is overridden. Null if there
+/// is none.
+const Kind* kind_with_own_files(const Registry& registry, const Settings& settings) {
+  const Kind* named = registry.named_kind(settings);
+  const auto found = std::ranges::find_if(registry.kinds, [&](const Kind& kind) {
+    if (kind.own_files.find == nullptr) return false;
+    return named != nullptr ? &kind == named : has(settings.overridden_keys(), kind.own_files.folder_key);
+  });
+  return found == registry.kinds.end() ? nullptr : &*found;
+}
+
 /// The job that only says what it would remove.
 JobRequest request_to_count(const Registry& registry, const CleanOptions& options, uint64_t ranks) {
   WorkloadOptions workload = options.workload;
   uint64_t scope = kCleanWholeFolder;
-  if (options.folder.empty()) {
+  const Settings settings = load_settings(registry, workload);
+  const Kind* owner = kind_with_own_files(registry, settings);
+  if (options.folder.empty() && owner != nullptr) {
+    scope = kCleanOwnFiles;
+    workload.flag_params.emplace_back(kCleanKindKey, owner->name);
+    workload.flag_params.emplace_back(kDataFolderKey, settings.values("/").text(owner->own_files.folder_key));
+  } else if (options.folder.empty()) {
     scope = scope_of_workload(registry, workload);
   } else {
-    const Strings overridden = load_settings(registry, workload).overridden_keys();
-    if (has(overridden, kDataFolderKey) || has(overridden, kCheckpointFolderKey))
+    const Strings overridden = settings.overridden_keys();
+    const bool names_own_folder = owner != nullptr && has(overridden, owner->own_files.folder_key);
+    if (has(overridden, kDataFolderKey) || has(overridden, kCheckpointFolderKey) || names_own_folder)
       throw usage_error("clean has both a folder and a key that names one",
                         "give one of them, and clean the other next");
     workload.flag_params.emplace_back(kDataFolderKey, options.folder);

@@ -25,10 +25,12 @@ constexpr const char* kRemovedPhase = "remove";
 struct CleanSettings {
   uint64_t scope = 0;
   std::string confirmed;
+  std::string kind;
 
   Keys keys() {
-    return {{kCleanScopeKey, "0", "", whole(scope, 0, kCleanWholeFolder)},
-            {kCleanConfirmedKey, "", "", text(confirmed)}};
+    return {{kCleanScopeKey, "0", "", whole(scope, 0, kCleanOwnFiles)},
+            {kCleanConfirmedKey, "", "", text(confirmed)},
+            {kCleanKindKey, "", "", text(kind)}};
   }
 };
 
@@ -55,10 +57,18 @@ void resolve_clean(Resolver& resolver) {
 }
 
 /// One for each folder. Two keys may name the same one.
-std::vector<CleanTarget> targets_of(const Job& job) {
+std::vector<CleanTarget> targets_of(const Job& job, const Registry& registry) {
+  const auto settings = job.values.get<CleanSettings>();
+  if (settings.scope == kCleanOwnFiles) return {{.key = kDataFolderKey, .kinds = {settings.kind}}};
+  if (settings.scope == kCleanWholeFolder) {
+    CleanTarget whole{.key = kDataFolderKey, .dataset = true, .checkpoints = true};
+    for (const Kind& kind : registry.kinds) {
+      if (kind.own_files.find != nullptr) whole.kinds.push_back(kind.name);
+    }
+    return {whole};
+  }
   const bool is_one_folder = job.folders.size() == 2 && job.folders[0].path == job.folders[1].path;
-  if (is_one_folder || job.values.get<CleanSettings>().scope == kCleanWholeFolder)
-    return {{.key = kDataFolderKey, .dataset = true, .checkpoints = true}};
+  if (is_one_folder) return {{.key = kDataFolderKey, .dataset = true, .checkpoints = true}};
   std::vector<CleanTarget> targets;
   for (const Location& folder : job.folders) {
     const bool is_data_folder = folder.key == kDataFolderKey;
@@ -84,6 +94,7 @@ std::string reason_to_remove_nothing(const FolderCleaner& cleaner) {
   Strings missing;
   if (cleaner.target().dataset) missing.emplace_back("no manifest");
   if (cleaner.target().checkpoints) missing.emplace_back("no record of checkpoints");
+  if (missing.empty()) missing.emplace_back("no record of that workload");
   return fmt::format("has {}, by which clean knows feedbench's files", join(missing, " and "));
 }
 
@@ -91,7 +102,8 @@ Strings lines_on_removal(const FolderCleaner& cleaner, bool removes) {
   const FolderFindings& found = cleaner.findings();
   Strings lines;
   if (found.totals().files == 0) {
-    const bool is_sure = found.dataset.unreadable.empty() && found.checkpoints.unreadable.empty();
+    const bool is_sure = std::ranges::all_of(
+        found.parts(), [](const Removable::Findings* part) { return part->unreadable.empty(); });
     if (is_sure)
       lines.push_back(
           fmt::format("Nothing to remove: {} {}", cleaner.folder(), reason_to_remove_nothing(cleaner)));
@@ -100,7 +112,7 @@ Strings lines_on_removal(const FolderCleaner& cleaner, bool removes) {
     return lines;
   }
   lines.push_back(fmt::format("{} from {}:", removes ? "Removing" : "Would remove", cleaner.folder()));
-  for (const Removable::Findings* part : {&found.dataset, &found.checkpoints}) {
+  for (const Removable::Findings* part : found.parts()) {
     if (!part->description.empty()) lines.push_back(amount_line(part->description, part->files));
   }
   lines.push_back(amount_line("feedbench's records and temporary files", found.records));
@@ -122,8 +134,8 @@ Strings lines_on_rest(const FolderCleaner& cleaner, bool removes) {
 class Cleaning final : public Benchmark {
  public:
   Cleaning(const Job& job, const Registry& registry)
-      : formats_(registry.formats),
-        targets_(targets_of(job)),
+      : registry_(registry),
+        targets_(targets_of(job, registry)),
         confirmed_(job.values.get<CleanSettings>().confirmed),
         removes_(job.options.replace) {}
 
@@ -140,7 +152,7 @@ class Cleaning final : public Benchmark {
   }
 
   void check(RankContext& context) override {
-    for (const CleanTarget& target : targets_) cleaners_.emplace_back(context, formats_, target);
+    for (const CleanTarget& target : targets_) cleaners_.emplace_back(context, registry_, target);
     on_rank_zero(context.cluster(), [&] {
       if (std::ranges::any_of(cleaners_, &FolderCleaner::exists)) return;
       throw missing_data(cleaners_.front().folder() + " does not exist", "check its spelling, and the mount");
@@ -213,7 +225,9 @@ class Cleaning final : public Benchmark {
     events.post(counts());
     for (const FolderCleaner& cleaner : cleaners_) {
       const FolderFindings& found = cleaner.findings();
-      for (const std::string& warning : found.checkpoints.warnings) events.say(warning, Note::Kind::kWarning);
+      for (const Removable::Findings* part : found.parts()) {
+        for (const std::string& warning : part->warnings) events.say(warning, Note::Kind::kWarning);
+      }
       if (found.leases > 0)
         events.say(fmt::format("note: a job has reserved {}, which can be cleaned only if that job has died",
                                cleaner.folder()));
@@ -236,7 +250,7 @@ class Cleaning final : public Benchmark {
   void require_readable_records(EventSink& events) const {
     std::vector<Error> errors;
     for (const FolderCleaner& cleaner : cleaners_) {
-      for (const Removable::Findings* part : {&cleaner.findings().dataset, &cleaner.findings().checkpoints})
+      for (const Removable::Findings* part : cleaner.findings().parts())
         errors.insert(errors.end(), part->unreadable.begin(), part->unreadable.end());
     }
     if (errors.empty()) return;
@@ -247,7 +261,7 @@ class Cleaning final : public Benchmark {
         first.code == ErrorCode::kDamaged ? "restore it, or remove it and those files yourself" : first.fix);
   }
 
-  const Formats& formats_;
+  const Registry& registry_;
   std::vector<CleanTarget> targets_;
   std::string confirmed_;
   bool removes_;

@@ -10,16 +10,21 @@
 
 namespace feedbench {
 
-FileTotals FolderFindings::totals() const {
-  FileTotals all = records;
-  all.add(dataset.files);
-  all.add(checkpoints.files);
+std::vector<const Removable::Findings*> FolderFindings::parts() const {
+  std::vector<const Removable::Findings*> all{&dataset, &checkpoints};
+  for (const Removable::Findings& part : of_kinds) all.push_back(&part);
   return all;
 }
 
-FolderCleaner::FolderCleaner(RankContext& context, const Formats& formats, CleanTarget target)
+FileTotals FolderFindings::totals() const {
+  FileTotals all = records;
+  for (const Removable::Findings* part : parts()) all.add(part->files);
+  return all;
+}
+
+FolderCleaner::FolderCleaner(RankContext& context, const Registry& registry, CleanTarget target)
     : context_(context),
-      formats_(formats),
+      registry_(registry),
       target_(std::move(target)),
       folder_(context.job().folder(target_.key).path),
       storage_(context.storage(target_.key)) {}
@@ -30,16 +35,27 @@ bool FolderCleaner::read_records() {
   Cluster& cluster = context_.cluster();
   if (target_.dataset) {
     const auto await_mark = [this](const Manifest& manifest) {
-      await_new_manifest(context_, {.formats = &formats_, .folder = folder_, .folders = {folder_}}, manifest);
+      await_new_manifest(context_, {.formats = &registry_.formats, .folder = folder_, .folders = {folder_}},
+                         manifest);
     };
-    dataset_ = removable_dataset(cluster, storage_, formats_, folder_, await_mark);
+    dataset_ = removable_dataset(cluster, storage_, registry_.formats, folder_, await_mark);
   }
   if (target_.checkpoints) checkpoints_ = removable_checkpoints(context_, target_.key);
+  of_kinds_.clear();
+  for (const std::string& kind : target_.kinds)
+    of_kinds_.push_back(registry_.kind(kind).own_files.find(context_, target_.key));
   return decided_by_rank_zero(cluster, [&] {
     temporary_ = find_temporary_files(storage_, folder_);
-    return (dataset_ && dataset_->has_records()) || (checkpoints_ && checkpoints_->has_records()) ||
-           !temporary_.probes.empty() || temporary_.leases > 0;
+    return std::ranges::any_of(owners(), &Removable::has_records) || !temporary_.probes.empty() ||
+           temporary_.leases > 0;
   });
+}
+
+std::vector<const Removable*> FolderCleaner::owners() const {
+  std::vector<const Removable*> all{dataset_.get(), checkpoints_.get()};
+  for (const auto& own_files : of_kinds_) all.push_back(own_files.get());
+  std::erase(all, nullptr);
+  return all;
 }
 
 void FolderCleaner::acquire_lease() {
@@ -74,7 +90,7 @@ ShareDone FolderCleaner::progress_of(std::string action) const {
 
 void FolderCleaner::check_all_were_seen(uint64_t listed_files) const {
   uint64_t seen = 0;
-  for (const Removable::Findings* found : {&findings_.dataset, &findings_.checkpoints})
+  for (const Removable::Findings* found : findings_.parts())
     seen += found->files.files + found->replaced.size();
   if (seen >= listed_files) return;
   throw failure(
@@ -96,20 +112,20 @@ void FolderCleaner::examine(bool will_remove) {
 
   SortedEntries entries;
   const PathSet foreign = decided_by_rank_zero(cluster, [&] {
-    std::vector<const Removable*> owners{dataset_.get(), checkpoints_.get()};
-    std::erase(owners, nullptr);
-    entries = sort_entries(storage_, folder_, owners);
+    entries = sort_entries(storage_, folder_, owners());
     return entries.foreign;
   });
   if (dataset_) findings_.dataset = dataset_->examine(foreign, progress_of("Counting the dataset"));
   if (checkpoints_)
     findings_.checkpoints = checkpoints_->examine(foreign, progress_of("Counting checkpoints"));
+  for (const auto& own_files : of_kinds_)
+    findings_.of_kinds.push_back(own_files->examine(foreign, progress_of("Counting files")));
 
   on_rank_zero(cluster, [&] {
     check_all_were_seen(entries.claimed_files);
     findings_.left = std::move(entries.left);
     findings_.records = measure_files(storage_, temporary_.probes, {});
-    for (const Removable::Findings* found : {&findings_.dataset, &findings_.checkpoints}) {
+    for (const Removable::Findings* found : findings_.parts()) {
       findings_.records.add(found->records);
       for (const std::string& path : found->replaced)
         findings_.left.add(path, "a file without the first bytes that feedbench wrote");
@@ -129,6 +145,7 @@ void FolderCleaner::remove() {
   on_rank_zero(context_.cluster(), [&] { remove_files(storage_, temporary_.probes, {}); });
   if (dataset_) dataset_->remove(progress_of("Removing the dataset"));
   if (checkpoints_) checkpoints_->remove(progress_of("Removing checkpoints"));
+  for (const auto& own_files : of_kinds_) own_files->remove(progress_of("Removing files"));
 }
 
 }  // namespace feedbench

@@ -16,6 +16,8 @@
 
 namespace feedbench {
 
+class Removable;
+
 /// The memory of all clients together, and where that figure comes from.
 struct ClientMemory {
   double gib = 0;
@@ -62,8 +64,16 @@ struct KindRules {
   RuleChecks (*check_result)(const Figures&) = nullptr;
 };
 
-/// An entry of the table of kinds. All its functions but `audit` are pure: they touch no storage and no
-/// cluster.
+/// How `clean` finds the files that a kind leaves on storage, if they are no dataset and no checkpoints.
+struct KindFiles {
+  std::string folder_key;  ///< The key that names their folder, which has `Rooting::kUnderRoot`.
+  /// Collective. Reads the kind's records in the folder that `key` names, which need not be `folder_key`. The
+  /// context must outlive the result. Null for a kind without such files.
+  std::unique_ptr<Removable> (*find)(RankContext& context, const std::string& key) = nullptr;
+};
+
+/// An entry of the table of kinds. All its functions but `audit` and that of `own_files` are pure: they
+/// touch no storage and no cluster.
 struct Kind {
   enum class Role : uint8_t {
     kMeasures,  ///< Its runs are results, which rules judge and reports show.
@@ -107,6 +117,7 @@ struct Kind {
   std::unique_ptr<SearchGuide> (*search_guide)(const Job&, const Registry&) = nullptr;
   /// For `bundle --check`: recomputes the summary in a results folder. May throw for damaged records.
   Audit (*audit)(const Job&, const Registry&, const std::string& folder) = nullptr;
+  KindFiles own_files;
   KindRules rules;
 };
 /// The table of kinds.

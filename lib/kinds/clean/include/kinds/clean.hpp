@@ -4,8 +4,8 @@
 
 namespace feedbench {
 
-/// The table entry for the kind `clean`, which removes the dataset and the checkpoints that feedbench has
-/// written. Its job says what it has found, and removes that only with `JobOptions::replace`.
+/// The table entry for the kind `clean`, which removes the dataset, the checkpoints and the other files that
+/// feedbench has written. Its job says what it has found, and removes that only with `JobOptions::replace`.
 Kind clean_kind();
 
 constexpr const char* kCleanKind = "clean";
@@ -16,12 +16,15 @@ constexpr const char* kCleanKind = "clean";
 constexpr const char* kCleanScopeKey = "clean.scope";
 /// `describe_amount` of an earlier job that removed nothing. If this one finds another amount, it is refused.
 constexpr const char* kCleanConfirmedKey = "clean.confirmed";
+/// With `kCleanOwnFiles`, the name of the kind whose files are removed.
+constexpr const char* kCleanKindKey = "clean.kind";
 
 /// What is removed, and from where. The first two can be combined.
 enum CleanScope : uint8_t {
   kCleanDataset = 1,      ///< The dataset in the data folder.
   kCleanCheckpoints = 2,  ///< The checkpoints in the checkpoint folder.
-  kCleanWholeFolder = 4,  ///< Both, in the data folder.
+  kCleanWholeFolder = 4,  ///< Both, and every kind's own files, in the data folder.
+  kCleanOwnFiles = 8,     ///< One kind's `Kind::own_files`, whose folder is given as the data folder.
 };
 
 /// The keys of the summary's figures for all that the job has found to remove.
