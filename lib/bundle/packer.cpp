@@ -1,6 +1,7 @@
 #include "packer.hpp"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <filesystem>
 
@@ -30,6 +31,20 @@ void copy_configuration(const std::string& from, const std::string& to) {
     const std::string source = join_path(config_folder, name);
     if (!path_exists(source)) continue;
     write_bundle_file(join_path(to, "configs/" + name), yaml_without_secrets(read_stored_file(source)));
+  }
+}
+
+/// The list of checksums has one line for each name, and could hold these characters only escaped.
+bool can_be_listed(const std::string& name) { return name.find_first_of("\r\n\\") == std::string::npos; }
+
+/// Copies the files that the ranks of a KV cache have in the folder of an option.
+void copy_trial_files(const fs::path& from, const std::string& to) {
+  for (const auto& entry : fs::recursive_directory_iterator(from)) {
+    const std::string name = entry.path().lexically_relative(from);
+    const bool is_trial_file =
+        fnmatch("trial_[0-9]*/rank_[0-9]*/kvcache_results_[0-9]*.json", name.c_str(), FNM_PATHNAME) == 0;
+    if (is_trial_file && can_be_listed(name))
+      write_bundle_file(join_path(to, name), read_stored_file(entry.path()));
   }
 }
 
@@ -129,14 +144,15 @@ void BundlePacker::copy_job_files(const std::string& from, const std::string& to
   for (const auto& entry : fs::directory_iterator(from)) {
     stop_.throw_if_asked();
     const std::string name = entry.path().filename();
-    // The list of checksums has one line for each name, and could hold these characters only escaped.
-    if (name.find_first_of("\r\n\\") != std::string::npos) continue;
+    if (!can_be_listed(name)) continue;
     const bool is_visible = !name.starts_with('.');
     const bool is_log = name == log_name || (is_visible && name.ends_with(".log") && !entry.is_directory());
     if (is_log) {
       write_bundle_file(join_path(to, name), log_without_secrets(read_stored_file(entry.path())));
     } else if (is_visible && is_run_record(name)) {
       write_bundle_file(join_path(to, name), read_stored_file(entry.path()));
+    } else if (name.starts_with("option_") && entry.is_directory()) {
+      copy_trial_files(entry.path(), join_path(to, name));
     }
   }
   copy_configuration(from, to);
