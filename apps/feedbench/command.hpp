@@ -18,6 +18,9 @@ struct Subcommand {
   std::function<int()> run;
   /// For a command that runs another: gets the words after "--" as they were typed. CLI11 would split some.
   std::vector<std::string>* wrapped_command = nullptr;
+  /// For a command that takes another program's flags: gets each flag that it lacks, and throws a usage error
+  /// for one that the other program has.
+  void (*refuse_known_flag)(const std::string& flag) = nullptr;
 };
 
 /// Adds a command to the program's parser, and returns the command's own parser. `example` is what follows

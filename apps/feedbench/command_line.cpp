@@ -21,11 +21,11 @@ constexpr const char* kPurpose =
 /// In the order in which --help lists them.
 std::vector<Subcommand> add_commands(CLI::App& program, const Registry& registry) {
   std::vector<Subcommand> commands;
-  for (const auto add :
-       {add_workloads_command, add_datasize_command, add_datagen_command, add_run_command,
-        add_find_max_command, add_sweep_command, add_checkpoint_command, add_mix_command, add_verify_command,
-        add_clean_command, add_describe_command, add_record_command, add_fit_command, add_configview_command,
-        add_doctor_command, add_reportgen_command, add_compare_command, add_bundle_command})
+  for (const auto add : {add_workloads_command, add_datasize_command, add_datagen_command, add_run_command,
+                         add_find_max_command, add_sweep_command, add_checkpoint_command, add_kvcache_command,
+                         add_mix_command, add_verify_command, add_clean_command, add_describe_command,
+                         add_record_command, add_fit_command, add_configview_command, add_doctor_command,
+                         add_reportgen_command, add_compare_command, add_bundle_command})
     commands.push_back(add(program, registry));
   return commands;
 }
@@ -89,6 +89,13 @@ Strings without_wrapped_command(const Strings& words, const std::vector<Subcomma
   return words;
 }
 
+void refuse_known_flags(const std::vector<Subcommand>& commands) {
+  for (const Subcommand& command : commands) {
+    if (command.refuse_known_flag == nullptr) continue;
+    for (const std::string& word : command.parser->remaining()) command.refuse_known_flag(name_in(word));
+  }
+}
+
 int run_command_line(const Registry& registry, const Strings& words) {
   CLI::App program(kPurpose, "feedbench");
   program.set_version_flag("--version",
@@ -112,6 +119,7 @@ int run_command_line(const Registry& registry, const Strings& words) {
   } catch (const CLI::Success& help_or_version) {
     return program.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
+    refuse_known_flags(commands);
     throw explain_parse_error(error, program, words);
   }
   for (const Subcommand& command : commands) {

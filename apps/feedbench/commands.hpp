@@ -23,6 +23,8 @@ Subcommand add_find_max_command(CLI::App& program, const Registry& registry);
 Subcommand add_sweep_command(CLI::App& program, const Registry& registry);
 /// Adds `checkpoint`, which measures saves and loads without training.
 Subcommand add_checkpoint_command(CLI::App& program, const Registry& registry);
+/// Adds `kvcache`, which measures the KV cache of an inference server.
+Subcommand add_kvcache_command(CLI::App& program, const Registry& registry);
 /// Adds `mix`, which runs several jobs, first each alone and then together.
 Subcommand add_mix_command(CLI::App& program, const Registry& registry);
 /// Adds `verify`, which checks every file of a dataset.

@@ -61,6 +61,11 @@ void add_seconds_flag(CLI::App& command, const std::string& names, const std::st
   add_checked_flag(command, names, "SECONDS", help, set);
 }
 
+void refuse_both(const CLI::App& command, const char* one, const char* other) {
+  if (command.count(one) > 0 && command.count(other) > 0)
+    throw usage_error(fmt::format("{} excludes {}", one, other), "give one of them");
+}
+
 double parse_duration(const std::string& typed) {
   constexpr double kShortest = 0.001;
   return parse_number(typed, Unit::kLongTime, kShortest, kLongestDuration);

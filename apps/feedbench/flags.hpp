@@ -28,6 +28,10 @@ CLI::Option* add_count_flag(CLI::App& command, const std::string& names, const s
 /// Adds a flag that takes a time, as seconds or with a unit.
 void add_seconds_flag(CLI::App& command, const std::string& names, const std::string& help, double& seconds);
 
+/// Throws a usage error if a parsed command has both flags. CLI11's `excludes` would add its own words to
+/// each flag's line in the help.
+void refuse_both(const CLI::App& command, const char* one, const char* other);
+
 /// The seconds of a --duration, such as 90, 90s, 30m or 2h. Throws as a `ValueSetter` does.
 double parse_duration(const std::string& typed);
 

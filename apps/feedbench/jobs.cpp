@@ -100,12 +100,6 @@ int doctor(const Registry& registry, const DoctorOptions& options) {
   });
 }
 
-/// CLI11's `excludes` would add its own words to each flag's line in the help.
-void refuse_both(const CLI::App& command, const char* one, const char* other) {
-  if (command.count(one) > 0 && command.count(other) > 0)
-    throw usage_error(fmt::format("{} excludes {}", one, other), "give one of them");
-}
-
 void add_accelerators_flag(CLI::App& command, uint64_t& ranks) {
   add_count_flag(command, "-n,--num-accelerators", "Accelerators over all hosts. Default: one for each host",
                  ranks);

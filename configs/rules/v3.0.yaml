@@ -1,6 +1,7 @@
 # What MLPerf Storage v3.0 changes.
 extends: v2.0
-workloads: [unet3d_b200, retinanet_b200, retinanet_mi355, llama3-8b, llama3-70b, llama3-405b, llama3-1t]
+workloads: [unet3d_b200, retinanet_b200, retinanet_mi355, llama3-8b, llama3-70b, llama3-405b, llama3-1t,
+            kvcache-options]
 signs:
   # Not "dlrm" alone, which DLIO has had since before this edition.
   workloads: [retinanet, "retinanet_*", flux, "flux_*", "dlrm_*", "*_b200", "*_mi355"]
@@ -27,6 +28,16 @@ closed_for:
     # mlpstorage adds these itself.
     - storage.storage_options.storage_library
     - storage.storage_options.uri_scheme
+  kvcache-options: [kvcache.cache_dir, reader.checksums]
+open_for:
+  kvcache-options:
+    - kvcache.model
+    - kvcache.num_users
+    - kvcache.cpu_mem_gb
+    - kvcache.generation_mode
+    - kvcache.seed
+    - kvcache.trials
+    - run.duration
 closed_values:
   unet3d_b200:
     # MLPerf's file has these, and saves no checkpoint.

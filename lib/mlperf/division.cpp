@@ -148,7 +148,7 @@ bool is_incidental(std::string_view key) {
       "kind workflow.generate_data workflow.train model.name model.type output.folder output.log_file "
       "train.seed timeouts.stall timeouts.start dataset.skip_listing dataset.num_files_generated "
       "checkpoint.num_checkpoints_write checkpoint.num_checkpoints_read storage.allow_low_space "
-      "run.keep_caches");
+      "run.keep_caches kvcache.keep");
   return has(keys, key);
 }
 

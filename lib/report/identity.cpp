@@ -215,7 +215,9 @@ std::string processor_model(const Machines& machines) {
 }
 
 bool is_location_key(std::string_view key) {
-  return has({"dataset.data_folder", "checkpoint.checkpoint_folder", "storage.storage_root"}, key);
+  return has(
+      {"dataset.data_folder", "checkpoint.checkpoint_folder", "kvcache.cache_dir", "storage.storage_root"},
+      key);
 }
 
 Identity identity_of(const StoredRun& run) {
