@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/advice.hpp"
 #include "bench/duration.hpp"
 #include "block_summary.hpp"
 #include "cluster/values.hpp"
@@ -72,7 +73,7 @@ class BlockLoad final : public Benchmark {
     if (seconds_ > 0) plan.seconds = seconds_;
     if (settings_.target_seconds > 0 && !plan.goal)
       plan.warnings.emplace_back(
-          "with kvcache.speedup=0 no request waits for its time, so kvcache.ttft_target has no effect");
+          "kvcache.speedup is 0, so no request waits for its time, and kvcache.ttft_target has no effect");
     return plan;
   }
 
@@ -313,7 +314,7 @@ std::unique_ptr<SearchGuide> make_rate_guide(const Job& job) {
                       "leave it out");
   if (!goal_of(settings))
     throw usage_error("find-max needs a target for the time to first token",
-                      fmt::format("add --param {}=SECONDS", kTargetKey));
+                      "add " + as_overrides({"kvcache.ttft_target=SECONDS"}));
   return std::make_unique<RateGuide>(job.values.get<DurationSettings>().seconds);
 }
 

@@ -55,7 +55,7 @@ void resolve_block_load(Resolver& resolver, const BackendTraits& traits) {
   Values& values = resolver.values();
   if (resolver.is_set(kCpuTierKey) && values.get<UserSettings>().cpu_tier_gib > 0)
     throw usage_error("the cache of blocks has no memory tier",
-                      "leave out --cpu-mem-gb and kvcache.cpu_mem_gb");
+                      "leave out " + by_program("--cpu-mem-gb and kvcache.cpu_mem_gb", kCpuTierKey));
   resolver.ignore(names_of(keys_of<UserSettings>()));
   resolve_direct_io(resolver, traits);
   const auto settings = values.get<BlockSettings>();

@@ -65,7 +65,7 @@ class MlperfLoad final : public Benchmark {
     return {.needs = {.threads = std::max(load.readers + 1, kRemovalThreads),
                       .open_files = load.readers,
                       .buffer_bytes = load.readers * entry_calls(verifies_).call_bytes,
-                      .how_to_lower = "lower --num-users or --max-concurrent-allocs",
+                      .how_to_lower = "lower kvcache.num_users or kvcache.max_concurrent_allocs",
                       .loads = {{kCacheDirKey, load}}},
             .seconds = (trials * seconds_) + (((2 * trials) - 1) * settings().rest_seconds),
             .written_folders = {kCacheDirKey}};

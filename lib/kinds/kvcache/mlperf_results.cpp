@@ -5,6 +5,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "base/advice.hpp"
 #include "base/json.hpp"
 #include "bench/ledger.hpp"
 #include "results/json_input.hpp"
@@ -136,24 +137,35 @@ Verdict judge_trials(const Summary& summary, const Phases& trials) {
                   served, offered, format_duration(ratio_or_zero(io_seconds, served)),
                   format_duration(ratio_or_zero(generation_seconds, served)));
   if (served == 0)
-    return {.finding = "unclear: no request was finished inside the window.",
-            .advice = "Give a longer --duration."};
+    return {.finding = "unclear: no request was finished inside the window.", .advice = "Run for longer."};
   if (served >= kLeastShareServed * offered) {
     return {.bottleneck = "none",
             .finding = "none: the users' requests were served as they came, so the storage may carry more.",
             .evidence = evidence,
-            .advice = "Raise --num-users."};
+            .advice = "Use more users."};
   }
   if (generation_seconds > io_seconds) {
     return {.bottleneck = "generation",
             .finding = "the sleeps for generated tokens, and not the storage.",
             .evidence = evidence,
-            .advice = "Give --generation-mode none, as MLPerf's closed division does."};
+            .advice = fmt::format("Set {}, as MLPerf's closed division does.",
+                                  as_setting("kvcache.generation_mode=none"))};
   }
   if (const std::optional<Verdict> busy = verdict_of_busy_host(summary)) return *busy;
   return {.bottleneck = "storage",
           .finding = "storage: the users offer more than it serves, as this load intends.",
           .evidence = evidence};
+}
+
+/// Explains why the options' rate of writes is clearly below the measured one, if it is.
+std::string unfinished_writes_line(const Summary& summary, const Phases& trials) {
+  constexpr double kNoticeableShare = 0.02;
+  const auto written = static_cast<double>(summary.storage[Operation::kWrite].bytes);
+  const double unfinished = written - total_counter(trials, kBytesWrittenCounter);
+  if (unfinished <= kNoticeableShare * written) return {};
+  return fmt::format(
+      "  That leaves out {} of writes that were not synced in time, which a longer run would outweigh\n",
+      format_bytes(unfinished));
 }
 
 /// Reads the one file in a rank's folder. Throws if it has none, or several.
@@ -298,12 +310,12 @@ Summary summarize_trials(const Run& run, const std::vector<Option>& options) {
   summary.figures.push_back(
       {.key = "cache_hit_rate", .value = ratio_or_zero(hits, hits + total_counter(trials, kMissesCounter))});
   summary.verdict = judge_trials(summary, trials);
-  summary.closing_lines += verdict_lines(summary.verdict);
+  summary.closing_lines += unfinished_writes_line(summary, trials) + verdict_lines(summary.verdict);
   warn_of_caches(summary, "a file system that follows fadvise");
   if (summary.storage[Operation::kWrite].bytes + summary.storage[Operation::kRead].bytes == 0 &&
       total_counter(trials, kServedCounter) > 0)
-    summary.warnings.emplace_back(
-        "the CPU tier held every entry, so storage was not measured. Give --cpu-mem-gb 0");
+    summary.warnings.push_back("the CPU tier held every entry, so storage was not measured. Set " +
+                               as_setting("kvcache.cpu_mem_gb=0"));
   return summary;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/advice.hpp"
 #include "bench/ledger.hpp"
 
 namespace feedbench::kvcache {
@@ -13,11 +14,12 @@ std::optional<Verdict> verdict_of_busy_host(const Summary& summary) {
   for (const HostSummary& host : summary.hosts) {
     const double busy = host.cpu_busy_percentage.value_or(0);
     if (busy < kBusyPercentage) continue;
-    return Verdict{.bottleneck = "client_cpu",
-                   .host = host.hostname,
-                   .finding = fmt::format("the CPUs of {}, so the storage may carry more.", host.hostname),
-                   .evidence = fmt::format("They were {:.0f}% busy.", busy),
-                   .advice = "Use more clients, or set reader.checksums=false."};
+    return Verdict{
+        .bottleneck = "client_cpu",
+        .host = host.hostname,
+        .finding = fmt::format("the CPUs of {}, so the storage may carry more.", host.hostname),
+        .evidence = fmt::format("They were {:.0f}% busy.", busy),
+        .advice = fmt::format("Use more clients, or set {}.", as_setting("reader.checksums=false"))};
   }
   return std::nullopt;
 }
