@@ -22,7 +22,7 @@ namespace {
 /// How many trials are aimed by estimate alone, before every other trial halves the range instead.
 constexpr int kTrustedEstimates = 3;
 /// The factor from a full run that has failed to the next, where its figure does not show the limit.
-constexpr double kStepDown = 0.95;
+constexpr double kStepDown = 0.98;
 /// Stands for the lowest failed level while none has failed. It lies above every level.
 constexpr uint64_t kNoFailure = UINT64_MAX;
 
@@ -101,7 +101,8 @@ class Searcher {
     // Where the goal's figure does not follow the load in proportion, each estimate gains only one level. So
     // after a few estimates every other trial halves the range, or doubles the load while nothing has failed.
     const bool distrusts_estimate = estimates_used > kTrustedEstimates && estimates_used % 2 == 0;
-    if (is_proportional_ && !distrusts_estimate) return estimated_level_.value_or(highest_passed_ * kGrowthFactor);
+    if (is_proportional_ && !distrusts_estimate)
+      return estimated_level_.value_or(highest_passed_ * kGrowthFactor);
     if (!has_failed_level()) return 2 * highest_passed_;
     return (highest_passed_ + lowest_failed_) / 2;
   }

@@ -96,8 +96,8 @@ Facts work_keys_of(const StoredRun& run) {
   Facts work;
   for (const auto& [key, value] : run.keys) {
     const bool is_tuning = has(tunable, key) || key.starts_with("storage.") || key == "reader.odirect" ||
-                           key == "reader.io_depth" || key == kNumaKey;
-    if (!is_tuning && !is_incidental(key)) work[key] = value;
+                           key == "reader.io_depth" || key == kNumaKey || key == "kvcache.concurrency";
+    if (!is_tuning && !is_location_key(key) && !is_incidental(key)) work[key] = value;
   }
   return work;
 }

@@ -212,8 +212,10 @@ void hand_results_to_searches(std::vector<Result>& results, const std::vector<Fo
 }  // namespace
 
 bool ComparedResult::is_carried() const {
-  return std::ranges::all_of(runs,
-                             [](const StoredRun& run) { return run.summary.goal && run.summary.met_goal; });
+  // Under a target on a latency, faster storage still shows in the figures.
+  return std::ranges::all_of(runs, [](const StoredRun& run) {
+    return run.summary.goal && !run.has_latency_goal() && run.summary.met_goal;
+  });
 }
 
 ComparedFolder read_compared_folder(const Registry& registry, const std::string& folder) {

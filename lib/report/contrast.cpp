@@ -117,6 +117,12 @@ std::string describe_single_ceilings(const Contrast& contrast) {
   return sentences;
 }
 
+/// The command whose results would tell a system from this one.
+const char* telling_command(const ComparedFolder& folder) {
+  const bool has_own_limit = folder.leading && !folder.leading->first().kind->runs_flat_out;
+  return has_own_limit ? "the same command with `--runs 3`" : "`feedbench run --flat-out --runs 3`";
+}
+
 }  // namespace
 
 std::string_view name_of(ContrastRow::Finding finding) {
@@ -178,8 +184,8 @@ std::string Contrast::conclusion() const {
         fmt::format("{} is better than {} in {}.", own->name, first->name, listed(better, "and")));
   if (sentences.empty()) {
     if (describe_gated(*this, Finding::kWithinSpread).empty()) {
-      return fmt::format("Nothing tells {} from {}: {}. {}Use `feedbench run --flat-out --runs 3` on each.",
-                         own->name, first->name, explain_no_conclusion(), describe_single_ceilings(*this));
+      return fmt::format("Nothing tells {} from {}: {}. {}Use {} on each.", own->name, first->name,
+                         explain_no_conclusion(), describe_single_ceilings(*this), telling_command(*first));
     }
     sentences.push_back(fmt::format("{} does not differ from {} beyond the spread.", own->name, first->name));
   }

@@ -231,6 +231,8 @@ bool StoredRun::is_flat_out() const {
 
 bool StoredRun::has_goodput_goal() const { return summary.goal && summary.goal->figure == kGoodputFigure; }
 
+bool StoredRun::has_latency_goal() const { return summary.goal && summary.goal->unit == "s"; }
+
 std::string StoredRun::accelerator() const {
   const size_t underscore = workload.rfind('_');
   if (kind->rank_noun != "accelerator" || underscore == std::string::npos) return {};

@@ -63,6 +63,8 @@ struct StoredRun {
   [[nodiscard]] bool is_flat_out() const;
   /// Whether goodput was its goal.
   [[nodiscard]] bool has_goodput_goal() const;
+  /// Whether its goal is a limit on a time.
+  [[nodiscard]] bool has_latency_goal() const;
   /// The workload's name without the accelerator, such as "resnet50", or "unknown".
   [[nodiscard]] std::string model() const;
   /// The accelerator at the end of the workload's name, such as "h100". Empty if the name has none.
