@@ -146,9 +146,9 @@ int clean(const Registry& registry, CleanOptions options) {
 
 Subcommand add_clean_command(CLI::App& program, const Registry& registry) {
   const auto options = std::make_shared<CleanOptions>();
-  CLI::App& command = add_command(program, "clean",
-                                  "Remove the dataset and checkpoints that feedbench wrote, and nothing else",
-                                  "/mnt/data -n 8");
+  CLI::App& command = add_command(
+      program, "clean", "Remove the data, checkpoints and caches that feedbench wrote, and nothing else",
+      "/mnt/data -n 8");
   add_folder_argument(command, "The folder or URL. Default: the workload's data and checkpoint folders",
                       options->folder);
   add_workload_flags(command, options->workload, Presence::kOptional);

@@ -38,7 +38,7 @@ def document(*args):
 
 
 def built_in(kind):
-    return [entry for entry in document("workloads") if (entry["kind"] == "training") == (kind == "training")]
+    return [entry for entry in document("workloads") if entry["kind"] == kind]
 
 
 def workload_file(name):
@@ -124,7 +124,7 @@ def test_the_table_of_training_workloads():
 
 def test_the_tables_of_checkpoint_workloads():
     rows = tables("docs/checkpoints.md", "Workload")
-    assert sorted(row[0] for row in rows) == sorted(entry["workload"] for entry in built_in("checkpoints"))
+    assert sorted(row[0] for row in rows) == sorted(entry["workload"] for entry in built_in("checkpoint"))
     full_jobs = []
     for name, degrees, zero_stage, size in rows:
         tensor, pipeline, data = map(int, degrees.split(" × "))
@@ -138,6 +138,14 @@ def test_the_tables_of_checkpoint_workloads():
     smallest, larger = tables("docs/rules.md", "Checkpoints of")
     assert smallest[1] == f"{full_jobs[0]} ranks"
     assert larger[1].startswith("{}, {} and {} ranks".format(*full_jobs[1:]))
+
+
+def test_the_table_of_the_kv_caches_models():
+    for row in tables("docs/kvcache.md", "`--model`"):
+        for names, size in row[:2], row[2:]:
+            for name in code_spans(names):
+                plan = feedbench("kvcache", "--preset", "none", "--model", name, "--dry-run")
+                plan.says(f"{name}, {int(size) / 1024:.1f} KiB a token")
 
 
 def test_the_table_of_accelerators_on_a_link():
@@ -182,6 +190,7 @@ def test_the_tables_of_the_editions():
     for column, name in enumerate(names):
         cells = {label: row[column] for label, row in rows.items()}
         workloads = re.findall(r"[\w-]+", cells["Checkpoint workloads"])
+        workloads += [name for label, cell in cells.items() if "KV cache" in label for name in cell.split()]
         for group in cells["Training workloads"].split("; "):
             models, accelerators = (part.split(", ") for part in group.split(" on "))
             workloads += [f"{model}_{accelerator}" for model in models for accelerator in accelerators]
