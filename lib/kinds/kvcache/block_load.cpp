@@ -10,24 +10,23 @@
 namespace feedbench::kvcache {
 namespace {
 
-/// What some prompts ask of a cache, if storage keeps up.
+/// What a trace asks of a cache, if storage keeps up.
 struct Demand {
-  uint64_t requests = 0;
-  double seconds = 0;  ///< Until the last arrives.
   uint64_t hits = 0;
   uint64_t writes = 0;
+  uint64_t most_blocks = 0;
 
-  /// Goes through the prompts that arrive before `end_seconds`, as the cache would.
-  static Demand of(const Prompts& prompts, BlockIndex& index, double end_seconds) {
+  /// Goes through the prompts that arrive within `seconds`, or all for 0, as a cache of that capacity would.
+  static Demand of(const Prompts& prompts, uint64_t capacity, double seconds) {
     Demand demand;
-    for (auto prompt = prompts(); prompt && prompt->arrival < end_seconds; prompt = prompts()) {
-      ++demand.requests;
-      demand.seconds = prompt->arrival;
+    BlockIndex index(capacity);
+    for (auto prompt = prompts(); prompt && (seconds == 0 || prompt->arrival < seconds); prompt = prompts()) {
       for (const uint64_t key : prompt->keys) {
         uint64_t& count = index.touch(key).is_hit ? demand.hits : demand.writes;
         ++count;
       }
     }
+    demand.most_blocks = index.size();
     return demand;
   }
 };
@@ -102,7 +101,8 @@ class BlockLoad final : public Benchmark {
     RankFolder folder(context);
     folder.check();
     // vLLM's blocks mostly have a folder each.
-    folder.check_room(bytes_of(blocks), settings_.preset == Preset::kVllm ? 2 * blocks : blocks);
+    folder.check_room(bytes_of(blocks), settings_.preset == Preset::kVllm ? 2 * blocks : blocks,
+                      "set a lower kvcache.capacity_blocks");
   }
 
   void run(RankContext& context) override {
@@ -142,10 +142,13 @@ class BlockLoad final : public Benchmark {
 
   /// In blocks. 0 is no limit.
   [[nodiscard]] uint64_t capacity() const {
-    if (settings_.capacity_blocks > 0) return settings_.capacity_blocks;
-    if (common_.capacity_gib > 0)
-      return std::max<uint64_t>(static_cast<uint64_t>(common_.capacity_gib * kGiB) / layout_.block_bytes(),
-                                1);
+    const uint64_t stated = settings_.capacity_blocks;
+    if (common_.capacity_gib > 0) {
+      const uint64_t fitting =
+          std::max<uint64_t>(static_cast<uint64_t>(common_.capacity_gib * kGiB) / layout_.block_bytes(), 1);
+      return stated > 0 ? std::min(stated, fitting) : fitting;
+    }
+    if (stated > 0) return stated;
     return has_trace() ? 0 : conversations().ample_capacity();
   }
 
@@ -161,22 +164,16 @@ class BlockLoad final : public Benchmark {
                    traced_prompts(trace, settings_.trace_block_tokens, layout_, time_scale));
   }
 
-  [[nodiscard]] double end_seconds() const {
-    return seconds_ > 0 ? seconds_ : std::numeric_limits<double>::infinity();
-  }
-
   /// The most blocks that a rank has on storage at a time.
   [[nodiscard]] uint64_t most_blocks(const RequestTrace& trace) const {
-    if (!has_trace() && settings_.speedup == 0) return capacity();
-    BlockIndex index(capacity());
-    if (!has_trace()) Demand::of(conversations().history(), index, end_seconds());
-    const Prompts all = prompts(trace, 0);
-    // A cache that is full stays so.
-    const auto until_full = [&] {
-      return index.size() > 0 && index.size() == capacity() ? std::nullopt : all();
-    };
-    Demand::of(until_full, index, end_seconds());
-    return index.size();
+    if (has_trace()) return Demand::of(prompts(trace, 0), capacity(), seconds_).most_blocks;
+    if (settings_.speedup == 0) return capacity();
+    const double requests = settings_.request_rate * settings_.speedup * seconds_;
+    const auto blocks_of_turn =
+        static_cast<double>(divide_up(conversation_settings_.turn_tokens, layout_.block_tokens()) + 1);
+    const double all_blocks =
+        static_cast<double>(conversations().ample_capacity()) + (requests * blocks_of_turn);
+    return static_cast<uint64_t>(std::min(all_blocks, static_cast<double>(capacity())));
   }
 
   [[nodiscard]] std::string describe_requests(const RequestTrace& trace) const {
@@ -191,26 +188,32 @@ class BlockLoad final : public Benchmark {
     } else {
       text += fmt::format(", over {}", format_duration(trace.requests.back().seconds / settings_.speedup));
     }
-    return text + " on each rank" + (seconds_ > 0 ? ", for up to " + format_duration(seconds_) : "");
+    text += " on each rank";
+    if (seconds_ > 0) text += ", for up to " + format_duration(seconds_);
+    if (common_.max_requests > 0)
+      text += fmt::format(", ending after {}", counted(common_.max_requests, "request"));
+    return text;
   }
 
-  /// The line on what each rank will load and store. Conversations are steady, so a sample of them serves.
+  /// The line on what each rank will load and store.
   [[nodiscard]] std::string describe_demand(const RequestTrace& trace) const {
-    BlockIndex index(capacity());
     if (has_trace()) {
-      const Demand demand = Demand::of(prompts(trace, 0), index, end_seconds());
+      const Demand demand = Demand::of(prompts(trace, 0), capacity(), seconds_);
       return fmt::format("Traffic:   each rank has {} ({}), and writes {} ({})\n",
                          counted(demand.hits, "hit"), format_bytes(bytes_of(demand.hits)),
                          counted(demand.writes, "block"), format_bytes(bytes_of(demand.writes)));
     }
-    const uint64_t filled = Demand::of(conversations().history(), index, end_seconds()).writes;
-    const Demand round = Demand::of(
-        at_most(conversations().count(), conversations().requests(common_.seed, 0)), index, end_seconds());
-    const double rounds_per_second =
-        settings_.request_rate * settings_.speedup / static_cast<double>(round.requests);
-    return fmt::format("Traffic:   each rank first stores {}, and then loads {} and stores {} a second\n",
-                       format_bytes(bytes_of(filled)), format_bytes(bytes_of(round.hits) * rounds_per_second),
-                       format_bytes(bytes_of(round.writes) * rounds_per_second));
+    const ConversationSettings& shape = conversation_settings_;
+    const auto turn_bytes = static_cast<double>(common_.bytes_of(shape.turn_tokens));
+    const auto system_bytes = static_cast<double>(common_.bytes_of(shape.system_prompt_tokens));
+    const double mean_earlier_bytes = turn_bytes * static_cast<double>(shape.turns - 1) / 2;
+    const double filled = (static_cast<double>(conversations().count()) * mean_earlier_bytes) +
+                          (static_cast<double>(shape.system_prompts) * system_bytes);
+    const double rate = settings_.request_rate * settings_.speedup;
+    return fmt::format(
+        "Traffic:   each rank first stores about {}, and then loads {} and stores {} a second\n",
+        format_bytes(filled), format_bytes(rate * (system_bytes + mean_earlier_bytes)),
+        format_bytes(rate * turn_bytes));
   }
 
   /// Collective. Stores what the conversations have said before the start.
@@ -247,7 +250,8 @@ class BlockLoad final : public Benchmark {
 
     // In a mix, a probe would load the storage while the other jobs are measured.
     const bool is_probed = decided_by_rank_zero(context.cluster(), [&] {
-      return misses_goal(phase, settings_) && !context.options().waits_for_start;
+      return goal_of(settings_) && !Standing::of(phase, settings_).passes() &&
+             !context.options().waits_for_start;
     });
     if (!is_probed) return;
     constexpr uint64_t kMostProbedBlocks = 100000;
@@ -290,10 +294,14 @@ class BlockLoad final : public Benchmark {
 
 class RateGuide final : public SearchGuide {
  public:
-  explicit RateGuide(double run_seconds) : run_seconds_(run_seconds) {}
+  RateGuide(double run_seconds, double target_seconds)
+      : run_seconds_(run_seconds), target_seconds_(target_seconds) {}
 
   [[nodiscard]] Trial trial(uint64_t /*ranks*/, double seconds, int /*doublings*/) const override {
-    if (seconds == 0 || (run_seconds_ > 0 && seconds >= run_seconds_)) return {};
+    // In a shorter trial, requests that would be answered in time could look like a backlog.
+    constexpr double kLeastTargets = 10;
+    seconds = std::max(seconds, kLeastTargets * target_seconds_);
+    if (run_seconds_ > 0 && seconds >= run_seconds_) return {};
     return {.overrides = {fmt::format("{}={}", kDurationKey, seconds)}, .must_earn_goal = true};
   }
   [[nodiscard]] bool is_proportional() const override { return false; }
@@ -301,6 +309,7 @@ class RateGuide final : public SearchGuide {
 
  private:
   double run_seconds_;
+  double target_seconds_;
 };
 
 }  // namespace
@@ -315,7 +324,7 @@ std::unique_ptr<SearchGuide> make_rate_guide(const Job& job) {
   if (!goal_of(settings))
     throw usage_error("find-max needs a target for the time to first token",
                       "add " + as_overrides({"kvcache.ttft_target=SECONDS"}));
-  return std::make_unique<RateGuide>(job.values.get<DurationSettings>().seconds);
+  return std::make_unique<RateGuide>(job.values.get<DurationSettings>().seconds, settings.target_seconds);
 }
 
 }  // namespace feedbench::kvcache

@@ -10,6 +10,12 @@ namespace {
 
 uint64_t bytes_of_gib(double gib) { return static_cast<uint64_t>(gib * kGiB); }
 
+/// What a rank that only decodes stores first.
+double filled_bytes(const Option& option) {
+  return static_cast<double>(option.users.users * kFilledEntriesPerUser) *
+         static_cast<double>(option.common.bytes_of(kFilledEntryTokens));
+}
+
 std::string describe_option(const Option& option) {
   const UserSettings& users = option.users;
   const std::string cpu_tier =
@@ -34,15 +40,25 @@ std::string describe_users(const Option& option, double seconds) {
       interactive, responsive, batch, sums.context_tokens, sums.requests_per_second);
   if (option.users.stage == UserSettings::Stage::kDecode) {
     const uint64_t entries = option.users.users * kFilledEntriesPerUser;
-    return lines +
-           fmt::format(
-               "  Entries: {} on each rank, which are stored first and take {}\n", entries,
-               format_bytes(static_cast<double>(entries * option.common.bytes_of(kFilledEntryTokens))));
+    return lines + fmt::format("  Entries: {} on each rank, which are stored first and take {}\n", entries,
+                               format_bytes(filled_bytes(option)));
   }
   return lines +
          fmt::format("  Entries: a mean of {}; a rank that served every request would write {} in a trial\n",
                      format_bytes(bytes_per_token * sums.tokens_per_second / sums.requests_per_second),
                      format_bytes(bytes_per_token * sums.tokens_per_second * seconds));
+}
+
+/// An entry that has been evicted would be decoded with no I/O, and so raise the figures.
+void check_room_to_decode(const Option& option, uint64_t capacity) {
+  if (option.users.stage != UserSettings::Stage::kDecode) return;
+  const double bytes = filled_bytes(option);
+  if (bytes <= static_cast<double>(capacity)) return;
+  throw failure(
+      ErrorCode::kNoSpace,
+      fmt::format("the entries to decode take {} on each rank, which may store only {}", format_bytes(bytes),
+                  format_bytes(static_cast<double>(capacity))),
+      "use fewer users or a smaller model, or raise the free space and kvcache.storage_capacity_gb");
 }
 
 class MlperfLoad final : public Benchmark {
@@ -93,7 +109,21 @@ class MlperfLoad final : public Benchmark {
                                format_duration(plan(scale).seconds.value_or(0)));
   }
 
-  void check(RankContext& context) override { RankFolder(context).check(); }
+  void check(RankContext& context) override {
+    RankFolder folder(context);
+    folder.check();
+    folder.check_room(largest_entry_bytes(), 1, "take a smaller model");
+    const uint64_t capacity = storage_capacity(folder);
+    const std::optional<uint64_t> free_bytes = folder.share_of_free_space();
+    if (context.cluster().any(free_bytes && capacity > *free_bytes))
+      context.say(
+          "kvcache.storage_capacity_gb is above a rank's share of the free space, so the run fails if it "
+          "gets that far",
+          Note::Kind::kWarning);
+    collectively(context.cluster(), [&] {
+      for (const Option& option : options_) check_room_to_decode(option, capacity);
+    });
+  }
 
   void run(RankContext& context) override {
     RankFolder folder(context);
@@ -118,6 +148,17 @@ class MlperfLoad final : public Benchmark {
  private:
   /// For what is the same in all options.
   [[nodiscard]] const UserSettings& settings() const { return options_.front().users; }
+
+  /// Among those of rank 0's users.
+  [[nodiscard]] double largest_entry_bytes() const {
+    uint64_t largest = 0;
+    for (const Option& option : options_) {
+      PythonRandom random(option.common.seed);
+      for (const User& user : draw_users(option.users.users, random))
+        largest = std::max(largest, option.common.bytes_of(user.context_tokens));
+    }
+    return static_cast<double>(largest);
+  }
 
   /// Collective.
   uint64_t storage_capacity(RankFolder& folder) const {

@@ -15,6 +15,7 @@ namespace feedbench::kvcache {
 namespace {
 
 constexpr double kMillisecondsPerSecond = 1000;
+constexpr const char* kHitRateOfEntries = "cache_hit_rate";
 
 // Sums over ranks, as counters of a trial's phase.
 constexpr const char* kBytesReadCounter = "entry_bytes_read";
@@ -26,16 +27,13 @@ constexpr const char* kMissesCounter = "misses";
 constexpr const char* kIoSecondsCounter = "io_seconds";
 constexpr const char* kGenerationSecondsCounter = "generation_seconds";
 
-/// The members of a rank's `summary` that are whole numbers.
-const Strings kCountMembers{"total_requests",
-                            "requests_offered",
-                            "total_tokens",
-                            "cache_stats/cache_hits",
-                            "cache_stats/cache_misses",
-                            "cache_stats/read_iops",
-                            "cache_stats/write_iops",
-                            "cache_stats/storage_entries",
-                            "cache_stats/evictions"};
+/// Whether a member of a rank's `summary` is a whole number.
+bool is_count(std::string_view member) {
+  return has({"total_requests", "requests_offered", "total_tokens", "cache_stats/cache_hits",
+              "cache_stats/cache_misses", "cache_stats/read_iops", "cache_stats/write_iops",
+              "cache_stats/storage_entries", "cache_stats/evictions"},
+             member);
+}
 
 /// A member of an option in summary.json, and the member of each rank's `summary` that it is made of.
 struct Aggregate {
@@ -82,9 +80,8 @@ RankSummaries summaries_of(const Phase& trial, uint64_t ranks) {
     const size_t slash = name.find('/');
     const std::optional<uint64_t> rank = parse_digits(name.substr(0, slash));
     if (!rank) continue;
-    const bool is_count = has(kCountMembers, name.substr(slash + 1));
     summaries.at(*rank)[Json::json_pointer(name.substr(slash))] =
-        is_count ? Json(static_cast<uint64_t>(value)) : Json(value);
+        is_count(name.substr(slash + 1)) ? Json(static_cast<uint64_t>(value)) : Json(value);
   }
   return summaries;
 }
@@ -117,15 +114,17 @@ Json add_option(Summary& summary, const Option& option, const std::vector<RankSu
   entry["rank_count"] = trials.front().size();
   entry["trial_count"] = trials.size();
   entry["partial_failure"] = trials.size() < option.users.trials;
-  summary.closing_lines += fmt::format(
-      "{} ({}, {}): {:.2f} GiB/s read, {:.2f} GiB/s written, {:.1f} tokens/s; p95 of a request's I/O {}\n",
-      title, option.common.model, counted(option.users.users, "user"), aggregate(kReadRate, trials),
-      aggregate(kWriteRate, trials), aggregate(kTokenRate, trials),
-      format_duration(aggregate(kIoLatency, trials) / kMillisecondsPerSecond));
+  const std::string requests =
+      aggregate(kTokenRate, trials) == 0
+          ? "no request was finished"
+          : fmt::format("{:.1f} tokens/s; p95 of a request's I/O {}", aggregate(kTokenRate, trials),
+                        format_duration(aggregate(kIoLatency, trials) / kMillisecondsPerSecond));
+  summary.closing_lines += fmt::format("{}: {:.2f} GiB/s read, {:.2f} GiB/s written, {}\n", title,
+                                       aggregate(kReadRate, trials), aggregate(kWriteRate, trials), requests);
   return entry;
 }
 
-Verdict judge_trials(const Summary& summary, const Phases& trials) {
+Verdict judge_trials(const Run& run, const Phases& trials) {
   // Some requests are always under way when the window closes.
   constexpr double kLeastShareServed = 0.9;
   const double served = total_counter(trials, kServedCounter);
@@ -151,7 +150,7 @@ Verdict judge_trials(const Summary& summary, const Phases& trials) {
             .advice = fmt::format("Set {}, as MLPerf's closed division does.",
                                   as_setting("kvcache.generation_mode=none"))};
   }
-  if (const std::optional<Verdict> busy = verdict_of_busy_host(summary)) return *busy;
+  if (const std::optional<Verdict> busy = verdict_of_busy_host(run, trials)) return *busy;
   return {.bottleneck = "storage",
           .finding = "storage: the users offer more than it serves, as this load intends.",
           .evidence = evidence};
@@ -308,12 +307,13 @@ Summary summarize_trials(const Run& run, const std::vector<Option>& options) {
   summary.rate_figure = figure_key(kTokenRate, options.front());
   const double hits = total_counter(trials, kHitsCounter);
   summary.figures.push_back(
-      {.key = "cache_hit_rate", .value = ratio_or_zero(hits, hits + total_counter(trials, kMissesCounter))});
-  summary.verdict = judge_trials(summary, trials);
+      {.key = kHitRateOfEntries, .value = ratio_or_zero(hits, hits + total_counter(trials, kMissesCounter))});
+  summary.verdict = judge_trials(run, trials);
   summary.closing_lines += unfinished_writes_line(summary, trials) + verdict_lines(summary.verdict);
   warn_of_caches(summary, "a file system that follows fadvise");
-  if (summary.storage[Operation::kWrite].bytes + summary.storage[Operation::kRead].bytes == 0 &&
-      total_counter(trials, kServedCounter) > 0)
+  const bool has_moved_bytes =
+      summary.storage[Operation::kWrite].bytes + summary.storage[Operation::kRead].bytes > 0;
+  if (!has_moved_bytes && options.front().users.cpu_tier_gib > 0 && total_counter(trials, kServedCounter) > 0)
     summary.warnings.push_back("the CPU tier held every entry, so storage was not measured. Set " +
                                as_setting("kvcache.cpu_mem_gb=0"));
   return summary;
@@ -348,6 +348,8 @@ Audit audit_trials(const std::string& folder, const std::vector<Option>& options
 }
 
 RuleChecks check_options(const Figures& figures) {
+  const bool is_of_mlperfs_load = find_figure(figures, kHitRateOfEntries) != nullptr;
+  if (!is_of_mlperfs_load) return {};
   const Option last{.number = 3, .users = {.all_options = true}};
   const bool has_all = find_figure(figures, figure_key(kTokenRate, last)) != nullptr;
   return {{.name = "options",

@@ -32,14 +32,16 @@ void RankFolder::check() {
       // A preset may have asked for O_DIRECT, and not the storage type.
       if (error.code == ErrorCode::kUnsupported &&
           context_.job().values.get<StorageSettings>().direct_saves())
-        error.fix += "; a cache of blocks does without O_DIRECT under " + as_setting("reader.odirect=false");
+        error.fix =
+            fmt::format("choose another folder or, if it only lacks O_DIRECT, set {} and {}",
+                        as_setting("reader.odirect=false"), as_setting("storage.storage_type=local_fs"));
       throw;
     }
   };
   on_rank_zero(cluster, [&] {
     if (!storage_.can_list(cache_dir_)) {
       throw failure(ErrorCode::kDenied, cache_dir_ + " may not be listed, so the cache could not be removed",
-                    "have s3:ListBucket allowed");
+                    "allow listing in the policy of these credentials");
     }
     try_calls();
   });
@@ -61,7 +63,7 @@ uint64_t RankFolder::ranks_sharing() {
   return is_local ? context_.placement().local_ranks : context_.cluster().size();
 }
 
-void RankFolder::check_room(double bytes, uint64_t files) {
+void RankFolder::check_room(double bytes, uint64_t files, std::string_view how_to_lower) {
   const uint64_t ranks = ranks_sharing();
   std::optional<std::string> warning;
   collectively(context_.cluster(), [&] {
@@ -70,7 +72,7 @@ void RankFolder::check_room(double bytes, uint64_t files) {
       warning = check_space(context_, kCacheDirKey, bytes * static_cast<double>(ranks), files * ranks,
                             "the KV cache");
     } catch (Error& error) {
-      error.fix = "set a lower kvcache.capacity_blocks, " + error.fix;
+      error.fix = fmt::format("{}, {}", how_to_lower, error.fix);
       throw;
     }
   });
@@ -104,8 +106,12 @@ void RankFolder::with_cache(const std::function<void()>& work) {
       cache_.write_record(storage_);
     });
     work();
-  } catch (const AgreedError&) {
+  } catch (const AgreedError& cause) {
     try {
+      // A job that has been stopped gets only a few seconds.
+      if (cause.code == ErrorCode::kStopped && !keeps_files_)
+        context_.say(fmt::format("Removing the cache's files. If any stay in {}, {} removes them", cache_dir_,
+                                 feedbench_command("clean")));
       end_cache();
     } catch (const AgreedError& error) {
       context_.say(fmt::format("the cache could not be removed, which {} will do: {}",

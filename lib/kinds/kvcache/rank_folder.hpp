@@ -16,8 +16,9 @@ class RankFolder {
 
   /// Reserves the job's folder, and throws unless every rank can write, list and remove files there.
   void check();
-  /// Throws as `check_space` does, unless there is room for so much on each rank.
-  void check_room(double bytes, uint64_t files);
+  /// Throws as `check_space` does, unless there is room for so much on each rank. `how_to_lower` is
+  /// the first advice in the error.
+  void check_room(double bytes, uint64_t files, std::string_view how_to_lower);
   /// This rank's share of the free space, in bytes. Nothing where the storage has no known limit.
   std::optional<uint64_t> share_of_free_space();
 

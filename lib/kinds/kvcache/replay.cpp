@@ -17,6 +17,8 @@ void Replay::start(Prompts prompts, Window& window) {
 void Replay::admit_prompts(const Prompts& prompts, Window& window) {
   // With this much work for each call in flight, no thread runs out of it before the next prompt is there.
   constexpr uint64_t kWorkPerCall = 4;
+  // This bounds the memory of an overloaded rank. A prompt that is left outside keeps its time of arrival.
+  constexpr uint64_t kMostUnfinished = 500'000;
   const auto await_fewer_than = [&](uint64_t unfinished) {
     std::unique_lock lock(mutex_);
     awaited_unfinished_ = unfinished;
@@ -27,6 +29,7 @@ void Replay::admit_prompts(const Prompts& prompts, Window& window) {
     Instant arrival = window.start() + from_seconds(std::min(prompt->arrival, window.seconds()));
     if (mode_ == Mode::kPaced) {
       window.sleep_until(arrival);
+      await_fewer_than(kMostUnfinished);
     } else {
       await_fewer_than(kWorkPerCall * cache_.layout.concurrency());
       arrival = Clock::now();
@@ -34,6 +37,7 @@ void Replay::admit_prompts(const Prompts& prompts, Window& window) {
     window.require_open();
     const std::lock_guard lock(mutex_);
     admit(*prompt, arrival);
+    if (unfinished_ >= kMostUnfinished) result_.was_overrun = true;
   }
   await_fewer_than(1);
   window.close();
@@ -51,12 +55,13 @@ void Replay::admit(const Prompt& prompt, Instant arrival) {
     ++request->hits;
     // After a miss, all that follows must be computed.
     if (mode_ == Mode::kFill || !request->stores.empty()) continue;
-    ++request->loads_left;
+    ++request->loads;
     add_load({.block = touch.block, .request = request, .ready = arrival});
   }
-  request->prefix_tokens = std::min(request->loads_left * cache_.layout.block_tokens(), prompt.tokens);
-  unfinished_ += request->loads_left + request->stores.size();
-  if (request->loads_left == 0) answer(request, arrival);
+  request->loads_left = request->loads;
+  request->prefix_tokens = std::min(request->loads * cache_.layout.block_tokens(), prompt.tokens);
+  unfinished_ += request->loads + request->stores.size();
+  if (request->loads == 0) answer(request, arrival);
 }
 
 void Replay::add_load(const Load& load) {
@@ -111,26 +116,28 @@ Duration Replay::time_to_compute(uint64_t tokens) const {
   return from_seconds(static_cast<double>(tokens) / prefill_speed_);
 }
 
-void Replay::count_first_token(const Request& request, Instant now) {
+void Replay::count_times(const Request& request, Instant now) {
   const Duration prefill = time_to_compute(request.tokens - request.prefix_tokens);
   result_.first_token.add(now - request.arrival + prefill);
   result_.prefill.add(prefill);
   result_.without_cache.add(time_to_compute(request.tokens));
+  result_.tokens += request.tokens;
+  if (request.prefix_tokens == 0) return;
+  const uint64_t loaded_blocks = request.loads - request.loads_left;
+  result_.prefix_tokens += std::min(loaded_blocks * cache_.layout.block_tokens(), request.prefix_tokens);
+  result_.prefix_seconds += to_seconds(now - request.arrival);
+  result_.prefix_load.add(now - request.arrival);
+  result_.prefix_recompute.add(time_to_compute(request.prefix_tokens));
 }
 
 void Replay::answer(Requests::iterator request, Instant now) {
-  count_first_token(*request, now);
+  count_times(*request, now);
   ++result_.answered;
-  result_.tokens += request->tokens;
   result_.blocks_hit += request->hits;
-  if (request->prefix_tokens > 0) {
-    result_.prefix_tokens += request->prefix_tokens;
-    result_.prefix_seconds += to_seconds(now - request->arrival);
-    result_.prefix_load.add(now - request->arrival);
-    result_.prefix_recompute.add(time_to_compute(request->prefix_tokens));
-  }
   for (const Store& store : request->stores) {
-    busy_.at(store.block).store_due = now;
+    BusyBlock& block = busy_.at(store.block);
+    block.store_due = now;
+    block.request = result_.answered;
     const auto evicted = store.evicted ? busy_.find(*store.evicted) : busy_.end();
     if (evicted != busy_.end()) {
       evicted->second.evicting_store = store;
@@ -194,12 +201,17 @@ uint64_t Replay::answered_so_far() {
 }
 
 ReplayResult Replay::take_result(const Window& window) {
+  result_.seconds = window.seconds();
   // Leaving these out would hide the slowest.
   result_.unanswered = waiting_.size();
-  for (const Request& request : waiting_) count_first_token(request, window.end());
+  for (const Request& request : waiting_) count_times(request, window.end());
+  std::set<uint64_t> unstored_requests;
   for (const auto& [number, block] : busy_) {
-    if (block.store_due) result_.store_lag.add(window.end() - *block.store_due);
+    if (!block.store_due) continue;
+    result_.store_lag.add(window.end() - *block.store_due);
+    unstored_requests.insert(block.request);
   }
+  result_.unstored = unstored_requests.size();
   return std::move(result_);
 }
 

@@ -16,13 +16,16 @@ namespace feedbench::kvcache {
 
 /// What a rank has done inside a window. Times are in seconds.
 struct ReplayResult {
+  double seconds = 0;  ///< Of the window.
   uint64_t answered = 0;
-  uint64_t unanswered = 0;  ///< Requests that were still waiting for their prefix when the window closed.
-  // Of the answered requests.
+  uint64_t unanswered = 0;   ///< Requests that were still waiting for their prefix when the window closed.
+  uint64_t unstored = 0;     ///< Answered requests with blocks that were not stored by then.
+  bool was_overrun = false;  ///< So much work was waiting that further prompts were left outside for a while.
+  uint64_t blocks_hit = 0;   ///< By the answered requests.
+  // Of all requests. One that was still waiting counts with what it had got, and its time until then.
   uint64_t tokens = 0;
   uint64_t prefix_tokens = 0;  ///< Those that were loaded.
-  uint64_t blocks_hit = 0;
-  double prefix_seconds = 0;  ///< From the arrival until the prefix was there, summed.
+  double prefix_seconds = 0;   ///< From the arrival until the prefix was there, summed.
 
   uint64_t blocks_loaded = 0;
   uint64_t blocks_written = 0;
@@ -37,7 +40,7 @@ struct ReplayResult {
   Histogram without_cache;  ///< The time to compute the whole prompt.
   Histogram prefill;        ///< The time to compute the rest.
   Histogram store_lag;      ///< From a request's answer until one of its new blocks is stored.
-  // Of the answered requests that have a prefix.
+  // Of the requests that have a stored prefix.
   Histogram prefix_load;
   Histogram prefix_recompute;
 };
@@ -89,6 +92,7 @@ class Replay {
     uint64_t tokens = 0;
     uint64_t prefix_tokens = 0;
     uint64_t hits = 0;
+    uint64_t loads = 0;
     uint64_t loads_left = 0;
     std::vector<Store> stores;
   };
@@ -102,6 +106,7 @@ class Replay {
   struct BusyBlock {
     bool is_stored = true;
     std::optional<Instant> store_due;  ///< When its request was answered, if that was and it is not stored.
+    uint64_t request = 0;              ///< Counts the answered requests, up to the one that stores it.
     uint64_t unfinished = 0;           ///< Its store and its loads.
     std::vector<Load> waiting_loads;
     std::optional<Store> evicting_store;
@@ -118,7 +123,7 @@ class Replay {
   void finish_load(const Load& load, Instant began);
   void finish_store(const Store& store);
   void answer(Requests::iterator request, Instant now);
-  void count_first_token(const Request& request, Instant now);
+  void count_times(const Request& request, Instant now);
   /// Ends one load or store of a block, and lets the block be evicted if that was its last.
   void release(uint64_t block);
   [[nodiscard]] Duration time_to_compute(uint64_t tokens) const;

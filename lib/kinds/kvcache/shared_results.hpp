@@ -6,8 +6,8 @@
 
 namespace feedbench::kvcache {
 
-/// The verdict for a run in which a client had next to no CPU time left, if one had not.
-std::optional<Verdict> verdict_of_busy_host(const Summary& summary);
+/// The verdict for a client that the job has left next to no CPU time in those phases, if there is one.
+std::optional<Verdict> verdict_of_busy_host(const Run& run, const Phases& phases);
 /// The closing lines that give a verdict.
 std::string verdict_lines(const Verdict& verdict);
 
