@@ -100,7 +100,8 @@ Subcommand add_find_max_command(CLI::App& program, const Registry& registry) {
   add_workload_flags(command, options->workload, Presence::kRequired);
   add_json_flag(command, options->json);
   add_results_flag(command, options->results_dir);
-  add_count_flag(command, "-n,--max-accelerators", "Try no more accelerators than this",
+  add_count_flag(command, "-n,--max-accelerators",
+                 "Try no more accelerators than this, or requests a second for a KV cache",
                  options->search.most);
   add_duration_flag(command, options->workload);
   add_seconds_flag(command, "--probe-time", "The least compute time of each short trial run. Default: 20",

@@ -91,8 +91,20 @@ class Searcher {
       if (estimated_level_) ++estimates_used;
       const uint64_t highest_untried = std::min(lowest_failed_ - 1, jobs_.top_level());
       const uint64_t level = std::clamp(aim(estimates_used), highest_passed_ + 1, highest_untried);
-      const FinishedRun trial = jobs_.run_trial(level);
-      learn_from(level, trial);
+      try_level(level);
+    }
+  }
+
+  /// Runs a trial, and learns from it. Where a higher load stores more, the free space may be the limit.
+  void try_level(uint64_t level) {
+    try {
+      learn_from(level, jobs_.run_trial(level));
+    } catch (const JobFailed& failed) {
+      const bool lacks_space = failed.error && failed.error->code == ErrorCode::kNoSpace;
+      if (!lacks_space || goal_.load.key.empty() || highest_passed_ == 0) throw;
+      jobs_.tell_of_lack_of_space(level);
+      lowest_failed_ = level;
+      failure_ = {.entry = {.bottleneck = kLimitedBySpace}};
     }
   }
 
@@ -188,7 +200,8 @@ class Searcher {
         .ranks = highest_passed_ == 0 ? 0 : jobs_.ranks_at(highest_passed_),
         .tuned_value = jobs_.tuned_value(),
         .limited_by = has_failed_level() ? failure_.entry.bottleneck : jobs_.top_level_reason()};
-    if (has_failed_level()) record_.verdict = failure_.verdict;
+    if (has_failed_level() && failure_.entry.bottleneck != kLimitedBySpace)
+      record_.verdict = failure_.verdict;
   }
 
   [[nodiscard]] bool has_failed_level() const { return lowest_failed_ != kNoFailure; }

@@ -166,6 +166,11 @@ FinishedRun SearchJobs::run_in_full(uint64_t level) {
   return run;
 }
 
+void SearchJobs::tell_of_lack_of_space(uint64_t level) const {
+  print_line_(fmt::format("Probe with {}: needs more space, so the search goes on below that",
+                          counted(load_at(level), record_.goal.load.noun)));
+}
+
 JobRequest SearchJobs::request_at(uint64_t level, const Trial& shortening) const {
   JobRequest request = tuned_request();
   request.options.ranks = ranks_at(level);
@@ -230,6 +235,16 @@ Answer SearchJobs::describe_end() const {
   return guide()->describe_end(end);
 }
 
+std::string SearchJobs::describe_trials(uint64_t ranks) const {
+  const Trial trial = survey_ ? *survey_ : guide()->trial(ranks, options_.probe_seconds, 0);
+  if (!survey_ && trial.overrides.empty()) return "Probes:    each as long as a full run\n";
+  const std::string least =
+      fmt::format("Probes:    of {} or more each", format_duration(options_.probe_seconds));
+  if (!survey_ && !trial.can_be_longer) return least + "\n";
+  return fmt::format("{}, up to {} times that until they are steady\n", least,
+                     1U << static_cast<unsigned>(kMostDoublings));
+}
+
 std::string SearchJobs::describe_plan() const {
   const JobRequest request = request_at(1, {});
   const Job job = resolve_and_complete(registry_, request);
@@ -239,18 +254,15 @@ std::string SearchJobs::describe_plan() const {
       fmt::format("Search:    for the most {} that meet {} {}, from {} to {}, in steps of {}\n", plural(noun),
                   record_.goal.show_threshold(), record_.goal.label, load_at(1),
                   survey_ ? "what the data allows" : std::to_string(load_at(top_level_)), load_per_level_);
-  const std::string probe_time = format_duration(options_.probe_seconds);
   if (guide()->flat_out_trial(scale.ranks, options_.probe_seconds)) {
     lines += fmt::format(
         "Ceiling:   first, flat-out probes of up to {} on {}, {}, … {}s, until the rate stops rising\n",
         format_duration(flat_out_seconds()), load_at(1), load_at(kGrowthFactor), noun);
   }
-  const bool are_short = survey_ || !guide()->trial(scale.ranks, options_.probe_seconds, 0).overrides.empty();
-  lines += are_short
-               ? fmt::format("Probes:    of {} or more each, up to {} times that until they are steady\n",
-                             probe_time, 1U << static_cast<unsigned>(kMostDoublings))
-               : "Probes:    each as long as a full run\n";
-  lines += fmt::format("Caches:    the clients' page caches are {}\n", describe_clearing(request));
+  lines += describe_trials(scale.ranks);
+  // A kind without a dataset starts each job with new files.
+  if (!registry_.kind(job.kind).generated_by.empty())
+    lines += fmt::format("Caches:    the clients' page caches are {}\n", describe_clearing(request));
   lines += fmt::format("Full run:  confirms the answer; on {} it would be this\n", counted(load_at(1), noun));
   return lines + registry_.kind(job.kind).make(job, registry_)->describe(scale);
 }

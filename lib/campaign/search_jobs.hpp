@@ -44,6 +44,8 @@ class SearchJobs {
   FinishedRun run_trial(uint64_t level);
   /// Makes a full run, in a results folder of its own.
   FinishedRun run_in_full(uint64_t level);
+  /// Prints the line for a trial that had no room, which the record does not have.
+  void tell_of_lack_of_space(uint64_t level) const;
 
   /// The kind's guide for the job with the tuning key at its current value.
   [[nodiscard]] std::unique_ptr<SearchGuide> guide() const { return guide_for(tuned_request()); }
@@ -73,6 +75,7 @@ class SearchJobs {
   [[nodiscard]] Goal plan_goal(const SearchGuide& guide) const;
   void learn_size(const SearchGuide& guide);
   void set_top_level();
+  [[nodiscard]] std::string describe_trials(uint64_t ranks) const;
   [[nodiscard]] JobRequest request_at(uint64_t level, const Trial& shortening) const;
   Summary launch(const JobRequest& request, const std::optional<std::string>& folder);
   FinishedRun run_job(uint64_t level, const Trial& shortening, const std::optional<std::string>& folder);

@@ -16,9 +16,12 @@ struct LimitSentence {
 
 /// The keys are stored spellings and not an enum, since each kind of benchmark may name bottlenecks of its
 /// own.
-constexpr std::array<LimitSentence, 5> kLimitSentences{{
+constexpr std::array<LimitSentence, 7> kLimitSentences{{
     {"storage", "The storage set the limit."},
     {kLimitedByFlag, "--max-accelerators set the limit, not the storage."},
+    {kLimitedBySpace, "The free space set the limit, not the storage's speed."},
+    {"prefill",
+     "Computing the prompts set the limit, not the storage: raise the target or the prefill speed."},
     {"unclear", "The measurements do not settle what set the limit."},
     {"uneven_compute", "The storage did not set the limit, and may feed more."},
     {"pause", "The storage did not set the limit, and may feed more."},

@@ -9,6 +9,8 @@ namespace feedbench {
 
 /// The value of `limited_by` for a search that has reached --max-accelerators.
 constexpr const char* kLimitedByFlag = "max_accelerators";
+/// That for a search whose next higher load had no room on the storage.
+constexpr const char* kLimitedBySpace = "free_space";
 
 /// The line for one trial or confirming run of a search. `kind_words` follow the goal's figure.
 std::string run_line(const SearchRecord& search, const SearchRun& run, const std::string& kind_words);

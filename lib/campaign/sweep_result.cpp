@@ -43,8 +43,8 @@ void add_sweep_warnings(SweepResult& sweep) {
         fmt::format("one run of each setting shows no spread, so {:g}% is assumed", 100 * kLeastSweepSpread));
   } else if (*spread > kMostSweepSpread) {
     sweep.warnings.push_back(
-        fmt::format("the runs have a spread of {:.0f}%, so the ranking is uncertain; give more --runs or a "
-                    "longer --duration",
+        fmt::format("the runs have a spread of {:.0f}%, so the ranking is uncertain; give more --runs or, "
+                    "where the workload takes one, a longer --duration",
                     100 * *spread));
   }
   add_warnings_of_runs(sweep, sweep.recommended);

@@ -9,7 +9,7 @@ namespace feedbench {
 bool found_limit(const SearchRecord& search) {
   if (!search.maximum) return false;
   const Maximum& maximum = *search.maximum;
-  if (maximum.limited_by == "max_accelerators" || maximum.limited_by == "dataset_size") return false;
+  if (has({"max_accelerators", "dataset_size", "free_space"}, maximum.limited_by)) return false;
   const auto failed_above = [&](const SearchRun& run) { return !run.passed && run.load > maximum.load; };
   return std::ranges::any_of(search.trials, failed_above) ||
          std::ranges::any_of(search.confirmations, failed_above);
