@@ -25,7 +25,7 @@ Json run_object(const MixRun& run) {
 }  // namespace
 
 double Loss::percent() const {
-  const bool is_less_better = alone.unit == "s";
+  const bool is_less_better = has({"s", "ms"}, alone.unit);
   const double ratio = is_less_better ? alone.value / together : together / alone.value;
   return 100 * (1 - ratio);
 }
@@ -39,7 +39,9 @@ std::vector<Loss> MixJobRecord::losses() const {
   for (const Figure& figure : alone.summary.figures) {
     const std::optional<double> value = value_of(together.summary.figures, figure.key);
     // A derived rate repeats a measured one, and a figure that is the same in both is a setting.
-    const bool says_more = figure.origin == Figure::Origin::kMeasured && value != figure.value;
+    const bool is_derived_rate =
+        figure.origin == Figure::Origin::kDerived && !has({"s", "times"}, figure.unit);
+    const bool says_more = !is_derived_rate && value != figure.value;
     if (value && !figure.label.empty() && says_more) all.push_back({.alone = figure, .together = *value});
   }
   std::erase_if(all, [](const Loss& loss) { return !std::isfinite(loss.percent()); });

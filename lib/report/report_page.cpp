@@ -129,8 +129,9 @@ std::string latency_table(const Result& result) {
     Latency latency;
   };
   std::vector<Worst> worst;
-  const auto add = [&](std::string_view name, const Latency& run) {
+  const auto add = [&](std::string_view key, const Latency& run) {
     if (run.max == 0) return;
+    const std::string name = join(split(key, "_"), " ");
     Latency& all = find_or_add(worst, capitalized(name), &Worst::name).latency;
     all = {.p50 = std::max(all.p50, run.p50),
            .p99 = std::max(all.p99, run.p99),
