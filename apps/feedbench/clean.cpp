@@ -55,7 +55,10 @@ const Kind* kind_with_own_files(const Registry& registry, const Settings& settin
   const Kind* named = registry.named_kind(settings);
   const auto found = std::ranges::find_if(registry.kinds, [&](const Kind& kind) {
     if (kind.own_files.find == nullptr) return false;
-    return named != nullptr ? &kind == named : has(settings.overridden_keys(), kind.own_files.folder_key);
+    if (named != nullptr) return &kind == named;
+    // By itself, the data folder's key means a dataset.
+    const std::string& key = kind.own_files.folder_key;
+    return key != kDataFolderKey && has(settings.overridden_keys(), key);
   });
   return found == registry.kinds.end() ? nullptr : &*found;
 }

@@ -104,7 +104,7 @@ void refuse_left_out_flag(const std::string& flag) {
        "`feedbench find-max -w kvcache-blocks` finds the highest load"},
       {"--use-burst-trace --burst-trace-path --validation-trace --dataset-path --max-conversations "
        "--request-rate --trace-speedup --replay-cycles",
-       "datasets", "give --trace in Mooncake's format, with kvcache.request_rate or kvcache.speedup"},
+       "datasets", "a cache of blocks has --trace, kvcache.request_rate and kvcache.speedup"},
       {"--precondition --precondition-size-gb --precondition-threads", "preconditioning",
        "fill the drive beforehand, as with fio"},
       {"--io-trace-log --enable-latency-tracing", "tracing", "use strace or bpftrace, or --live-json"},
@@ -133,12 +133,25 @@ bool has_one_result(const Settings& settings, uint64_t ranks) {
          !parse_flag(values.text("kvcache.all_options")) && parse_digits(values.text("kvcache.trials")) == 1;
 }
 
+/// Throws unless the path of --output is free, or has a plain file.
+void check_output_path(const std::string& output) {
+  std::error_code ignored;
+  if (name_is_taken(output) && !is_regular_file(std::filesystem::symlink_status(output, ignored)))
+    throw usage_error(fmt::format("--output {} is no plain file", output),
+                      "name a new file, or leave it out");
+}
+
 /// For --output. Keeps any earlier file of that name under a numbered one.
-void copy_only_result(const std::string& results_dir, const std::string& output) {
-  const std::filesystem::directory_iterator files(join_path(results_dir, "option_1/trial_0/rank_0"));
+void copy_only_result(const KvCacheOptions& options) {
+  const std::filesystem::directory_iterator files(join_path(options.results_dir, "option_1/trial_0/rank_0"));
   const std::string text = read_stored_file(files->path());
-  keep_earlier(output);
-  publish_file(output, text);
+  check_output_path(options.output);
+  const std::string earlier = keep_earlier(options.output);
+  if (!earlier.empty())
+    terminal_logger(options.launch.verbosity)
+        .write_verbatim(LogLevel::kInfo,
+                        fmt::format("note: the earlier {} is now {}", options.output, earlier));
+  publish_file(options.output, text);
 }
 
 int measure_kvcache(const Registry& registry, KvCacheOptions options) {
@@ -159,6 +172,7 @@ int measure_kvcache(const Registry& registry, KvCacheOptions options) {
     if (launched_by() || options.launch.runs > 0 || !has_one_result(settings, ranks))
       throw usage_error("--output is for one trial of MLPerf's load on one rank",
                         "leave it out: the results folder has a file for each rank");
+    check_output_path(options.output);
     if (copies_result) options.results_dir = results_folder_for(options.results_dir, settings);
   }
   const SeriesOptions series{.launch = options.launch,
@@ -171,7 +185,7 @@ int measure_kvcache(const Registry& registry, KvCacheOptions options) {
     return Submission{.request = request,
                       .results = {.folder = named_results_folder(options.results_dir, request.settings)}};
   });
-  if (copies_result && status == 0) copy_only_result(options.results_dir, options.output);
+  if (copies_result && status == 0) copy_only_result(options);
   return status;
 }
 

@@ -23,10 +23,12 @@ bool is_rank_file(std::string_view name) {
   return parse_digits(rank) && (rest == "_output.json" || rest == "_per_epoch_stats.json");
 }
 
-/// Whether the name is option_N, below which a KV cache's ranks have their files.
-bool is_option_folder(std::string_view name) {
+/// Whether the path leads to a folder option_N, with the trials of a KV cache.
+bool is_option_folder(const std::filesystem::path& path) {
   constexpr std::string_view kBeginning = "option_";
-  return name.starts_with(kBeginning) && parse_digits(name.substr(kBeginning.size()));
+  const std::string name = path.filename();
+  return name.starts_with(kBeginning) && parse_digits(name.substr(kBeginning.size())) &&
+         path_exists(path / "trial_0/rank_0");
 }
 
 /// Creates the first of the folders `path_for(1)`, `path_for(2)`, … whose name is free, and returns its path.
@@ -110,7 +112,7 @@ ResultsFolder::ResultsFolder(std::string path, const std::string& log_name, cons
                            configs + "/hydra.yaml",  log_name};
   for (const auto& entry : std::filesystem::directory_iterator(path_)) {
     const std::string name = entry.path().filename();
-    if (is_rank_file(name) || is_option_folder(name)) earlier_files.push_back(name);
+    if (is_rank_file(name) || is_option_folder(entry.path())) earlier_files.push_back(name);
   }
   for (const std::string& name : earlier_files) move_aside(name);
   log_ = create_own_file(log_path_, O_APPEND);

@@ -45,7 +45,7 @@ void resolve_mlperf_load(Resolver& resolver) {
 /// Serving stacks that use O_DIRECT do so for their writes too, which only the storage type can ask for.
 void resolve_direct_io(Resolver& resolver, const BackendTraits& traits) {
   Values& values = resolver.values();
-  const bool user_has_chosen = resolver.is_set("reader.odirect") || resolver.is_set("storage.storage_type");
+  const bool user_has_chosen = resolver.is_set("reader.odirect");
   const bool is_direct = values.get<StorageSettings>().direct() ||
                          (!user_has_chosen && stack_of(values.get<BlockSettings>().preset).is_direct);
   if (is_direct && traits.mounted) values.set("storage.storage_type", "direct_fs");
@@ -68,8 +68,20 @@ void resolve_block_load(Resolver& resolver, const BackendTraits& traits) {
   if (values.get<DurationSettings>().seconds == 0) values.set(kDurationKey, kUsualSeconds);
 }
 
+/// Above all, the folder of a dataset is not that of a cache.
+void ignore_training_keys(Resolver& resolver) {
+  const Strings followed = names_of(keys_of<StorageSettings>());
+  for (const Key& key : resolver.registry().keys().keys()) {
+    const std::string section = key.name.substr(0, key.name.find('.'));
+    const bool is_of_training =
+        has({"dataset", "reader", "train", "evaluation", "checkpoint", "metric", "model"}, section);
+    if (is_of_training && !has(followed, key.name)) resolver.ignore({key.name});
+  }
+}
+
 void resolve(Resolver& resolver) {
   using Load = CommonSettings::Load;
+  ignore_training_keys(resolver);
   const BackendTraits& traits = resolver.use_folder(kCacheDirKey, Rooting::kUnderRoot);
   const Load load = resolver.values().get<CommonSettings>().load;
   const bool is_of_blocks =

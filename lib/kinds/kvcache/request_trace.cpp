@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <filesystem>
+
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/input_file.hpp"
@@ -61,8 +64,10 @@ class TraceParser {
   };
 
   [[nodiscard]] Error fault(std::string_view what) const {
-    return usage_error(fmt::format("line {} of {} {}", line_, path_, what),
-                       fmt::format("remove that line, or make it {}", kFormOfLine));
+    return usage_error(
+        fmt::format("line {} of {} {}", line_, path_, what),
+        fmt::format("each line must be {}: convert a file of another form, or remove a line that is damaged",
+                    kFormOfLine));
   }
 
   [[nodiscard]] double number_in(const Json& object, const char* key) const {
@@ -71,14 +76,21 @@ class TraceParser {
     return member->get<double>();
   }
 
+  [[nodiscard]] uint64_t id_of(const Json& id) const {
+    if (id.is_number_integer()) return id.get<uint64_t>();
+    // Some programs write every number with a point. Beyond this size, different ids could look the same.
+    constexpr double kLargestExact = 0x1p53;
+    const double number = id.is_number() ? id.get<double>() : NAN;
+    if (std::trunc(number) != number || std::abs(number) >= kLargestExact)
+      throw fault("has an id that is no whole number of 64 bits");
+    return static_cast<int64_t>(number);
+  }
+
   [[nodiscard]] std::vector<uint64_t> ids_in(const Json& object) const {
     const auto list = object.find("hash_ids");
     if (list == object.end() || !list->is_array()) throw fault("has no list for hash_ids");
     std::vector<uint64_t> ids;
-    for (const Json& id : *list) {
-      if (!id.is_number_integer()) throw fault("has an id that is no whole number of 64 bits");
-      ids.push_back(id.get<uint64_t>());
-    }
+    for (const Json& id : *list) ids.push_back(id_of(id));
     return ids;
   }
 
@@ -117,6 +129,12 @@ RequestTrace parse_request_trace(std::string_view text, const std::string& path,
 }
 
 RequestTrace read_request_trace(const std::string& path, uint64_t block_tokens) {
+  // Each job reads the trace anew, in another process than the command.
+  std::error_code ignored;
+  if (std::filesystem::is_other(path, ignored))
+    throw usage_error(fmt::format("the trace {} is a pipe or a device", path), "save it as a file");
+  if (has({".gz", ".xz", ".zst", ".bz2", ".zip"}, std::filesystem::path(path).extension().string()))
+    throw usage_error(fmt::format("the trace {} is compressed", path), "unpack it first");
   const InputFile input{
       .what = "trace",
       .limit = 256 * kMiB,

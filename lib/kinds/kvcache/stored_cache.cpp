@@ -4,7 +4,7 @@
 
 #include <charconv>
 #include <future>
-#include <ranges>
+#include <map>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -15,6 +15,16 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 constexpr std::string_view kRecordBeginning = ".feedbench-kvcache-";
+
+void for_each_in_parallel(const Strings& paths, const std::function<void(const std::string&)>& visit) {
+  std::vector<std::future<void>> threads;
+  for (uint64_t first = 0; first < std::min<uint64_t>(kRemovalThreads, paths.size()); ++first) {
+    threads.push_back(std::async(std::launch::async, [&, first] {
+      for (uint64_t index = first; index < paths.size(); index += kRemovalThreads) visit(paths[index]);
+    }));
+  }
+  for (std::future<void>& thread : threads) thread.get();
+}
 
 }  // namespace
 
@@ -85,16 +95,12 @@ std::vector<StoredCache> caches_in(Storage& storage, const std::string& folder) 
 }
 
 void remove_contents(Storage& storage, const StoredCache::Contents& contents) {
-  const Strings& files = contents.files;
-  std::vector<std::future<void>> threads;
-  for (uint64_t first = 0; first < std::min<uint64_t>(kRemovalThreads, files.size()); ++first) {
-    threads.push_back(std::async(std::launch::async, [&, first] {
-      for (uint64_t index = first; index < files.size(); index += kRemovalThreads)
-        storage.remove(files[index]);
-    }));
-  }
-  for (std::future<void>& thread : threads) thread.get();
-  for (const std::string& folder : std::views::reverse(contents.folders)) storage.remove_folder(folder);
+  for_each_in_parallel(contents.files, [&](const std::string& file) { storage.remove(file); });
+  std::map<ptrdiff_t, Strings, std::greater<>> folders_by_depth;
+  for (const std::string& folder : contents.folders)
+    folders_by_depth[std::ranges::count(folder, '/')].push_back(folder);
+  for (const auto& [depth, folders] : folders_by_depth)
+    for_each_in_parallel(folders, [&](const std::string& folder) { storage.remove_folder(folder); });
 }
 
 }  // namespace feedbench::kvcache

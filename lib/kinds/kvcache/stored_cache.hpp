@@ -22,7 +22,7 @@ struct StoredCache {
   struct Contents {
     Strings files;
     uint64_t bytes = 0;
-    Strings folders;  ///< Each stands before those inside it.
+    Strings folders;
   };
 
   [[nodiscard]] FileNames names() const { return FileNames(id); }
@@ -45,7 +45,7 @@ struct StoredCache {
 std::string rank_folder(const std::string& cache_dir, uint64_t rank);
 /// The caches that have a record, or a draft of one, in a rank's folder. The records are not read.
 std::vector<StoredCache> caches_in(Storage& storage, const std::string& folder);
-/// Removes the files on several threads, and then those of the folders that are empty.
+/// Removes the files, and then those of the folders that are empty, on several threads.
 void remove_contents(Storage& storage, const StoredCache::Contents& contents);
 
 /// How many threads `remove_contents` starts.
