@@ -162,6 +162,9 @@ def test_the_closed_category_has_three_options_and_fixes_them():
         (["--preset", "vllm", "--cpu-mem-gb", 4], "no memory tier"),
         (["-w", "kvcache-mlperf", "--preset", "vllm"], "no use for kvcache.preset"),
         (["--output", "one.json", "-n", 2], "--output is for one trial"),
+        (["--output", "."], "--output . is no plain file"),
+        (["--trace", "requests.jsonl.gz", "--dry-run"], "is compressed"),
+        (["--trace", "/dev/null", "--dry-run"], "is a pipe or a device"),
         (["--trace", ""], "--trace  is empty"),
     ],
 )
@@ -265,7 +268,7 @@ def test_a_trace_is_read_as_people_save_it():
     Path("requests").write_bytes(("\ufeff" + "\r\n \r\n\r\n".join(lines)).encode())
     done = kvcache("--trace", "requests", "-p", "kvcache.bytes_per_token=8")
     assert (figures()["requests"], figures()["blocks_hit"], "line" in done.err) == (3, 4, False)
-    odd = trace_of([(5, 512, [1]), (4, 512, [-1]), (6, 512, [1, 2, 3])])
+    odd = trace_of([(5, 512, [1]), (4, 512, [-1.0]), (6, 512, [1, 2, 3])])
     kvcache(*odd, *FLAT_OUT).says("line 2 of", "an earlier timestamp", "line 3 of", "kvcache.trace_block_tokens")
 
 
@@ -307,26 +310,59 @@ def test_the_first_token_is_timed_from_the_arrival():
     done.says("This storage does not beat recomputing")
 
 
-def test_requests_that_still_wait_at_the_end_count_and_miss_the_target():
-    keys = ["storage.simulated.bandwidth=8MiB", "kvcache.request_rate=200", "kvcache.ttft_target=0.7"]
-    feedbench("run", "-r", "out", "--duration", 1, "--require-au", *on_simulated(*keys), status=3)
-    assert figures()["requests_unanswered"] > 10 * figures()["requests"]
+def test_a_run_whose_requests_pile_up_cannot_pass_although_each_has_waited_less_than_the_target():
+    keys = ["storage.simulated.bandwidth=8MiB", "kvcache.request_rate=200", "kvcache.ttft_target=100"]
+    done = feedbench("run", "-r", "out", "--duration", 0.5, "--require-au", *on_simulated(*keys), status=3)
+    done.says("Too many requests were left waiting", "twice as many")
+    found = figures()
+    assert found["requests_unanswered"] > 10 * found["requests"]
+    assert found["requests_per_second"] == found["requests"] / 0.5
+    # The waiting requests count, and so does the part of a prefix that has come.
+    assert found["prefix_tokens_loaded"] == 512 * found["blocks_loaded"]
+    assert found["prefix_load_seconds"] > 0.2 * found["requests_unanswered"]
     assert verdict()[0] is False
 
 
 def test_stores_that_fall_behind_cannot_pass():
-    keys = ["storage.simulated.bandwidth=1MiB", "kvcache.request_rate=40", "kvcache.system_prompt_tokens=0"]
-    feedbench("run", "-r", "out", "--duration", 1, *on_simulated(*keys, "kvcache.ttft_target=0.1"))
-    assert figures()["ttft_latency_p99_seconds"] < 0.1
-    assert verdict()[0] is False
+    keys = ["storage.simulated.bandwidth=4MiB", "kvcache.request_rate=100", "kvcache.system_prompt_tokens=0"]
+    feedbench("run", "-r", "out", "--duration", 0.5, *on_simulated(*keys, "kvcache.ttft_target=100"))
+    assert verdict() == (False, "storage", "writes")
 
 
 def test_find_max_raises_the_rate_and_names_a_target_that_prefill_misses():
-    search = ["find-max", "-r", "out", "--probe-time", 0.1, "--duration", 0.2, "-n", 3]
-    feedbench(*search, *on_simulated("kvcache.ttft_target=100")).says("At least 3 requests per second meet 100 s")
+    search = ["find-max", "-r", "out", "--duration", 100, "-n", 3]
+    one_request = "kvcache.max_requests=1"
+    feedbench(*search, *on_simulated(one_request, "kvcache.ttft_target=100")).says("At least 3 requests per second")
     assert [probe["load"] for probe in read_json("out/find-max.json")["probes"]] == [1, 2, 3]
-    feedbench(*search, *on_simulated("kvcache.ttft_target=0.05")).says("At most 0 requests", "no storage could meet")
+    missed = feedbench(*search, *on_simulated(one_request, "kvcache.ttft_target=0.05"))
+    missed.says("At most 0 requests", "no storage could meet")
     feedbench(*search, "-w", "kvcache-mlperf", status=2).says("no pass mark")
+
+
+def test_find_max_ends_where_the_space_does(mount):
+    mount("kv", "-t", "tmpfs", "-o", "size=3m", "tmpfs")
+    # The cache has room for 20 blocks of 32 KiB for each request a second, and for 18 more.
+    keys = ["cache_dir=kv", "bytes_per_token=64", "turns=1", "turn_tokens=512", "max_requests=1", "ttft_target=100"]
+    job = ["-w", "kvcache-blocks", "-p", *(f"kvcache.{key}" for key in keys)]
+    feedbench("find-max", "-r", "out", *job).says("At least 3 requests per second", "The free space set the limit")
+    assert read_json("out/find-max.json")["limited_by"] == "free_space"
+
+
+def test_the_lower_capacity_holds_and_keys_of_training_are_named():
+    keys = ["kvcache.capacity_blocks=5000", "kvcache.speedup=1e9", "dataset.data_folder=/mnt"]
+    plan = kvcache("--storage-capacity-gb", 1, "--dry-run", "-p", *keys)
+    plan.says("up to 16 blocks", "no effect with this command, format, loader and storage: dataset.data_folder")
+
+
+def test_a_mix_shows_what_the_first_token_has_lost():
+    keys = ["2:kvcache.num_users=40", "2:kvcache.cpu_mem_gb=0", "2:kvcache.generation_mode=none"]
+    keys += ["1:kvcache.max_requests=1", "2:kvcache.max_requests=10", "kvcache.bytes_per_token=8"]
+    jobs = ["kvcache-blocks:1", "kvcache-mlperf:1", "-r", "out", "-p", "storage.storage_type=simulated", *keys]
+    blocks, users = json.loads(feedbench("mix", *jobs, "--json").out)["jobs"]
+    for job, key in (blocks, "ttft_latency_p99_seconds"), (users, "aggregated_p95_latency_ms"):
+        alone, together = (job[part]["figures"][key] for part in ("alone", "together"))
+        assert job["lost_percentage"].get(key, 0) == pytest.approx(100 * (1 - alone / together))
+    assert "speedup_over_recompute" in blocks["lost_percentage"]
 
 
 def test_runs_on_two_folders_can_be_compared_and_packed():
@@ -406,7 +442,7 @@ def test_a_lost_block_and_a_flipped_byte_fail_the_run(damage, cause):
 def test_ctrl_c_keeps_the_figures_and_removes_the_cache():
     job, _ = start_slow_trace()
     job.process.send_signal(signal.SIGINT)
-    job.finish(130)
+    job.finish(130).says("`feedbench clean` removes them")
     assert (summary()["feedbench"]["status"], figures()["requests"] > 0, tree()) == ("interrupted", True, [])
 
 
@@ -415,7 +451,14 @@ def test_a_full_disk_is_refused_or_fails_the_run(mount):
     blocks = [*trace_of([(0, 512 * 9, list(range(9)))]), *FLAT_OUT]
     kvcache(*blocks, status=1).says("not enough space for the KV cache", "kvcache.capacity_blocks")
     kvcache(*blocks, "--allow-low-space", status=1).says("No space left")
-    kvcache(*SMALL_USERS, "kvcache.bytes_per_token=512", status=1).says("No space left")
+    kvcache(*SMALL_USERS, "kvcache.bytes_per_token=512", status=1).says("not enough space", "a smaller model")
+    endless = [*USERS, "--num-users", 100, "-p", "kvcache.bytes_per_token=16"]
+    kvcache(*endless, "--storage-capacity-gb", 1, status=1).says("share of the free space", "No space left")
+    kvcache(*SMALL_USERS, "--decode-only", status=1).says("the entries to decode take 12.5 MiB")
     assert tree() == []
-    # Entries that fit are evicted in time.
-    kvcache(*SMALL_USERS, "--max-concurrent-allocs", 4)
+
+
+def test_by_default_entries_are_evicted_before_the_disk_is_full(mount):
+    mount("kv", "-t", "tmpfs", "-o", "size=16m", "tmpfs")
+    kvcache(*USERS, "--num-users", 100, "--max-requests", 60, "-p", "kvcache.bytes_per_token=256")
+    assert rank_summaries()[0]["cache_stats"]["evictions"] > 0

@@ -2,6 +2,7 @@
 
 #include "kinds/kvcache.hpp"
 #include "../../lib/kinds/kvcache/block_index.hpp"
+#include "../../lib/kinds/kvcache/block_verdict.hpp"
 #include "../../lib/kinds/kvcache/prompts.hpp"
 #include "../../lib/kinds/kvcache/trial.hpp"
 #include "job_support.hpp"
@@ -172,6 +173,44 @@ TEST_CASE("generated conversations are steady from the start, and fit their defa
   CHECK(std::ranges::min(unlimited) == std::ranges::max(unlimited));
   CHECK(hits_by_round(conversations.ample_capacity()) == unlimited);
   CHECK(hits_by_round(conversations.ample_capacity() / 3).back() < unlimited.back());
+}
+
+TEST_CASE(
+    "the verdict on a cache of blocks follows where the time went, the probes and the job's own CPU time") {
+  struct Case {
+    double queued_seconds;  ///< Beside 1 s of loading.
+    double awaiting_stores_seconds;
+    uint64_t doubled_bytes;  ///< Of the second probe, beside 100 of the first.
+    double cpu_seconds;      ///< In 1 s, on a host whose 2 CPUs are always busy.
+    std::string expected;
+  };
+  const Case tried = GENERATE(Case{9, 0, 110, 0.1, "storage bandwidth"}, Case{9, 0, 190, 0.1, "concurrency "},
+                              Case{0, 0, 190, 0.1, "storage read_latency"},
+                              Case{1, 9, 190, 0.1, "storage writes"}, Case{9, 0, 110, 1.5, "client_cpu "});
+  kvcache::ReplayResult result{.seconds = 1,
+                               .answered = 100,
+                               .blocks_loaded = 100,
+                               .seconds_awaiting_stores = tried.awaiting_stores_seconds,
+                               .seconds_queued = tried.queued_seconds,
+                               .seconds_loading = 1};
+  result.first_token.add(std::chrono::seconds(3));
+  Measurement measurement;
+  record_replay(result, measurement);
+  Run run;
+  run.world.hosts.push_back({.facts = {.cpus = 2}});
+  run.phases = {
+      {.name = kvcache::kReplayPhase,
+       .seconds = 1,
+       .latencies = measurement.latencies,
+       .counters = measurement.counters,
+       .hosts = {{.cpu_seconds = tried.cpu_seconds, .usage = {.busy_ticks = 200, .all_ticks = 200}}}}};
+  for (const uint64_t bytes : {uint64_t{100}, tried.doubled_bytes}) {
+    run.phases.push_back({.name = kvcache::kProbePhase, .seconds = 1});
+    run.phases.back().io[Operation::kRead].bytes = bytes;
+  }
+  const Verdict verdict =
+      kvcache::judge_replay(run, {.speedup = 1, .prefill_speed = 1e4, .target_seconds = 2}, 4);
+  CHECK(verdict.bottleneck + " " + verdict.cause == tried.expected);
 }
 
 TEST_CASE("random arrivals have the rate and the spread of a Poisson process") {
