@@ -163,7 +163,7 @@ TEST_CASE("generated conversations are steady from the start, and fit their defa
     };
     const kvcache::Prompts history = conversations.history();
     while (const auto prompt = history()) hits_of(*prompt);
-    const kvcache::Prompts requests = conversations.requests(1, 1);
+    const kvcache::Prompts requests = conversations.requests(1, 1, 60);
     std::vector<int64_t> hits(20);
     for (uint64_t request = 0; request < hits.size() * conversations.count(); ++request)
       hits[request / conversations.count()] += hits_of(requests().value_or(kvcache::Prompt()));
@@ -213,19 +213,21 @@ TEST_CASE(
   CHECK(verdict.bottleneck + " " + verdict.cause == tried.expected);
 }
 
-TEST_CASE("random arrivals have the rate and the spread of a Poisson process") {
-  Arrivals arrivals(Arrivals::Process::kPoisson, 50, 7);
-  constexpr int kGaps = 20000;
-  double last = arrivals.next();
-  CHECK(last == 0);
+TEST_CASE("random arrivals have the gaps of a Poisson process, and exactly the rate in each period") {
+  constexpr int kPeriods = 20;
+  constexpr int kPerPeriod = 1000;
+  Arrivals arrivals(Arrivals::Process::kPoisson, 50, 20, 7);
+  std::vector<int> by_period(kPeriods);
+  double last = 0;
   double above_the_mean = 0;
-  for (int gap = 0; gap < kGaps; ++gap) {
+  for (int arrival = 0; arrival < kPeriods * kPerPeriod; ++arrival) {
     const double next = arrivals.next();
     if (next - last > 1.0 / 50) ++above_the_mean;
+    ++by_period.at(static_cast<size_t>(next / 20));
     last = next;
   }
-  CHECK(kGaps / last == Approx(50).epsilon(0.02));
-  CHECK(above_the_mean / kGaps == Approx(std::exp(-1)).margin(0.01));
+  CHECK(by_period == std::vector(kPeriods, kPerPeriod));
+  CHECK(above_the_mean / (kPeriods * kPerPeriod) == Approx(std::exp(-1)).margin(0.01));
 }
 
 TEST_CASE("a fault in a KV cache fails the job with its cause, and leaves no file") {

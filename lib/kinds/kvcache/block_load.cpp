@@ -155,7 +155,8 @@ class BlockLoad final : public Benchmark {
   [[nodiscard]] Prompts prompts(const RequestTrace& trace, uint64_t rank) const {
     double time_scale = settings_.speedup > 0 ? 1 / settings_.speedup : 0;
     if (!has_trace())
-      return at_most(common_.max_requests, conversations().requests(common_.seed + rank, time_scale));
+      return at_most(common_.max_requests,
+                     conversations().requests(common_.seed + rank, time_scale, seconds_));
     if (settings_.request_rate > 0) {
       const double own_rate = static_cast<double>(trace.requests.size() - 1) / trace.requests.back().seconds;
       time_scale *= own_rate / settings_.request_rate;

@@ -77,8 +77,9 @@ Prompts Conversations::history() const {
   };
 }
 
-Prompts Conversations::requests(uint64_t seed, double time_scale) const {
-  return [*this, time_scale, arrivals = Arrivals(settings_.arrivals, rate_, seed),
+Prompts Conversations::requests(uint64_t seed, double time_scale, double seconds) const {
+  const double own_seconds = time_scale > 0 ? seconds / time_scale : 0;
+  return [*this, time_scale, arrivals = Arrivals(settings_.arrivals, rate_, own_seconds, seed),
           next = uint64_t{0}]() mutable {
     // Each of `count_` places has one conversation after another, and the places take turns.
     const uint64_t place = next % count_;

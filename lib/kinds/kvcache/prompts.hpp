@@ -37,8 +37,9 @@ class Conversations {
   [[nodiscard]] uint64_t ample_capacity() const;
   /// What has been said before the start, and should be in the cache by then. These have no times.
   [[nodiscard]] Prompts history() const;
-  /// The requests from the start, without an end. Their times are multiplied by `time_scale`.
-  [[nodiscard]] Prompts requests(uint64_t seed, double time_scale) const;
+  /// The requests from the start, without an end. Their times are multiplied by `time_scale`, and the first
+  /// `seconds` after that have exactly the mean number.
+  [[nodiscard]] Prompts requests(uint64_t seed, double time_scale, double seconds) const;
 
  private:
   /// The prompt of a conversation after so many turns.

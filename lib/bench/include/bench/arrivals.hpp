@@ -13,8 +13,9 @@ class Arrivals {
     kEven,     ///< All gaps are equal.
   };
 
-  /// `rate` is the mean number a second, and above 0. Equal seeds give equal times.
-  Arrivals(Process process, double rate, uint64_t seed) : process_(process), rate_(rate), random_(seed) {}
+  /// `rate` is the mean number a second, and above 0. Each period of about `seconds` has exactly that rate,
+  /// so that chance gives a run of that length no lighter load than it states. Equal seeds give equal times.
+  Arrivals(Process process, double rate, double seconds, uint64_t seed);
 
   /// The seconds from the first arrival to the next one. The first call gives 0.
   double next();
@@ -22,8 +23,10 @@ class Arrivals {
  private:
   Process process_;
   double rate_;
+  uint64_t per_period_;
   Random random_;
-  double next_seconds_ = 0;
+  uint64_t arrived_ = 0;
+  double last_seconds_ = 0;
 };
 
 }  // namespace feedbench
