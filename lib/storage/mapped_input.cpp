@@ -38,7 +38,7 @@ class MappedFiles::Mapping {
   }
 
   /// Opens and maps the file, unless that has been done. Returns whether it did so now.
-  bool map_once() {
+  bool map_once(Access access) {
     const std::lock_guard lock(mutex_);
     if (is_mapped_) return false;
     const Descriptor file(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
@@ -48,12 +48,17 @@ class MappedFiles::Mapping {
     // An empty file cannot be mapped, and need not be.
     void* const address = size_ == 0 ? nullptr : mmap(nullptr, size_, PROT_READ, MAP_SHARED, file.get(), 0);
     if (address == MAP_FAILED) throw mapping_failure(path_);
+    // This is only advice, so a file system may refuse it.
+    if (access == Access::kForward) posix_fadvise(file.get(), 0, info.st_size, POSIX_FADV_SEQUENTIAL);
     address_ = address;
     is_mapped_ = true;
     return true;
   }
 
   [[nodiscard]] Bytes bytes() const { return {static_cast<const char*>(address_), size_}; }
+
+  /// Takes the pages out of this process's memory. They stay in the page cache, and can be touched again.
+  void release_pages() const { madvise(address_, size_, MADV_DONTNEED); }
 
   /// The error for a page at `offset` that could not be read. The kernel does not say why.
   [[nodiscard]] Error fault_at(uint64_t offset) const {
@@ -77,8 +82,8 @@ class MappedFiles::Mapping {
 /// Hands out copies, so that only `read_mapped` ever touches a page that may be gone.
 class MappedFiles::MappedInput final : public Input {
  public:
-  explicit MappedInput(std::shared_ptr<Mapping> mapping)
-      : mapping_(std::move(mapping)), is_shared_(!mapping_->map_once()) {}
+  MappedInput(std::shared_ptr<Mapping> mapping, Access access)
+      : mapping_(std::move(mapping)), access_(access), is_shared_(!mapping_->map_once(access)) {}
 
   [[nodiscard]] uint64_t size() const override { return mapping_->bytes().size(); }
   [[nodiscard]] bool is_shared() const override { return is_shared_; }
@@ -92,6 +97,7 @@ class MappedFiles::MappedInput final : public Input {
 
   Piece next() override {
     if (position_ >= end_) return {};
+    if (access_ == Access::kForward) release_passed_pages();
     const Bytes mapped = mapping_->bytes().substr(position_, std::min(piece_size_, end_ - position_));
     const Buffer copy = thread_scratch(ignores_bytes_ ? 0 : mapped.size());
     const uint64_t readable = read_mapped(mapped, copy);
@@ -103,8 +109,19 @@ class MappedFiles::MappedInput final : public Input {
   }
 
  private:
+  /// Without this, the process would grow by the size of the file.
+  void release_passed_pages() {
+    constexpr uint64_t kMostKeptBytes = 32 * kMiB;
+    const uint64_t distance = std::max(position_, released_at_) - std::min(position_, released_at_);
+    if (distance < kMostKeptBytes) return;
+    mapping_->release_pages();
+    released_at_ = position_;
+  }
+
   std::shared_ptr<Mapping> mapping_;
+  Access access_;
   bool is_shared_;
+  uint64_t released_at_ = 0;  ///< The position at which the pages were last released.
   bool ignores_bytes_ = false;
   // What is left of the selected range, as offsets in the file.
   uint64_t position_ = 0;
@@ -112,8 +129,8 @@ class MappedFiles::MappedInput final : public Input {
   uint64_t piece_size_ = 0;
 };
 
-std::unique_ptr<Input> MappedFiles::open(const std::string& path) {
-  return std::make_unique<MappedInput>(find_or_add(path));
+std::unique_ptr<Input> MappedFiles::open(const std::string& path, Access access) {
+  return std::make_unique<MappedInput>(find_or_add(path), access);
 }
 
 std::shared_ptr<MappedFiles::Mapping> MappedFiles::find_or_add(const std::string& path) {

@@ -13,7 +13,7 @@ namespace feedbench {
 class MappedFiles {
  public:
   /// Throws `kNotFound` if the file is missing, and `kUnsupported` if the file system cannot map it.
-  std::unique_ptr<Input> open(const std::string& path);
+  std::unique_ptr<Input> open(const std::string& path, Access access);
 
  private:
   class Mapping;

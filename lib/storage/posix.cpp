@@ -67,7 +67,7 @@ class PosixStorage final : public Storage {
 
   std::unique_ptr<Input> open(const std::string& path, Access access) override {
     if (access == Access::kUncached) drop_clean_pages(open_file(path, O_RDONLY), path);
-    if (options_.mapped && access != Access::kRecord) return mapped_files_.open(path);
+    if (options_.mapped && access != Access::kRecord) return mapped_files_.open(path, access);
     const bool direct = options_.direct && access != Access::kRecord;
     if (!direct) return std::make_unique<PosixInput>(path);
     if (options_.io_depth > 1) return ring_input(path, assumed_alignment_, rings_);

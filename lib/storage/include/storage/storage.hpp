@@ -90,6 +90,9 @@ enum class Access : uint8_t {
   /// In parts that are known beforehand. An object store makes no request at the open, so it reports a
   /// missing file only at the first read, and `Input::size` is 0 until then.
   kKnownRanges,
+  /// Once, from start to end but with gaps, as PyTorch reads the tensors of a mapped file. Like PyTorch, a
+  /// mapping then asks for twice the read-ahead. The pages that were read leave the process, and stay cached.
+  kForward,
   kRecord,  ///< Whole, and neither mapped nor with O_DIRECT. It is for files that are not measured, such as a
             ///< manifest.
 };
