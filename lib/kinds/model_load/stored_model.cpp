@@ -1,0 +1,164 @@
+#include "stored_model.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/advice.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "slices.hpp"
+
+namespace feedbench::model_load {
+namespace {
+
+Error no_model_error(Storage& storage, const std::string& folder) {
+  const std::string cause = folder + " holds no safetensors file";
+  // The cache of Hugging Face's hub has a folder for each revision of a model.
+  if (storage.size(join_path(folder, "refs/main")))
+    return missing_data(cause, "name one of the folders in " + join_path(folder, "snapshots"));
+  return missing_data(
+      cause, fmt::format("write a model there with {}, or name the folder of your own with {}",
+                         feedbench_command("datagen"), as_overrides({"dataset.data_folder=FOLDER"})));
+}
+
+/// The files that a model's index names or, without an index, that its folder has.
+WeightMap find_files(Storage& storage, StoredModel& model) {
+  const std::string index_path = join_path(model.folder, kIndexName);
+  if (const std::optional<std::string> index = read_small_file(storage, index_path)) {
+    model.index = {.name = kIndexName, .size = index->size()};
+    return parse_index(*index, index_path, model.fix());
+  }
+  WeightMap files;
+  const Strings names = model.shape ? Strings{kOnlyFileName} : list_safetensors_files(storage, model.folder);
+  for (const std::string& name : names) files.try_emplace(name);
+  if (files.empty()) throw no_model_error(storage, model.folder);
+  return files;
+}
+
+/// Reads a file's header, and adds the file to the model. `indexed` are the tensors that it must have.
+void add_file(Storage& storage, StoredModel& model, const std::string& name, const Strings& indexed) {
+  const std::string path = join_path(model.folder, name);
+  const std::string fix = model.fix();
+  const std::optional<uint64_t> size = storage.size(path);
+  if (!size) {
+    const std::string why =
+        model.index ? fmt::format(", but {} names it", kIndexName) : ", or is a link to nothing";
+    throw failure(ErrorCode::kNotFound, path + " is missing" + why, fix);
+  }
+  // An empty file is not opened: a pipe has the size 0 too, and opening it would wait for a writer.
+  const auto input = size == 0 ? nullptr : storage.open(path, Access::kRanges);
+  if (input) check_size(path, input->size(), *size, fix);
+  const std::string field = input ? read_range(*input, 0, std::min(*size, kLengthFieldBytes)) : "";
+  const uint64_t header_bytes = parse_header_length(field, *size, path, fix);
+  const StoredFile file{.name = name, .size = *size, .head_bytes = kLengthFieldBytes + header_bytes};
+  const Tensors tensors = parse_header(read_range(*input, kLengthFieldBytes, header_bytes),
+                                       file.size - file.head_bytes, path, fix);
+
+  for (const std::string& tensor : indexed) {
+    if (std::ranges::binary_search(tensors, tensor, {}, &Tensor::name)) continue;
+    throw failure(ErrorCode::kDamaged,
+                  fmt::format("{} lacks the tensor {:.200}, which {} puts there", path, tensor, kIndexName),
+                  fix);
+  }
+  model.files.push_back(file);
+  model.tensors += tensors.size();
+  for (const Tensor& tensor : tensors) {
+    model.tensor_bytes += tensor.bytes;
+    if (is_divided(tensor)) model.divided_bytes += tensor.bytes;
+  }
+}
+
+/// Throws unless the files that a load reads have the sizes that datagen gave them.
+void check_generated_sizes(Storage& storage, const std::string& folder, const GeneratedModel& generated) {
+  for (const GeneratedFile& file : generated.files) {
+    if (file.name != kIndexName && !file.name.ends_with(kSafetensorsEnding)) continue;
+    const std::string path = join_path(folder, file.name);
+    check_size(path, storage.size(path), file.size, fix_for_generated_files());
+  }
+}
+
+/// Throws unless the index has led to the files that datagen wrote, and to no others.
+void check_generated_names(const StoredModel& model, const GeneratedModel& generated) {
+  const auto written = std::span(generated.files).first(generated.weight_files);
+  const bool has_same_files =
+      std::ranges::equal(model.files, written, {}, &StoredFile::name, &GeneratedFile::name);
+  if (has_same_files && model.index.has_value() == (generated.find(kIndexName) != nullptr)) return;
+  throw failure(ErrorCode::kDamaged, join_path(model.folder, kIndexName) + " is not what datagen wrote",
+                "remove it, and repeat " + generating_command());
+}
+
+}  // namespace
+
+std::vector<StoredFile> StoredModel::all_files() const {
+  std::vector<StoredFile> all = files;
+  if (index) all.insert(all.begin(), *index);
+  return all;
+}
+
+uint64_t StoredModel::bytes() const {
+  uint64_t total = 0;
+  for (const StoredFile& file : all_files()) total += file.size;
+  return total;
+}
+
+std::string StoredModel::fix() const {
+  return shape ? fix_for_generated_files() : "download or copy that file of the model again";
+}
+
+std::string fix_for_generated_files() {
+  return fmt::format(
+      "run {} and then {}, which writes just the bad files again. If the folder now has a model of your own, "
+      "remove {} from it",
+      feedbench_command("verify"), feedbench_command("datagen"), kRecordName);
+}
+
+void check_size(const std::string& path, std::optional<uint64_t> size, uint64_t expected,
+                const std::string& fix) {
+  if (!size) throw failure(ErrorCode::kNotFound, path + " is missing", fix);
+  if (size == expected) return;
+  const char* fault = *size < expected ? "is cut short" : "is too long";
+  throw failure(ErrorCode::kDamaged,
+                fmt::format("{} {}: it has {}, and not {}", path, fault, counted(*size, "byte"), expected),
+                fix);
+}
+
+Strings list_safetensors_files(Storage& storage, const std::string& folder) {
+  if (!storage.can_list(folder))
+    return storage.size(join_path(folder, kOnlyFileName)) ? Strings{kOnlyFileName} : Strings();
+  Strings names;
+  storage.list(folder, [&](std::string_view name, bool is_folder) {
+    // A hidden file is no part of a model. macOS leaves one beside each file that it copies.
+    if (!is_folder && name.ends_with(kSafetensorsEnding) && !name.starts_with('.')) names.emplace_back(name);
+  });
+  std::ranges::sort(names);
+  return names;
+}
+
+std::optional<ModelRecord> read_complete_record(Storage& storage, const std::string& folder) {
+  std::optional<ModelRecord> record = read_model_record(storage, folder);
+  if (record && !record->complete) {
+    throw failure(ErrorCode::kDamaged,
+                  fmt::format("the model in {} is incomplete: datagen has not finished", folder),
+                  "wait for it, or repeat " + generating_command() + ", which goes on where it stopped");
+  }
+  return record;
+}
+
+StoredModel find_model(Storage& storage, const std::string& folder) {
+  StoredModel model{.folder = folder};
+  std::optional<GeneratedModel> generated;
+  if (const std::optional<ModelRecord> record = read_complete_record(storage, folder)) {
+    model.shape = record->shape;
+    generated = GeneratedModel::of(record->shape);
+    check_generated_sizes(storage, folder, *generated);
+  }
+  for (const auto& [name, indexed] : find_files(storage, model)) add_file(storage, model, name, indexed);
+  if (generated) check_generated_names(model, *generated);
+  if (model.tensor_bytes == 0)
+    throw missing_data(fmt::format("the safetensors files in {} hold no weights", folder),
+                       "name a model's folder");
+  return model;
+}
+
+}  // namespace feedbench::model_load
