@@ -5,6 +5,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/advice.hpp"
 #include "cluster/values.hpp"
 #include "dataset/manifest.hpp"
 #include "dataset/own_data.hpp"
@@ -74,7 +75,8 @@ FilesToVerify find_files_to_verify(Storage& storage, const Dataset& dataset) {
   if (found.train.count == 0) {
     throw usage_error(
         "there is no dataset in " + folder,
-        "check the folder; for files of your own, give the workload that `feedbench describe FOLDER` drafts");
+        "check the folder; for files of your own, give the workload that `feedbench describe FOLDER` drafts" +
+            by_program(", and for a model, -w load-model", ""));
   }
   // This throws for an unknown format once, where otherwise each file would be reported.
   find_stored_format(*dataset.formats, found.train.format);

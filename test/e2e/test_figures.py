@@ -149,7 +149,7 @@ def test_the_manual_has_the_table_of_modules_that_the_build_enforces():
         r"feedbench_module\(([\w/]+)(?:\s+USES\s([^)A-Z]*))?", (ROOT / "lib/CMakeLists.txt").read_text()
     )
     page = (ROOT / "docs/architecture.md").read_text().split("## Modules")[1].split("\n## ")[0]
-    rows = re.findall(r"^\| `([a-z0-9/]+)` \|.*\|(.*)\|$", page, re.MULTILINE)
+    rows = re.findall(r"^\| `([a-z0-9_/]+)` \|.*\|(.*)\|$", page, re.MULTILINE)
     in_manual = {name: set(uses.replace(",", " ").split()) for name, uses in rows}
     assert in_manual == {name: set(uses.split()) for name, uses in declared} != {}
 

@@ -148,6 +148,16 @@ def test_the_table_of_the_kv_caches_models():
                 plan.says(f"{name}, {int(size) / 1024:.1f} KiB a token")
 
 
+def test_the_table_of_models_to_load():
+    rows = tables("docs/model-load.md", "Workload")
+    assert {row[0] for row in rows} | {"load-model"} == {
+        entry["workload"] for entry in document("workloads") if entry["kind"] == "model_load"
+    }
+    for name, ranks, *counts in rows:
+        sized = document("datasize", "-w", name, "-n", ranks)
+        assert [sized[key] for key in ("replicas", "tensors", "files", "model_bytes")] == [1, *map(int, counts)]
+
+
 def test_the_table_of_accelerators_on_a_link():
     rates = {(entry["workload"], entry["accelerator"]): entry["bytes_per_second"] for entry in built_in("training")}
     listing = feedbench("workloads").out
@@ -229,7 +239,7 @@ def test_every_key_that_the_manual_names_exists():
             continue
         for key in re.findall(rf"(?<![\w/.-])(?:{sections})\.[a-z_0-9.]*[a-z_0-9]", path.read_text()):
             is_section = any(name.startswith(f"{key}.") for name in known)
-            assert key in known or is_section or key.endswith((".md", ".py")), f"{path.name}: {key}"
+            assert key in known or is_section or key.endswith((".md", ".py", ".json")), f"{path.name}: {key}"
 
 
 def test_the_table_of_formats():
