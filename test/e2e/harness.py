@@ -180,6 +180,14 @@ def model(folder="data", pipeline=1, zero_stage=3, hidden_size=256, ffn_hidden_s
     ]
 
 
+def llama(*keys, folder="data", hidden_size=64, file_size="80KiB"):
+    """The flags of a load of a small model in three files. More KEY=VALUE words may follow the result."""
+    sizes = f"vocab_size={2 * hidden_size} {hidden_size=} ffn_hidden_size={2 * hidden_size} num_attention_heads=8"
+    shape = [f"model.transformer.{key}" for key in sizes.split()] + ["model.transformer.num_kv_heads=2"]
+    shape += ["model.num_layers=2", f"model_load.file_size={file_size}"]
+    return ["-w", "load-llama3-8b", "-p", *shape, f"dataset.data_folder={folder}", *keys]
+
+
 @dataclass
 class Done:
     status: int

@@ -22,6 +22,7 @@ from harness import (
     data_files,
     endless,
     feedbench,
+    llama,
     model,
     needs_mpi_daemon,
     needs_mpich,
@@ -176,6 +177,18 @@ def test_a_host_without_the_data_is_named(head, cover):
     cover("h2", "data")
     refused(head, "on h2", "is missing")
     feedbench("datagen", *ALL, "-n", 3, *tiny(), **head, status=1).says("on h2", "not the folder that rank 0 sees")
+
+
+def test_replicas_keep_to_their_hosts_and_each_host_needs_the_model(head, cover):
+    flags = llama("model.parallelism.tensor=2")
+    feedbench("datagen", *ALL, *flags, "-n", 3, **head)
+    result = run(*flags, *ALL, "-n", 6, "--mpi-params", "--map-by node", **head)["feedbench"]
+    replicas, model_bytes = result["model_load"]["replica_of_rank"], result["model_load"]["model_bytes"]
+    assert sorted(replicas) == [0, 0, 1, 1, 2, 2]
+    assert 3 * model_bytes < result["figures"]["unshared_bytes"]["value"] < 3.1 * model_bytes
+    cover("h2", "data")
+    feedbench("run", *flags, *ALL, "-n", 6, **head, status=1).says("on h2", "is missing", "a copy of the model")
+    feedbench("datagen", *ALL, *flags, "-n", 3, "--replace", **head, status=1).says("on h2", "does not see")
 
 
 def test_a_host_with_other_data_is_named(head, cover):
