@@ -9,6 +9,7 @@
 #include "comparison.hpp"
 #include "machines.hpp"
 #include "mlperf/division.hpp"
+#include "stored_run.hpp"
 
 namespace feedbench {
 namespace {
@@ -83,10 +84,13 @@ std::string effective_value(const Registry& registry, const StoredRun& run, cons
 
 /// The workload and its scale, which are known even of a run without a configuration.
 Facts scale_of(const StoredRun& run) {
-  return {{"workload", run.workload},
-          {"accelerators", std::to_string(run.clients.accelerators)},
-          {"files", std::to_string(run.dataset.files)},
-          {"simulated storage", run.summary.simulated ? "yes" : "no"}};
+  Facts scale{{"workload", run.workload},
+              {"accelerators", std::to_string(run.clients.accelerators)},
+              {"files", std::to_string(run.dataset.files)},
+              {"simulated storage", run.summary.simulated ? "yes" : "no"}};
+  if (const auto bytes = value_of(run.summary.figures, kModelBytesFigure))
+    scale["model bytes"] = fmt::format("{:.0f}", *bytes);
+  return scale;
 }
 
 /// The keys that say what a system was asked to do, as opposed to how it was tuned for that.

@@ -11,6 +11,7 @@
 #include "bench/listed_mounts.hpp"
 #include "machines.hpp"
 #include "mlperf/division.hpp"
+#include "stored_run.hpp"
 
 namespace feedbench {
 namespace {
@@ -100,6 +101,8 @@ Facts work_done_by(const StoredRun& run) {
   if (!run.settings && !run.dataset.mib_per_sample.empty()) work["sample size"] = run.dataset.mib_per_sample;
   if (const auto gib = value_of(summary.figures, kCheckpointSizeFigure))
     work["checkpoint size"] = fmt::format("{:.5g}", *gib);
+  if (const auto bytes = value_of(summary.figures, kModelBytesFigure))
+    work["model bytes"] = fmt::format("{:.0f}", *bytes);
   return work;
 }
 

@@ -4,6 +4,9 @@
 
 namespace feedbench {
 
+/// The figure with the size of the model that a run has loaded. Its settings need not tell that.
+constexpr const char* kModelBytesFigure = "model_bytes";
+
 /// What a job's results folder turned out to hold.
 enum class FolderContents : uint8_t {
   kRun,            ///< A complete run of a benchmark.

@@ -294,6 +294,16 @@ def test_a_model_of_your_own_is_loaded_and_never_changed():
     assert run(*own())["feedbench"]["model_load"]["files"] == 3
 
 
+def test_loads_of_different_models_are_not_the_same_work():
+    save_own_model()
+    feedbench("run", *own(), "-r", "all/a")
+    Path("data", INDEX).unlink()
+    Path("data/b.safetensors").unlink()
+    feedbench("run", *own(), "-r", "all/b")
+    feedbench("compare", "all/a", "all/b").says("did not do the same work: they differ in model bytes")
+    assert len(answer("reportgen", "-r", "all")["feedbench"]["results"]) == 2
+
+
 def test_datagen_resumes_and_spares_what_it_did_not_write():
     feedbench("datagen", *llama())
     first, second, _ = weight_files()
