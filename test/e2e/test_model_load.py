@@ -304,6 +304,20 @@ def test_loads_of_different_models_are_not_the_same_work():
     assert len(answer("reportgen", "-r", "all")["feedbench"]["results"]) == 2
 
 
+def test_a_model_that_is_half_downloaded_is_refused():
+    save_own_model()
+    Path("data", INDEX).unlink()
+    Path("data/a.safetensors").rename("data/model-00001-of-00002.safetensors")
+    for command in "run", "doctor", "verify":
+        feedbench(command, *own(), status=1).says("model-00002-of-00002.safetensors is missing")
+    Path("data/b.safetensors").rename("data/model-00002-of-00002.safetensors")
+    feedbench("doctor", *own())
+    Path("data/model-00002-of-00002.safetensors").rename("data/model-00000-of-00002.safetensors")
+    feedbench("doctor", *own())
+    Path("data", INDEX).symlink_to("nowhere")
+    feedbench("doctor", *own(), status=1).says(f"{INDEX} is a link to nothing")
+
+
 def test_datagen_resumes_and_spares_what_it_did_not_write():
     feedbench("datagen", *llama())
     first, second, _ = weight_files()

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/advice.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "slices.hpp"
+#include "storage/removable.hpp"
 
 namespace feedbench::model_load {
 namespace {
@@ -22,6 +24,55 @@ Error no_model_error(Storage& storage, const std::string& folder) {
                          feedbench_command("datagen"), as_overrides({"dataset.data_folder=FOLDER"})));
 }
 
+/// The parts of a name such as model-00002-of-00004.safetensors.
+struct NumberedName {
+  std::string prefix;  ///< All before the file's number.
+  size_t digits = 0;   ///< The width of that number.
+  std::string suffix;  ///< All after it.
+  uint64_t total = 0;  ///< How many files the name says there are.
+
+  /// Nothing for a name of another form. `name` must end in .safetensors.
+  static std::optional<NumberedName> of(const std::string& name) {
+    constexpr std::string_view kOf = "-of-";
+    const std::string stem = name.substr(0, name.rfind('.'));
+    const size_t number_end = stem.rfind(kOf);
+    if (number_end == std::string::npos || number_end == 0) return std::nullopt;
+    const size_t dash = stem.rfind('-', number_end - 1);
+    if (dash == std::string::npos) return std::nullopt;
+    const std::string number = stem.substr(dash + 1, number_end - dash - 1);
+    const std::optional<uint64_t> total = parse_digits(stem.substr(number_end + kOf.size()));
+    if (!total || !parse_digits(number)) return std::nullopt;
+    return NumberedName{.prefix = name.substr(0, dash + 1),
+                        .digits = number.size(),
+                        .suffix = name.substr(number_end),
+                        .total = *total};
+  }
+
+  [[nodiscard]] std::string with_number(uint64_t number) const {
+    return fmt::format("{}{:0{}}{}", prefix, number, digits, suffix);
+  }
+};
+
+/// Throws if some of the files are numbered, and one of their series is not among them.
+void check_numbered_files(const std::string& folder, const WeightMap& files) {
+  std::set<std::string> checked;  // Each series, by the name of its file 1.
+  for (const auto& [name, tensors] : files) {
+    const std::optional<NumberedName> series = NumberedName::of(name);
+    if (!series || checked.contains(series->with_number(1))) continue;
+    checked.insert(series->with_number(1));
+    // A few publishers count from 0.
+    const uint64_t first = files.contains(series->with_number(0)) ? 0 : 1;
+    for (uint64_t count = 0; count < series->total; ++count) {
+      const std::string expected = series->with_number(first + count);
+      if (files.contains(expected)) continue;
+      throw failure(ErrorCode::kNotFound,
+                    fmt::format("{} is missing, but {} is one of {}", join_path(folder, expected), name,
+                                counted(series->total, "file")),
+                    "download or copy the rest of the model");
+    }
+  }
+}
+
 /// The files that a model's index names or, without an index, that its folder has.
 WeightMap find_files(Storage& storage, StoredModel& model) {
   const std::string index_path = join_path(model.folder, kIndexName);
@@ -29,10 +80,15 @@ WeightMap find_files(Storage& storage, StoredModel& model) {
     model.index = {.name = kIndexName, .size = index->size()};
     return parse_index(*index, index_path, model.fix());
   }
+  if (non_files_in(storage, model.folder).contains(index_path)) {
+    throw failure(ErrorCode::kNotFound, index_path + " is a link to nothing",
+                  "download or copy the model again, with the files that its links lead to");
+  }
   WeightMap files;
   const Strings names = model.shape ? Strings{kOnlyFileName} : list_safetensors_files(storage, model.folder);
   for (const std::string& name : names) files.try_emplace(name);
   if (files.empty()) throw no_model_error(storage, model.folder);
+  check_numbered_files(model.folder, files);
   return files;
 }
 
