@@ -318,6 +318,21 @@ def test_a_model_that_is_half_downloaded_is_refused():
     feedbench("doctor", *own(), status=1).says(f"{INDEX} is a link to nothing")
 
 
+def test_verify_says_which_files_datagen_will_not_replace():
+    feedbench("datagen", *llama())
+    first, second, _ = weight_files()
+    first.write_bytes(bytes(4096) + first.read_bytes()[4096:])
+    disowned = [first, Path("data", INDEX), Path("data/config.json")]
+    for path in [second, *disowned[1:]]:
+        flip(path)
+    fix = feedbench("verify", *own(), status=1).says("remove them, then repeat").err.split("fix:")[1]
+    assert all(str(path) in fix for path in disowned) and second.name not in fix
+    feedbench("datagen", *llama(), status=2).says("not a file that feedbench wrote")
+    for path in disowned:
+        path.unlink()
+    assert answer("datagen", *llama())["files_written"] == 4
+
+
 def test_datagen_resumes_and_spares_what_it_did_not_write():
     feedbench("datagen", *llama())
     first, second, _ = weight_files()

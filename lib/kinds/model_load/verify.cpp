@@ -12,6 +12,7 @@
 #include "dataset/dataset.hpp"
 #include "kinds/model_load.hpp"
 #include "settings.hpp"
+#include "storage/removable.hpp"
 
 namespace feedbench::model_load {
 namespace {
@@ -170,15 +171,42 @@ class ModelVerify final : public Benchmark {
     }
   }
 
+  /// The bad files of a generated model that datagen will not replace, since it cannot show them to be its
+  /// own.
+  [[nodiscard]] Strings unrecognized_files(Storage& storage, const ModelRecord& record,
+                                           const BadFiles& bad) const {
+    const GeneratedModel model = GeneratedModel::of(record.shape);
+    const PathSet non_files = non_files_in(storage, folder_);
+    Strings paths;
+    for (const auto& [name, fault] : bad) {
+      const std::string path = join_path(folder_, name);
+      if (non_files.contains(path) ||
+          examine_file(storage, folder_, *model.find(name), record) == FileState::kForeign)
+        paths.push_back(path);
+    }
+    return paths;
+  }
+
+  /// What to do about the bad files. `is_noted` says whether the record now lists them.
+  [[nodiscard]] std::string fix_for(Storage& storage, const BadFiles& bad, bool is_noted) const {
+    if (!found_.record) return "download or copy them again";
+    std::string repeat = "repeat " + generating_command() + ", which writes just the bad files again";
+    if (!is_noted) return "remove them, then " + repeat;
+    const Strings unrecognized = unrecognized_files(storage, *found_.record, bad);
+    if (unrecognized.empty()) return repeat;
+    const char* pronoun = unrecognized.size() == 1 ? "it" : "them";
+    return fmt::format(
+        "datagen cannot tell that it wrote {0}, and will not replace {1}: remove {1}, then {2}",
+        listed(unrecognized, "and"), pronoun, repeat);
+  }
+
   /// Collective. Throws the error for a model with bad files.
   void fail(RankContext& context, const BadFiles& bad) const {
     const bool is_noted = note_in_record(context, bad);
-    const std::string repeat = "repeat " + generating_command() + ", which writes just those again";
-    std::string fix = "download or copy them again";
-    if (found_.record) fix = is_noted ? repeat : "remove them, and " + repeat;
+    Storage& storage = context.storage(kDataFolderKey);
     on_rank_zero(context.cluster(), [&] {
       throw failure(ErrorCode::kDamaged, fmt::format("{} holds {}", folder_, counted(bad.size(), "bad file")),
-                    fix);
+                    fix_for(storage, bad, is_noted));
     });
   }
 
