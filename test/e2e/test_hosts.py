@@ -186,6 +186,7 @@ def test_replicas_keep_to_their_hosts_and_each_host_needs_the_model(head, cover)
     replicas, model_bytes = result["model_load"]["replica_of_rank"], result["model_load"]["model_bytes"]
     assert sorted(replicas) == [0, 0, 1, 1, 2, 2]
     assert 3 * model_bytes < result["figures"]["unshared_bytes"]["value"] < 3.1 * model_bytes
+    feedbench("verify", *flags, *ALL, "-n", 3, **head, status=2).says("verify each host by itself")
     cover("h2", "data")
     feedbench("run", *flags, *ALL, "-n", 6, **head, status=1).says("on h2", "is missing", "a copy of the model")
     feedbench("datagen", *ALL, *flags, "-n", 3, "--replace", **head, status=1).says("on h2", "does not see")

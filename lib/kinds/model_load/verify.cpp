@@ -71,6 +71,7 @@ class ModelVerify final : public Benchmark {
   }
 
   void check(RankContext& context) override {
+    check_one_copy(context);
     Storage& storage = context.storage(kDataFolderKey);
     found_ = decided_by_rank_zero(context.cluster(), [&] { return find_files_to_verify(storage, folder_); });
   }
@@ -112,6 +113,20 @@ class ModelVerify final : public Benchmark {
   }
 
  private:
+  /// Collective. The ranks divide the files among them, so of several copies each would be read only in part.
+  void check_one_copy(const RankContext& context) const {
+    const Placement& placement = context.placement();
+    if (!traits_.mounted || placement.hosts == 1) return;
+    collectively(context.cluster(), [&] {
+      const Mount& mount = context.facts().mount;
+      if (!placement.is_host_leader() || !mount.is_local()) return;
+      throw usage_error(
+          fmt::format("{} is on a local file system ({}), so each host may have its own copy of the model",
+                      folder_, mount.type),
+          "verify each host by itself");
+    });
+  }
+
   /// Collective. The ranks take the files in turn. Returns the bad ones among this rank's.
   BadFiles read_own_files(RankContext& context) const {
     const Cluster& cluster = context.cluster();
