@@ -102,6 +102,12 @@ void resolve_configuration(const Registry& registry, StoredRun& run) {
   }
 }
 
+/// A load's reader `auto` depends on the storage, so loads are compared by the reader that ran.
+void settle_model_reader(StoredRun& run) {
+  constexpr const char* kReaderKey = "model_load.reader";
+  if (run.job && run.job->kind == "model_load") run.keys[kReaderKey] = run.job->values.text(kReaderKey);
+}
+
 StoredConfiguration stated_by_configuration(const StoredRun& run) {
   const auto count = [&](const char* key) {
     return run.keys.contains(key) ? parse_digits(run.keys.at(key)).value_or(0) : 0;
@@ -192,6 +198,7 @@ FolderContents read_run(const Registry& registry, StoredRun& run) {
 
   run.clients = clients_of(summary);
   resolve_configuration(registry, run);
+  settle_model_reader(run);
   const double pause = member_number(document, "feedbench/checkpoints/between_phases_seconds", NAN);
   if (!std::isnan(pause)) run.seconds_before_loads = pause;
   return FolderContents::kRun;

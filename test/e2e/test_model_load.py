@@ -333,6 +333,18 @@ def test_verify_says_which_files_datagen_will_not_replace():
     assert answer("datagen", *llama())["files_written"] == 4
 
 
+def test_loads_are_compared_by_the_reader_that_ran():
+    save_own_model()
+    feedbench("run", *own(), "-r", "auto").says("with the reader mmap")
+    feedbench("run", *own(), "model_load.reader=mmap", "-r", "mmap")
+    assert answer("compare", "auto", "mmap")["same_work"] is True
+    # With O_DIRECT, which is only tuning, auto is the streamer.
+    shutil.copytree("auto", "direct")
+    (config,) = Path("direct").rglob("config.yaml")
+    config.write_text(config.read_text().replace("workload:\n", "workload:\n  reader: {odirect: true}\n"))
+    feedbench("compare", "auto", "direct").says("they differ in model_load.reader")
+
+
 def test_datagen_resumes_and_spares_what_it_did_not_write():
     feedbench("datagen", *llama())
     first, second, _ = weight_files()

@@ -92,7 +92,8 @@ class ModelLoad final : public Benchmark {
   }
 
   void run(RankContext& context) override {
-    context.say(fmt::format("Loading {}, into {}", describe_model(), counted(replicas(context), "replica")));
+    context.say(fmt::format("Loading {}, into {} with the reader {}", describe_model(),
+                            counted(replicas(context), "replica"), name_of(settings_.reader)));
     std::optional<GeneratedModel> expected;
     if (model_.shape && storage_settings_.checksums) expected = GeneratedModel::of(*model_.shape);
     run_hook(context);

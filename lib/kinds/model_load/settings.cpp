@@ -11,6 +11,7 @@
 namespace feedbench::model_load {
 namespace {
 
+constexpr const char* kReaderKey = "model_load.reader";
 constexpr const char* kThreadsKey = "model_load.threads";
 constexpr const char* kReadSizeKey = "model_load.read_size";
 constexpr const char* kDistributedKey = "model_load.distributed";
@@ -34,7 +35,7 @@ struct TypedKeys {
   // clang-format off
   Keys keys() {
     return {
-      {"model_load.reader", "auto", "[How a model is read](model-load.md#readers): mmap, eager or streamer. auto is streamer on an object store or with O_DIRECT, and otherwise mmap", choice_of_enum(reader, reader_spellings())},
+      {kReaderKey, "auto", "[How a model is read](model-load.md#readers): mmap, eager or streamer. auto is streamer on an object store or with O_DIRECT, and otherwise mmap", choice_of_enum(reader, reader_spellings())},
       {kThreadsKey, "0", "The streamer's threads on each rank; 0 is 16 on a mount, and 8 on an object store", whole(threads, 0, 1024)},
       {kReadSizeKey, "0", "Bytes in each read; 0 is 16MiB for eager, and for the streamer 2MiB on a mount and 8MiB on an object store", whole(read_bytes, 0, kGiB, Unit::kBytes)},
       {kDistributedKey, "false", "The ranks of a replica divide the streamer's reads among them, and do not each read the whole model", flag(distributed)},
@@ -147,6 +148,7 @@ void resolve_model_folder(Resolver& resolver) { use_model_folder(resolver); }
 void resolve_model_load(Resolver& resolver) {
   const BackendTraits& traits = use_model_folder(resolver);
   const Reader reader = LoadSettings::of(resolver.values(), traits).reader;
+  resolver.values().set(kReaderKey, name_of(reader));
   if (reader != Reader::kStreamer) resolver.ignore({kThreadsKey, kDistributedKey});
   if (reader != Reader::kMapped) return;
   resolver.ignore({kReadSizeKey});

@@ -40,7 +40,8 @@ std::optional<ModelShape> shape_in(const Values& values);
 Keys model_load_keys();
 /// `Kind::resolve` for a kind that makes or checks a model.
 void resolve_model_folder(Resolver& resolver);
-/// `Kind::resolve` for the kind that loads one. It also sets `reader.access` to what the reader needs.
+/// `Kind::resolve` for the kind that loads one. It also replaces the reader `auto` by the one that runs, and
+/// sets `reader.access` to what that needs.
 void resolve_model_load(Resolver& resolver);
 
 }  // namespace feedbench::model_load
