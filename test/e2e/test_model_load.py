@@ -345,6 +345,17 @@ def test_loads_are_compared_by_the_reader_that_ran():
     feedbench("compare", "auto", "direct").says("they differ in model_load.reader")
 
 
+def test_a_model_with_noted_damage_is_refused_until_it_is_sound():
+    feedbench("datagen", *llama())
+    flip(weight_files()[1])
+    feedbench("verify", *own(), status=1)
+    for command in "doctor", "run":
+        feedbench(command, *llama("reader.checksums=false"), status=1).says("verify has found 1 bad file", "datagen")
+    flip(weight_files()[1])
+    feedbench("verify", *own())
+    feedbench("doctor", *own())
+
+
 def test_datagen_resumes_and_spares_what_it_did_not_write():
     feedbench("datagen", *llama())
     first, second, _ = weight_files()

@@ -167,6 +167,9 @@ class ModelLoad final : public Benchmark {
                    "rank 0 has that file: mount the same folder on every host, or give each host a copy of "
                    "the model");
       }
+      // A copy on the host's own disk has its own record.
+      if (!looks || !context.facts().mount.is_local()) return;
+      if (const auto record = read_model_record(storage, folder_)) check_no_noted_damage(*record, folder_);
     });
   }
 

@@ -201,10 +201,19 @@ std::optional<ModelRecord> read_complete_record(Storage& storage, const std::str
   return record;
 }
 
+void check_no_noted_damage(const ModelRecord& record, const std::string& folder) {
+  if (record.damaged.empty()) return;
+  throw failure(ErrorCode::kDamaged,
+                fmt::format("the model in {} is damaged: verify has found {}, beginning with {:.200}", folder,
+                            counted(record.damaged.size(), "bad file"), printable(record.damaged.front())),
+                fix_for_generated_files());
+}
+
 StoredModel find_model(Storage& storage, const std::string& folder) {
   StoredModel model{.folder = folder};
   std::optional<GeneratedModel> generated;
   if (const std::optional<ModelRecord> record = read_complete_record(storage, folder)) {
+    check_no_noted_damage(*record, folder);
     model.shape = record->shape;
     generated = GeneratedModel::of(record->shape);
     check_generated_sizes(storage, folder, *generated);

@@ -40,6 +40,9 @@ struct StoredModel {
 /// The folder's record, if it has one. Throws when datagen has not finished there.
 std::optional<ModelRecord> read_complete_record(Storage& storage, const std::string& folder);
 
+/// Throws `kDamaged` if the folder's record lists files that verify has found bad.
+void check_no_noted_damage(const ModelRecord& record, const std::string& folder);
+
 /// Reads the folder's record, its index and every header. The files are those that the record or else the
 /// index names, and otherwise all safetensors files in the folder. Throws for the first that is missing or
 /// damaged, and when there is none.

@@ -95,6 +95,8 @@ class ModelVerify final : public Benchmark {
     context.post(phase);
     on_rank_zero(context.cluster(), [&] { report(context.events(), bad, phase); });
     if (context.cluster().any(!bad.empty())) fail(context, bad);
+    // The files that were noted as bad have been restored since.
+    if (found_.record && !found_.record->damaged.empty()) note_in_record(context, {});
   }
 
   [[nodiscard]] Summary summarize(const Run& run) const override {
@@ -181,7 +183,7 @@ class ModelVerify final : public Benchmark {
       });
       return true;
     } catch (const AgreedError& error) {
-      context.say("note: the bad files are not noted for datagen: " + error.cause);
+      context.say("note: the record's list of bad files is not brought up to date: " + error.cause);
       return false;
     }
   }
