@@ -210,12 +210,18 @@ TEST_CASE("a file is feedbench's only if its bytes agree with the record") {
   CHECK(state_of(whole) == kWhole);
   for (const size_t offset : {size_t{20}, file.head.size(), whole.size() - 1})
     CHECK(state_of(flipped_at(offset)) == kFlawed);
-  for (const size_t length : {size_t{0}, size_t{20}, whole.size() - 1})
+  for (const size_t length : {size_t{20}, whole.size() - 1})
     CHECK(state_of(whole.substr(0, length)) == kFlawed);
+  CHECK(state_of("") == kForeign);
+  CHECK(state_of("", /*complete=*/false) == kFlawed);
   // The real model has the same header and size, and other weights.
   CHECK(state_of(file.head + std::string(file.size - file.head.size(), 'w')) == kForeign);
   CHECK(state_of(std::string(file.size, '\0')) == kForeign);
   CHECK(state_of(std::string(file.size, '\0'), /*complete=*/false) == kFlawed);
+  const std::string zeros(8 * kKiB, '\0');
+  CHECK(state_of(zeros + whole.substr(zeros.size()), /*complete=*/false) == kFlawed);
+  CHECK(state_of(zeros + "mine", /*complete=*/false) == kForeign);
+  CHECK(state_of(zeros + "mine" + std::string(100, '\0'), /*complete=*/false) == kForeign);
 }
 
 TEST_CASE("a load takes as long as the storage's bandwidth says, or longer") {

@@ -49,6 +49,22 @@ bool has_own_end(Input& input, const FileImage& image) {
   return !first_difference(read_range(input, offset, length), offset, image.fill);
 }
 
+/// Whether each byte is zero or the image's, in blocks that are spread evenly from the file's start to its
+/// end. They cover all of a file of up to 1 MiB. The file must be no longer than the image.
+bool has_only_zeros_or_own_bytes(Input& input, const FileImage& image) {
+  constexpr uint64_t kIntervals = 16;
+  const uint64_t length = std::min(input.size(), 64 * kKiB);
+  const uint64_t last_offset = input.size() - length;
+  const auto is_zero_or_own = [](char stored, char own) { return stored == '\0' || stored == own; };
+  std::string own(length, '\0');
+  for (uint64_t block = 0; block <= kIntervals; ++block) {
+    const uint64_t offset = last_offset * block / kIntervals;
+    image.fill(offset, own);
+    if (!std::ranges::equal(read_range(input, offset, length), own, is_zero_or_own)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string ModelRecord::text() const {
@@ -93,7 +109,8 @@ FileState examine_file(Storage& storage, const std::string& folder, const Genera
   const std::string path = join_path(folder, file.name);
   const std::optional<uint64_t> listed_size = storage.size(path);
   if (!listed_size) return FileState::kMissing;
-  if (listed_size == 0) return FileState::kFlawed;
+  // Only a datagen that was stopped leaves an empty file.
+  if (listed_size == 0) return record.complete ? FileState::kForeign : FileState::kFlawed;
 
   const auto input = storage.open(path, Access::kRanges);
   const uint64_t size = input->size();
@@ -103,8 +120,9 @@ FileState examine_file(Storage& storage, const std::string& folder, const Genera
   if (begins_as_generated && size == file.size && has_own_end(*input, image)) return FileState::kWhole;
   if (begins_as_generated || has_own_noise(start, file, image)) return FileState::kFlawed;
   // A crash can leave zeros in place of what was being written, but makes no file longer.
-  const bool is_all_zeros = start.find_first_not_of('\0') == std::string::npos;
-  return is_all_zeros && !record.complete && size <= file.size ? FileState::kFlawed : FileState::kForeign;
+  const bool begins_with_zeros = start.find_first_not_of('\0') == std::string::npos;
+  if (record.complete || !begins_with_zeros || size > file.size) return FileState::kForeign;
+  return has_only_zeros_or_own_bytes(*input, image) ? FileState::kFlawed : FileState::kForeign;
 }
 
 }  // namespace feedbench::model_load

@@ -36,7 +36,7 @@ enum class FileState : uint8_t {
   kMissing,
   kWhole,    ///< It has the size, the head and the last bytes of the generated file.
   kFlawed,   ///< datagen has written it, but it is cut short or changed.
-  kForeign,  ///< Another program has written it.
+  kForeign,  ///< Nothing shows that datagen has written it.
 };
 
 /// Reads a little of `file` in `folder`, whose record is `record`. The name must not be that of a folder.
