@@ -356,6 +356,21 @@ def test_a_model_with_noted_damage_is_refused_until_it_is_sound():
     feedbench("doctor", *own())
 
 
+def test_an_index_that_names_a_folder_is_refused():
+    save_own_model()
+    Path("data/b.safetensors").unlink()
+    Path("data/b.safetensors").mkdir()
+    feedbench("doctor", *own(), status=1).says(f"b.safetensors is a folder, but {INDEX} names it")
+
+
+@needs_plain_build("they need more address space")
+def test_a_file_that_cannot_be_mapped_gets_the_advice_of_another_reader():
+    save_own_model()
+    os.truncate("data/a.safetensors", 2**37)
+    done = feedbench("doctor", *own(), via=["prlimit", f"--as={2**36}"], status=1)
+    assert "reader.access" not in done.says("cannot map", "model_load.reader=streamer").err
+
+
 def test_datagen_resumes_and_spares_what_it_did_not_write():
     feedbench("datagen", *llama())
     first, second, _ = weight_files()

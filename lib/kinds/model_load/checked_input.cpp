@@ -10,7 +10,7 @@ CheckedInput::CheckedInput(ModelSource& source, const StoredFile& file, Access a
     : source_(source),
       path_(join_path(source.folder, file.name)),
       size_(file.size),
-      input_(source.storage.open(path_, access)) {
+      input_(open_model_file(source.storage, path_, access)) {
   if (source.expected != nullptr) expected_ = source.expected->find(file.name)->image().fill;
   // For known ranges, an object store tells the size only with the first bytes.
   const bool is_size_known = access != Access::kKnownRanges || input_->size() > 0;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "base/advice.hpp"
@@ -102,8 +103,13 @@ void add_file(Storage& storage, StoredModel& model, const std::string& name, con
         model.index ? fmt::format(", but {} names it", kIndexName) : ", or is a link to nothing";
     throw failure(ErrorCode::kNotFound, path + " is missing" + why, fix);
   }
+  std::error_code ignored;
+  if (!is_url(path) && std::filesystem::is_directory(path, ignored)) {
+    const std::string why = model.index ? fmt::format(", but {} names it as a file", kIndexName) : "";
+    throw failure(ErrorCode::kDamaged, path + " is a folder" + why, fix);
+  }
   // An empty file is not opened: a pipe has the size 0 too, and opening it would wait for a writer.
-  const auto input = size == 0 ? nullptr : storage.open(path, Access::kRanges);
+  const auto input = size == 0 ? nullptr : open_model_file(storage, path, Access::kRanges);
   if (input) check_size(path, input->size(), *size, fix);
   const std::string field = input ? read_range(*input, 0, std::min(*size, kLengthFieldBytes)) : "";
   const uint64_t header_bytes = parse_header_length(field, *size, path, fix);
@@ -167,6 +173,19 @@ std::string fix_for_generated_files() {
       "run {} and then {}, which writes just the bad files again. If the folder now has a model of your own, "
       "remove {} from it",
       feedbench_command("verify"), feedbench_command("datagen"), kRecordName);
+}
+
+std::unique_ptr<Input> open_model_file(Storage& storage, const std::string& path, Access access) {
+  try {
+    return storage.open(path, access);
+  } catch (Error& error) {
+    // Storage advises a key that this kind ignores.
+    const std::string ignored = as_setting("reader.access=read");
+    const size_t position = error.fix.find(ignored);
+    if (position != std::string::npos)
+      error.fix.replace(position, ignored.size(), as_setting("model_load.reader=streamer"));
+    throw;
+  }
 }
 
 void check_size(const std::string& path, std::optional<uint64_t> size, uint64_t expected,

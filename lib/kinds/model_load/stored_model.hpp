@@ -52,6 +52,9 @@ StoredModel find_model(Storage& storage, const std::string& folder);
 /// is found.
 Strings list_safetensors_files(Storage& storage, const std::string& folder);
 
+/// As `Storage::open`, but the error for a file that cannot be mapped advises another `model_load.reader`.
+std::unique_ptr<Input> open_model_file(Storage& storage, const std::string& path, Access access);
+
 /// Throws unless a file's size, which is nothing for a missing file, is the expected one.
 void check_size(const std::string& path, std::optional<uint64_t> size, uint64_t expected,
                 const std::string& fix);
