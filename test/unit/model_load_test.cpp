@@ -238,6 +238,20 @@ TEST_CASE("a load takes as long as the storage's bandwidth says, or longer") {
   CHECK(figure("replicas_per_minute") == 2 * 60 / figure("last_replica_ready_seconds"));
 }
 
+TEST_CASE("simulated storage charges a slice as one read, however many rows it has") {
+  ModelSite site;
+  REQUIRE(site.run(kModelDatagenKind).status == 0);
+  const Outcome outcome = site.run(kModelLoadKind, "model_load.reader=mmap");
+  REQUIRE(outcome.status == 0);
+  const model_load::GeneratedModel model = model_of("load-llama3-8b", kTinyLlama);
+  // Each of two ranks reads the index, each header's length and text, and each tensor.
+  CHECK(outcome.summary.storage[Operation::kRead].calls ==
+        2 * (1 + (2 * model.weight_files) + model.tensors));
+  const model_load::Tensor by_columns{.name = "down_proj", .shape = {5, 6}, .offset = 100, .bytes = 60};
+  const model_load::Slice second = joined_slice_of(by_columns, {.index = 1, .count = 2});
+  CHECK(std::array{second.offset, second.run_bytes, second.runs} == std::array<uint64_t, 3>{130, 30, 1});
+}
+
 TEST_CASE("under any fault, a load with a wrong byte fails, and datagen of a model can be repeated") {
   const uint64_t step = environment("FEEDBENCH_FAULTS").empty() ? 7 : 1;
   Outcome outcome;

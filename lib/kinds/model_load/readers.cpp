@@ -15,8 +15,9 @@ void touch_slices(ModelSource& source, const StoredFile& file, const LoadSetting
   CheckedInput input(source, file, Access::kForward);
   const Tensors tensors =
       parse_header(read_header(input, file), file.size - file.head_bytes, input.path(), source.fix);
+  const Share rank{.index = place, .count = settings.replica_ranks};
   for (const Tensor& tensor : tensors) {
-    const Slice slice = slice_of(tensor, {.index = place, .count = settings.replica_ranks});
+    const Slice slice = settings.joins_slices ? joined_slice_of(tensor, rank) : slice_of(tensor, rank);
     for (uint64_t run = 0; run < slice.runs; ++run)
       input.read(file.head_bytes + slice.offset + (run * slice.stride), slice.run_bytes, settings.read_bytes);
   }

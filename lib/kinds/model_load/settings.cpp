@@ -97,6 +97,7 @@ LoadSettings LoadSettings::of(const Values& values, const BackendTraits& traits)
     if (!can_map) throw cannot_map_error(on_objects);
     // Storage sees page faults, whatever this is. A piece of this size is compared in the CPU's cache.
     settings.read_bytes = 256 * kKiB;
+    settings.joins_slices = traits.simulated;
     return settings;
   }
   if (settings.reader == Reader::kEager) {

@@ -25,6 +25,9 @@ struct LoadSettings {
   bool distributed = false;         ///< The ranks of a replica divide the streamer's reads among them.
   uint64_t replica_ranks = 1;       ///< The degree of tensor parallelism.
   bool request_per_range = false;   ///< As in `BackendTraits`.
+  /// Under `kMapped`, a slice is read as one run. Simulated storage has no pages, and would charge each row's
+  /// piece as a read.
+  bool joins_slices = false;
 
   /// Throws a usage error when the reader cannot work on that storage.
   static LoadSettings of(const Values& values, const BackendTraits& traits);

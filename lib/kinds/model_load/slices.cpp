@@ -50,4 +50,10 @@ Slice slice_of(const Tensor& tensor, const Share& rank) {
           .stride = row_bytes};
 }
 
+Slice joined_slice_of(const Tensor& tensor, const Share& rank) {
+  const Slice slice = slice_of(tensor, rank);
+  const uint64_t of_lower_ranks = (slice.offset - tensor.offset) * slice.runs;
+  return {.offset = tensor.offset + of_lower_ranks, .run_bytes = slice.run_bytes * slice.runs};
+}
+
 }  // namespace feedbench::model_load

@@ -34,4 +34,7 @@ bool is_divided(const Tensor& tensor);
 /// The bytes of the tensor that one rank of a replica needs.
 Slice slice_of(const Tensor& tensor, const Share& rank);
 
+/// As many bytes as `slice_of` gives, in one run. The ranks' runs still cover a divided tensor once.
+Slice joined_slice_of(const Tensor& tensor, const Share& rank);
+
 }  // namespace feedbench::model_load
