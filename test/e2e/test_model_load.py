@@ -378,7 +378,7 @@ def test_datagen_resumes_and_spares_what_it_did_not_write():
     sound, text = second.read_bytes(), record.read_text()
     record.write_text(text.replace("true", "false"))
     second.write_bytes(sound[:5000])
-    feedbench("run", *llama(), status=1).says("datagen has not finished")
+    feedbench("run", *llama(), status=1).says("datagen has not finished", "starts the unfinished ones again")
     assert (answer("datagen", *llama())["files_written"], second.read_bytes()) == (1, sound)
 
     feedbench("datagen", *llama("model.num_layers=3"), status=2).says("another model", "--replace")

@@ -215,7 +215,8 @@ std::optional<ModelRecord> read_complete_record(Storage& storage, const std::str
   if (record && !record->complete) {
     throw failure(ErrorCode::kDamaged,
                   fmt::format("the model in {} is incomplete: datagen has not finished", folder),
-                  "wait for it, or repeat " + generating_command() + ", which goes on where it stopped");
+                  "wait for it, or repeat " + generating_command() +
+                      ", which keeps the finished files, and starts the unfinished ones again");
   }
   return record;
 }
