@@ -371,6 +371,14 @@ def test_a_file_that_cannot_be_mapped_gets_the_advice_of_another_reader():
     assert "reader.access" not in done.says("cannot map", "model_load.reader=streamer").err
 
 
+def test_a_folder_without_a_model_gets_advice_that_works():
+    feedbench("run", *llama(), status=2).says("data does not exist", "feedbench datagen")
+    Path("data").mkdir()
+    assert "datagen" not in feedbench("run", *own(), status=2).says("holds no safetensors file", "load-llama3-8b").err
+    Path("data/pytorch_model.bin").write_text("weights")
+    feedbench("run", *own(), status=2).says("PyTorch's own format", "convert it")
+
+
 def test_datagen_resumes_and_spares_what_it_did_not_write():
     feedbench("datagen", *llama())
     first, second, _ = weight_files()

@@ -83,7 +83,7 @@ class ModelLoad final : public Benchmark {
     Storage& storage =
         context.storage(kDataFolderKey, is_simulated ? with_generated_files(folder_, *shape_) : StorageUse());
     model_ = decided_by_rank_zero(context.cluster(), [&] {
-      StoredModel found = find_model(storage, folder_);
+      StoredModel found = find_model(storage, folder_, shape_.has_value());
       compare_with_workload(found, context.events());
       return found;
     });

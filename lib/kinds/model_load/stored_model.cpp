@@ -15,14 +15,30 @@
 namespace feedbench::model_load {
 namespace {
 
-Error no_model_error(Storage& storage, const std::string& folder) {
-  const std::string cause = folder + " holds no safetensors file";
+bool has_pytorch_weights(Storage& storage, const std::string& folder) {
+  return storage.size(join_path(folder, "pytorch_model.bin")) ||
+         storage.size(join_path(folder, "pytorch_model.bin.index.json"));
+}
+
+Error no_model_error(Storage& storage, const std::string& folder, bool can_generate) {
+  const bool is_absent = !is_url(folder) && !path_exists(folder);
+  const std::string cause = folder + (is_absent ? " does not exist" : " holds no safetensors file");
   // The cache of Hugging Face's hub has a folder for each revision of a model.
   if (storage.size(join_path(folder, "refs/main")))
     return missing_data(cause, "name one of the folders in " + join_path(folder, "snapshots"));
+  if (has_pytorch_weights(storage, folder)) {
+    return missing_data(cause + ", only weights in PyTorch's own format",
+                        "download the model's safetensors files, or convert it, as save_pretrained of the "
+                        "transformers library does");
+  }
+  const std::string name_own =
+      "name the folder of your own model with " + as_overrides({"dataset.data_folder=FOLDER"});
+  if (!can_generate)
+    return missing_data(
+        cause,
+        name_own + ", or choose a workload that describes a model to generate, such as load-llama3-8b");
   return missing_data(
-      cause, fmt::format("write a model there with {}, or name the folder of your own with {}",
-                         feedbench_command("datagen"), as_overrides({"dataset.data_folder=FOLDER"})));
+      cause, fmt::format("write a model there with {}, or {}", feedbench_command("datagen"), name_own));
 }
 
 /// The parts of a name such as model-00002-of-00004.safetensors.
@@ -75,7 +91,7 @@ void check_numbered_files(const std::string& folder, const WeightMap& files) {
 }
 
 /// The files that a model's index names or, without an index, that its folder has.
-WeightMap find_files(Storage& storage, StoredModel& model) {
+WeightMap find_files(Storage& storage, StoredModel& model, bool can_generate) {
   const std::string index_path = join_path(model.folder, kIndexName);
   if (const std::optional<std::string> index = read_small_file(storage, index_path)) {
     model.index = {.name = kIndexName, .size = index->size()};
@@ -88,7 +104,7 @@ WeightMap find_files(Storage& storage, StoredModel& model) {
   WeightMap files;
   const Strings names = model.shape ? Strings{kOnlyFileName} : list_safetensors_files(storage, model.folder);
   for (const std::string& name : names) files.try_emplace(name);
-  if (files.empty()) throw no_model_error(storage, model.folder);
+  if (files.empty()) throw no_model_error(storage, model.folder, can_generate);
   check_numbered_files(model.folder, files);
   return files;
 }
@@ -229,7 +245,7 @@ void check_no_noted_damage(const ModelRecord& record, const std::string& folder)
                 fix_for_generated_files());
 }
 
-StoredModel find_model(Storage& storage, const std::string& folder) {
+StoredModel find_model(Storage& storage, const std::string& folder, bool can_generate) {
   StoredModel model{.folder = folder};
   std::optional<GeneratedModel> generated;
   if (const std::optional<ModelRecord> record = read_complete_record(storage, folder)) {
@@ -238,7 +254,8 @@ StoredModel find_model(Storage& storage, const std::string& folder) {
     generated = GeneratedModel::of(record->shape);
     check_generated_sizes(storage, folder, *generated);
   }
-  for (const auto& [name, indexed] : find_files(storage, model)) add_file(storage, model, name, indexed);
+  for (const auto& [name, indexed] : find_files(storage, model, can_generate))
+    add_file(storage, model, name, indexed);
   if (generated) check_generated_names(model, *generated);
   if (model.tensor_bytes == 0)
     throw missing_data(fmt::format("the safetensors files in {} hold no weights", folder),

@@ -45,8 +45,9 @@ void check_no_noted_damage(const ModelRecord& record, const std::string& folder)
 
 /// Reads the folder's record, its index and every header. The files are those that the record or else the
 /// index names, and otherwise all safetensors files in the folder. Throws for the first that is missing or
-/// damaged, and when there is none.
-StoredModel find_model(Storage& storage, const std::string& folder);
+/// damaged, and when there is none. The error then advises datagen only if the workload `can_generate` a
+/// model.
+StoredModel find_model(Storage& storage, const std::string& folder, bool can_generate);
 
 /// The names in a folder that end in .safetensors, sorted. Without the right to list, only model.safetensors
 /// is found.

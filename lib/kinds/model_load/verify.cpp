@@ -29,9 +29,9 @@ struct FilesToVerify {
 };
 
 /// A generated model is compared with its record, so that a bad header does not hide the other bad files.
-FilesToVerify find_files_to_verify(Storage& storage, const std::string& folder) {
+FilesToVerify find_files_to_verify(Storage& storage, const std::string& folder, bool can_generate) {
   FilesToVerify found{.record = read_complete_record(storage, folder)};
-  if (!found.record) return {.files = find_model(storage, folder).all_files()};
+  if (!found.record) return {.files = find_model(storage, folder, can_generate).all_files()};
   const GeneratedModel model = GeneratedModel::of(found.record->shape);
   for (const GeneratedFile& file : model.files) found.files.push_back({.name = file.name, .size = file.size});
   return found;
@@ -73,7 +73,9 @@ class ModelVerify final : public Benchmark {
   void check(RankContext& context) override {
     check_one_copy(context);
     Storage& storage = context.storage(kDataFolderKey);
-    found_ = decided_by_rank_zero(context.cluster(), [&] { return find_files_to_verify(storage, folder_); });
+    const bool can_generate = shape_in(context.job().values).has_value();
+    found_ = decided_by_rank_zero(context.cluster(),
+                                  [&] { return find_files_to_verify(storage, folder_, can_generate); });
   }
 
   void run(RankContext& context) override {
