@@ -435,7 +435,7 @@ def test_settings_that_cannot_work_are_refused(flags, words):
 
 def test_a_load_gets_runs_a_report_a_comparison_and_a_bundle():
     flags = [*llama("storage.storage_type=simulated", "model.parallelism.tensor=2"), "-n", 4]
-    feedbench("run", *flags, "--dry-run").says("21 tensors", "2 of 2 ranks", "mmap")
+    feedbench("run", *flags, "--dry-run").says("21 tensors", "2 of 2 ranks each", "mmap")
     (result,) = answer("run", *flags, "--runs", 2, "-r", "a")["feedbench"]["results"]
     rates = [figures(read_json(f"a/run{number}/summary.json"))["replicas_per_minute"] for number in (1, 2)]
     assert result["figures"]["replicas_per_minute"]["value"] == pytest.approx(sum(rates) / 2)

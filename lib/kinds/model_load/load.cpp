@@ -73,9 +73,10 @@ class ModelLoad final : public Benchmark {
       const GeneratedModel model = GeneratedModel::of(*shape_);
       weights = describe_weights(model.tensors, model.tensor_bytes, model.weight_files);
     }
-    return fmt::format("Model:     {} in {}\nReplicas:  {} of {}, on {}\nReader:    {}\n", weights, folder_,
-                       scale.ranks / settings_.replica_ranks, counted(settings_.replica_ranks, "rank"),
-                       counted(scale.hosts, "host"), settings_.describe());
+    return fmt::format("Model:     {} in {}\nReplicas:  {} of {} each, on {}\nReader:    {}\n", weights,
+                       folder_, scale.ranks / settings_.replica_ranks,
+                       counted(settings_.replica_ranks, "rank"), counted(scale.hosts, "host"),
+                       settings_.describe());
   }
 
   void check(RankContext& context) override {
