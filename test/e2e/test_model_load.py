@@ -439,6 +439,7 @@ def test_a_load_gets_runs_a_report_a_comparison_and_a_bundle():
     (result,) = answer("run", *flags, "--runs", 2, "-r", "a")["feedbench"]["results"]
     rates = [figures(read_json(f"a/run{number}/summary.json"))["replicas_per_minute"] for number in (1, 2)]
     assert result["figures"]["replicas_per_minute"]["value"] == pytest.approx(sum(rates) / 2)
+    assert result["runs_needed"] == 1
     assert "Time until each replica was ready" in Path("a/mlperf_storage_report.html").read_text()
     feedbench("run", *flags, "-r", "b")
     feedbench("compare", "a", "b").says("Last replica ready, s", "Replicas/min")

@@ -281,7 +281,9 @@ Kind model_load_kind() {
           .size = model_load::size_of_model,
           .listing = [](const Job&, const Registry&) { return Listing{.cells = {"model loading"}}; },
           .audit = model_load::audit_load,
-          .own_files = {.folder_key = kDataFolderKey, .find = model_load::removable_model}};
+          .own_files = {.folder_key = kDataFolderKey, .find = model_load::removable_model},
+          // MLPerf Storage has no such workload, so nothing asks for several runs.
+          .rules = {.check_result = [](const Figures&) { return RuleChecks(); }}};
 }
 
 }  // namespace feedbench
