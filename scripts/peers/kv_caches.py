@@ -5,10 +5,13 @@ It prints a row for each check, and ends with status 1 if any misses its bound.
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -58,10 +61,38 @@ def fio(folder: Path, direction: str, options: str) -> float:
     return float(job[direction]["bw_bytes"]) / GIB
 
 
+@contextmanager
+def recycled_memory(tmpfs: Path) -> Iterator[None]:
+    """Frees 300 MiB of used pages a second, for 35 s, so that files on `tmpfs` can grow into those.
+
+    A virtual machine may give idle pages back to its host, and getting them again is slower than the mount.
+    """
+    step = 30 * MIB
+    steps = 350
+    done = threading.Event()
+
+    def shrink(descriptor: int) -> None:
+        for left in reversed(range(steps)):
+            if done.wait(0.1):
+                return
+            os.ftruncate(descriptor, left * step)
+
+    with tempfile.TemporaryFile(dir=tmpfs, buffering=0) as pool:
+        pool.writelines([bytes(step)] * steps)
+        thread = threading.Thread(target=shrink, args=[pool.fileno()])
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+
 def check_slow_mount(bench: Bench) -> Iterator[Row]:
     limit = 1000
     (bench.memory / "store").mkdir()
-    with slowfs.mount(bench.slowfs, bench.memory / "store", bench.memory / "mount", slowfs.Limits(limit)):
+    mount = slowfs.mount(bench.slowfs, bench.memory / "store", bench.memory / "mount", slowfs.Limits(limit))
+    with mount, recycled_memory(bench.memory):
         read, written = rates(bench.call(f"kvcache {SMALL_LOAD} --duration 30 --cache-dir mount"))
     share = (read + written) * GIB / MIB / limit
     yield Row(f"On {limit} MiB/s: reads and writes, of the mount", "0.93 to 1", f"{share:.3f}", 0.93 <= share <= 1)
