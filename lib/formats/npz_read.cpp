@@ -6,8 +6,8 @@
 
 #include "base/advice.hpp"
 #include "compression.hpp"
-#include "crc.hpp"
 #include "formats.hpp"
+#include "formats/crc.hpp"
 #include "npy.hpp"
 #include "npz.hpp"
 #include "readers.hpp"

@@ -3,8 +3,8 @@
 #include <array>
 #include <utility>
 
-#include "crc.hpp"
 #include "file_images.hpp"
+#include "formats/crc.hpp"
 #include "npy.hpp"
 #include "npz.hpp"
 #include "payload/payload.hpp"

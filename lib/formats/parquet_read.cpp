@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "crc.hpp"
+#include "formats/crc.hpp"
 #include "parquet.hpp"
 #include "parquet_footer.hpp"
 #include "readers.hpp"

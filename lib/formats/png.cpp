@@ -14,9 +14,9 @@
 #include <png.h>
 
 #include "compression.hpp"
-#include "crc.hpp"
 #include "file_images.hpp"
 #include "formats.hpp"
+#include "formats/crc.hpp"
 #include "image.hpp"
 
 namespace feedbench {

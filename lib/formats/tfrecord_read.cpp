@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "crc.hpp"
 #include "formats.hpp"
+#include "formats/crc.hpp"
 #include "sample_stream.hpp"
 #include "tfrecord.hpp"
 

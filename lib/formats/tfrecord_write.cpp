@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "crc.hpp"
 #include "file_images.hpp"
+#include "formats/crc.hpp"
 #include "sample_layout.hpp"
 #include "tfrecord.hpp"
 #include "varint.hpp"

@@ -33,6 +33,11 @@ void set_figure(Figures& figures, Figure figure) {
   }
 }
 
+bool is_nearly(double stored, double computed) {
+  constexpr double kRounding = 1e-9;
+  return std::abs(stored - computed) <= kRounding * std::abs(computed);
+}
+
 double Goal::margin(double value) const {
   return direction == Direction::kAtLeast ? value - threshold : threshold - value;
 }

@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "bench/verdicts.hpp"
 #include "block_verdict.hpp"
 #include "results/json_input.hpp"
 #include "results/summary_json.hpp"

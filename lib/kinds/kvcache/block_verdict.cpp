@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bench/verdicts.hpp"
 #include "shared_results.hpp"
 
 namespace feedbench::kvcache {

@@ -8,6 +8,7 @@
 #include "base/advice.hpp"
 #include "base/json.hpp"
 #include "bench/ledger.hpp"
+#include "bench/verdicts.hpp"
 #include "results/json_input.hpp"
 #include "shared_results.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "bench/workers.hpp"
 #include "stored_model.hpp"
-#include "workers.hpp"
 
 namespace feedbench::model_load {
 

@@ -11,6 +11,7 @@
 #include "bench/registry.hpp"
 #include "bench/space.hpp"
 #include "bench/visibility.hpp"
+#include "bench/workers.hpp"
 #include "bench/write_trial.hpp"
 #include "cluster/values.hpp"
 #include "kinds/model_load.hpp"
@@ -18,7 +19,6 @@
 #include "settings.hpp"
 #include "storage/removable.hpp"
 #include "stored_model.hpp"
-#include "workers.hpp"
 
 namespace feedbench::model_load {
 namespace {

@@ -144,11 +144,6 @@ Strings faults_in_record(const LoadRecord& record, const Summary& summary, uint6
   return faults;
 }
 
-bool is_nearly(double stored, double computed) {
-  constexpr double kRounding = 1e-9;
-  return std::abs(stored - computed) <= kRounding * std::abs(computed);
-}
-
 }  // namespace
 
 Summary summarize_load(const Run& run, const LoadSettings& settings) {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/advice.hpp"
+#include "bench/verdicts.hpp"
 #include "checkpoint/history.hpp"
 #include "flat_out.hpp"
 #include "goodput.hpp"
@@ -120,14 +121,6 @@ void add_warnings(Summary& summary, const Training& training, const TrainingEvid
   } else if (evidence.run.dataset.shared == false) {
     summary.warnings.emplace_back("storage was not shared: the hosts read separate copies of the dataset");
   }
-}
-
-std::string verdict_lines(const Verdict& verdict) {
-  std::string lines = "Bottleneck: " + verdict.finding + "\n";
-  for (const std::string& line : {verdict.evidence, verdict.advice}) {
-    if (!line.empty()) lines += "  " + line + "\n";
-  }
-  return lines;
 }
 
 /// The lines that end the output of a complete run: the result, and then the verdict.

@@ -35,6 +35,9 @@ std::optional<double> value_of(const Figures& figures, std::string_view key);
 /// Replaces the figure that has the same key, or else adds `figure` at the end.
 void set_figure(Figures& figures, Figure figure);
 
+/// For an audit: whether a stored number is the computed one, but for rounding. False if either is NaN.
+bool is_nearly(double stored, double computed);
+
 /// The whole number that find-max raises until a run misses its goal.
 struct Load {
   std::string noun = "rank";  ///< What the number counts, in the singular.

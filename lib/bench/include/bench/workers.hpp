@@ -6,7 +6,7 @@
 
 #include "bench/context.hpp"
 
-namespace feedbench::model_load {
+namespace feedbench {
 
 /// How far a rank's work has come. Any thread may use it.
 class Progress {
@@ -33,4 +33,4 @@ void run_in_parallel(uint64_t tasks, uint64_t threads, Progress& progress,
 void run_with_progress(const RankContext& context, std::string_view action, uint64_t expected_bytes,
                        const std::function<void(Progress&)>& work);
 
-}  // namespace feedbench::model_load
+}  // namespace feedbench

@@ -1,10 +1,10 @@
-#include "workers.hpp"
+#include "bench/workers.hpp"
 
 #include <future>
 
 #include "bench/datasets.hpp"
 
-namespace feedbench::model_load {
+namespace feedbench {
 
 void Progress::add(uint64_t bytes) {
   if (is_given_up_.load(std::memory_order_relaxed))
@@ -69,4 +69,4 @@ void run_with_progress(const RankContext& context, std::string_view action, uint
   }
 }
 
-}  // namespace feedbench::model_load
+}  // namespace feedbench
