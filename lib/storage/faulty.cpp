@@ -201,6 +201,11 @@ class FaultyStorage final : public ForwardingStorage {
                                          effect.ends_early);
   }
 
+  /// Each read is then an `open` and a `next` of this storage, and so can get a fault.
+  std::unique_ptr<ReadQueue> open_queue(const QueueShape& shape) override {
+    return Storage::open_queue(shape);  // NOLINT(bugprone-parent-virtual-call)
+  }
+
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
     const Effect effect = injector_.begin(CallKind::kCreate, path);
     const auto flips = std::make_shared<Flips>();

@@ -15,6 +15,10 @@ struct SimulatedSettings {
   double bandwidth = 0;     ///< In bytes a second, for all ranks together.
   double read_latency = 0;  ///< In seconds.
   double open_latency = 0;  ///< In seconds.
+  double tail_share = 0;
+  double tail_latency = 0;  ///< In seconds.
+
+  bool operator==(const SimulatedSettings&) const = default;
 
   // clang-format off
   Keys keys() {
@@ -22,6 +26,8 @@ struct SimulatedSettings {
       {"storage.simulated.bandwidth", "0", "Bytes a second, for the whole job; 0 is no limit", number(bandwidth, 0, kMostBytesPerSecond, Unit::kBytes)},
       {"storage.simulated.read_latency", "0", "Seconds added to each read", number(read_latency, 0, kMostLatencySeconds, Unit::kSeconds)},
       {"storage.simulated.open_latency", "0", "Seconds added to each open", number(open_latency, 0, kMostLatencySeconds, Unit::kSeconds)},
+      {"storage.simulated.tail_share", "0", "The share of the reads that are delayed by tail_latency: 0.001 is one in a thousand, by chance", number(tail_share, 0, 1)},
+      {"storage.simulated.tail_latency", "0", "Seconds added to each of those reads", number(tail_latency, 0, kMostLatencySeconds, Unit::kSeconds)},
     };
   }
   // clang-format on
@@ -38,7 +44,7 @@ std::unique_ptr<Storage> open_posix(const Values& values, const StorageClient& c
 
 void refuse_simulated_keys(const Values& values) {
   const auto settings = values.get<SimulatedSettings>();
-  if (settings.bandwidth == 0 && settings.read_latency == 0 && settings.open_latency == 0) return;
+  if (settings == SimulatedSettings()) return;
   throw usage_error("the storage.simulated keys are set, but the storage is real",
                     "add " + as_overrides({"storage.storage_type=simulated"}) + ", or remove them");
 }
@@ -60,6 +66,8 @@ Backend simulated_backend(const std::shared_ptr<SimulatedFiles>& files) {
     options.link = client.link;
     options.read_latency = settings.read_latency;
     options.open_latency = settings.open_latency;
+    options.tail_share = settings.tail_share;
+    options.tail_latency = settings.tail_latency;
     options.written = files;
     if (!files) options.files = client.use.initial_files;
     return simulated_storage(std::move(options));

@@ -1,8 +1,11 @@
 #include "storage/metered.hpp"
 
+#include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "load_meter.hpp"
+#include "storage/read_queue.hpp"
 
 namespace feedbench {
 namespace {
@@ -82,10 +85,8 @@ MeteredStorage::Counter& MeteredStorage::make_counter(Operation operation) {
 /// Its constructor and destructor create and close the inner file, so that both calls are watched too.
 class MeteredStorage::MeteredOutput final : public Output {
  public:
-  MeteredOutput(MeteredStorage& meter, const std::string& path, const NewFile& file)
-      : meter_(meter),
-        watch_(meter.activities_, path),
-        inner_(watch_.during("creating", [&] { return meter.inner_->create(path, file); })) {
+  MeteredOutput(MeteredStorage& meter, const std::string& path, const auto& open_inner)
+      : meter_(meter), watch_(meter.activities_, path), inner_(watch_.during("creating", open_inner)) {
     meter_.counter(Operation::kOpen).add_call(watch_.began());
   }
 
@@ -156,6 +157,72 @@ class MeteredStorage::MeteredInput final : public Input {
   std::unique_ptr<Input> inner_;
 };
 
+/// The watchdog sees the oldest read in flight, so one that hangs is found while the others go on.
+class MeteredStorage::MeteredQueue final : public ReadQueue {
+ public:
+  MeteredQueue(MeteredStorage& meter, const QueueShape& shape)
+      : reads_(meter.counter(Operation::kRead)), load_(*meter.load_), slots_(shape.slots) {
+    for (const std::string& path : shape.paths) watches_.emplace_back(meter.activities_, path);
+    inner_ = watches_.front().during("opening", [&] { return meter.inner_->open_queue(shape); });
+  }
+  MeteredQueue(const MeteredQueue&) = delete;
+  MeteredQueue& operator=(const MeteredQueue&) = delete;
+  ~MeteredQueue() override {
+    watches_[oldest_slot().file].during("closing", [&] { inner_.reset(); });
+  }
+
+  void submit(const QueuedRead& read) override {
+    inner_->submit(read);
+    slots_[read.slot] = {.since = std::nullopt, .file = read.file};
+    unstarted_.push_back(read.slot);
+  }
+
+  std::span<const FinishedRead> wait(Instant deadline) override {
+    const Instant now = Clock::now();
+    for (const uint32_t slot : unstarted_) slots_[slot].since = now;
+    unstarted_.clear();
+    if (now >= next_look_) {
+      oldest_ = &oldest_slot();
+      next_look_ = now + kBetweenLooks;
+    }
+    const auto finished = watches_[oldest_->file].during_since(oldest_->since.value_or(now), "reading",
+                                                               [&] { return inner_->wait(deadline); });
+    for (const FinishedRead& each : finished) count(each);
+    return finished;
+  }
+
+  [[nodiscard]] bool uses_threads() const override { return inner_->uses_threads(); }
+
+ private:
+  /// Looking through all slots at each wait would cost more than the reads.
+  static constexpr std::chrono::milliseconds kBetweenLooks{100};
+  struct Slot {
+    std::optional<Instant> since;  ///< When its read in flight began.
+    uint32_t file = 0;
+  };
+
+  [[nodiscard]] const Slot& oldest_slot() const {
+    return *std::ranges::min_element(slots_, {},
+                                     [](const Slot& slot) { return slot.since.value_or(Instant::max()); });
+  }
+
+  void count(const FinishedRead& finished) {
+    slots_[finished.read.slot].since.reset();
+    if (finished.bytes.empty()) return;
+    reads_.add_transfer(finished.began, finished.ended, finished.bytes.size());
+    load_.add_read(finished.began, finished.ended, finished.bytes.size());
+  }
+
+  Counter& reads_;
+  LoadMeter::File load_;
+  std::deque<Watch> watches_;  ///< By file.
+  std::unique_ptr<ReadQueue> inner_;
+  std::vector<Slot> slots_;
+  std::vector<uint32_t> unstarted_;  ///< The slots that were submitted since the last `wait`.
+  const Slot* oldest_ = nullptr;     ///< At the latest look.
+  Instant next_look_;
+};
+
 MeteredStorage::MeteredStorage(std::unique_ptr<Storage> inner, Activities& activities)
     : inner_(std::move(inner)),
       activities_(activities),
@@ -203,8 +270,20 @@ std::unique_ptr<Input> MeteredStorage::open(const std::string& path, Access acce
   return std::make_unique<MeteredInput>(*this, path, access);
 }
 
+std::unique_ptr<ReadQueue> MeteredStorage::open_queue(const QueueShape& shape) {
+  return std::make_unique<MeteredQueue>(*this, shape);
+}
+
 std::unique_ptr<Output> MeteredStorage::create(const std::string& path, const NewFile& file) {
-  return std::make_unique<MeteredOutput>(*this, path, file);
+  return std::make_unique<MeteredOutput>(*this, path, [&] { return inner_->create(path, file); });
+}
+
+void MeteredStorage::extend(const std::string& path, uint64_t size) {
+  Watch(activities_, path).during("extending", [&] { inner_->extend(path, size); });
+}
+
+std::unique_ptr<Output> MeteredStorage::write_into(const std::string& path, uint64_t offset) {
+  return std::make_unique<MeteredOutput>(*this, path, [&] { return inner_->write_into(path, offset); });
 }
 
 std::optional<uint64_t> MeteredStorage::size(const std::string& path) {

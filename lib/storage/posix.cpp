@@ -11,6 +11,7 @@
 #include "mapped_input.hpp"
 #include "posix_input.hpp"
 #include "posix_output.hpp"
+#include "posix_queue.hpp"
 #include "ring_input.hpp"
 #include "storage/alignment.hpp"
 
@@ -72,6 +73,10 @@ class PosixStorage final : public Storage {
     if (!direct) return std::make_unique<PosixInput>(path);
     if (options_.io_depth > 1) return ring_input(path, assumed_alignment_, rings_);
     return std::make_unique<PosixInput>(path, &assumed_alignment_);
+  }
+
+  std::unique_ptr<ReadQueue> open_queue(const QueueShape& shape) override {
+    return posix_queue(shape, options_.direct);
   }
 
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {

@@ -1,10 +1,13 @@
 #include "storage/simulated.hpp"
 
+#include <queue>
 #include <utility>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/random.hpp"
 #include "simulated_tree.hpp"
+#include "storage/read_queue.hpp"
 #include "storage/scratch.hpp"
 
 namespace feedbench {
@@ -36,9 +39,96 @@ class SharedLink {
   std::atomic<int64_t>& free_at_;  ///< As in `SimulatedLink`.
 };
 
+/// How long reads take after their transfer. Any thread may use it.
+class ReadLatency {
+ public:
+  explicit ReadLatency(const SimulatedOptions& options)
+      : usual_(from_seconds(options.read_latency)),
+        tail_(from_seconds(options.tail_latency)),
+        tail_share_(options.tail_share) {}
+
+  /// That of one more read.
+  Duration next() {
+    if (tail_share_ == 0) return usual_;
+    const double chance = unit_fraction(derive_seed(seed_, reads_.fetch_add(1)));
+    return chance < tail_share_ ? usual_ + tail_ : usual_;
+  }
+
+ private:
+  Duration usual_;
+  Duration tail_;
+  double tail_share_;
+  uint64_t seed_ = fresh_seed();
+  std::atomic<uint64_t> reads_{0};
+};
+
+/// It knows when each read will end as soon as that is submitted, and so needs no threads.
+class SimulatedQueue final : public ReadQueue {
+ public:
+  SimulatedQueue(const QueueShape& shape, std::vector<FileImage> files, SharedLink& link,
+                 ReadLatency& latency)
+      : files_(std::move(files)),
+        link_(link),
+        latency_(latency),
+        read_bytes_(shape.read_bytes),
+        buffers_(memory_.get(shape.slots * read_bytes_)) {}
+
+  void submit(const QueuedRead& read) override {
+    const uint64_t size = files_[read.file].size;
+    const uint64_t length = std::min(read_bytes_, size - std::min(size, read.offset));
+    const Instant began = Clock::now();
+    in_flight_.push({.read = read,
+                     .bytes = {buffer_of(read).data(), length},
+                     .began = began,
+                     .ended = link_.reserve(length) + latency_.next()});
+    unfilled_.push_back({.read = read, .length = length});
+  }
+
+  std::span<const FinishedRead> wait(Instant deadline) override {
+    // The bytes are made during the simulated transfers, so that making them does not add to their time.
+    for (const auto& [read, length] : unfilled_) {
+      if (length > 0) files_[read.file].fill(read.offset, buffer_of(read).first(length));
+    }
+    unfilled_.clear();
+    sleep_until(in_flight_.empty() ? deadline : std::min(deadline, in_flight_.top().ended));
+    finished_.clear();
+    const Instant now = Clock::now();
+    while (!in_flight_.empty() && in_flight_.top().ended <= now) {
+      finished_.push_back(in_flight_.top());
+      in_flight_.pop();
+    }
+    return finished_;
+  }
+
+ private:
+  struct EndsLater {
+    bool operator()(const FinishedRead& one, const FinishedRead& other) const {
+      return one.ended > other.ended;
+    }
+  };
+  struct Unfilled {
+    QueuedRead read;
+    uint64_t length = 0;
+  };
+
+  [[nodiscard]] Buffer buffer_of(const QueuedRead& read) const {
+    return buffers_.subspan(read.slot * read_bytes_, read_bytes_);
+  }
+
+  std::vector<FileImage> files_;
+  SharedLink& link_;
+  ReadLatency& latency_;
+  uint64_t read_bytes_;
+  Scratch memory_;
+  Buffer buffers_;  ///< Those of all slots, one after another.
+  std::priority_queue<FinishedRead, std::vector<FinishedRead>, EndsLater> in_flight_;
+  std::vector<Unfilled> unfilled_;
+  std::vector<FinishedRead> finished_;
+};
+
 class SimulatedInput final : public Input {
  public:
-  SimulatedInput(FileImage file, SharedLink& link, Duration latency)
+  SimulatedInput(FileImage file, SharedLink& link, ReadLatency& latency)
       : file_(std::move(file)), link_(link), latency_(latency) {}
 
   [[nodiscard]] uint64_t size() const override { return file_.size; }
@@ -57,7 +147,7 @@ class SimulatedInput final : public Input {
     const Buffer buffer = thread_scratch(ignores_bytes_ ? 0 : length);
     if (!ignores_bytes_) file_.fill(position_, buffer);
     position_ += length;
-    sleep_until(transferred + latency_);
+    sleep_until(transferred + latency_.next());
     return {.bytes = Bytes(buffer.data(), buffer.size()),
             .transferred = length,
             .ignored = length - buffer.size()};
@@ -68,7 +158,7 @@ class SimulatedInput final : public Input {
  private:
   FileImage file_;
   SharedLink& link_;
-  Duration latency_;
+  ReadLatency& latency_;
   uint64_t position_ = 0;
   uint64_t end_ = 0;
   uint64_t piece_size_ = 0;
@@ -133,15 +223,20 @@ class SimulatedStorage final : public Storage {
       : options_(std::move(options)),
         written_(options_.written ? options_.written : std::make_shared<SimulatedFiles>()),
         tree_(written_->tree()),
-        link_(options_.bytes_per_second, options_.link) {}
+        link_(options_.bytes_per_second, options_.link),
+        read_latency_(options_) {}
 
   std::unique_ptr<Input> open(const std::string& path, Access /*access*/) override {
     const Instant done = Clock::now() + from_seconds(options_.open_latency);
-    const auto file = tree_.find(path);
-    std::optional<FileImage> image = file ? image_of(*file, path) : initial_file(path);
-    if (!image) throw missing_file(path);
+    FileImage image = image_at(path);
     sleep_until(done);
-    return std::make_unique<SimulatedInput>(std::move(*image), link_, from_seconds(options_.read_latency));
+    return std::make_unique<SimulatedInput>(std::move(image), link_, read_latency_);
+  }
+
+  std::unique_ptr<ReadQueue> open_queue(const QueueShape& shape) override {
+    std::vector<FileImage> images;
+    for (const std::string& path : shape.paths) images.push_back(image_at(path));
+    return std::make_unique<SimulatedQueue>(shape, std::move(images), link_, read_latency_);
   }
 
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
@@ -199,6 +294,14 @@ class SimulatedStorage final : public Storage {
   void evict(const std::string& /*path*/) override {}
 
  private:
+  /// Throws `kNotFound` if there is no such file.
+  FileImage image_at(const std::string& path) {
+    const auto file = tree_.find(path);
+    std::optional<FileImage> image = file ? image_of(*file, path) : initial_file(path);
+    if (!image) throw missing_file(path);
+    return std::move(*image);
+  }
+
   /// The file that was at a path from the start, unless it has gone. A written file there hides it.
   std::optional<FileImage> initial_file(const std::string& path) {
     if (!options_.files || tree_.hides_initial(path)) return std::nullopt;
@@ -221,6 +324,7 @@ class SimulatedStorage final : public Storage {
   std::shared_ptr<SimulatedFiles> written_;
   SimulatedFiles::Tree& tree_;
   SharedLink link_;
+  ReadLatency read_latency_;
 };
 
 }  // namespace

@@ -22,6 +22,14 @@ Error lost_change(std::string cause) {
 
 }  // namespace
 
+void Storage::extend(const std::string& path, uint64_t /*size*/) {
+  throw failure(ErrorCode::kUnsupported, "this storage cannot extend " + path);
+}
+
+std::unique_ptr<Output> Storage::write_into(const std::string& path, uint64_t /*offset*/) {
+  throw failure(ErrorCode::kUnsupported, "this storage cannot change a part of " + path);
+}
+
 bool Storage::publish_if_absent(const std::string& path, Bytes /*text*/) {
   throw failure(ErrorCode::kUnsupported, "this storage has no conditional write for " + path);
 }

@@ -40,14 +40,18 @@ class Activities {
     Watch& operator=(const Watch&) = delete;
     ~Watch();
 
-    /// Runs `call` and passes on what it returns or throws. Meanwhile the watchdog sees `action`, which must
-    /// be a string literal such as "reading". It takes no lock and allocates nothing.
-    decltype(auto) during(const char* action, auto&& call) {
-      entry_->since.store(Clock::now(), std::memory_order_relaxed);
+    /// As `during` below, for a call that waits for something which began at `since`.
+    decltype(auto) during_since(Instant since, const char* action, auto&& call) {
+      entry_->since.store(since, std::memory_order_relaxed);
       entry_->action.store(action, std::memory_order_release);
       const EndOfCall end_of_call{.entry = *entry_, .outer = innermost_call};
       innermost_call = &*entry_;
       return call();
+    }
+    /// Runs `call` and passes on what it returns or throws. Meanwhile the watchdog sees `action`, which must
+    /// be a string literal such as "reading". It takes no lock and allocates nothing.
+    decltype(auto) during(const char* action, auto&& call) {
+      return during_since(Clock::now(), action, call);
     }
     /// For use inside `during`: runs `callback` unwatched, and then restarts the clock of the watched call.
     /// If `callback` throws, the rest of the call stays unwatched.

@@ -42,6 +42,8 @@ struct BackendTraits {
   bool request_per_range = false;
   /// It accepts `StorageSettings::direct`.
   bool direct_reads = false;
+  /// It has `Storage::extend` and `Storage::write_into`, so that several ranks can fill one file.
+  bool writes_in_place = false;
   /// How many file descriptors an open file takes, which count against the process's limit.
   uint64_t descriptors_per_file = 1;
 };

@@ -3,6 +3,7 @@
 // Wrappers that own another object and pass every call on to it. Derive from one, and override only the calls
 // that should differ.
 
+#include "storage/read_queue.hpp"
 #include "storage/storage.hpp"
 
 namespace feedbench {
@@ -48,8 +49,15 @@ class ForwardingStorage : public Storage {
   std::unique_ptr<Input> open(const std::string& path, Access access) override {
     return inner_->open(path, access);
   }
+  std::unique_ptr<ReadQueue> open_queue(const QueueShape& shape) override {
+    return inner_->open_queue(shape);
+  }
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override {
     return inner_->create(path, file);
+  }
+  void extend(const std::string& path, uint64_t size) override { inner_->extend(path, size); }
+  std::unique_ptr<Output> write_into(const std::string& path, uint64_t offset) override {
+    return inner_->write_into(path, offset);
   }
   [[nodiscard]] bool commits_atomically() const override { return inner_->commits_atomically(); }
   std::optional<uint64_t> size(const std::string& path) override { return inner_->size(path); }

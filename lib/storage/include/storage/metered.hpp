@@ -14,7 +14,8 @@ class LoadMeter;
 
 /// Wraps a back end: counts and times its calls by operation, and shows them to the watchdog while they run.
 ///
-/// `open` and `create` are opens, `Input::next` is a read, `Output::append` a write and `remove` a delete.
+/// `open`, `create` and `write_into` are opens. `Input::next` is a read, and so is each one that a queue
+/// completes. `Output::append` is a write, and `remove` a delete.
 /// `Output::commit`, `sync_file` and `sync_names` are syncs if they made something durable. A call that fails
 /// is not counted, nor is a read or a write of no bytes. The other calls are only watched.
 class MeteredStorage final : public Storage {
@@ -42,7 +43,10 @@ class MeteredStorage final : public Storage {
   [[nodiscard]] Histogram read_latencies() const;
 
   std::unique_ptr<Input> open(const std::string& path, Access access) override;
+  std::unique_ptr<ReadQueue> open_queue(const QueueShape& shape) override;
   std::unique_ptr<Output> create(const std::string& path, const NewFile& file) override;
+  void extend(const std::string& path, uint64_t size) override;
+  std::unique_ptr<Output> write_into(const std::string& path, uint64_t offset) override;
   [[nodiscard]] bool commits_atomically() const override { return inner_->commits_atomically(); }
   std::optional<uint64_t> size(const std::string& path) override;
   bool can_list(const std::string& folder) override;
@@ -64,6 +68,7 @@ class MeteredStorage final : public Storage {
   class Counter;
   class MeteredInput;
   class MeteredOutput;
+  class MeteredQueue;
   /// Makes the counter if this is the first such operation. Otherwise it takes no lock.
   Counter& counter(Operation operation);
   Counter& make_counter(Operation operation);

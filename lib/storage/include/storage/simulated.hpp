@@ -28,6 +28,8 @@ class SimulatedFiles {
 struct SimulatedOptions {
   double bytes_per_second = 0;  ///< Shared by all reads and writes on the link. 0 is no limit.
   double read_latency = 0;      ///< In seconds, for each read.
+  double tail_share = 0;        ///< Of the reads, chosen by chance, which take `tail_latency` longer.
+  double tail_latency = 0;      ///< In seconds.
   double open_latency = 0;      ///< In seconds, for each file that is opened or created.
   /// The file that exists at a path from the start, or nothing. Called from many threads. May be null. Such
   /// files can be replaced, renamed and removed, but no listing shows them, since only their paths find them.

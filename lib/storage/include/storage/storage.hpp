@@ -10,6 +10,9 @@
 
 namespace feedbench {
 
+class ReadQueue;
+struct QueueShape;
+
 /// The outcome of one read.
 struct Piece {
   /// Valid until this thread next calls any Input or `write_file`, or destroys the Input that they came from.
@@ -128,9 +131,18 @@ class Storage {
   virtual ~Storage() = default;
   /// Opens a file with no range selected. Throws `kNotFound` if it does not exist.
   virtual std::unique_ptr<Input> open(const std::string& path, Access access) = 0;
+  /// Opens files for many reads at once (storage/read_queue.hpp). A missing file throws `kNotFound`, now or
+  /// at its first read. Unless a back end has a better way, each read in flight is an `open` on a thread.
+  virtual std::unique_ptr<ReadQueue> open_queue(const QueueShape& shape);
   /// Begins a file that replaces any at that path, and makes its folders. A file system unlinks the old file
   /// now and shows the new one as it grows. An object store keeps the old one until the commit.
   virtual std::unique_ptr<Output> create(const std::string& path, const NewFile& file) = 0;
+  /// Makes an existing file that is shorter `size` bytes long. The new bytes read as zeros. Only a back end
+  /// with the trait `writes_in_place` has this call and the next; any other throws `kUnsupported`.
+  virtual void extend(const std::string& path, uint64_t size);
+  /// Begins to overwrite an existing file from `offset` on, which is a multiple of 4 KiB, as is the size of
+  /// each append. The commit is durable. Any number of clients may write ranges that do not overlap at once.
+  virtual std::unique_ptr<Output> write_into(const std::string& path, uint64_t offset);
   /// Whether a path has its old file or all of the new one, whatever becomes of `create` and the commit.
   [[nodiscard]] virtual bool commits_atomically() const { return false; }
   /// The size of a file in bytes, or nothing when it does not exist. For a folder the answer means nothing.
