@@ -24,6 +24,8 @@ feedbench_module(kinds/clean USES bench checkpoint cluster config dataset format
 feedbench_module(kinds/model_load USES bench checkpoint cluster config dataset os payload results storage)
 feedbench_module(kinds/train USES bench checkpoint cluster config dataset kinds/datagen loader mlperf os stats storage)
 feedbench_module(kinds/kvcache USES bench cluster config os payload results storage)
+feedbench_module(kinds/vector_search USES bench cluster config dataset formats os payload results storage
+                 LIBRARIES PkgConfig::isal)
 feedbench_module(rank USES bench cluster mlperf os results LIBRARIES OpenSSL::Crypto PkgConfig::dw ${CMAKE_DL_LIBS})
 feedbench_module(launch USES cluster os rank results)
 feedbench_module(report USES bench config mlperf results stats)
@@ -34,7 +36,7 @@ feedbench_module(bundle USES config mlperf os report results LIBRARIES PkgConfig
 feedbench_module(trace USES os LIBRARIES PkgConfig::isal)
 feedbench_module(fit USES config dataset formats report storage trace)
 feedbench_module(builtin USES bench kinds/checkpoint kinds/clean kinds/datagen kinds/kvcache kinds/model_load
-                 kinds/train kinds/verify s3 storage)
+                 kinds/train kinds/vector_search kinds/verify s3 storage)
 
 target_link_libraries(feedbench_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_definitions(feedbench_cluster PRIVATE FEEDBENCH_MPIEXEC="${MPIEXEC_EXECUTABLE}"
@@ -66,7 +68,7 @@ feedbench_embed(configs examples.inc)
 # the fuzz targets, which are all that those two builds run.
 if(FEEDBENCH_FUZZ OR FEEDBENCH_SANITIZE STREQUAL "thread")
   foreach(module os s3 mlperf checkpoint kinds_datagen kinds_verify kinds_checkpoint kinds_clean kinds_train rank launch
-          campaign report mix sizing fit kinds_kvcache kinds_model_load)
+          campaign report mix sizing fit kinds_kvcache kinds_model_load kinds_vector_search)
     target_compile_options(feedbench_${module} PRIVATE -O0)
   endforeach()
 else()

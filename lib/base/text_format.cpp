@@ -59,7 +59,9 @@ std::string format_duration(double seconds) {
 
 std::string plural(std::string_view noun) {
   const size_t end = std::min(noun.find(" per "), noun.size());
-  return fmt::format("{}s{}", noun.substr(0, end), noun.substr(end));
+  const std::string_view word = noun.substr(0, end);
+  if (word.ends_with("ry")) return fmt::format("{}ies{}", word.substr(0, end - 1), noun.substr(end));
+  return fmt::format("{}s{}", word, noun.substr(end));
 }
 
 std::string counted(uint64_t count, std::string_view noun) {

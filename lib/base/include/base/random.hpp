@@ -29,6 +29,11 @@ constexpr uint64_t seed_of_text(std::string_view text) {
 /// Turns 64 random bits into a number above 0 and below 1.
 constexpr double unit_fraction(uint64_t bits) { return (static_cast<double>(bits >> 12U) + 0.5) / 0x1p52; }
 
+/// Turns the higher half of 64 random bits into a number below `size`, without a division.
+constexpr uint32_t number_below(uint32_t size, uint64_t bits) {
+  return static_cast<uint32_t>(((bits >> 32U) * size) >> 32U);
+}
+
 /// A seed from the system's source of entropy, which differs at every call.
 uint64_t fresh_seed();
 

@@ -53,7 +53,7 @@ std::string listed(const Strings& items, std::string_view conjunction);
 std::string format_bytes(double bytes);
 /// A time in units that suit its length: "250 us", "1.5 s", "3 min 20 s".
 std::string format_duration(double seconds);
-/// A noun with an "s", which comes before any "per": "files", "requests per second".
+/// A regular noun's plural, whose ending comes before any "per": "files", "queries per second".
 std::string plural(std::string_view noun);
 /// A count and its noun, which is in the plural unless the count is 1: "2 files".
 std::string counted(uint64_t count, std::string_view noun);

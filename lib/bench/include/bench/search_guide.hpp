@@ -84,6 +84,12 @@ class SearchGuide {
     return std::nullopt;
   }
 
+  /// Where the load is a rate: a trial of about `seconds` that takes requests as fast as they are answered.
+  /// Its `rate_figure`, over its ranks, is the load beyond which no run keeps up, so the search begins there.
+  [[nodiscard]] virtual std::optional<Trial> capacity_trial(double /*seconds*/) const { return std::nullopt; }
+  /// The search ends when a load that has failed lies within this share above one that has passed.
+  [[nodiscard]] virtual double resolution() const { return 0; }
+
   /// The stored files that the trials go through in turn, as `JobOptions::files_passed` tells them to, so
   /// that no cache holds what a trial reads. 0 where the trials do not move on.
   [[nodiscard]] virtual uint64_t files() const { return 0; }

@@ -1,0 +1,17 @@
+#pragma once
+
+// What a search needs to know of the index on storage.
+
+#include "bench/context.hpp"
+#include "index_shape.hpp"
+
+namespace feedbench::vector_search {
+
+/// Collective. Throws unless the job's data folder holds a complete index of that shape, with no known damage
+/// and files of the right sizes and headers, and each host sees it. Its time does not grow with the points.
+void check_stored_index(RankContext& context, const IndexShape& shape);
+
+/// Collective. Reads the index's record in the folder that `key` names, for `clean`. As `KindFiles::find`.
+std::unique_ptr<Removable> removable_index(RankContext& context, const std::string& key);
+
+}  // namespace feedbench::vector_search
