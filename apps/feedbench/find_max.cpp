@@ -101,8 +101,7 @@ Subcommand add_find_max_command(CLI::App& program, const Registry& registry) {
   add_json_flag(command, options->json);
   add_results_flag(command, options->results_dir);
   add_count_flag(command, "-n,--max-accelerators",
-                 "Try no more accelerators than this, or requests a second for a KV cache",
-                 options->search.most);
+                 "Try no more accelerators than this, or requests or queries a second", options->search.most);
   add_duration_flag(command, options->workload);
   add_seconds_flag(command, "--probe-time", "The least compute time of each short trial run. Default: 20",
                    options->search.probe_seconds);

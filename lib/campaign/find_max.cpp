@@ -1,6 +1,7 @@
 // The search of find-max, in four stages:
 //
 //   ceiling  Runs flat out, which says at about which level the search will end (ceiling_search.hpp).
+//            Where the load is a rate, a trial at an endless rate says so.
 //   narrow   Runs trials until a level that passes lies next to one that fails. A trial is one short job.
 //            Where low levels may fail although higher ones pass, `climb` first looks for one that passes.
 //   tune     Only if asked: doubles the kind's tuning key at the level that failed, and narrows again if that
@@ -23,6 +24,8 @@ namespace {
 constexpr int kTrustedEstimates = 3;
 /// The factor from a full run that has failed to the next, where its figure does not show the limit.
 constexpr double kStepDown = 0.98;
+/// A load of this many times the measured capacity is expected to fail.
+constexpr double kBeyondCapacity = 1.1;
 /// Stands for the lowest failed level while none has failed. It lies above every level.
 constexpr uint64_t kNoFailure = UINT64_MAX;
 
@@ -34,13 +37,15 @@ class Searcher {
         record_(jobs.record()),
         goal_(record_.goal),
         tunes_(tunes),
-        is_proportional_(jobs.guide()->is_proportional()) {}
+        is_proportional_(jobs.guide()->is_proportional()),
+        resolution_(jobs.guide()->resolution()) {}
 
   Search run() && {
     int status = 0;
     try {
       jobs_.survey();
       estimated_level_ = find_ceiling(jobs_);
+      capacity_ = jobs_.measure_capacity();
       if (jobs_.guide()->may_gain_from_load()) climb();
       narrow();
       while (tunes_ && has_failed_level()) {
@@ -87,12 +92,18 @@ class Searcher {
   /// failed.
   void narrow() {
     int estimates_used = 0;
-    while (highest_passed_ < jobs_.top_level() && highest_passed_ + 1 < lowest_failed_) {
+    while (highest_passed_ < jobs_.top_level() && has_room_below(lowest_failed_)) {
       if (estimated_level_) ++estimates_used;
       const uint64_t highest_untried = std::min(lowest_failed_ - 1, jobs_.top_level());
       const uint64_t level = std::clamp(aim(estimates_used), highest_passed_ + 1, highest_untried);
       try_level(level);
     }
+  }
+
+  /// Whether a level between the highest that has passed and `level` is worth a trial.
+  [[nodiscard]] bool has_room_below(uint64_t level) const {
+    const auto step = static_cast<uint64_t>(resolution_ * static_cast<double>(highest_passed_));
+    return highest_passed_ + std::max<uint64_t>(step, 1) < level;
   }
 
   /// Runs a trial, and learns from it. Where a higher load stores more, the free space may be the limit.
@@ -115,8 +126,9 @@ class Searcher {
     const bool distrusts_estimate = estimates_used > kTrustedEstimates && estimates_used % 2 == 0;
     if (is_proportional_ && !distrusts_estimate)
       return estimated_level_.value_or(highest_passed_ * kGrowthFactor);
-    if (!has_failed_level()) return 2 * highest_passed_;
-    return (highest_passed_ + lowest_failed_) / 2;
+    if (has_failed_level()) return (highest_passed_ + lowest_failed_) / 2;
+    const auto beyond_capacity = static_cast<uint64_t>(kBeyondCapacity * capacity_.value_or(0));
+    return has_room_below(beyond_capacity) ? (highest_passed_ + beyond_capacity) / 2 : 2 * highest_passed_;
   }
 
   /// Moves one bound of the search to `level`, and estimates anew where the search will end.
@@ -211,6 +223,8 @@ class Searcher {
   Goal goal_;
   bool tunes_;
   bool is_proportional_;
+  double resolution_;
+  std::optional<double> capacity_;
   uint64_t highest_passed_ = 0;              ///< A level; 0 while none has passed.
   uint64_t lowest_failed_ = kNoFailure;      ///< A level.
   FinishedRun failure_;                      ///< The run that failed at `lowest_failed_`.

@@ -143,6 +143,20 @@ std::optional<Ceiling> SearchJobs::run_flat_out(uint64_t level) {
   return ceiling;
 }
 
+std::optional<double> SearchJobs::measure_capacity() {
+  const auto tuned_guide = guide();
+  const std::optional<Trial> trial = tuned_guide->capacity_trial(flat_out_seconds());
+  if (!trial) return std::nullopt;
+  JobRequest request = request_at(1, {});
+  for (const auto& assignment : trial->overrides) request.settings.apply(assignment);
+  const Summary summary = launch(request, std::nullopt);
+  const double rate = value_of(summary.figures, tuned_guide->rate_figure(summary)).value_or(0);
+  const double capacity = rate / static_cast<double>(request.options.ranks);
+  print_line_(fmt::format("With no regard to the {}, a rank carries {:.0f} {}\n", record_.goal.label,
+                          capacity, plural(record_.goal.load.noun)));
+  return capacity;
+}
+
 FinishedRun SearchJobs::run_trial(uint64_t level) {
   const auto tuned_guide = guide();
   for (int doublings = 0;; ++doublings) {
@@ -174,8 +188,8 @@ void SearchJobs::tell_of_lack_of_space(uint64_t level) const {
 JobRequest SearchJobs::request_at(uint64_t level, const Trial& shortening) const {
   JobRequest request = tuned_request();
   request.options.ranks = ranks_at(level);
-  if (!load_is_ranks()) request.settings.apply(fmt::format("{}={}", record_.goal.load.key, level));
   for (const auto& assignment : shortening.overrides) request.settings.apply(assignment);
+  if (!load_is_ranks()) request.settings.apply(fmt::format("{}={}", record_.goal.load.key, level));
   return request;
 }
 
@@ -250,10 +264,13 @@ std::string SearchJobs::describe_plan() const {
   const Job job = resolve_and_complete(registry_, request);
   const Scale scale{.ranks = request.options.ranks, .hosts = options_.hosts.size()};
   const std::string& noun = record_.goal.load.noun;
+  const double resolution = guide()->resolution();
+  const std::string precision = resolution > 0 ? fmt::format("to within {:g}%", 100 * resolution)
+                                               : fmt::format("in steps of {}", load_per_level_);
   std::string lines =
-      fmt::format("Search:    for the most {} that meet {} {}, from {} to {}, in steps of {}\n", plural(noun),
+      fmt::format("Search:    for the most {} that meet {} {}, from {} to {}, {}\n", plural(noun),
                   record_.goal.show_threshold(), record_.goal.label, load_at(1),
-                  survey_ ? "what the data allows" : std::to_string(load_at(top_level_)), load_per_level_);
+                  survey_ ? "what the data allows" : std::to_string(load_at(top_level_)), precision);
   if (guide()->flat_out_trial(scale.ranks, options_.probe_seconds)) {
     lines += fmt::format(
         "Ceiling:   first, flat-out probes of up to {} on {}, {}, … {}s, until the rate stops rising\n",

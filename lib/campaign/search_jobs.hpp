@@ -39,6 +39,9 @@ class SearchJobs {
   void survey();
   /// Measures the ceiling with the ranks of that level. Nothing, and no job, for a kind that has none.
   std::optional<Ceiling> run_flat_out(uint64_t level);
+  /// The load that a rank carries when its goal is left aside. Nothing, and no job, for a kind without such a
+  /// trial. It is not recorded.
+  std::optional<double> measure_capacity();
   /// Runs a trial, and repeats it at twice the length while it is not steady, that is, while a longer job
   /// would give another figure. Only the last attempt is recorded and printed.
   FinishedRun run_trial(uint64_t level);

@@ -111,7 +111,11 @@ bool are_plausible(const std::vector<SearchRun>& runs, const Goal& goal) {
 
 std::string SearchRecord::load_spacing_note() const {
   uint64_t spacing = 0;
-  for (const SearchRun& trial : trials) spacing = std::gcd(spacing, trial.load);
+  for (const SearchRun& trial : trials) {
+    // A load that is not the ranks, such as a rate, may have any value.
+    if (trial.load != trial.ranks) return "";
+    spacing = std::gcd(spacing, trial.load);
+  }
   return spacing > 1 ? ", in steps of " + std::to_string(spacing) : "";
 }
 
