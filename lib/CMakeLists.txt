@@ -24,7 +24,7 @@ feedbench_module(kinds/clean USES bench checkpoint cluster config dataset format
 feedbench_module(kinds/model_load USES bench checkpoint cluster config dataset os payload results storage)
 feedbench_module(kinds/train USES bench checkpoint cluster config dataset kinds/datagen loader mlperf os stats storage)
 feedbench_module(kinds/kvcache USES bench cluster config os payload results storage)
-feedbench_module(kinds/vector_search USES bench cluster config dataset formats os payload results storage
+feedbench_module(kinds/vector_search USES bench cluster config dataset formats os payload results stats storage
                  LIBRARIES PkgConfig::isal)
 feedbench_module(rank USES bench cluster mlperf os results LIBRARIES OpenSSL::Crypto PkgConfig::dw ${CMAKE_DL_LIBS})
 feedbench_module(launch USES cluster os rank results)

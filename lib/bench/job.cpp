@@ -144,8 +144,9 @@ Job resolve_job(const Registry& registry, const JobRequest& request) {
   if (!job.kind.empty()) {
     const Kind& kind = registry.kind(job.kind);
     check_duration(kind, job);
-    check_flat_out(kind, job);
     kind.resolve(resolver);
+    // The kind may have turned the key into settings of its own.
+    check_flat_out(kind, job);
     check_direct_reads(registry, job);
     ignore_unused_backends(job, resolver);
     if (!registry.measured_backend(job).traits.mounted) resolver.ignore({"reader.access"});

@@ -6,6 +6,7 @@
 #include "kinds/kvcache.hpp"
 #include "kinds/model_load.hpp"
 #include "kinds/train.hpp"
+#include "kinds/vector_search.hpp"
 #include "kinds/verify.hpp"
 #include "s3/backend.hpp"
 #include "storage/local_backends.hpp"
@@ -13,11 +14,12 @@
 namespace feedbench {
 
 Tables builtin_tables() {
-  return {.kinds = {train_kind(), checkpoint_kind(), datagen_kind(), verify_kind(), clean_kind(),
-                    kvcache_kind(), model_load_kind(), model_datagen_kind(), model_verify_kind()},
-          .backends = {posix_backend(), s3_backend(), simulated_backend()},
-          .formats = builtin_formats(),
-          .loaders = builtin_loaders()};
+  return {
+      .kinds = {train_kind(), checkpoint_kind(), datagen_kind(), verify_kind(), clean_kind(), kvcache_kind(),
+                model_load_kind(), model_datagen_kind(), model_verify_kind(), vector_search_kind()},
+      .backends = {posix_backend(), s3_backend(), simulated_backend()},
+      .formats = builtin_formats(),
+      .loaders = builtin_loaders()};
 }
 
 }  // namespace feedbench

@@ -99,8 +99,10 @@ Facts work_keys_of(const StoredRun& run) {
   const Strings tunable = find_edition("v1.0", "").closed;
   Facts work;
   for (const auto& [key, value] : run.keys) {
-    const bool is_tuning = has(tunable, key) || key.starts_with("storage.") || key == "reader.odirect" ||
-                           key == "reader.io_depth" || key == kNumaKey || key == "kvcache.concurrency";
+    const bool is_tuning = has(tunable, key) || key.starts_with("storage.") ||
+                           has({"reader.odirect", "reader.io_depth", kNumaKey, "kvcache.concurrency",
+                                "vector.concurrency", "vector.threads"},
+                               key);
     if (!is_tuning && !is_location_key(key) && !is_incidental(key)) work[key] = value;
   }
   return work;

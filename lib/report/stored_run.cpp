@@ -233,7 +233,7 @@ bool StoredRun::is_flat_out() const {
   // A run that failed has no figures, and one whose configuration is lost has no keys.
   const auto key = keys.find(kFlatOutKey);
   const bool has_key = key != keys.end() && lower(key->second) == "true";
-  return has_key || find_figure(summary.figures, kCeilingRateFigure) != nullptr;
+  return (has_key && kind->runs_flat_out) || find_figure(summary.figures, kCeilingRateFigure) != nullptr;
 }
 
 bool StoredRun::has_goodput_goal() const { return summary.goal && summary.goal->figure == kGoodputFigure; }

@@ -12,6 +12,7 @@
 namespace feedbench::vector_search {
 namespace {
 
+constexpr const char* kConcurrencyKey = "vector.concurrency";
 constexpr const char* kComputeScaleKey = "vector.compute_scale";
 /// The size of the largest io_uring.
 constexpr uint64_t kMostReadsInFlight = 32768;
@@ -55,9 +56,9 @@ void check_search(const SearchSettings& search, const IndexShape& shape) {
         fmt::format("a round cannot read {} of a node's {} neighbours", search.beam_width, shape.degree),
         "lower vector.beam_width, or raise vector.degree");
   }
-  if (search.cached_nodes > shape.points / 2) {
+  if (10 * search.cached_nodes > 9 * shape.points) {
     throw usage_error(
-        fmt::format("vector.cached_nodes is {}, and the limit is half of the {} points: a search "
+        fmt::format("vector.cached_nodes is {}, and the limit is 90% of the {} points: a search "
                     "would hardly reach storage",
                     search.cached_nodes, shape.points),
         "lower it");
@@ -87,6 +88,7 @@ void check_concurrency(const SearchSettings& search, const IndexShape& shape) {
   }
 }
 
+/// A search has no ceiling as training has, so the key stands for nothing but the compute time.
 void resolve_flat_out(Values& values) {
   if (values.get<SearchSettings>().has_arrivals()) {
     throw usage_error(
@@ -94,6 +96,7 @@ void resolve_flat_out(Values& values) {
         fmt::format("leave out {} or {}", by_program("--flat-out", kFlatOutKey), kQueryRateKey));
   }
   values.set(kComputeScaleKey, "0");
+  values.set(kFlatOutKey, "false");
 }
 
 }  // namespace
@@ -106,9 +109,9 @@ Keys SearchSettings::keys() {
     {"vector.cached_nodes", "0", "Nodes around the entry that are taken to be in memory, over all segments", whole(cached_nodes, 0, 1e13)},
     {kConcurrencyKey, "0", "Queries in flight on each rank; with a query rate, the most. 0 is [chosen](vector-search.md#two-ways-to-load-it)", whole(concurrency, 0, 1e6)},
     {"vector.threads", "1", "Threads that share each rank's queries", whole(threads, 1, 256)},
-    {kQueryRateKey, "0", "Queries that arrive at each rank in a second; 0 starts a query whenever one ends", number(query_rate, 0, 1e7)},
+    {kQueryRateKey, "0", "Queries that arrive at each rank in a second; 0 starts a query whenever one ends", number(query_rate, 0, kMostQueryRate)},
     {kTargetKey, "0", "Seconds within which 99% of the queries must end; 0 is no target. With a query rate, the default is 0.1", number(target_seconds, 0, 3600, Unit::kSeconds)},
-    {"vector.max_queries", "0", "Ends the run after so many queries on each rank; 0 is no limit", whole(max_queries, 0, 1e15)},
+    {kMaxQueriesKey, "0", "Ends the run after so many queries on each rank; 0 is no limit", whole(max_queries, 0, 1e15)},
     {kComputeScaleKey, "1", "Multiplies DiskANN's compute time; 0 is none", number(compute_scale, 0, 1000)},
   };
 }

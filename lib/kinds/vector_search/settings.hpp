@@ -9,7 +9,9 @@ namespace feedbench::vector_search {
 
 constexpr const char* kQueryRateKey = "vector.query_rate";
 constexpr const char* kTargetKey = "vector.p99_target";
-constexpr const char* kConcurrencyKey = "vector.concurrency";
+constexpr const char* kMaxQueriesKey = "vector.max_queries";
+/// A second, on one rank. No client comes near it.
+constexpr double kMostQueryRate = 1e7;
 
 /// How an index is searched, and under what load.
 struct SearchSettings {
