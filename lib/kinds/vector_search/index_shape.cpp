@@ -46,7 +46,7 @@ const ElementType& element_type_named(const std::string& name) {
 // clang-format off
 Keys IndexShape::keys() {
   return {
-    {"vector.points", "1000000", "Vectors in the [index](vector-search.md#the-index), over all its segments", whole(points, 1, kMostSegments * kMostPointsOfSegment)},
+    {"vector.points", "1000000", "Vectors in the [index](vector-index.md), over all its segments", whole(points, 1, kMostSegments * kMostPointsOfSegment)},
     {"vector.dimension", "1536", "Elements in each vector", whole(dimension, kLeastDimension, kMostDimension)},
     {"vector.element_type", "float32", "float32, float16, int8 or uint8", choice(element_type, element_type_names())},
     {"vector.degree", "64", "Neighbours of each node, which DiskANN calls R", whole(degree, kLeastDegree, kMostDegree)},
