@@ -1,4 +1,7 @@
-"""Runs feedbench, DLIO and fio in turn on the same files, and prints medians, ranges and ratios as Markdown."""
+"""Runs feedbench, DLIO and fio in turn on the same files, and prints medians, ranges and ratios as Markdown.
+
+The part `vectors` has DiskANN as a peer and tables of its own. The status is 1 if one of its checks misses its bound.
+"""
 
 import argparse
 import math
@@ -8,11 +11,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import slowfs
 from checkpoints import compare_checkpoints
 from datasets import COSMOFLOW, RESNET50, RETINANET, UNET3D, UNET3D_HDF5, Datasets, Workload
 from objects import compare_objects
 from table import CPUS, HEADING, Measure, at_its_best, in_turn, print_row
 from tools import Trainer, fio_read, fio_write
+from vector_search import compare_vector_search
 
 
 class Comparison:
@@ -157,19 +162,29 @@ def print_footprints(runs: dict[str, list[tuple[float, float]]], peer: str) -> N
 
 
 def main() -> None:
-    parts = ["accelerators", "reads", "formats", "datagen", "footprint", "checkpoints", "s3"]
+    parts = ["accelerators", "reads", "formats", "datagen", "footprint", "checkpoints", "s3", "vectors"]
     parser = argparse.ArgumentParser(prog="compare-peers", description=__doc__)
     parser.add_argument("--feedbench", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--diskann-python", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--folder", default="/var/tmp", help="on the file system to use; needs 25 GiB")
     parser.add_argument("--only", nargs="+", choices=parts)
     parser.add_argument("--baseline", metavar="PROGRAM", help="another feedbench, to run in place of the peers")
     parser.add_argument("--repeats", type=int, default=3, help="runs of each measurement")
     parser.add_argument("--searches", type=int, default=1, help="searches for the most accelerators, which are slow")
+    parser.add_argument(
+        "--slowfs",
+        type=Path,
+        default=slowfs.USUAL_SOURCE,
+        help="its source, for vectors; by default in ../shared/tools",
+    )
     options = parser.parse_args()
     offered = ["accelerators", "reads", "formats", "footprint"] if options.baseline else parts
     if not set(options.only or []) <= set(offered):
         parser.error(f"--baseline has only the parts {', '.join(offered)}")
-    print(HEADING, flush=True)
+    chosen = options.only or offered
+    in_main_table = [part for part in chosen if part != "vectors"]
+    if in_main_table:
+        print(HEADING, flush=True)
     with tempfile.TemporaryDirectory(prefix="feedbench-peers-", dir=options.folder) as folder:
         place = Path(folder).resolve()
         comparison = (
@@ -179,8 +194,12 @@ def main() -> None:
             if options.baseline
             else Comparison(options.feedbench, place, options.repeats, options.searches)
         )
-        for part in options.only or offered:
+        for part in in_main_table:
             getattr(comparison, part)()
+        if "vectors" in chosen:
+            python = options.diskann_python
+            passed = compare_vector_search(options.feedbench, place, options.repeats, python, options.slowfs)
+            raise SystemExit(0 if passed else 1)
 
 
 if __name__ == "__main__":

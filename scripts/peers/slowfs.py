@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+USUAL_SOURCE = Path(__file__).resolve().parents[3] / "shared" / "tools" / "slowfs.c"
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -44,7 +46,7 @@ def add_source_option(parser: argparse.ArgumentParser) -> None:
         return Path(path)
 
     # argparse checks a default only if it is a string.
-    beside = str(Path(__file__).resolve().parents[3] / "shared" / "tools" / "slowfs.c")
+    beside = str(USUAL_SOURCE)
     parser.add_argument("--slowfs", type=existing, default=beside, help="its source; by default in ../shared/tools")
 
 
