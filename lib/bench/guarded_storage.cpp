@@ -14,6 +14,14 @@ class GuardedStorage final : public ForwardingStorage {
     guard_();
     return ForwardingStorage::create(path, file);
   }
+  void extend(const std::string& path, uint64_t size) override {
+    guard_();
+    ForwardingStorage::extend(path, size);
+  }
+  std::unique_ptr<Output> write_into(const std::string& path, uint64_t offset) override {
+    guard_();
+    return ForwardingStorage::write_into(path, offset);
+  }
   void publish(const std::string& path, Bytes text) override {
     guard_();
     ForwardingStorage::publish(path, text);

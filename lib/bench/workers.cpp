@@ -43,7 +43,7 @@ void run_in_parallel(uint64_t tasks, uint64_t threads, Progress& progress,
 }
 
 void run_with_progress(const RankContext& context, std::string_view action, uint64_t expected_bytes,
-                       const std::function<void(Progress&)>& work) {
+                       const std::function<void(Progress&)>& work, const std::function<void()>& meanwhile) {
   constexpr std::chrono::milliseconds kBetweenBarriers(500);
   Cluster& cluster = context.cluster();
   const Instant start = Clock::now();
@@ -61,6 +61,7 @@ void run_with_progress(const RankContext& context, std::string_view action, uint
       const double share =
           static_cast<double>(progress.bytes()) / static_cast<double>(std::max<uint64_t>(expected_bytes, 1));
       on_rank_zero(cluster, [&] { show_share_done(context, action, std::min(share, 1.0), start); });
+      if (meanwhile) meanwhile();
     }
   } catch (...) {
     // The destructor of `running` then waits for the thread.

@@ -220,6 +220,23 @@ class FaultyStorage final : public ForwardingStorage {
     return std::make_unique<FaultyOutput>(std::move(inner), injector_, path, file.durable, flips);
   }
 
+  void extend(const std::string& path, uint64_t size) override {
+    const Effect effect = injector_.begin(CallKind::kCreate, path);
+    if (!effect.lost) ForwardingStorage::extend(path, size);
+  }
+
+  std::unique_ptr<Output> write_into(const std::string& path, uint64_t offset) override {
+    const Effect effect = injector_.begin(CallKind::kCreate, path);
+    std::unique_ptr<Output> inner;
+    if (effect.lost) {
+      inner = std::make_unique<DiscardingOutput>(/*durable=*/true);
+    } else {
+      inner = ForwardingStorage::write_into(path, offset);
+    }
+    return std::make_unique<FaultyOutput>(std::move(inner), injector_, path, /*durable=*/true,
+                                          std::make_shared<Flips>());
+  }
+
   std::optional<uint64_t> size(const std::string& path) override {
     injector_.begin(CallKind::kSize, path);
     return ForwardingStorage::size(path);

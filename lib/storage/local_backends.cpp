@@ -54,7 +54,7 @@ void refuse_simulated_keys(const Values& values) {
 Backend posix_backend() {
   return {.name = "POSIX",
           .types = {"local_fs", "parallel_fs", "direct_fs"},
-          .traits = {.mounted = true, .direct_reads = true},
+          .traits = {.mounted = true, .direct_reads = true, .writes_in_place = true},
           .open = open_posix};
 }
 

@@ -84,6 +84,12 @@ class PosixStorage final : public Storage {
     return buffered_output(path, file);
   }
 
+  void extend(const std::string& path, uint64_t size) override { extend_file(path, size); }
+
+  std::unique_ptr<Output> write_into(const std::string& path, uint64_t offset) override {
+    return in_place_output(path, offset);
+  }
+
   std::optional<uint64_t> size(const std::string& path) override {
     struct stat info{};
     if (stat(path.c_str(), &info) == 0) return info.st_size;

@@ -1,6 +1,7 @@
 #include "posix_output.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -154,6 +155,68 @@ class DirectOutput final : public Output {
   uint64_t size_ = 0;       ///< The bytes that have been appended.
 };
 
+/// Opens an existing file in order to change it. It follows no link, and refuses a file with a second name,
+/// which is not feedbench's to change. When `open` fails, it returns an invalid descriptor with `errno` set.
+Descriptor try_open_in_place(const std::string& path, int more_flags) {
+  struct stat info{};
+  if (lstat(path.c_str(), &info) != 0) throw system_failure("write", path);
+  if (!S_ISREG(info.st_mode)) throw not_our_file(path);
+  if (info.st_nlink > 1) {
+    throw usage_error(path + " has a hard link, which would change with it",
+                      "remove one of the file's names yourself, and repeat the command");
+  }
+  return Descriptor(open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_CLOEXEC | more_flags));
+}
+
+Descriptor open_in_place(const std::string& path) {
+  Descriptor file = try_open_in_place(path, 0);
+  if (!file) throw system_failure("write", path);
+  return file;
+}
+
+/// Writes with O_DIRECT, since writers of one file take turns in the page cache, and spend most of their CPU
+/// time there. From the first thing that the file system refuses, it goes through the page cache after all.
+class InPlaceOutput final : public Output {
+ public:
+  InPlaceOutput(std::string path, uint64_t offset)
+      : path_(std::move(path)), offset_(offset), file_(try_open_in_place(path_, O_DIRECT)) {
+    if (!file_) recover();
+  }
+
+  void append(Bytes bytes) override {
+    while (!bytes.empty()) {
+      const ssize_t written = pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset_));
+      if (written < 0) {
+        recover();
+        continue;
+      }
+      bytes.remove_prefix(written);
+      offset_ += written;
+    }
+  }
+
+  bool commit() override {
+    if (fsync(file_.get()) != 0) throw system_failure("sync", path_);
+    close_file(std::move(file_), path_);
+    return true;
+  }
+
+ private:
+  /// After a call that has set `errno`: throws, unless the call is worth another try.
+  void recover() {
+    if (errno == EINTR && file_) return;
+    if (errno != EINVAL || !is_direct_) throw system_failure("write", path_);
+    if (file_) close_file(std::move(file_), path_);
+    file_ = open_in_place(path_);
+    is_direct_ = false;
+  }
+
+  std::string path_;
+  uint64_t offset_;  ///< Of the next append.
+  Descriptor file_;
+  bool is_direct_ = true;
+};
+
 }  // namespace
 
 std::unique_ptr<Output> buffered_output(const std::string& path, const NewFile& file) {
@@ -162,6 +225,20 @@ std::unique_ptr<Output> buffered_output(const std::string& path, const NewFile& 
 
 std::unique_ptr<Output> direct_output(const std::string& path, bool durable) {
   return std::make_unique<DirectOutput>(path, durable);
+}
+
+void extend_file(const std::string& path, uint64_t size) {
+  Descriptor file = open_in_place(path);
+  struct stat info{};
+  if (fstat(file.get(), &info) != 0) throw system_failure("extend", path);
+  if (static_cast<uint64_t>(info.st_size) >= size) return;
+  // fallocate is missing on some file systems, and on others takes as long as writing the bytes.
+  if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) throw system_failure("extend", path);
+  close_file(std::move(file), path);
+}
+
+std::unique_ptr<Output> in_place_output(const std::string& path, uint64_t offset) {
+  return std::make_unique<InPlaceOutput>(path, offset);
 }
 
 }  // namespace feedbench

@@ -30,7 +30,9 @@ void run_in_parallel(uint64_t tasks, uint64_t threads, Progress& progress,
 /// Collective. Runs `work` on a new thread of each rank, and returns when all ranks are done. Meanwhile it
 /// shows which share of its `expected_bytes` rank 0 has done, after the word `action`. If the work throws on
 /// any rank, the others give up theirs within about half a second, and all ranks throw.
+/// `meanwhile`, if given, is collective, and is called about twice a second while any rank is at work.
 void run_with_progress(const RankContext& context, std::string_view action, uint64_t expected_bytes,
-                       const std::function<void(Progress&)>& work);
+                       const std::function<void(Progress&)>& work,
+                       const std::function<void()>& meanwhile = {});
 
 }  // namespace feedbench

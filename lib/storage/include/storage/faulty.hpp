@@ -14,7 +14,7 @@ namespace feedbench {
 /// `remove_folder` and `abort_upload` are always passed on.
 enum class CallKind : uint8_t {
   kOpen,
-  kCreate,
+  kCreate,  ///< Also `extend` and `write_into`.
   kSize,
   kList,
   kWalk,
