@@ -2,17 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/advice.hpp"
 #include "base/files.hpp"
-#include "base/json.hpp"
 #include "base/ownership.hpp"
 #include "base/random.hpp"
 #include "bench/ledger.hpp"
+#include "bench/preparation.hpp"
+#include "bench/recorded_files.hpp"
 #include "bench/registry.hpp"
 #include "bench/space.hpp"
-#include "bench/visibility.hpp"
 #include "bench/workers.hpp"
-#include "bench/write_trial.hpp"
 #include "cluster/values.hpp"
 #include "kinds/model_load.hpp"
 #include "safetensors.hpp"
@@ -23,9 +24,6 @@
 namespace feedbench::model_load {
 namespace {
 
-constexpr const char* kWritingPhase = "generate";
-constexpr const char* kFilesWrittenCounter = "files_written";
-constexpr const char* kFilesKeptCounter = "files_kept";
 /// While one thread of a rank waits for a sync, the others keep the storage busy.
 constexpr uint64_t kWritingThreads = 4;
 
@@ -60,13 +58,8 @@ class WritingPlanner {
 
   /// Throws a usage error if the folder has another model, unless that is feedbench's and is to be replaced.
   WritingPlan plan(const ModelShape& shape, const GeneratedModel& model, bool replaces) {
-    if (old_record_ && old_record_->shape != shape && !replaces) {
-      throw usage_error(
-          fmt::format("{} holds another model, with {}", folder_,
-                      join(old_record_->shape.settings_unlike(shape), " ")),
-          fmt::format("choose another dataset.data_folder, or {} to delete that one",
-                      by_program("add --replace", "run " + feedbench_command("datagen", "--replace"))));
-    }
+    if (old_record_ && old_record_->shape != shape && !replaces)
+      throw holds_another(folder_, "model", old_record_->shape.settings_unlike(shape));
     for (const std::string& path : files_of_record(join_path(folder_, kRecordName))) require_plain_file(path);
     WritingPlan plan;
     const GeneratedModel old_model = old_record_ ? GeneratedModel::of(old_record_->shape) : GeneratedModel();
@@ -151,10 +144,7 @@ class ModelDatagen final : public Benchmark {
 
   void check(RankContext& context) override {
     Storage& storage = context.storage(kDataFolderKey);
-    on_rank_zero(context.cluster(), [&] {
-      if (traits_.mounted) try_writes(context, kDataFolderKey, folder_, storage);
-    });
-    context.acquire_lease(kDataFolderKey, "datagen");
+    reserve_for_datagen(context);
     plan_ = decided_by_rank_zero(context.cluster(), [&] {
       WritingPlan plan = WritingPlanner(storage, folder_).plan(shape_, model_, context.options().replace);
       const uint64_t bytes = bytes_of(plan.to_write);
@@ -173,7 +163,7 @@ class ModelDatagen final : public Benchmark {
     const ModelRecord record{.id = fmt::format("{:016x}", context.facts().run_seed), .shape = shape_};
     if (changes_folder) begin(context, storage, record);
 
-    Phase phase = context.measure_collective(kWritingPhase, storage,
+    Phase phase = context.measure_collective(kGeneratePhase, storage,
                                              [&](Measurement&) { write_files(context, storage); });
     context.check_ledger(phase, [&] {
       return std::vector{bytes_written_entry(phase, static_cast<double>(bytes_of(plan_.to_write)))};
@@ -188,20 +178,7 @@ class ModelDatagen final : public Benchmark {
                  [&] { context.events().say(result_line(phase.seconds), Note::Kind::kResult); });
   }
 
-  [[nodiscard]] Summary summarize(const Run& run) const override {
-    const Phases writing = run.named(kWritingPhase);
-    Summary summary = summarize_phases(run, writing);
-    if (writing.empty()) return summary;
-    Json details{{"bytes_written", summary.storage[Operation::kWrite].bytes}};
-    for (const auto& [key, files] : writing.front()->counters) {
-      summary.figures.push_back({.key = key, .unit = "files", .value = files});
-      details[key] = static_cast<uint64_t>(files);
-    }
-    summary.figures.push_back({.key = "duration_seconds", .unit = "s", .value = total_seconds(writing)});
-    if (value_of(summary.figures, kWriteRateFigure)) summary.rate_figure = kWriteRateFigure;
-    summary.details = details.dump();
-    return summary;
-  }
+  [[nodiscard]] Summary summarize(const Run& run) const override { return summarize_generation(run); }
 
  private:
   [[nodiscard]] std::string describe_model() const {
@@ -223,18 +200,9 @@ class ModelDatagen final : public Benchmark {
       publish_model_record(storage, folder_, record);
     });
     const std::string path = join_path(folder_, kRecordName);
-    const auto find_unseen = [&]() -> std::optional<std::string> {
-      if (!context.placement().is_host_leader() || read_small_file(storage, path) == record.text())
-        return std::nullopt;
+    require_seen_on_each_host(context, [&]() -> std::optional<std::string> {
+      if (read_small_file(storage, path) == record.text()) return std::nullopt;
       return path;
-    };
-    await_files(context, kDataFolderKey, find_unseen);
-    collectively(context.cluster(), [&] {
-      if (!find_unseen()) return;
-      throw failure(
-          fmt::format("this host does not see the {} that rank 0 has written", path),
-          "mount the same folder on every host or, for a copy on each host's own disk, run datagen on "
-          "each by itself");
     });
   }
 
@@ -251,15 +219,7 @@ class ModelDatagen final : public Benchmark {
   }
 
   void write(Storage& storage, const GeneratedFile& file, Progress& progress) const {
-    const FileImage image = file.image();
-    const auto fill_and_count = [&](uint64_t offset, Buffer out) {
-      progress.add(out.size());
-      image.fill(offset, out);
-    };
-    const std::string path = join_path(folder_, file.name);
-    write_file(storage, path, {.size = file.size, .fill = fill_and_count}, /*durable=*/true,
-               [file] { return file.image(); });
-    check_stored(storage, path, file.size);
+    write_with_progress(storage, join_path(folder_, file.name), [file] { return file.image(); }, progress);
   }
 
   /// Collective. Makes all files durable, and then says so in the record.

@@ -1,13 +1,11 @@
 #include "record.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
-#include "storage/records.hpp"
+#include "bench/recorded_files.hpp"
 
 namespace feedbench::model_load {
 namespace {
@@ -78,26 +76,14 @@ std::string ModelRecord::text() const {
 }
 
 std::optional<ModelRecord> read_model_record(Storage& storage, const std::string& folder) {
-  const std::string path = join_path(folder, kRecordName);
-  const std::optional<std::string> text = read_published(storage, path);
-  if (!text) return std::nullopt;
-  const Json json = parse_json(*text, path, kRecordFix);
-  std::string fault;
-  try {
-    const auto format = json.at("format_version").get<uint64_t>();
-    if (format > kRecordFormat) {
-      throw failure(
-          ErrorCode::kUnsupported,
-          fmt::format("{} has the format {}, and this feedbench knows only {}", path, format, kRecordFormat),
-          "use the newer feedbench that wrote it");
-    }
-    ModelRecord record = record_in(json);
-    fault = record.shape.fault();
-    if (fault.empty()) return record;
-  } catch (const Json::exception&) {
-    fault = "a member is missing, or of the wrong type";
-  }
-  throw failure(ErrorCode::kDamaged, fmt::format("{} is damaged: {}", path, fault), kRecordFix);
+  ModelRecord record;
+  const auto take = [&](const Json& json) {
+    record = record_in(json);
+    return record.shape.fault();
+  };
+  if (!read_versioned_record(storage, join_path(folder, kRecordName), kRecordFormat, kRecordFix, take))
+    return std::nullopt;
+  return record;
 }
 
 void publish_model_record(Storage& storage, const std::string& folder, const ModelRecord& record) {

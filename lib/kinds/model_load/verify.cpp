@@ -4,8 +4,8 @@
 
 #include "base/advice.hpp"
 #include "base/files.hpp"
-#include "base/json.hpp"
 #include "bench/ledger.hpp"
+#include "bench/preparation.hpp"
 #include "bench/registry.hpp"
 #include "checked_input.hpp"
 #include "cluster/values.hpp"
@@ -17,7 +17,6 @@
 namespace feedbench::model_load {
 namespace {
 
-constexpr const char* kVerifyingPhase = "verify";
 constexpr uint64_t kVerifyingThreads = 4;
 
 /// The files to read, and what they must be.
@@ -71,7 +70,7 @@ class ModelVerify final : public Benchmark {
   }
 
   void check(RankContext& context) override {
-    check_one_copy(context);
+    require_one_copy(context, "the model");
     Storage& storage = context.storage(kDataFolderKey);
     const bool can_generate = shape_in(context.job().values).has_value();
     found_ = decided_by_rank_zero(context.cluster(),
@@ -80,7 +79,7 @@ class ModelVerify final : public Benchmark {
 
   void run(RankContext& context) override {
     BadFiles own_bad;
-    Phase phase = context.measure_collective(kVerifyingPhase, context.storage(kDataFolderKey),
+    Phase phase = context.measure_collective(kVerifyPhase, context.storage(kDataFolderKey),
                                              [&](Measurement&) { own_bad = read_own_files(context); });
     BadFiles bad;  // Of all ranks, on rank 0.
     gather_each(context.cluster(), own_bad, [&](int /*rank*/, BadFiles of_rank) { bad.merge(of_rank); });
@@ -101,36 +100,9 @@ class ModelVerify final : public Benchmark {
     if (found_.record && !found_.record->damaged.empty()) note_in_record(context, {});
   }
 
-  [[nodiscard]] Summary summarize(const Run& run) const override {
-    const Phases phases = run.named(kVerifyingPhase);
-    Summary summary = summarize_phases(run, phases);
-    if (phases.empty()) return summary;
-    Json details;
-    for (const char* key : {"files", "bytes", "bad_files"}) {
-      const double count = phases.front()->counter(key);
-      summary.figures.push_back(
-          {.key = key, .unit = contains(key, "files") ? "files" : "bytes", .value = count});
-      details[key] = static_cast<uint64_t>(count);
-    }
-    summary.details = details.dump();
-    return summary;
-  }
+  [[nodiscard]] Summary summarize(const Run& run) const override { return summarize_verification(run); }
 
  private:
-  /// Collective. The ranks divide the files among them, so of several copies each would be read only in part.
-  void check_one_copy(const RankContext& context) const {
-    const Placement& placement = context.placement();
-    if (!traits_.mounted || placement.hosts == 1) return;
-    collectively(context.cluster(), [&] {
-      const Mount& mount = context.facts().mount;
-      if (!placement.is_host_leader() || !mount.is_local()) return;
-      throw usage_error(
-          fmt::format("{} is on a local file system ({}), so each host may have its own copy of the model",
-                      folder_, mount.type),
-          "verify each host by itself");
-    });
-  }
-
   /// Collective. The ranks take the files in turn. Returns the bad ones among this rank's.
   BadFiles read_own_files(RankContext& context) const {
     const Cluster& cluster = context.cluster();
@@ -174,20 +146,13 @@ class ModelVerify final : public Benchmark {
   bool note_in_record(RankContext& context, const BadFiles& bad) const {
     if (!found_.record) return false;
     Storage& storage = context.storage(kDataFolderKey);
-    try {
-      context.acquire_lease(kDataFolderKey, "verify");
-      on_rank_zero(context.cluster(), [&] {
-        std::optional<ModelRecord> record = read_model_record(storage, folder_);
-        if (!record || record->id != found_.record->id) throw failure("the model has changed meanwhile");
-        record->damaged.clear();
-        for (const auto& [name, fault] : bad) record->damaged.push_back(name);
-        publish_model_record(storage, folder_, *record);
-      });
-      return true;
-    } catch (const AgreedError& error) {
-      context.say("note: the record's list of bad files is not brought up to date: " + error.cause);
-      return false;
-    }
+    return try_to_note_damage(context, [&] {
+      std::optional<ModelRecord> record = read_model_record(storage, folder_);
+      if (!record || record->id != found_.record->id) throw failure("the model has changed meanwhile");
+      record->damaged.clear();
+      for (const auto& [name, fault] : bad) record->damaged.push_back(name);
+      publish_model_record(storage, folder_, *record);
+    });
   }
 
   /// The bad files of a generated model that datagen will not replace, since it cannot show them to be its
@@ -209,14 +174,9 @@ class ModelVerify final : public Benchmark {
   /// What to do about the bad files. `is_noted` says whether the record now lists them.
   [[nodiscard]] std::string fix_for(Storage& storage, const BadFiles& bad, bool is_noted) const {
     if (!found_.record) return "download or copy them again";
-    std::string repeat = "repeat " + generating_command() + ", which writes just the bad files again";
+    const std::string repeat = "repeat " + generating_command() + ", which writes just the bad files again";
     if (!is_noted) return "remove them, then " + repeat;
-    const Strings unrecognized = unrecognized_files(storage, *found_.record, bad);
-    if (unrecognized.empty()) return repeat;
-    const char* pronoun = unrecognized.size() == 1 ? "it" : "them";
-    return fmt::format(
-        "datagen cannot tell that it wrote {0}, and will not replace {1}: remove {1}, then {2}",
-        listed(unrecognized, "and"), pronoun, repeat);
+    return after_removing(unrecognized_files(storage, *found_.record, bad), repeat);
   }
 
   /// Collective. Throws the error for a model with bad files.

@@ -10,4 +10,8 @@ namespace feedbench {
 /// mount that deletes nothing, where one file stays. So let rank 0 go first. Not collective.
 void try_writes(const RankContext& context, const std::string& key, std::string folder, Storage& storage);
 
+/// Whether a file can be extended and written in place in the folder that `key` names, whose back end has the
+/// trait `writes_in_place`. It tries that with a small file, as `try_writes` does. Not collective.
+bool can_write_in_place(RankContext& context, const std::string& key);
+
 }  // namespace feedbench
