@@ -14,12 +14,12 @@
 namespace feedbench {
 
 Tables builtin_tables() {
-  return {
-      .kinds = {train_kind(), checkpoint_kind(), datagen_kind(), verify_kind(), clean_kind(), kvcache_kind(),
-                model_load_kind(), model_datagen_kind(), model_verify_kind(), vector_search_kind()},
-      .backends = {posix_backend(), s3_backend(), simulated_backend()},
-      .formats = builtin_formats(),
-      .loaders = builtin_loaders()};
+  return {.kinds = {train_kind(), checkpoint_kind(), datagen_kind(), verify_kind(), clean_kind(),
+                    kvcache_kind(), model_load_kind(), model_datagen_kind(), model_verify_kind(),
+                    vector_search_kind(), index_datagen_kind(), index_verify_kind()},
+          .backends = {posix_backend(), s3_backend(), simulated_backend()},
+          .formats = builtin_formats(),
+          .loaders = builtin_loaders()};
 }
 
 }  // namespace feedbench
