@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/advice.hpp"
 #include "base/files.hpp"
 #include "bench/preparation.hpp"
 #include "cluster/values.hpp"
@@ -90,9 +91,9 @@ void IndexWriter::make_full_size(uint64_t segment) const {
   try {
     storage_.extend(path, image.size);
   } catch (Error& error) {
-    if (error.code == ErrorCode::kNoSpace)
-      error.fix =
-          "free some space or, if the size of a file is limited, raise vector.segments and add --replace";
+    if (error.code != ErrorCode::kNoSpace) throw;
+    error.fix = "free some space or, if the size of a file is limited, raise vector.segments and " +
+                by_program("add --replace", "run " + feedbench_command("datagen", "--replace"));
     throw;
   }
   check_stored(storage_, path, image.size);
