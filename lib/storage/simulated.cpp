@@ -235,6 +235,7 @@ class SimulatedStorage final : public Storage {
 
   std::unique_ptr<ReadQueue> open_queue(const QueueShape& shape) override {
     std::vector<FileImage> images;
+    images.reserve(shape.paths.size());
     for (const std::string& path : shape.paths) images.push_back(image_at(path));
     return std::make_unique<SimulatedQueue>(shape, std::move(images), link_, read_latency_);
   }

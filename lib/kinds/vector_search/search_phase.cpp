@@ -119,6 +119,7 @@ std::vector<QueryLoad> loads_of_rank(const SearchSettings& settings, double seco
     grace_seconds = std::min(std::max(settings.target_seconds, 1.0), std::max(seconds, 1.0));
   }
   std::vector<QueryLoad> loads;
+  loads.reserve(settings.threads);
   for (uint64_t thread = 0; thread < settings.threads; ++thread) {
     loads.push_back({.seed = derive_seed(seed, thread),
                      .concurrency = part_of(settings.concurrency, thread, settings.threads),

@@ -175,7 +175,7 @@ uint32_t Segment::checksum_of(Bytes block, uint64_t offset) const {
 }
 
 bool Segment::has_right_checksum(Bytes block, uint64_t offset) const {
-  return load_word(block.data()) == checksum_of(block, offset);
+  return load_word(&block.front()) == checksum_of(block, offset);
 }
 
 FileImage Segment::image() const {

@@ -106,7 +106,7 @@ Keys SearchSettings::keys() {
   return {
     {"vector.search_list", "200", "Candidates that a [search](vector-search.md#the-search) keeps, which DiskANN calls L", whole(search_list, 1, 100000)},
     {"vector.beam_width", "8", "Nodes that each round reads together, which DiskANN calls W", whole(beam_width, 1, kMostBeamWidth)},
-    {"vector.cached_nodes", "0", "Nodes around the entry that are taken to be in memory, over all segments", whole(cached_nodes, 0, 1e13)},
+    {"vector.cached_nodes", "0", "How many of the most visited nodes are taken to be in memory, over all segments", whole(cached_nodes, 0, 1e13)},
     {kConcurrencyKey, "0", "Queries in flight on each rank; with a query rate, the most. 0 is [chosen](vector-search.md#two-ways-to-load-it)", whole(concurrency, 0, 1e6)},
     {"vector.threads", "1", "Threads that share each rank's queries", whole(threads, 1, 256)},
     {kQueryRateKey, "0", "Queries that arrive at each rank in a second; 0 starts a query whenever one ends", number(query_rate, 0, kMostQueryRate)},

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/advice.hpp"
 #include "bench/verdicts.hpp"
 
 namespace feedbench::vector_search {
@@ -108,7 +109,7 @@ Verdict judge_search(const Run& run, const SearchSettings& settings, const Searc
   return {.bottleneck = is_short ? "unclear" : "throughput_test",
           .finding = "storage, or the queries in flight: a new query began only when there was room for it.",
           .evidence = evidence,
-          .advice = "A run by itself with --explain tells the two apart."};
+          .advice = by_program("A run by itself with --explain tells the two apart.", "")};
 }
 
 }  // namespace feedbench::vector_search
