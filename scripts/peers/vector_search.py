@@ -10,6 +10,7 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -339,7 +340,7 @@ def check_write_rate(bench: Bench) -> Iterator[Row]:
     mib = 2048
 
     def ours(writers: int) -> Figures:
-        shape = Shape(mib * MIB // (2 * SECTOR), dimension=1536, degree=64, segments=writers)  # Two sectors a node.
+        shape = Shape(mib * MIB // (2 * SECTOR), dimension=1536, degree=64)  # Two sectors a node.
         os.sync()
         with tempfile.TemporaryDirectory(dir=bench.folder) as index:
             summary = bench.feedbench.call(f"datagen -n {writers}", Path(index), shape.keys())
@@ -354,7 +355,50 @@ def check_write_rate(bench: Bench) -> Iterator[Row]:
 
     for writers in sorted({1, CPUS}):
         results = bench.in_turn({"feedbench": partial(ours, writers), "fio": partial(theirs, writers)})
-        yield up_to_fio(f"MiB/s, {writers} at a time with a file each", results["rate"])
+        yield up_to_fio(f"MiB/s, with {writers} for ranks in one file and for fio's files", results["rate"])
+
+
+def simulate(bench: Bench, words: str, *keys: str) -> Any:
+    """The summary of a run on simulated storage, on which a read takes 1 ms."""
+    storage = ["storage.storage_type=simulated", "storage.simulated.read_latency=1ms"]
+    settings = [*storage, *USUAL_SHAPE.keys(), *USUAL_SEARCH.keys(), *keys]
+    return bench.feedbench.call(f"run -n 1 {words}", bench.folder / "simulated", settings)
+
+
+def check_growth(bench: Bench) -> Iterator[Row]:
+    def costs(points: int) -> Figures:
+        began = time.monotonic()
+        (host,) = simulate(bench, "", f"vector.points={points}", "vector.max_queries=8")["feedbench"]["hosts"]
+        return {"seconds": time.monotonic() - began, "MiB": host["benchmark_memory_bytes"] / MIB}
+
+    results = bench.in_turn({"feedbench": partial(costs, 10**9), "million": partial(costs, 10**6)})
+    seconds = results["seconds"]["feedbench"]
+    yield Row("Seconds for a whole run of 8 queries", "at most 2", cell(seconds), statistics.median(seconds) <= 2)
+    ratio, measured = ratio_of(results["MiB"], "million")
+    yield Row("MiB of memory", "within 5% of a million's", measured, abs(ratio - 1) <= 0.05)
+
+
+def check_tail(bench: Bench) -> Iterator[Row]:
+    """With one read in a thousand delayed, 10.5% of the queries have a delayed round, and 0.55% have two.
+
+    So their p99 is the delay plus what 95% of the queries take without it. With one in 100,000 it does not move.
+    """
+    delay_ms = 50
+
+    def percentiles(share: float) -> Figures:
+        tail = [f"storage.simulated.tail_share={share}", f"storage.simulated.tail_latency={delay_ms}ms"]
+        summary = simulate(bench, f"--duration {SECONDS}", "vector.concurrency=32", *tail)
+        return {"p95": summary["p95_latency_ms"], "p99": summary["p99_latency_ms"]}
+
+    results = bench.in_turn({f"{share:g}": partial(percentiles, share) for share in (0, 1e-3, 1e-5)})
+    expected = {
+        "0.001": delay_ms + statistics.median(results["p95"]["0"]),
+        "1e-05": statistics.median(results["p99"]["0"]),
+    }
+    for share, p99 in expected.items():
+        measured = results["p99"][share]
+        what = f"p99 in ms, with one read in {1 / float(share):,.0f} delayed by {delay_ms} ms"
+        yield Row(what, f"within 5% of {p99:.3g}", cell(measured), abs(statistics.median(measured) / p99 - 1) <= 0.05)
 
 
 CHECKS = {
@@ -363,6 +407,8 @@ CHECKS = {
     f"On slowfs at 1 ms a read, at N = {USUAL_SHAPE.points}, {USUAL_SEARCH}": check_slow_mount,
     "Direct reads with no compute time": check_read_rate,
     "Writing and syncing an index of 2 GiB": check_write_rate,
+    "A billion points on simulated storage": check_growth,
+    "A rare delay on simulated storage": check_tail,
 }
 
 
