@@ -158,6 +158,20 @@ def test_the_table_of_models_to_load():
         assert [sized[key] for key in ("replicas", "tensors", "files", "model_bytes")] == [1, *map(int, counts)]
 
 
+def test_the_table_of_vector_indexes():
+    rows = tables("docs/vector-search.md", "Workload")
+    assert {row[0] for row in rows} == {
+        entry["workload"] for entry in document("workloads") if entry["kind"] == "vector_search"
+    }
+    for name, points, vector, segments, length, beam, size, reads, read_size in rows:
+        feedbench("datasize", "-w", name, "-n", 1).says(
+            f"{points} vectors of {vector}, degree 64, in {segments} segment",
+            f"a list of {length}, a beam of {beam},",
+            f"about {reads} reads of {read_size.replace(' ', '.00 ')}",
+            f": {size} in",
+        )
+
+
 def test_the_table_of_accelerators_on_a_link():
     rates = {(entry["workload"], entry["accelerator"]): entry["bytes_per_second"] for entry in built_in("training")}
     listing = feedbench("workloads").out
