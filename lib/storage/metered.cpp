@@ -1,7 +1,7 @@
 #include "storage/metered.hpp"
 
-#include <algorithm>
 #include <deque>
+#include <list>
 #include <utility>
 
 #include "load_meter.hpp"
@@ -161,32 +161,28 @@ class MeteredStorage::MeteredInput final : public Input {
 class MeteredStorage::MeteredQueue final : public ReadQueue {
  public:
   MeteredQueue(MeteredStorage& meter, const QueueShape& shape)
-      : reads_(meter.counter(Operation::kRead)), load_(*meter.load_), slots_(shape.slots) {
+      : reads_(meter.counter(Operation::kRead)), load_(*meter.load_), idle_(shape.slots) {
+    for (auto slot = idle_.begin(); slot != idle_.end(); ++slot) slots_.push_back(slot);
     for (const std::string& path : shape.paths) watches_.emplace_back(meter.activities_, path);
     inner_ = watches_.front().during("opening", [&] { return meter.inner_->open_queue(shape); });
   }
   MeteredQueue(const MeteredQueue&) = delete;
   MeteredQueue& operator=(const MeteredQueue&) = delete;
   ~MeteredQueue() override {
-    watches_[oldest_slot().file].during("closing", [&] { inner_.reset(); });
+    watches_[in_flight_.empty() ? 0 : in_flight_.front().file].during("closing", [&] { inner_.reset(); });
   }
 
   void submit(const QueuedRead& read) override {
     inner_->submit(read);
-    slots_[read.slot] = {.since = std::nullopt, .file = read.file};
-    unstarted_.push_back(read.slot);
+    *slots_[read.slot] = {.since = Clock::now(), .file = read.file};
+    in_flight_.splice(in_flight_.end(), idle_, slots_[read.slot]);
   }
 
   std::span<const FinishedRead> wait(Instant deadline) override {
-    const Instant now = Clock::now();
-    for (const uint32_t slot : unstarted_) slots_[slot].since = now;
-    unstarted_.clear();
-    if (now >= next_look_) {
-      oldest_ = &oldest_slot();
-      next_look_ = now + kBetweenLooks;
-    }
-    const auto finished = watches_[oldest_->file].during_since(oldest_->since.value_or(now), "reading",
-                                                               [&] { return inner_->wait(deadline); });
+    if (in_flight_.empty()) return inner_->wait(deadline);
+    const Slot& oldest = in_flight_.front();
+    const auto finished =
+        watches_[oldest.file].during_since(oldest.since, "reading", [&] { return inner_->wait(deadline); });
     for (const FinishedRead& each : finished) count(each);
     return finished;
   }
@@ -194,20 +190,14 @@ class MeteredStorage::MeteredQueue final : public ReadQueue {
   [[nodiscard]] bool uses_threads() const override { return inner_->uses_threads(); }
 
  private:
-  /// Looking through all slots at each wait would cost more than the reads.
-  static constexpr std::chrono::milliseconds kBetweenLooks{100};
+  /// Of a slot's latest read.
   struct Slot {
-    std::optional<Instant> since;  ///< When its read in flight began.
+    Instant since;
     uint32_t file = 0;
   };
 
-  [[nodiscard]] const Slot& oldest_slot() const {
-    return *std::ranges::min_element(slots_, {},
-                                     [](const Slot& slot) { return slot.since.value_or(Instant::max()); });
-  }
-
   void count(const FinishedRead& finished) {
-    slots_[finished.read.slot].since.reset();
+    idle_.splice(idle_.end(), in_flight_, slots_[finished.read.slot]);
     if (finished.bytes.empty()) return;
     reads_.add_transfer(finished.began, finished.ended, finished.bytes.size());
     load_.add_read(finished.began, finished.ended, finished.bytes.size());
@@ -217,10 +207,9 @@ class MeteredStorage::MeteredQueue final : public ReadQueue {
   LoadMeter::File load_;
   std::deque<Watch> watches_;  ///< By file.
   std::unique_ptr<ReadQueue> inner_;
-  std::vector<Slot> slots_;
-  std::vector<uint32_t> unstarted_;  ///< The slots that were submitted since the last `wait`.
-  const Slot* oldest_ = nullptr;     ///< At the latest look.
-  Instant next_look_;
+  std::list<Slot> idle_;
+  std::list<Slot> in_flight_;                     ///< The oldest first.
+  std::vector<std::list<Slot>::iterator> slots_;  ///< Each lies in one of the two lists.
 };
 
 MeteredStorage::MeteredStorage(std::unique_ptr<Storage> inner, Activities& activities)

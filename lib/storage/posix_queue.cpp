@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <deque>
 #include <tuple>
 
 #include "posix_input.hpp"
@@ -111,17 +112,25 @@ class RingQueue final : public ReadQueue {
     const Instant now = Clock::now();
     for (FinishedRead* slot : unstarted_) slot->began = now;
     unstarted_.clear();
-    const int status = submit_and_wait(deadline);
+    const int status = submit_and_wait(collected_.empty() ? deadline : now);
     if (is_fatal(status)) {
       errno = -status;
       throw system_failure("read through", "io_uring");
     }
     if (status == -EAGAIN || status == -EBUSY) sleep_until(Clock::now() + kBusyKernelPause);
     collect_finished();
-    return finished_;
+    returned_.clear();
+    while (!collected_.empty() && returned_.size() < kMostReturned) {
+      returned_.push_back(collected_.front());
+      collected_.pop_front();
+    }
+    return returned_;
   }
 
  private:
+  /// Reads often complete in bursts. If the caller went through a whole one before the next reads were
+  /// started, the device would stand idle meanwhile.
+  static constexpr size_t kMostReturned = 4;
   static constexpr std::chrono::microseconds kBusyKernelPause{100};
 
   /// Whether the kernel has refused a call for good.
@@ -146,7 +155,7 @@ class RingQueue final : public ReadQueue {
   }
 
   void collect_finished() {
-    finished_.clear();
+    const size_t earlier = collected_.size();
     io_uring_cqe* completion = nullptr;
     while (io_uring_peek_cqe(&ring_, &completion) == 0) {
       FinishedRead& slot = *static_cast<FinishedRead*>(io_uring_cqe_get_data(completion));
@@ -155,10 +164,10 @@ class RingQueue final : public ReadQueue {
       --in_flight_;
       if (result < 0) throw files_.failure_of(slot.read, -result);
       slot.bytes = Bytes(buffer_of(slot.read), result);
-      finished_.push_back(slot);
+      collected_.push_back(slot);
     }
     const Instant now = Clock::now();
-    for (FinishedRead& read : finished_) read.ended = now;
+    for (size_t place = earlier; place < collected_.size(); ++place) collected_[place].ended = now;
   }
 
   /// Returns false if the kernel does not let it.
@@ -183,7 +192,8 @@ class RingQueue final : public ReadQueue {
   io_uring ring_{};
   std::vector<FinishedRead> slots_;       ///< The latest read of each. The kernel holds pointers to them.
   std::vector<FinishedRead*> unstarted_;  ///< Those that were submitted since the last `wait`.
-  std::vector<FinishedRead> finished_;
+  std::deque<FinishedRead> collected_;    ///< They have completed, and have not been returned yet.
+  std::vector<FinishedRead> returned_;
   size_t in_flight_ = 0;
 };
 

@@ -349,8 +349,8 @@ def check_write_rate(bench: Bench) -> Iterator[Row]:
     def theirs(writers: int) -> Figures:
         os.sync()
         with tempfile.TemporaryDirectory(dir=bench.folder) as files:
-            writing = f"rw=write bs=2m ioengine=psync numjobs={writers} size={mib // writers}m"
-            job = fio(Path(files), f"{writing} fallocate=none end_fsync=1")
+            writing = f"rw=write bs=2m ioengine=io_uring direct=1 iodepth=8 numjobs={writers} size={mib // writers}m"
+            job = fio(Path(files), f"{writing} end_fsync=1")
         return {"rate": job["write"]["bw_bytes"] / MIB}
 
     for writers in sorted({1, CPUS}):

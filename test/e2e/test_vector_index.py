@@ -111,6 +111,7 @@ def test_verify_names_the_damage_and_datagen_repairs_only_that():
 
     os.link(segment(0), "snapshot")
     feedbench("datagen", *flags, status=2).says("has a hard link")
+    feedbench("run", *flags, status=1).says("verify has found 3 bad files")
     Path("snapshot").unlink()
     assert written(*flags, "-n", 2) == 2 * 65536 + len(sound[1]) - 3 * MIB + len(sound[2])
     assert [segment(number).read_bytes() for number in range(4)] == sound

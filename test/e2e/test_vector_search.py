@@ -135,7 +135,15 @@ def test_a_query_takes_the_sum_of_its_rounds_and_its_compute_time():
     assert own["query_latency_mean_seconds"] >= 0.99 * least
     assert own["read_latency_p50_seconds"] == pytest.approx(0.002, rel=0.02)
     # Each place is busy from the start until its last query ends, which is at the duration or later.
-    assert 100 * 0.6 <= result["query_count"] * own["query_latency_mean_seconds"] <= 100 * result["total_time_seconds"]
+    assert result["query_count"] * own["query_latency_mean_seconds"] >= 100 * 0.6
+    assert result["total_time_seconds"] >= 0.6
+
+
+def test_the_wait_for_a_last_slow_query_does_not_lower_the_rate():
+    """Each place is stuck for 1.5 s after some 40 queries."""
+    tail = ["storage.simulated.tail_share=0.001", "storage.simulated.tail_latency=1.5", "vector.concurrency=64"]
+    result = run(*simulated_index(*tail, latency=0.001), "--duration", 0.3)
+    assert result["total_time_seconds"] < 1.5 <= figures(result)["query_latency_max_seconds"]
 
 
 def test_a_billion_points_take_the_memory_of_a_million_and_a_rare_delay_shows_in_the_p99():
@@ -175,12 +183,14 @@ def test_a_missed_target_gets_its_cause(keys, expected):
     assert bottleneck(result) == expected
 
 
-def test_ctrl_c_keeps_the_figures_so_far():
-    job = start("run", *simulated_index(latency=0.001), "-r", "out", "--live-json", "live")
+def test_ctrl_c_keeps_the_figures_so_far_and_shows_a_backlog():
+    overload = simulated_index("vector.query_rate=1000", "vector.concurrency=1", latency=0.001)
+    job = start("run", *overload, "-r", "out", "--live-json", "live")
     wait_until(lambda: Path("live").exists() and re.search(r'"reads": ?[1-9]\d{3}', Path("live").read_text()))
     job.process.send_signal(signal.SIGINT)
     job.finish(status=130)
     assert summary()["feedbench"]["status"] == "interrupted" and summary()["query_count"] > 0
+    assert figures(summary())["queries_unanswered"] > summary()["query_count"]
 
 
 def test_find_max_raises_the_rate_and_the_report_draws_latency_against_it():
@@ -229,6 +239,7 @@ def test_datasize_gives_the_files_and_the_reads():
         ("vector.threads=3 vector.concurrency=2", "3 threads cannot share 2 queries"),
         ("vector.concurrency=10000", "40000 reads in flight"),
         ("vector.query_rate=5 run.flat_out=true", "waits for no arrivals"),
+        ("vector.query_rate=100 vector.max_queries=1e12", "longer than the limit"),
         ("vector.element_type=double", "float32"),
     ],
 )

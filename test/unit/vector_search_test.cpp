@@ -256,8 +256,11 @@ TEST_CASE("a rank's threads divide its queries, and all arrive within the run") 
   const Instant start = Clock::now();
   vs::QuerySource source(loads[0], start);
   CHECK(!source.next_arrival(start + std::chrono::seconds(11)));
+  CHECK(source.waiting_at(start) == 0);
+  CHECK(source.waiting_at(start + std::chrono::seconds(5)) > 10);
   std::set<uint64_t> seeds;
   while (const auto arrival = source.next_arrival(start)) {
+    CHECK(*arrival > start);
     CHECK(*arrival < start + std::chrono::seconds(10));
     seeds.insert(source.take());
   }
@@ -283,15 +286,18 @@ TEST_CASE("a latency that grows through the run is no rate that was kept up with
 TEST_CASE("find-max comes within 2% of the highest rate in a few trials, whatever the capacity suggests") {
   const double highest = GENERATE(0.5, 7.0, 230.0, 41000.0);
   const double capacity = highest * GENERATE(0.5, 1.05, 4.0);
-  CAPTURE(highest, capacity);
+  // A backlog can grow for the length of a trial without showing in its p99.
+  const bool shows_in_p99 = GENERATE(true, false);
+  CAPTURE(highest, capacity, shows_in_p99);
   const Launch launch = [&](const JobRequest& request, const WriterOptions&) {
     const double rate =
         parse_number(request.settings.values("/").text("vector.query_rate"), Unit::kNone, 0, 1e9);
-    return Outcome{
-        .summary = {.figures = {{.key = "query_latency_p99_seconds", .value = 0.1 * rate / highest},
-                                {.key = "queries_per_second", .value = std::min(rate, capacity)}},
-                    .rate_figure = "queries_per_second",
-                    .met_goal = rate <= highest}};
+    return Outcome{.summary = {.figures = {{.key = "query_latency_p99_seconds",
+                                            .value = shows_in_p99 ? 0.1 * rate / highest : 0.01},
+                                           {.key = "queries_per_second", .value = std::min(rate, capacity)}},
+                               .rate_figure = "queries_per_second",
+                               .goal_earned = shows_in_p99 || rate <= highest,
+                               .met_goal = rate <= highest}};
   };
   const JobRequest request{.kind = kVectorSearchKind,
                            .settings = Settings::load(builtin_registry().keys(), "diskann-1m", "", true)};
@@ -301,5 +307,6 @@ TEST_CASE("find-max comes within 2% of the highest rate in a few trials, whateve
   CHECK(answer <= highest);
   CHECK(answer >= std::floor(highest / 1.02));
   CHECK(found.trials.size() <= 13);
+  CHECK(found.confirmations.size() <= 1);
   CHECK(found.load_spacing_note().empty());
 }

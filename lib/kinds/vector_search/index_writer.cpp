@@ -76,6 +76,10 @@ void IndexWriter::begin() {
     // The old record accounts for these files, so they go before it does.
     for (const std::string& name : plan_.to_remove) remove_and_check(storage_, join_path(folder_, name));
     if (!plan_.to_remove.empty()) storage_.sync_names(folder_);
+    // A file that may not be changed is refused here, while the record is still as it was.
+    for (const uint64_t segment : shared_segments()) {
+      if (storage_.size(path_of(segment))) storage_.extend(path_of(segment), 0);
+    }
     publish_index_record(storage_, folder_, record_);
     for (const uint64_t segment : shared_segments()) make_full_size(segment);
   });

@@ -10,8 +10,6 @@ namespace {
 
 /// So long at most passes before a thread without reads in flight sees a request to stop.
 constexpr std::chrono::milliseconds kLongestIdleWait(100);
-/// A thread that is later than this has been held up, which must show in the latencies.
-constexpr std::chrono::milliseconds kMostLatenessMadeUp(1);
 
 Error bad_block_error(const std::string& path, uint64_t offset, std::string_view fault) {
   return failure(ErrorCode::kDamaged, fmt::format("{}: the sector at offset {} {}", path, offset, fault),
@@ -34,6 +32,7 @@ void QueryTally::add(const QueryTally& other) {
   rounds += other.rounds;
   seconds += other.seconds;
   waiting_seconds += other.waiting_seconds;
+  late_seconds += other.late_seconds;
   later_queries += other.later_queries;
   later_seconds += other.later_seconds;
   latency.merge(other.latency);
@@ -82,6 +81,7 @@ LoopResult QueryLoop::run(const std::stop_token& stop) {
     sleep_until(std::min(is_over ? result_.end : deadline, now + kLongestIdleWait));
   }
   result_.end = Clock::now();
+  result_.unanswered = source_.waiting_at(result_.end);
   return result_;
 }
 
@@ -128,7 +128,7 @@ void QueryLoop::continue_search(const Timer& timer, Instant now) {
     end_search(search, timer.due);
     return;
   }
-  search.lateness = std::min<Duration>(search.lateness + (now - timer.due), kMostLatenessMadeUp);
+  search.lateness += now - timer.due;
   search.reads_in_flight = static_cast<uint32_t>(nodes.size());
   ++search.rounds;
   queries_[search.query].reads += search.reads_in_flight;
@@ -148,6 +148,7 @@ void QueryLoop::take_read(const FinishedRead& finished) {
   check_block(finished, search.walk.nodes()[finished.read.slot - first_slot]);
   blocks_[finished.read.slot] = finished.bytes;
   search.last_read_end = std::max(search.last_read_end, finished.ended);
+  if (source_.is_in_time(finished.ended)) ++result_.reads_in_time;
   --reads_in_flight_;
   --search.reads_in_flight;
   if (search.reads_in_flight > 0) return;
@@ -174,6 +175,7 @@ void QueryLoop::end_search(const Search& search, Instant end) {
   Query& query = queries_[search.query];
   query.end = std::max(query.end, end);
   query.rounds = std::max(query.rounds, search.rounds);
+  result_.tally.late_seconds += to_seconds(search.lateness) / static_cast<double>(index_.segments.size());
   --query.searches_left;
   if (query.searches_left == 0) end_query(search.query);
 }

@@ -35,6 +35,7 @@ struct QueryTally {
   uint64_t rounds = 0;         ///< Of each query's longest search.
   double seconds = 0;          ///< From each query's arrival to its end.
   double waiting_seconds = 0;  ///< The part of those before it began.
+  double late_seconds = 0;     ///< The part by which this thread has held up a query's average search.
   uint64_t later_queries = 0;  ///< Those that arrived in the later half of the run.
   double later_seconds = 0;
   Histogram latency;
@@ -45,7 +46,8 @@ struct QueryTally {
 /// What a thread has done.
 struct LoopResult {
   QueryTally tally;
-  uint64_t unanswered = 0;  ///< Queries that arrived, and were still waiting when the time was up.
+  uint64_t unanswered = 0;     ///< Queries that arrived, and were still waiting when the time was up.
+  uint64_t reads_in_time = 0;  ///< Those that ended before it was up.
   Instant end;
 };
 
@@ -79,7 +81,7 @@ class QueryLoop {
     uint32_t rounds = 0;
     uint32_t reads_in_flight = 0;
     Instant last_read_end;
-    Duration lateness{};  ///< By which this thread was behind at the latest round.
+    Duration lateness{};  ///< By which this thread has held it up, less what compute time has made up for.
   };
   struct Timer {
     Instant due;

@@ -31,6 +31,10 @@ class QuerySource {
 
   /// The queries that arrive at a rate, and have not been taken.
   [[nodiscard]] uint64_t waiting() const { return load_.has_rate ? load_.queries - taken_ : 0; }
+  /// About how many of those have arrived by then.
+  [[nodiscard]] uint64_t waiting_at(Instant time) const;
+  /// Whether the load's seconds are not over then.
+  [[nodiscard]] bool is_in_time(Instant time) const { return time <= end_; }
   /// No run at a rate is over before this.
   [[nodiscard]] Instant earliest_end() const { return load_.has_rate ? end_ : start_; }
   /// Whether a query that arrives at a rate, and then, belongs to the later half of the run.

@@ -15,6 +15,8 @@ constexpr const char* kReadsCounter = "reads";
 constexpr const char* kRoundsCounter = "rounds";
 constexpr const char* kQuerySecondsCounter = "query_seconds";
 constexpr const char* kWaitingSecondsCounter = "waiting_seconds";
+constexpr const char* kLateSecondsCounter = "late_seconds";
+constexpr const char* kReadsInTimeCounter = "reads_in_time";
 constexpr const char* kLaterQueriesCounter = "later_queries";
 constexpr const char* kLaterSecondsCounter = "later_seconds";
 constexpr const char* kUnansweredCounter = "unanswered";
@@ -68,6 +70,8 @@ class RankSearch {
                                  {kRoundsCounter, tally_.rounds},
                                  {kQuerySecondsCounter, tally_.seconds},
                                  {kWaitingSecondsCounter, tally_.waiting_seconds},
+                                 {kLateSecondsCounter, tally_.late_seconds},
+                                 {kReadsInTimeCounter, reads_in_time_},
                                  {kLaterQueriesCounter, tally_.later_queries},
                                  {kLaterSecondsCounter, tally_.later_seconds},
                                  {kUnansweredCounter, unanswered_},
@@ -87,6 +91,7 @@ class RankSearch {
     const std::lock_guard lock(mutex_);
     tally_.add(result.tally);
     unanswered_ += result.unanswered;
+    reads_in_time_ += result.reads_in_time;
     peaks_.raise_to({.seconds = to_seconds(result.end - window.start()),
                      .busy_share = busy_seconds / to_seconds(Clock::now() - window.start())});
     ++ended_threads_;
@@ -102,9 +107,20 @@ class RankSearch {
   std::mutex mutex_;  ///< Guards the members below while the threads run.
   QueryTally tally_;
   uint64_t unanswered_ = 0;
+  uint64_t reads_in_time_ = 0;
   Peaks peaks_;
   size_t ended_threads_ = 0;
 };
+
+/// The time over which a phase's rates are taken. After the load's seconds, fewer and fewer queries are in
+/// flight, and a single slow one would lower the rates. So the reads from then on count as if they had gone
+/// at the rate before.
+double seconds_under_load(const Phase& phase, double load_seconds, double until_last_query) {
+  const double reads_in_time = phase.counter(kReadsInTimeCounter);
+  if (load_seconds == 0 || reads_in_time == 0) return until_last_query;
+  const auto reads = static_cast<double>(phase.io[Operation::kRead].latency.count());
+  return std::min(until_last_query, load_seconds * reads / reads_in_time);
+}
 
 }  // namespace
 
@@ -141,8 +157,7 @@ Phase measure_queries(RankContext& context, const char* name, const SearchedInde
   Peaks peaks;
   gather_each(context.cluster(), search.peaks(),
               [&](int /*rank*/, const Peaks& of_rank) { peaks.raise_to(of_rank); });
-  // The phase then ends with the last query, and not with the closing of its files.
-  phase.seconds = peaks.seconds;
+  phase.seconds = seconds_under_load(phase, loads.empty() ? 0 : loads.front().seconds, peaks.seconds);
   phase.counters[kBusiestThreadCounter] = peaks.busy_share;
   return phase;
 }
@@ -156,6 +171,7 @@ SearchOutcome SearchOutcome::of(const Phase& phase) {
                     .rounds = count(kRoundsCounter),
                     .seconds = phase.counter(kQuerySecondsCounter),
                     .waiting_seconds = phase.counter(kWaitingSecondsCounter),
+                    .late_seconds = phase.counter(kLateSecondsCounter),
                     .later_queries = count(kLaterQueriesCounter),
                     .later_seconds = phase.counter(kLaterSecondsCounter),
                     .latency = latency},

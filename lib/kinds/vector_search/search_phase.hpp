@@ -23,7 +23,7 @@ Phase measure_queries(RankContext& context, const char* name, const SearchedInde
 
 /// What such a phase says.
 struct SearchOutcome {
-  double seconds = 0;  ///< Until the last query had ended.
+  double seconds = 0;  ///< Over which the rates are taken.
   QueryTally tally;
   uint64_t unanswered = 0;
   double busiest_thread = 0;  ///< The share of the time in which it had a CPU, or waited for one.
@@ -33,6 +33,8 @@ struct SearchOutcome {
   static SearchOutcome of(const Phase& phase);
   /// A sum of the tally, for one query. 0 without any.
   [[nodiscard]] double mean(double sum) const;
+  /// The sum of the queries' times from their beginning, without their waits for it.
+  [[nodiscard]] double working_seconds() const { return tally.seconds - tally.waiting_seconds; }
   [[nodiscard]] double mean_read_seconds() const;
   /// Whether queries that arrive at a rate were answered as fast as they came.
   [[nodiscard]] bool has_kept_up() const;

@@ -1,6 +1,6 @@
 #pragma once
 
-// One file of an index, in DiskANN's layout. docs/vector-search.md describes it.
+// One file of an index, in DiskANN's layout. docs/vector-index.md describes it.
 //
 // After a sector with the header come blocks. A block is what one read fetches: a sector with as many whole
 // nodes as fit, or the sectors of one large node. A node is a vector, a count, and that many neighbours.

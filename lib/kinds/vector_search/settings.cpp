@@ -71,7 +71,8 @@ uint64_t usual_concurrency(const SearchSettings& search, const IndexShape& shape
   constexpr uint64_t kWithoutArrivals = 8;
   const uint64_t reads_in_flight = traits.request_per_range ? 256 : 1024;
   const uint64_t filling = std::max<uint64_t>(reads_in_flight / (search.beam_width * shape.segments), 1);
-  return search.threads * (search.has_arrivals() ? filling : std::min(filling, kWithoutArrivals));
+  return search.has_arrivals() ? search.threads * filling
+                               : std::max(search.threads, std::min(filling, kWithoutArrivals));
 }
 
 void check_concurrency(const SearchSettings& search, const IndexShape& shape) {
@@ -97,6 +98,18 @@ void resolve_flat_out(Values& values) {
   }
   values.set(kComputeScaleKey, "0");
   values.set(kFlatOutKey, "false");
+}
+
+void resolve_duration(Values& values) {
+  if (values.get<DurationSettings>().seconds > 0) return;
+  const auto search = values.get<SearchSettings>();
+  if (search.max_queries == 0) values.set(kDurationKey, "60");
+  if (search.has_arrivals() &&
+      static_cast<double>(search.max_queries) / search.query_rate > kLongestDuration) {
+    throw usage_error(fmt::format("{} at {:g} a second would take longer than the limit of {:g} s",
+                                  counted(search.max_queries, "query"), search.query_rate, kLongestDuration),
+                      "lower vector.max_queries, or raise vector.query_rate");
+  }
 }
 
 }  // namespace
@@ -142,7 +155,7 @@ void resolve_search(Resolver& resolver) {
     values.set(kConcurrencyKey, std::to_string(usual_concurrency(typed, shape, traits)));
   check_concurrency(values.get<SearchSettings>(), shape);
   if (typed.has_arrivals() && !resolver.is_set(kTargetKey)) values.set(kTargetKey, "0.1");
-  if (values.get<DurationSettings>().seconds == 0 && typed.max_queries == 0) values.set(kDurationKey, "60");
+  resolve_duration(values);
 }
 
 }  // namespace feedbench::vector_search

@@ -131,16 +131,20 @@ std::string standing_lines(const Summary& summary, const SearchOutcome& outcome,
 
 void warn_of_short_run(Summary& summary, const SearchOutcome& outcome, const SearchSettings& settings) {
   constexpr uint64_t kQueriesForP99 = 100;
-  constexpr double kLeastQueriesInTurn = 10;
+  constexpr double kLeastShareInFlight = 0.9;
   if (outcome.tally.queries < kQueriesForP99) {
     summary.warnings.push_back(fmt::format(
         "a p99 takes 100 queries or more, and this run has {}. Run for longer", outcome.tally.queries));
-  } else if (!settings.has_arrivals() &&
-             outcome.seconds < kLeastQueriesInTurn * outcome.mean(outcome.tally.seconds)) {
-    summary.warnings.emplace_back(
-        "the run lasted less than ten queries in turn, so the wait for the last ones lowers its rate. Run "
-        "for longer");
   }
+  uint64_t places = 0;
+  for (const HostSummary& host : summary.hosts) places += host.ranks * settings.concurrency;
+  const double in_flight = outcome.tally.seconds / outcome.seconds;
+  if (settings.has_arrivals() || in_flight >= kLeastShareInFlight * static_cast<double>(places)) return;
+  summary.warnings.push_back(
+      fmt::format("a mean of {:.1f} queries were in flight, and not {}, since much of the run was the wait "
+                  "for its last ones. Run "
+                  "for longer",
+                  in_flight, places));
 }
 
 }  // namespace
@@ -157,7 +161,8 @@ Summary summarize_search(const Run& run, const IndexShape& shape, const SearchSe
   summary.kept = "no figures";
   if (searches.empty()) return summary;
   const SearchOutcome outcome = SearchOutcome::of(*searches.front());
-  if (outcome.tally.queries == 0) return summary;
+  summary.goal_earned = outcome.tally.queries > 0;
+  if (!summary.goal_earned) return summary;
 
   summary.kept = "the figures so far";
   add_figures(summary.figures, outcome);

@@ -21,18 +21,23 @@ std::string time_evidence(const SearchOutcome& outcome, const SearchModel& model
 
 std::optional<Verdict> verdict_of_busy_thread(const SearchOutcome& outcome) {
   constexpr double kBusyShare = 0.85;
-  if (outcome.busiest_thread < kBusyShare) return std::nullopt;
+  constexpr double kLateShare = 0.1;
+  // Many short waits keep a thread busy too, but hold up no query.
+  const double late_share = outcome.tally.late_seconds / outcome.working_seconds();
+  if (outcome.busiest_thread < kBusyShare || late_share < kLateShare) return std::nullopt;
   return Verdict{.bottleneck = "client_cpu",
                  .finding = "the client's thread that carries the queries, so the storage may carry more.",
-                 .evidence = fmt::format("It had a CPU, or waited for one, for {:.0f}% of the time.",
-                                         100 * std::min(outcome.busiest_thread, 1.0)),
+                 .evidence = fmt::format("It had a CPU, or waited for one, for {:.0f}% of the time, and "
+                                         "caused {:.0f}% of the queries' time.",
+                                         100 * std::min(outcome.busiest_thread, 1.0), 100 * late_share),
                  .advice = "Raise vector.threads if the client has CPUs to spare, or use more clients."};
 }
 
 /// Sets the run beside the same queries on idle storage.
 Verdict judge_by_probe(const SearchOutcome& loaded, const SearchOutcome& idle, const SearchSettings& settings,
                        const SearchModel& model) {
-  constexpr double kClearlySlower = 1.5;
+  constexpr double kClearlySlowerRead = 1.5;
+  constexpr double kClearlySlowerQuery = 1.25;
   const double alone_seconds = idle.tally.latency.percentile(0.5);
   const std::string evidence =
       fmt::format("{} With no other load, a query took {} and a read {}.", time_evidence(loaded, model),
@@ -44,7 +49,8 @@ Verdict judge_by_probe(const SearchOutcome& loaded, const SearchOutcome& idle, c
             .evidence = evidence,
             .advice = "A higher vector.beam_width or vector.cached_nodes needs fewer rounds."};
   }
-  if (loaded.mean_read_seconds() > kClearlySlower * idle.mean_read_seconds()) {
+  if (loaded.mean_read_seconds() > kClearlySlowerRead * idle.mean_read_seconds() &&
+      loaded.mean(loaded.working_seconds()) > kClearlySlowerQuery * alone_seconds) {
     return {.bottleneck = "storage",
             .cause = "read_rate",
             .finding = "storage: the reads queue there, and take longer than when it is idle.",
