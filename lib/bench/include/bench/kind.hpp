@@ -96,7 +96,7 @@ struct Kind {
   /// --duration.
   bool follows_duration = false;
   /// Whether its benchmark can measure the ceiling (bench/ceiling.hpp). Any other kind that measures refuses
-  /// --flat-out.
+  /// --flat-out, unless its `resolve` turns the key into settings of its own and clears it.
   bool runs_flat_out = false;
   /// Whether its benchmark watches `RankContext::stop_signal`, and then posts what it has measured. The ranks
   /// of any other kind are ended at once.
