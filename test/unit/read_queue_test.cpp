@@ -21,7 +21,7 @@ std::map<uint32_t, std::string> await_reads(ReadQueue& queue, size_t count) {
   while (by_slot.size() < count) {
     for (const FinishedRead& finished : queue.wait(ReadQueue::kNoDeadline)) {
       CHECK(finished.began <= finished.ended);
-      CHECK(by_slot.emplace(finished.read.slot, finished.bytes).second);
+      REQUIRE(by_slot.emplace(finished.read.slot, finished.bytes).second);
     }
   }
   return by_slot;
@@ -66,8 +66,6 @@ TEST_CASE("a queue gives each slot its own bytes, and fewer at a file's end, on 
   for (int turn = 0; turn < 2; ++turn) {
     queue->submit({.slot = 4, .file = 0, .offset = 0});
     queue->submit({.slot = 0, .file = 0, .offset = kQueuedBytes});
-    queue->submit({.slot = 0, .file = 0, .offset = kQueuedBytes});
-    await_reads(*queue, 1);
     queue->submit({.slot = 1, .file = 1, .offset = 0});
     queue->submit({.slot = 2, .file = 1, .offset = kQueuedBytes});
     queue->submit({.slot = 3, .file = 1, .offset = uint64_t{2} * kQueuedBytes});
