@@ -50,7 +50,7 @@ void add_transfer_rate(Measures& measures, const RunPointers& runs, const char* 
 }
 
 void add_latency(Measures& measures, const RunPointers& runs, Operation operation, const char* percentile,
-                 double Latency::* member) {
+                 double Latency::*member) {
   Measure measure{.key = fmt::format("{}_latency_{}_seconds", name_of(operation), percentile),
                   .label = fmt::format("Latency of {}s, {}, ms", name_of(operation), percentile),
                   .unit = "s",
@@ -61,6 +61,15 @@ void add_latency(Measures& measures, const RunPointers& runs, Operation operatio
     if (latency.max > 0) measure.values.push_back(latency.*member);
   }
   if (!measure.values.empty()) measures.push_back(std::move(measure));
+}
+
+/// Adds the latency on which the runs have a target. At a rate of arrivals it shows a loss, and the rate not.
+void add_goal_latency(Measures& measures, const RunPointers& runs, const Goal& goal) {
+  add_run_figure(measures, runs, goal.figure, Role::kUnderLoad);
+  const auto measure = std::ranges::find(measures, goal.figure, &Measure::key);
+  if (measure == measures.end()) return;
+  measure->label = goal.label + ", ms";
+  measure->is_latency = true;
 }
 
 Measures flat_out_measures(const RunPointers& runs) {
@@ -82,7 +91,10 @@ Measures loaded_measures(const RunPointers& runs, const std::string& rate_key) {
   const bool rate_is_of_checkpoints = rate_key == kSaveRateFigure || rate_key == kLoadRateFigure;
   if (!rate_is_of_checkpoints)
     add_run_figure(measures, runs, rate_key, by_goodput ? Role::kShown : Role::kUnderLoad);
-  if (first.summary.goal) add_run_figure(measures, runs, kAuFigure, Role::kShown);
+  if (first.summary.goal) {
+    if (first.has_latency_goal()) add_goal_latency(measures, runs, *first.summary.goal);
+    add_run_figure(measures, runs, kAuFigure, Role::kShown);
+  }
   add_run_figure(measures, runs, kGoodputFigure, Role::kShown);
   add_run_figure(measures, runs, kSampleRateFigure, Role::kShown);
   add_transfer_rate(measures, runs, kSaveRateFigure, "saves");

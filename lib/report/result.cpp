@@ -26,8 +26,12 @@ std::string Result::title() const {
   const std::string ranks = run.accelerator().empty()
                                 ? counted(run.summary.ranks, run.kind->rank_noun)
                                 : fmt::format("{} {}", run.summary.ranks, run.accelerator());
-  return fmt::format("{} on {}, {}{}", run.model(), ranks, counted(run.summary.host_count, "host"),
-                     run.is_flat_out() ? ", flat out" : "");
+  std::string text =
+      fmt::format("{} on {}, {}{}", run.model(), ranks, counted(run.summary.host_count, "host"),
+                  run.is_flat_out() ? ", flat out" : "");
+  const auto load = run.keys.find(run.summary.goal.value_or(Goal()).load.key);
+  if (load != run.keys.end()) text += fmt::format(", {}={}", load->first, load->second);
+  return text;
 }
 
 std::string Result::describe_goal() const {

@@ -36,6 +36,10 @@ class MemberWriter {
   void if_set(const std::string& key, std::optional<T>& value) {
     if (value) (*this)(key, *value);
   }
+  /// Writes a text, and leaves it out if it is empty.
+  void if_set(const std::string& key, std::string& text) {
+    if (!text.empty()) (*this)(key, text);
+  }
   /// Writes an optional value's members into this object itself. `key` is one of them, by which a reader
   /// tells that the value is there.
   template <class T>
@@ -98,7 +102,7 @@ class MemberReader {
     from_json(member(key), value);
   }
   template <class T>
-  void if_set(const std::string& key, std::optional<T>& value) {
+  void if_set(const std::string& key, T& value) {
     (*this)(key, value);
   }
   template <class T>
@@ -205,6 +209,7 @@ void members(auto& io, Goal& goal) {
   io("threshold", goal.threshold);
   io.choice("direction", goal.direction, {"at_least", "at_most"});
   io("load", goal.load.noun);
+  io.if_set("load_key", goal.load.key);
 }
 
 }  // namespace feedbench
