@@ -22,8 +22,10 @@ namespace {
 
 /// How many trials are aimed by estimate alone, before every other trial halves the range instead.
 constexpr int kTrustedEstimates = 3;
-/// The factor from a full run that has failed to the next, where its figure does not show the limit.
-constexpr double kStepDown = 0.98;
+/// The share by which the load falls after the first full run that fails, where its figure does not show the
+/// limit. It doubles with each further one, since storage may sustain far less than it gives a short trial.
+constexpr double kFirstStepDown = 0.02;
+constexpr double kLargestStepDown = 0.16;
 /// A load of this many times the measured capacity is expected to fail.
 constexpr double kBeyondCapacity = 1.1;
 /// Stands for the lowest failed level while none has failed. It lies above every level.
@@ -141,7 +143,7 @@ class Searcher {
       lowest_failed_ = level;
       failure_ = run;
     }
-    const double load_factor = is_proportional_ ? load_factor_to_goal(goal_, value) : kStepDown;
+    const double load_factor = is_proportional_ ? load_factor_to_goal(goal_, value) : 1 - step_down_;
     if (!std::isfinite(load_factor)) return;
     const double estimate = static_cast<double>(level) * load_factor;
     estimated_level_ =
@@ -203,6 +205,7 @@ class Searcher {
       // However low the estimate is, level 1 gets its full run before the answer is 0.
       const uint64_t estimate = std::max<uint64_t>(estimated_level_.value_or(level), 1);
       highest_passed_ = std::min(level - 1, estimate);
+      step_down_ = std::min(2 * step_down_, kLargestStepDown);
     }
   }
 
@@ -225,6 +228,7 @@ class Searcher {
   bool is_proportional_;
   double resolution_;
   std::optional<double> capacity_;
+  double step_down_ = kFirstStepDown;
   uint64_t highest_passed_ = 0;              ///< A level; 0 while none has passed.
   uint64_t lowest_failed_ = kNoFailure;      ///< A level.
   FinishedRun failure_;                      ///< The run that failed at `lowest_failed_`.

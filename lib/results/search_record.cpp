@@ -110,6 +110,11 @@ bool are_plausible(const std::vector<SearchRun>& runs, const Goal& goal) {
 }  // namespace
 
 std::string SearchRecord::load_spacing_note() const {
+  // From the third full run on, a rate falls in steps that are larger than the search's resolution.
+  if (!goal.load.key.empty() && confirmations.size() > 2) {
+    const uint64_t step = confirmations[confirmations.size() - 2].load - confirmations.back().load;
+    return step > 1 ? ", to within " + std::to_string(step) : "";
+  }
   uint64_t spacing = 0;
   for (const SearchRun& trial : trials) {
     // A load that is not the ranks, such as a rate, may have any value.

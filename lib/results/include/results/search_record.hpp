@@ -56,7 +56,8 @@ struct SearchRecord {
   std::vector<SearchRun> confirmations;
   std::string details;  ///< The text of a JSON object of the kind's own, or empty. It is not read back.
 
-  /// ", in steps of N", to follow the answer of a search that tried only multiples of N. Otherwise empty.
+  /// Follows the answer: ", in steps of N" if the search tried only multiples of N, or ", to within N" if
+  /// its full runs lowered a rate in large steps. Otherwise empty.
   [[nodiscard]] std::string load_spacing_note() const;
 };
 
