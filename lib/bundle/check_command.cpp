@@ -46,7 +46,7 @@ std::string describe_pass(const BundleCheck& check) {
   std::string line = "ok: the checksums match";
   if (check.recomputed_runs > 0)
     line += fmt::format(", and the figures of {} follow from {}", counted(check.recomputed_runs, "run"),
-                        counted(check.steps, "recorded step"));
+                        check.steps > 0 ? counted(check.steps, "recorded step") : "the recorded counts");
   if (check.recomputed_runs < check.runs)
     line += fmt::format("; the figures of {} were not recomputed",
                         counted(check.runs - check.recomputed_runs, "run"));

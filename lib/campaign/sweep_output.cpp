@@ -94,12 +94,11 @@ std::optional<size_t> axis_to_draw(const SweepResult& sweep) {
   return chosen;
 }
 
-/// The rate along one axis, with a line for each combination of the others.
-std::string rate_chart_of(const SweepResult& sweep) {
+/// Draws a figure along one axis, with a line for each combination of the others.
+std::string curve_of(const SweepResult& sweep, const std::string& figure, html::Chart chart) {
   const std::optional<size_t> axis = axis_to_draw(sweep);
   if (!axis) return {};
-  const Figure& rate = sweep.columns.front();
-  html::Chart chart{.x_label = sweep.axes[*axis], .y_label = rate.label};
+  chart.x_label = sweep.axes[*axis];
   const auto without_axis = [&](Strings texts) {
     texts.erase(texts.begin() + static_cast<std::ptrdiff_t>(*axis));
     return texts;
@@ -109,10 +108,17 @@ std::string rate_chart_of(const SweepResult& sweep) {
     auto line = std::ranges::find(chart.lines, label, &html::Line::label);
     if (line == chart.lines.end()) line = chart.lines.insert(line, {.label = label});
     line->points.push_back(
-        {.x = point.numbers[*axis].value_or(0), .y = spread_of(point.values_of(rate.key)).mean});
+        {.x = point.numbers[*axis].value_or(0), .y = spread_of(point.values_of(figure)).mean});
   }
   for (html::Line& line : chart.lines) std::ranges::sort(line.points);
   return html::svg(chart);
+}
+
+/// Empty unless the runs have a target on a latency.
+std::string latency_curve_of(const SweepResult& sweep) {
+  const Goal goal = sweep.points.front().summaries.front().goal.value_or(Goal());
+  if (goal.unit != "s") return {};
+  return curve_of(sweep, goal.figure, {.y_label = goal.label + ", s", .target = goal.threshold});
 }
 
 std::string rate_bars_of(const SweepResult& sweep) {
@@ -207,7 +213,9 @@ std::string sweep_page(const SweepResult& sweep) {
   for (const std::string& line : conclusion_of(sweep)) body += html::element("p", line);
   for (const std::string& warning : sweep.warnings) body += html::warning(warning);
   body += "<div class=\"grid\">";
-  body += html::card("The curve", rate_chart_of(sweep));
+  const Figure& rate = sweep.columns.front();
+  body += html::card("The curve", curve_of(sweep, rate.key, {.y_label = rate.label}));
+  body += html::card("The latency", latency_curve_of(sweep));
   body += html::card("Each setting", rate_bars_of(sweep));
   body += html::card("Figures, ± the deviation between runs", html::text_table(rows_of_points(sweep)),
                      html::CardWidth::kWholeRow);

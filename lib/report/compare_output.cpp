@@ -95,8 +95,7 @@ html::Line curve_of(const std::string& folder, const SearchRecord& search) {
   }
   for (const SearchRun& run : search.confirmations) values[run.load] = run.goal_value;
   html::Line line{.label = folder};
-  for (const auto& [load, value] : values)
-    line.points.push_back({.x = static_cast<double>(load), .y = value});
+  for (const auto& [load, value] : values) line.points.push_back(search_point(search.goal, load, value));
   return line;
 }
 

@@ -69,7 +69,7 @@ void append_point(Line& line, double value) {
 
 /// The item whose `member` equals `name`. If there is none, one is added at the end.
 template <class Item>
-Item& find_or_add(std::vector<Item>& items, const std::string& name, std::string Item::* member) {
+Item& find_or_add(std::vector<Item>& items, const std::string& name, std::string Item::*member) {
   const auto found = std::ranges::find(items, name, member);
   if (found != items.end()) return *found;
   items.emplace_back();
@@ -275,7 +275,7 @@ std::string search_chart(const SearchRecord& search) {
   Chart chart = empty_search_chart(search);
   const auto add = [&](const std::string& label, const SearchRun& run) {
     Line& line = find_or_add(chart.lines, label, &Line::label);
-    line.points.push_back({.x = static_cast<double>(run.load), .y = run.goal_value});
+    line.points.push_back(search_point(search.goal, run.load, run.goal_value));
   };
   for (const SearchRun& run : search.trials)
     add(run.tuned_value ? "probes, " + counted(*run.tuned_value, search.tuned_noun) : "probes", run);
@@ -302,6 +302,7 @@ std::string search_section(const SearchRecord& search) {
   const auto& maximum = search.maximum;
   const std::string ceiling = search.ceiling ? element("p", "Ceiling: " + search.ceiling->describe()) : "";
   return element("h2", search.workload + ": " + describe_answer(search)) + labels_html(search.labels) +
+         element("p", fmt::format("Target: {} {}", search.goal.show_threshold(), search.goal.label)) +
          ceiling + element("p", maximum ? "Limited by: " + maximum->limited_by : "") +
          grid(card("The find-max curve", search_chart(search)) + card("Probes", search_table(search)));
 }
@@ -317,8 +318,8 @@ std::string remarks_card(std::string_view heading, const std::vector<Remark>& re
 std::string report_page(const std::vector<Result>& results, const StoredTree& tree,
                         const std::vector<FoundSearch>& searches, const std::vector<Trend>& trends) {
   std::string body = history_html(trends);
-  for (const Result& result : results) body += result_section(result);
   for (const FoundSearch& search : searches) body += search_section(search.record);
+  for (const Result& result : results) body += result_section(result);
   body += grid(remarks_card("Left out", tree.left_out) + remarks_card("Set apart", tree.set_apart));
   return html::page("Storage benchmark report", body);
 }

@@ -37,6 +37,11 @@ std::string terminal_summary(const Result& result) {
   return out;
 }
 
+std::string terminal_summary(const SearchRecord& search) {
+  return fmt::format("{}, search for {} {}: {}\n", search.workload, search.goal.show_threshold(),
+                     search.goal.label, describe_answer(search));
+}
+
 void publish_report(const std::string& stem, const ReportFiles& files) {
   constexpr std::string_view kJsonSignature = "\"feedbench\"";
   constexpr std::string_view kFirstCsvColumn = "result,";
@@ -89,6 +94,7 @@ Printed write_report(const Registry& registry, const std::string& results_folder
   const ReportFiles files = render_files(results, tree, searches, trends);
   drop_remarks_on_nights(trends, tree);
   std::string text;
+  for (const FoundSearch& search : searches) text += terminal_summary(search.record);
   for (const Result& result : results) text += terminal_summary(result);
   text += history_text(trends);
 

@@ -5,6 +5,14 @@
 #include "base/error.hpp"
 
 namespace feedbench {
+namespace {
+
+/// A latency has no bound under overload, and one such point would flatten the rest of the curve.
+constexpr int kMostTargetsDrawn = 4;
+
+bool is_unbounded(const Goal& goal) { return goal.direction == Goal::Direction::kAtMost; }
+
+}  // namespace
 
 bool found_limit(const SearchRecord& search) {
   if (!search.maximum) return false;
@@ -27,10 +35,17 @@ std::string describe_answer(const SearchRecord& search) {
 
 html::Chart empty_search_chart(const SearchRecord& search) {
   const Goal& goal = search.goal;
+  std::string y_label = goal.label + ", " + goal.unit;
+  if (is_unbounded(goal)) y_label += ", cut off at " + goal.show(kMostTargetsDrawn * goal.threshold);
   return {.x_label = plural(goal.load.noun),
-          .y_label = goal.label + ", " + goal.unit,
+          .y_label = y_label,
           .target = goal.threshold,
           .percent = goal.unit == "%"};
+}
+
+html::Point search_point(const Goal& goal, uint64_t load, double value) {
+  return {.x = static_cast<double>(load),
+          .y = is_unbounded(goal) ? std::min(value, kMostTargetsDrawn * goal.threshold) : value};
 }
 
 std::vector<FoundSearch> read_searches(StoredTree& tree) {

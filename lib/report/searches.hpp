@@ -17,6 +17,8 @@ std::string describe_answer(const SearchRecord& search);
 
 /// A chart of the goal's figure over the load, with the goal as its target and no lines yet.
 html::Chart empty_search_chart(const SearchRecord& search);
+/// Where such a chart draws a value of the goal's figure at that load.
+html::Point search_point(const Goal& goal, uint64_t load, double value);
 
 /// A `StoredSearch` that has been read.
 struct FoundSearch {
