@@ -43,6 +43,34 @@ void ignore_unused_backends(const Job& job, Resolver& resolver) {
   }
 }
 
+/// The keys that only `kind` reads, among itself, the job's kind and the kinds of DLIO's workloads.
+Strings keys_particular_to(const Kind& kind, const Kind& own, const Kinds& kinds) {
+  Strings keys = names_of(kind.keys);
+  for (const Kind& other : kinds) {
+    if (&other != &own && other.is_meant_by == nullptr) continue;
+    for (const Key& key : other.keys) std::erase(keys, key.name);
+  }
+  return keys;
+}
+
+/// The keys of other kinds have no effect. A file that has some and names no kind would run as training.
+void check_keys_of_other_kinds(const Kind& own, const JobRequest& request, Resolver& resolver) {
+  const Registry& registry = resolver.registry();
+  if (own.role != Kind::Role::kMeasures && own.is_meant_by == nullptr) return;
+  const bool is_guessed = own.is_meant_by != nullptr && registry.named_kind(request.settings) == nullptr;
+  const Strings overridden = request.settings.overridden_keys();
+  for (const Kind& other : registry.kinds) {
+    if (other.role != Kind::Role::kMeasures || other.is_meant_by != nullptr) continue;
+    const Strings keys = keys_particular_to(other, own, registry.kinds);
+    resolver.ignore(keys);
+    for (const std::string& key : keys) {
+      if (!is_guessed || !request.settings.sets(key) || has(overridden, key)) continue;
+      throw usage_error(fmt::format("the workload names no kind, and only {} reads its {}", other.name, key),
+                        fmt::format("add the line `kind: {}` to it, or take that key out", other.name));
+    }
+  }
+}
+
 /// Whether a part of a result has this name, or a reader of results would take the name for such a part.
 bool is_reserved_name(std::string_view name) {
   const Strings reserved = {".",      "..",           "configs",      "config",       "earlier",
@@ -143,6 +171,7 @@ Job resolve_job(const Registry& registry, const JobRequest& request) {
   Resolver resolver(registry, request.settings, job);
   if (!job.kind.empty()) {
     const Kind& kind = registry.kind(job.kind);
+    check_keys_of_other_kinds(kind, request, resolver);
     check_duration(kind, job);
     kind.resolve(resolver);
     // The kind may have turned the key into settings of its own.
