@@ -94,9 +94,9 @@ int search(const Registry& registry, const FindMaxOptions& options) {
 
 Subcommand add_find_max_command(CLI::App& program, const Registry& registry) {
   const auto options = std::make_shared<FindMaxOptions>();
-  CLI::App& command =
-      add_command(program, "find-max", "Search for the most accelerators that meet the AU target",
-                  example_with_dataset("--hosts a,b -w resnet50 -g h100"));
+  CLI::App& command = add_command(program, "find-max",
+                                  "Search for the most accelerators, or the highest rate, within the target",
+                                  example_with_dataset("--hosts a,b -w resnet50 -g h100"));
   add_workload_flags(command, options->workload, Presence::kRequired);
   add_json_flag(command, options->json);
   add_results_flag(command, options->results_dir);

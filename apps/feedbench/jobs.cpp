@@ -138,7 +138,7 @@ std::string results_folder_for(const std::string& flag, const Settings& settings
 Subcommand add_run_command(CLI::App& program, const Registry& registry) {
   const auto options = std::make_shared<RunOptions>();
   CLI::App& command =
-      add_command(program, "run", "Emulate training, and measure accelerator utilization (AU)",
+      add_command(program, "run", "Run a workload; for training, measure accelerator utilization (AU)",
                   example_with_dataset("--hosts a,b -w resnet50 -g h100 -n 32 -r run1"));
   add_workload_flags(command, options->workload, Presence::kRequired);
   add_json_flag(command, options->json);
@@ -153,9 +153,9 @@ Subcommand add_run_command(CLI::App& program, const Registry& registry) {
       "--flat-out", [options] { options->workload.flag_params.emplace_back(kFlatOutKey, "true"); },
       "Read with no compute time, and measure the storage's ceiling and its idle latency");
   command.add_flag("--require-au", options->require_au,
-                   "Exit with 3 when AU misses its target, or goodput if it has one");
+                   "Exit with 3 when AU misses its target, or goodput or a latency if it has one");
   command.add_flag("--explain", options->explain,
-                   "If AU misses its target, probe the storage afterwards to find out why");
+                   "If the run misses its target, probe the storage afterwards to find out why");
   command.add_flag("--drop-caches", options->drop_caches,
                    "Clear every host's page cache before each epoch, untimed");
   add_keep_caches_flag(command,

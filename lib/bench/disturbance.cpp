@@ -112,4 +112,20 @@ std::string describe(const Disturbance& disturbance, const Run& run) {
                      time_of_day(phase.start + standstill.start), standstill.start, title_of(phase));
 }
 
+Verdict verdict_of(const Disturbance& disturbance, const Run& run) {
+  if (disturbance.type == Disturbance::Type::kPause) {
+    return {.bottleneck = "pause",
+            .host = only_host_of(disturbance, run),
+            .finding = "a pause, not the storage or the CPUs: " + describe(disturbance, run) + ".",
+            .advice =
+                "Find what stopped the ranks, such as a signal, a scheduler or a paused virtual machine, "
+                "and run again."};
+  }
+  return {.bottleneck = "storage",
+          .cause = "outage",
+          .host = only_host_of(disturbance, run),
+          .finding = "an outage: " + describe(disturbance, run) + ".",
+          .advice = "Look in the logs of the storage and the network for that time, and run again."};
+}
+
 }  // namespace feedbench

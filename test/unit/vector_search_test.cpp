@@ -3,7 +3,7 @@
 #include <numeric>
 #include <set>
 
-#include "../../lib/kinds/vector_search/search_phase.hpp"
+#include "../../lib/kinds/vector_search/verdict.hpp"
 #include "campaign/campaign.hpp"
 #include "config/parse.hpp"
 #include "job_support.hpp"
@@ -283,6 +283,63 @@ TEST_CASE("a latency that grows through the run is no rate that was kept up with
   CHECK(!vs::SearchOutcome{.unanswered = 1}.has_kept_up());
 }
 
+TEST_CASE("slow reads are not blamed on a queue in the storage after a standstill, or on a starved client") {
+  const auto phase_of = [](const char* name, double read_seconds) {
+    Phase phase{.name = name, .seconds = 60};
+    for (int query = 0; query < 100; ++query) {
+      phase.latencies[vs::kQueryLatency].add(from_seconds(30 * read_seconds));
+      phase.io[Operation::kRead].latency.add(from_seconds(read_seconds));
+    }
+    phase.counters["query_seconds"] = 100 * 30 * read_seconds;
+    return phase;
+  };
+  Run run{.phases = {phase_of(vs::kSearchPhase, 0.01), phase_of(vs::kIdlePhase, 0.001)}};
+  Phase& search = run.phases.front();
+  const auto blamed = [&] {
+    const vs::SearchSettings settings{
+        .search_list = 20, .beam_width = 4, .query_rate = 2, .target_seconds = 0.1};
+    const vs::SearchModel model(
+        {.points = 3000, .dimension = 128, .element_type = "float32", .degree = 32, .segments = 1}, settings);
+    const Verdict verdict = vs::judge_search(run, settings, model);
+    return verdict.bottleneck + " " + verdict.cause;
+  };
+  CHECK(blamed() == "storage read_rate");
+  search.counters["cpu_wait_share"] = 0.2;
+  CHECK(blamed() == "storage read_rate");
+  search.counters["cpu_wait_share"] = 0.6;
+  CHECK(blamed() == "client_cpu ");
+  search.io.load.silences = {{.start = 5, .seconds = 3}};
+  CHECK(blamed() == "storage outage");
+  search.pauses = {{.start = 5, .seconds = 3}};
+  CHECK(blamed() == "pause ");
+}
+
+SearchRecord search_for_rate(const Launch& launch) {
+  const JobRequest request{.kind = kVectorSearchKind,
+                           .settings = Settings::load(builtin_registry().keys(), "diskann-1m", "", true)};
+  return find_max(builtin_registry(), request, {.hosts = {"a"}}, launch, [](const std::string&) {}).record;
+}
+
+TEST_CASE("find-max reaches in few full runs a storage that sustains a third of what its trials get") {
+  const Launch launch = [](const JobRequest& request, const WriterOptions& results) {
+    const double rate =
+        parse_number(request.settings.values("/").text("vector.query_rate"), Unit::kNone, 0, 1e9);
+    const double highest = results.is_trial ? 3000 : 1000;
+    return Outcome{
+        .summary = {.figures = {{.key = "query_latency_p99_seconds", .value = 0.1 * rate / highest},
+                                {.key = "queries_per_second", .value = std::min(rate, highest)}},
+                    .rate_figure = "queries_per_second",
+                    .met_goal = rate <= highest}};
+  };
+  const SearchRecord found = search_for_rate(launch);
+  const uint64_t answer = found.maximum.value_or(Maximum()).load;
+  REQUIRE(found.confirmations.size() > 2);
+  CHECK(found.confirmations.size() <= 10);
+  CHECK((answer > 840 && answer <= 1000));
+  const uint64_t failed = found.confirmations[found.confirmations.size() - 2].load;
+  CHECK(found.load_spacing_note() == ", to within " + std::to_string(failed - answer));
+}
+
 TEST_CASE("find-max comes within 2% of the highest rate in a few trials, whatever the capacity suggests") {
   const double highest = GENERATE(0.5, 7.0, 230.0, 41000.0);
   const double capacity = highest * GENERATE(0.5, 1.05, 4.0);
@@ -299,10 +356,7 @@ TEST_CASE("find-max comes within 2% of the highest rate in a few trials, whateve
                                .goal_earned = shows_in_p99 || rate <= highest,
                                .met_goal = rate <= highest}};
   };
-  const JobRequest request{.kind = kVectorSearchKind,
-                           .settings = Settings::load(builtin_registry().keys(), "diskann-1m", "", true)};
-  const SearchRecord found =
-      find_max(builtin_registry(), request, {.hosts = {"a"}}, launch, [](const std::string&) {}).record;
+  const SearchRecord found = search_for_rate(launch);
   const auto answer = static_cast<double>(found.maximum.value_or(Maximum{.load = UINT64_MAX}).load);
   CHECK(answer <= highest);
   CHECK(answer >= std::floor(highest / 1.02));

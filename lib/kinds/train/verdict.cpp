@@ -193,21 +193,14 @@ class RunJudge {
       evidence += fmt::format(" There were {} outages or pauses, of {} together.", disturbances_.size(),
                               format_duration(disturbed_seconds()));
     }
-    if (disturbance.type == Disturbance::Type::kPause) {
-      return {.bottleneck = Bottleneck::kPause,
-              .host = only_host_of(disturbance, run_),
-              .finding = "a pause, not the storage or the CPUs: " + describe(disturbance, run_) + ".",
-              .evidence = evidence,
-              .advice =
-                  "Find what stopped the ranks, such as a signal, a scheduler or a paused virtual machine, "
-                  "and run again."};
-    }
-    return {.bottleneck = Bottleneck::kStorage,
-            .cause = Cause::kOutage,
-            .host = only_host_of(disturbance, run_),
-            .finding = "an outage: " + describe(disturbance, run_) + ".",
+    const Verdict blame = verdict_of(disturbance, run_);
+    const bool is_pause = disturbance.type == Disturbance::Type::kPause;
+    return {.bottleneck = is_pause ? Bottleneck::kPause : Bottleneck::kStorage,
+            .cause = is_pause ? Cause::kNone : Cause::kOutage,
+            .host = blame.host,
+            .finding = blame.finding,
             .evidence = evidence,
-            .advice = "Look in the logs of the storage and the network for that time, and run again."};
+            .advice = blame.advice};
   }
 
   /// Blames the saves if they took much of the time, or if AU would miss its target with their time counted.

@@ -23,6 +23,10 @@ class QueryRateGuide final : public SearchGuide {
   [[nodiscard]] bool is_proportional() const override { return false; }
   [[nodiscard]] double resolution() const override { return 0.02; }
 
+  [[nodiscard]] Answer describe_run(const Summary& summary) const override {
+    return {.text = summary.goal_earned ? "" : ", with a growing backlog"};
+  }
+
   [[nodiscard]] Answer describe_end(const SearchEnd& end) const override {
     if (!end.load) return {};
     std::string lines;

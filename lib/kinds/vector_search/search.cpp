@@ -65,9 +65,11 @@ class VectorSearch final : public Benchmark {
 
   [[nodiscard]] std::string describe(const Scale& scale) const override {
     std::string lines = fmt::format(
-        "Index:     {}: {} in {}\nSearch:    a list of {}, a beam of {}, and {} cached\nQuery:     {}\n      "
-        "     "
-        "{}\nLoad:      {}\n",
+        "Index:     {}: {} in {}\n"
+        "Search:    a list of {}, a beam of {}, and {} cached\n"
+        "Query:     {}\n"
+        "           {}\n"
+        "Load:      {}\n",
         shape_.describe(), format_bytes(static_cast<double>(bytes_of(index_.segments))), folder_,
         settings_.search_list, settings_.beam_width, counted(settings_.cached_nodes, "node"),
         describe_query(), model_caveat(shape_), describe_load(scale.ranks));
@@ -132,10 +134,11 @@ class VectorSearch final : public Benchmark {
   }
 
   [[nodiscard]] std::string describe_load(uint64_t ranks) const {
-    std::string text = settings_.has_arrivals()
-                           ? fmt::format("{:g} queries a second, with up to {} in flight,",
-                                         settings_.query_rate, settings_.concurrency)
-                           : counted(settings_.concurrency, "query") + " in flight";
+    std::string text =
+        settings_.has_arrivals()
+            ? fmt::format("{} {} a second, with up to {} in flight,", settings_.query_rate,
+                          settings_.query_rate == 1 ? "query" : "queries", settings_.concurrency)
+            : counted(settings_.concurrency, "query") + " in flight";
     text += ranks == 1 ? " on 1 rank" : fmt::format(" on each of {} ranks", ranks);
     if (seconds_ > 0) text += ", for " + format_duration(seconds_);
     if (settings_.max_queries > 0) text += ", ending after " + counted(settings_.max_queries, "query");
@@ -156,8 +159,7 @@ class VectorSearch final : public Benchmark {
     if (!context.cluster().any(!io_uring_allowed())) return;
     context.say(
         "a client forbids io_uring, or its Linux is older than 5.6. So each of its reads in flight is a "
-        "plain "
-        "read on a thread, which takes more CPU time",
+        "plain read on a thread, which takes more CPU time",
         Note::Kind::kWarning);
   }
 

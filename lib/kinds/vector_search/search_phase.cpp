@@ -22,6 +22,7 @@ constexpr const char* kLaterSecondsCounter = "later_seconds";
 constexpr const char* kUnansweredCounter = "unanswered";
 constexpr const char* kThreadedQueuesCounter = "threaded_queues";
 constexpr const char* kBusiestThreadCounter = "busiest_thread";
+constexpr const char* kCpuWaitCounter = "cpu_wait_share";
 
 /// The part of `total` that falls to one of so many threads.
 uint64_t part_of(uint64_t total, uint64_t thread, uint64_t threads) {
@@ -32,12 +33,14 @@ uint64_t part_of(uint64_t total, uint64_t thread, uint64_t threads) {
 struct Peaks {
   double seconds = 0;
   double busy_share = 0;
+  double cpu_wait_share = 0;
 
   void raise_to(const Peaks& other) {
     seconds = std::max(seconds, other.seconds);
     busy_share = std::max(busy_share, other.busy_share);
+    cpu_wait_share = std::max(cpu_wait_share, other.cpu_wait_share);
   }
-  void serialize(auto& archive) { archive(seconds, busy_share); }
+  void serialize(auto& archive) { archive(seconds, busy_share, cpu_wait_share); }
 };
 
 /// The threads of one rank in one phase.
@@ -86,14 +89,17 @@ class RankSearch {
     const std::unique_ptr<ReadQueue> queue = std::move(queues_[thread]);
     const LoopResult result =
         QueryLoop(index_, *queue, loads_[thread], window.start(), answered_).run(window.token());
-    const double busy_seconds = to_seconds(thread_cpu_time()) + thread_cpu_wait();
+    const double cpu_wait_seconds = thread_cpu_wait();
+    const double busy_seconds = to_seconds(thread_cpu_time()) + cpu_wait_seconds;
+    const double thread_seconds = to_seconds(Clock::now() - window.start());
 
     const std::lock_guard lock(mutex_);
     tally_.add(result.tally);
     unanswered_ += result.unanswered;
     reads_in_time_ += result.reads_in_time;
     peaks_.raise_to({.seconds = to_seconds(result.end - window.start()),
-                     .busy_share = busy_seconds / to_seconds(Clock::now() - window.start())});
+                     .busy_share = busy_seconds / thread_seconds,
+                     .cpu_wait_share = cpu_wait_seconds / thread_seconds});
     ++ended_threads_;
     if (ended_threads_ == loads_.size()) window.close();
   }
@@ -159,6 +165,7 @@ Phase measure_queries(RankContext& context, const char* name, const SearchedInde
               [&](int /*rank*/, const Peaks& of_rank) { peaks.raise_to(of_rank); });
   phase.seconds = seconds_under_load(phase, loads.empty() ? 0 : loads.front().seconds, peaks.seconds);
   phase.counters[kBusiestThreadCounter] = peaks.busy_share;
+  phase.counters[kCpuWaitCounter] = peaks.cpu_wait_share;
   return phase;
 }
 
@@ -177,6 +184,7 @@ SearchOutcome SearchOutcome::of(const Phase& phase) {
                     .latency = latency},
           .unanswered = count(kUnansweredCounter),
           .busiest_thread = phase.counter(kBusiestThreadCounter),
+          .cpu_wait_share = phase.counter(kCpuWaitCounter),
           .used_threads = count(kThreadedQueuesCounter) > 0,
           .read_latency = phase.io[Operation::kRead].latency};
 }

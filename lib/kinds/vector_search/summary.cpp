@@ -48,7 +48,7 @@ void add_figures(Figures& figures, const SearchOutcome& outcome) {
                      .unit = "reads",
                      .value = outcome.mean(static_cast<double>(tally.reads)),
                      .origin = Figure::Origin::kDerived,
-                     .label = "Reads a query, modelled"});
+                     .label = "Reads per query"});
   figures.push_back({.key = kRoundsPerQueryFigure,
                      .unit = "rounds",
                      .value = outcome.mean(static_cast<double>(tally.rounds)),
@@ -120,13 +120,12 @@ std::string figure_lines(const Figures& figures, const SearchOutcome& outcome) {
 
 std::string standing_lines(const Summary& summary, const SearchOutcome& outcome,
                            const SearchSettings& settings) {
-  std::string lines;
-  if (!summary.goal_earned) lines += "The queries came faster than they were answered\n";
+  if (!summary.goal_earned) return "The queries came faster than they were answered, so the run fails\n";
   const std::optional<Goal> goal = goal_of(settings);
-  if (!goal) return lines;
-  return lines + fmt::format("The {} {}\n", goal->label,
-                             goal->standing(!falls_short(outcome, settings), summary.figures,
-                                            "the target of " + goal->show_threshold()));
+  if (!goal) return {};
+  return fmt::format("The {} {}\n", goal->label,
+                     goal->standing(!falls_short(outcome, settings), summary.figures,
+                                    "the target of " + goal->show_threshold()));
 }
 
 void warn_of_short_run(Summary& summary, const SearchOutcome& outcome, const SearchSettings& settings) {
@@ -142,8 +141,7 @@ void warn_of_short_run(Summary& summary, const SearchOutcome& outcome, const Sea
   if (settings.has_arrivals() || in_flight >= kLeastShareInFlight * static_cast<double>(places)) return;
   summary.warnings.push_back(
       fmt::format("a mean of {:.1f} queries were in flight, and not {}, since much of the run was the wait "
-                  "for its last ones. Run "
-                  "for longer",
+                  "for its last ones. Run for longer",
                   in_flight, places));
 }
 
@@ -152,7 +150,7 @@ void warn_of_short_run(Summary& summary, const SearchOutcome& outcome, const Sea
 std::string model_caveat(const IndexShape& shape) {
   const char* extrapolation =
       is_extrapolated(shape) ? ", which above 100,000 points in a segment is an extrapolation" : "";
-  return fmt::format("The reads a query come from a model of DiskANN{}.", extrapolation);
+  return fmt::format("The reads of each query come from a model of DiskANN{}.", extrapolation);
 }
 
 Summary summarize_search(const Run& run, const IndexShape& shape, const SearchSettings& settings) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/advice.hpp"
+#include "bench/disturbance.hpp"
 #include "bench/verdicts.hpp"
 
 namespace feedbench::vector_search {
@@ -31,6 +32,33 @@ std::optional<Verdict> verdict_of_busy_thread(const SearchOutcome& outcome) {
                                          "caused {:.0f}% of the queries' time.",
                                          100 * std::min(outcome.busiest_thread, 1.0), 100 * late_share),
                  .advice = "Raise vector.threads if the client has CPUs to spare, or use more clients."};
+}
+
+/// Blames the longest outage or pause, if they last long enough to explain the result.
+std::optional<Verdict> verdict_of_disturbance(const Run& run, const Phase& search,
+                                              const SearchSettings& settings) {
+  const std::vector<Disturbance> all = disturbances_of(search);
+  double seconds = 0;
+  for (const Disturbance& each : all) seconds += each.standstill.seconds;
+  // At a rate, all queries that arrive meanwhile are late, and one in a hundred decides the p99.
+  const double least_share = settings.has_arrivals() ? 0.01 : 0.1;
+  if (seconds <= least_share * search.seconds) return std::nullopt;
+  const Disturbance& longest =
+      *std::ranges::max_element(all, {}, [](const Disturbance& each) { return each.standstill.seconds; });
+  return verdict_of(longest, run);
+}
+
+/// A thread that waits for a CPU sees its reads end late, which looks like slow storage.
+std::optional<Verdict> verdict_of_starved_thread(const SearchOutcome& loaded, double alone_seconds) {
+  constexpr double kLeastWaitShare = 0.1;
+  const double lost_share = 1 - (alone_seconds / loaded.mean(loaded.working_seconds()));
+  if (loaded.cpu_wait_share < std::max(kLeastWaitShare, lost_share / 2)) return std::nullopt;
+  return Verdict{
+      .bottleneck = "client_cpu",
+      .finding = "a client's busy CPUs, so the storage may carry more.",
+      .evidence = fmt::format("A thread that carries queries waited for a CPU for {:.0f}% of the time.",
+                              100 * loaded.cpu_wait_share),
+      .advice = "Stop other programs on the clients, or use fewer ranks and threads on each."};
 }
 
 /// Sets the run beside the same queries on idle storage.
@@ -104,13 +132,22 @@ Verdict judge_search(const Run& run, const SearchSettings& settings, const Searc
             .evidence = evidence,
             .advice = "Raise vector.p99_target, or lower vector.search_list."};
   }
+  if (auto verdict = verdict_of_disturbance(run, *searches.front(), settings)) {
+    verdict->evidence = evidence;
+    return *verdict;
+  }
   if (const auto verdict = verdict_of_busy_thread(outcome)) return *verdict;
   if (const auto verdict = verdict_of_busy_host(run, searches)) return *verdict;
 
   const Phases probes = run.named(kIdlePhase);
   if (!probes.empty()) {
     const SearchOutcome idle = SearchOutcome::of(*probes.front());
-    if (idle.read_latency.count() > 0) return judge_by_probe(outcome, idle, settings, model);
+    if (idle.read_latency.count() > 0) {
+      const Verdict verdict = judge_by_probe(outcome, idle, settings, model);
+      // Simulated storage gives the exact time of each read, however late the thread comes for it.
+      if (verdict.bottleneck != "storage" || run.traits.simulated) return verdict;
+      return verdict_of_starved_thread(outcome, idle.tally.latency.percentile(0.5)).value_or(verdict);
+    }
   }
   return {.bottleneck = is_short ? "unclear" : "throughput_test",
           .finding = "storage, or the queries in flight: a new query began only when there was room for it.",

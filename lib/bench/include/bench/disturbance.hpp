@@ -6,6 +6,7 @@
 // reads, and a pause, in which a rank did not run. This file picks those that are worth telling the user.
 
 #include "bench/run.hpp"
+#include "bench/summary.hpp"
 
 namespace feedbench {
 
@@ -33,5 +34,8 @@ std::string only_host_of(const Disturbance& disturbance, const Run& run);
 
 /// A clause with its length and time: "storage did not answer for 7.0 s from 10:45:21, 3.2 s into epoch 1".
 std::string describe(const Disturbance& disturbance, const Run& run);
+
+/// The verdict that blames the disturbance. It has no evidence yet.
+Verdict verdict_of(const Disturbance& disturbance, const Run& run);
 
 }  // namespace feedbench
