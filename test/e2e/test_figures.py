@@ -156,7 +156,7 @@ def test_the_manual_has_the_table_of_modules_that_the_build_enforces():
 
 def test_only_the_s3_module_and_the_table_of_back_ends_name_s3():
     code = [path for top in ("lib", "apps") for path in (ROOT / top).rglob("*.[ch]pp")]
-    # Mountpoint is a file system, and no back end. Nor is the client of a recorded job.
-    left_out = '//[^\n"]*|Mountpoint for S3|S3 (and other network )?clients'
+    # Mountpoint and s3fs are file systems, and no back ends. Nor is the client of a recorded job.
+    left_out = '//[^\n"]*|Mountpoint for S3|fuse.s3fs|S3 (and other network )?clients'
     naming = {path for path in code if re.search(r"\b[sS]3", re.sub(left_out, "", path.read_text()))}
     assert {path.relative_to(ROOT).parts[1] for path in naming} == {"s3", "builtin"}

@@ -198,9 +198,27 @@ def test_find_max_raises_the_rate_and_the_report_draws_latency_against_it():
     done = feedbench("find-max", *job, "-n", 3, "--probe-time", 0.1, "--duration", 0.2, "-r", "out")
     done.says("At least 3 queries per second meet 100 s p99 latency", "a rank carries", "model of DiskANN")
     assert read_json("out/find-max.json")["max_load"] == 3
-    feedbench("reportgen", "-r", "out")
+    feedbench("reportgen", "-r", "out").says("search for 100 s p99 latency: at least 3", "vector.query_rate=3")
     page = Path("mlperf_storage_report.html").read_text()
-    assert "queries per second" in page and "p99 latency, s" in page
+    assert "queries per second" in page and page.index("p99 latency, s") < page.index("Findings")
+
+    feedbench("find-max", *job, "-n", 1, "--probe-time", 0.1, "--duration", 0.2, "-r", "lower")
+    assert json.loads(feedbench("compare", "out", "lower", "--json").out)["same_work"]
+
+
+def test_at_the_same_rate_the_gate_trips_on_the_latency():
+    for folder, latency in (("fast", 0), ("slow", 0.1)):
+        job = simulated_index("vector.query_rate=20", "vector.p99_target=100", "vector.search_list=4", latency=latency)
+        feedbench("run", *job, "vector.max_queries=2", "--runs", 3, "-r", folder)
+    feedbench("compare", "fast", "slow", "--fail-below", 0.5, status=4).says("in p99 latency, ms")
+
+
+def test_a_workload_with_a_searchs_keys_is_not_taken_for_training():
+    Path("mine.yaml").write_text("vector:\n  points: 5000\n")
+    for command in ("datagen", "run"):
+        feedbench(command, "-w", "mine.yaml", status=2).says("vector.points", "`kind: vector_search`")
+    planned = feedbench("run", "-w", "resnet50_h100", "-n", 1, "-p", "vector.points=5000", "--dry-run")
+    planned.says("no effect with this command, format, loader and storage: vector.points")
 
 
 def test_searches_can_be_mixed_compared_and_packed():
