@@ -36,7 +36,7 @@ std::string describe_answer(const SearchRecord& search) {
 html::Chart empty_search_chart(const SearchRecord& search) {
   const Goal& goal = search.goal;
   std::string y_label = goal.label + ", " + goal.unit;
-  if (is_unbounded(goal)) y_label += ", cut off at " + goal.show(kMostTargetsDrawn * goal.threshold);
+  if (is_unbounded(goal)) y_label += ", drawn up to " + goal.show(kMostTargetsDrawn * goal.threshold);
   return {.x_label = plural(goal.load.noun),
           .y_label = y_label,
           .target = goal.threshold,

@@ -92,14 +92,17 @@ class RankSearch {
     const double cpu_wait_seconds = thread_cpu_wait();
     const double busy_seconds = to_seconds(thread_cpu_time()) + cpu_wait_seconds;
     const double thread_seconds = to_seconds(Clock::now() - window.start());
+    // At a low rate, a thread has no query for much of its time.
+    const double loaded_seconds = std::min(thread_seconds, result.tally.seconds);
 
     const std::lock_guard lock(mutex_);
     tally_.add(result.tally);
     unanswered_ += result.unanswered;
     reads_in_time_ += result.reads_in_time;
-    peaks_.raise_to({.seconds = to_seconds(result.end - window.start()),
-                     .busy_share = busy_seconds / thread_seconds,
-                     .cpu_wait_share = cpu_wait_seconds / thread_seconds});
+    peaks_.raise_to(
+        {.seconds = to_seconds(result.end - window.start()),
+         .busy_share = busy_seconds / thread_seconds,
+         .cpu_wait_share = loaded_seconds > 0 ? std::min(cpu_wait_seconds / loaded_seconds, 1.0) : 0});
     ++ended_threads_;
     if (ended_threads_ == loads_.size()) window.close();
   }

@@ -27,7 +27,7 @@ struct SearchOutcome {
   QueryTally tally;
   uint64_t unanswered = 0;
   double busiest_thread = 0;  ///< The share of the time in which it had a CPU, or waited for one.
-  double cpu_wait_share = 0;  ///< The highest share of the time for which a thread waited for a CPU.
+  double cpu_wait_share = 0;  ///< The most that a thread waited for a CPU, of its time with queries.
   bool used_threads = false;  ///< On some rank, each read in flight took a thread.
   Histogram read_latency;
 

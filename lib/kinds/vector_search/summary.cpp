@@ -145,6 +145,27 @@ void warn_of_short_run(Summary& summary, const SearchOutcome& outcome, const Sea
                   in_flight, places));
 }
 
+void warn_of_busy_cpus(Summary& summary, const SearchOutcome& outcome) {
+  constexpr double kLeastWaitShare = 0.05;
+  constexpr double kBusyPercentage = 90;
+  if (outcome.cpu_wait_share >= kLeastWaitShare) {
+    summary.warnings.push_back(
+        fmt::format("the queries waited for a CPU for {:.0f}% of their time, which is in their latency. Use "
+                    "clients with idle CPUs",
+                    100 * outcome.cpu_wait_share));
+    return;
+  }
+  // The kernel's part of a read may wait for a CPU too, which the thread does not see.
+  const auto busy = std::ranges::find_if(summary.hosts, [](const HostSummary& host) {
+    return host.cpu_busy_percentage.value_or(0) >= kBusyPercentage;
+  });
+  if (busy == summary.hosts.end() || summary.verdict.bottleneck != "storage" || summary.simulated) return;
+  summary.warnings.push_back(
+      fmt::format("the CPUs of {} were {:.0f}% busy, which can make reads slow on any storage. Use clients "
+                  "with idle CPUs",
+                  busy->hostname, busy->cpu_busy_percentage.value_or(0)));
+}
+
 }  // namespace
 
 std::string model_caveat(const IndexShape& shape) {
@@ -169,10 +190,11 @@ Summary summarize_search(const Run& run, const IndexShape& shape, const SearchSe
   summary.verdict = judge_search(run, settings, SearchModel(shape, settings));
   summary.details = details_of(summary, outcome, shape, settings);
   summary.closing_lines = figure_lines(summary.figures, outcome) + standing_lines(summary, outcome, settings);
+  summary.closing_lines += verdict_lines(summary.verdict) + model_caveat(shape) + "\n";
   // Reports show the evidence, and not the closing lines.
   summary.verdict.evidence += " " + model_caveat(shape);
-  summary.closing_lines += verdict_lines(summary.verdict);
   warn_of_short_run(summary, outcome, settings);
+  warn_of_busy_cpus(summary, outcome);
   warn_of_caches(summary, "an index that is larger than the clients' memory");
   return summary;
 }

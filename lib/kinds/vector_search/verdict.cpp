@@ -56,7 +56,7 @@ std::optional<Verdict> verdict_of_starved_thread(const SearchOutcome& loaded, do
   return Verdict{
       .bottleneck = "client_cpu",
       .finding = "a client's busy CPUs, so the storage may carry more.",
-      .evidence = fmt::format("A thread that carries queries waited for a CPU for {:.0f}% of the time.",
+      .evidence = fmt::format("A thread that carries queries waited for a CPU for {:.0f}% of their time.",
                               100 * loaded.cpu_wait_share),
       .advice = "Stop other programs on the clients, or use fewer ranks and threads on each."};
 }
