@@ -50,7 +50,7 @@ void add_transfer_rate(Measures& measures, const RunPointers& runs, const char* 
 }
 
 void add_latency(Measures& measures, const RunPointers& runs, Operation operation, const char* percentile,
-                 double Latency::*member) {
+                 double Latency::* member) {
   Measure measure{.key = fmt::format("{}_latency_{}_seconds", name_of(operation), percentile),
                   .label = fmt::format("Latency of {}s, {}, ms", name_of(operation), percentile),
                   .unit = "s",

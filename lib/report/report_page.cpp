@@ -69,7 +69,7 @@ void append_point(Line& line, double value) {
 
 /// The item whose `member` equals `name`. If there is none, one is added at the end.
 template <class Item>
-Item& find_or_add(std::vector<Item>& items, const std::string& name, std::string Item::*member) {
+Item& find_or_add(std::vector<Item>& items, const std::string& name, std::string Item::* member) {
   const auto found = std::ranges::find(items, name, member);
   if (found != items.end()) return *found;
   items.emplace_back();

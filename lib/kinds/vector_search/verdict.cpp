@@ -143,7 +143,7 @@ Verdict judge_search(const Run& run, const SearchSettings& settings, const Searc
   if (!probes.empty()) {
     const SearchOutcome idle = SearchOutcome::of(*probes.front());
     if (idle.read_latency.count() > 0) {
-      const Verdict verdict = judge_by_probe(outcome, idle, settings, model);
+      Verdict verdict = judge_by_probe(outcome, idle, settings, model);
       // Simulated storage gives the exact time of each read, however late the thread comes for it.
       if (verdict.bottleneck != "storage" || run.traits.simulated) return verdict;
       return verdict_of_starved_thread(outcome, idle.tally.latency.percentile(0.5)).value_or(verdict);
