@@ -59,6 +59,7 @@ bool try_writing_in_place(Storage& storage, const std::string& path) {
     const auto output = storage.write_into(path, sector.size());
     output->append(sector);
     output->commit();
+    storage.sync_file(path);
     return true;
   } catch (const Error& error) {
     if (error.code != ErrorCode::kDenied && error.code != ErrorCode::kUnsupported) throw;

@@ -229,11 +229,11 @@ class FaultyStorage final : public ForwardingStorage {
     const Effect effect = injector_.begin(CallKind::kCreate, path);
     std::unique_ptr<Output> inner;
     if (effect.lost) {
-      inner = std::make_unique<DiscardingOutput>(/*durable=*/true);
+      inner = std::make_unique<DiscardingOutput>(/*durable=*/false);
     } else {
       inner = ForwardingStorage::write_into(path, offset);
     }
-    return std::make_unique<FaultyOutput>(std::move(inner), injector_, path, /*durable=*/true,
+    return std::make_unique<FaultyOutput>(std::move(inner), injector_, path, /*durable=*/false,
                                           std::make_shared<Flips>());
   }
 

@@ -196,9 +196,8 @@ class InPlaceOutput final : public Output {
   }
 
   bool commit() override {
-    if (fsync(file_.get()) != 0) throw system_failure("sync", path_);
     close_file(std::move(file_), path_);
-    return true;
+    return false;
   }
 
  private:

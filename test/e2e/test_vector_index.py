@@ -20,6 +20,7 @@ from harness import (
     read_json,
     start,
     strace,
+    take_trace,
     tiny,
     wait_until,
 )
@@ -93,6 +94,14 @@ def test_a_killed_datagen_goes_on_with_other_ranks_and_gives_the_same_bytes():
 
     before = RECORD.read_text()
     assert (written(*index(**flags)), RECORD.read_text()) == (0, before)
+
+
+def test_each_file_is_synced_after_its_last_write():
+    feedbench("datagen", *index(segments=3), "-n", 1, via=strace("pwrite64,fsync"))
+    lines = take_trace("_disk.index")
+    for number in range(3):
+        calls = [line for line in lines if segment(number).name in line]
+        assert "fsync(" in calls[-1] and any("pwrite64(" in call for call in calls)
 
 
 def test_verify_names_the_damage_and_datagen_repairs_only_that():

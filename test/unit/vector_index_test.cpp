@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "../../lib/kinds/vector_search/durable_chunks.hpp"
 #include "../../lib/kinds/vector_search/index_record.hpp"
 #include "../../lib/kinds/vector_search/settings.hpp"
 #include "base/json.hpp"
@@ -114,6 +115,23 @@ TEST_CASE("a file of an index is known by its nodes, however it is damaged") {
   CHECK_FALSE(is_own("mine", false));
   CHECK_FALSE(is_own(std::string(sound.size(), '\0'), false));
   CHECK_FALSE(is_own(sound.substr(0, 4096) + std::string(sound.size() - 4096, 'x'), false));
+}
+
+TEST_CASE("a chunk counts as durable only after a sync, and a slow sync puts off the next") {
+  using Spans = std::vector<std::pair<uint64_t, uint64_t>>;
+  Spans synced;
+  vector_search::DurableChunks chunks(10, [&](Chunks::Share written) {
+    if (synced.empty()) sleep_until(Clock::now() + std::chrono::milliseconds(250));
+    synced.emplace_back(written.first, written.end);
+  });
+  chunks.add(11);
+  CHECK(chunks.first_undone() == 10);
+  chunks.add(10);
+  chunks.add(12);
+  CHECK(chunks.first_undone() == 12);
+  chunks.sync_rest();
+  CHECK(chunks.first_undone() == 13);
+  CHECK(synced == Spans{{10, 12}, {12, 13}});
 }
 
 TEST_CASE("a write in place follows no link, and makes no file shorter") {

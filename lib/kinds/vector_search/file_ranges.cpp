@@ -59,7 +59,7 @@ Chunks::Chunks(FileRanges ranges, uint64_t chunk_bytes)
 
 Chunks Chunks::for_threads(FileRanges ranges, uint64_t threads) {
   constexpr uint64_t kChunksOfThread = 4;
-  // A larger chunk would spare few opens and syncs, and a killed datagen would lose more.
+  // A larger chunk would spare few opens, and a killed datagen would lose more.
   constexpr uint64_t kLargestChunk = 64 * kMiB;
   const uint64_t even_bytes = align_down(bytes_in(ranges) / (threads * kChunksOfThread), kMiB);
   return {std::move(ranges), std::clamp<uint64_t>(even_bytes, kMiB, kLargestChunk)};

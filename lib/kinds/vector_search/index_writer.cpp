@@ -2,43 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <mutex>
-#include <set>
-
 #include "base/advice.hpp"
 #include "base/files.hpp"
 #include "bench/preparation.hpp"
 #include "cluster/values.hpp"
+#include "durable_chunks.hpp"
 #include "storage/scratch.hpp"
 
 namespace feedbench::vector_search {
 namespace {
-
-/// How far a rank has come in its share, whose chunks end in no fixed order. Any thread may use it.
-class DurableChunks {
- public:
-  explicit DurableChunks(uint64_t first) : first_undone_(first) {}
-
-  void add(uint64_t number) {
-    const std::lock_guard lock(mutex_);
-    ahead_.insert(number);
-    while (ahead_.contains(first_undone_)) {
-      ahead_.erase(first_undone_);
-      ++first_undone_;
-    }
-  }
-
-  /// All chunks of the share before this one are durable.
-  [[nodiscard]] uint64_t first_undone() const {
-    const std::lock_guard lock(mutex_);
-    return first_undone_;
-  }
-
- private:
-  mutable std::mutex mutex_;
-  uint64_t first_undone_;
-  std::set<uint64_t> ahead_;  ///< The durable chunks after that one.
-};
 
 Chunks chunks_to_write(const WritingPlan& plan, const Segments& segments, uint64_t ranks) {
   if (plan.mode == WritingMode::kInPlace) return Chunks::for_threads(plan.to_write, ranks * kInPlaceThreads);
@@ -115,7 +87,12 @@ std::optional<std::string> IndexWriter::find_unseen() const {
 void IndexWriter::write() {
   const bool is_in_place = plan_.mode == WritingMode::kInPlace;
   const Chunks::Share share = share_of(context_.cluster().rank());
-  DurableChunks durable(share.first);
+  DurableChunks durable(share.first, [&](Chunks::Share written) {
+    // A whole file is durable from its commit on.
+    if (!is_in_place) return;
+    for (const uint64_t segment : segments_in(chunks_.ranges_of(written)))
+      storage_.sync_file(path_of(segment));
+  });
   const auto write_share = [&](Progress& progress) {
     run_in_parallel(share.end - share.first, is_in_place ? kInPlaceThreads : 1, progress, [&](uint64_t task) {
       const FileRange chunk = chunks_.at(share.first + task);
@@ -126,6 +103,7 @@ void IndexWriter::write() {
       }
       durable.add(share.first + task);
     });
+    durable.sync_rest();
   };
   run_with_progress(context_, "Generating", bytes_in(chunks_.ranges_of(share)), write_share,
                     [&] { note_progress(durable.first_undone()); });

@@ -141,7 +141,8 @@ class Storage {
   /// with the trait `writes_in_place` has this call and the next; any other throws `kUnsupported`.
   virtual void extend(const std::string& path, uint64_t size);
   /// Begins to overwrite an existing file from `offset` on, which is a multiple of 4 KiB, as is the size of
-  /// each append. The commit is durable. Any number of clients may write ranges that do not overlap at once.
+  /// each append. Only `sync_file` makes the bytes durable. Any number of clients may write ranges that do
+  /// not overlap at once.
   virtual std::unique_ptr<Output> write_into(const std::string& path, uint64_t offset);
   /// Whether a path has its old file or all of the new one, whatever becomes of `create` and the commit.
   [[nodiscard]] virtual bool commits_atomically() const { return false; }
