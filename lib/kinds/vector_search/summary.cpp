@@ -190,9 +190,9 @@ Summary summarize_search(const Run& run, const IndexShape& shape, const SearchSe
   summary.verdict = judge_search(run, settings, SearchModel(shape, settings));
   summary.details = details_of(summary, outcome, shape, settings);
   summary.closing_lines = figure_lines(summary.figures, outcome) + standing_lines(summary, outcome, settings);
-  summary.closing_lines += verdict_lines(summary.verdict) + model_caveat(shape) + "\n";
   // Reports show the evidence, and not the closing lines.
   summary.verdict.evidence += " " + model_caveat(shape);
+  summary.closing_lines += verdict_lines(summary.verdict);
   warn_of_short_run(summary, outcome, settings);
   warn_of_busy_cpus(summary, outcome);
   warn_of_caches(summary, "an index that is larger than the clients' memory");
