@@ -32,6 +32,9 @@ os.environ["ASAN_OPTIONS"] = "detect_leaks=0:handle_segv=0"
 for name in [name for name in os.environ if name.startswith(("SLURM_", "AWS_", "S3_ENDPOINT", "MLPSTORAGE_"))]:
     del os.environ[name]
 os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
+# On a virtual machine, half of a launch's CPU time goes to hwloc's search for devices, which no test needs.
+os.environ["HWLOC_COMPONENTS"] = "-linux:pci,-linux:io"
+os.environ["HWLOC_PLUGINS_PATH"] = os.devnull
 
 
 def fail_unexpected_skip(report):
