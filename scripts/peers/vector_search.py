@@ -14,7 +14,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -353,8 +353,10 @@ def check_write_rate(bench: Bench) -> Iterator[Row]:
             job = fio(Path(files), f"{writing} end_fsync=1")
         return {"rate": job["write"]["bw_bytes"] / MIB}
 
+    # A disk's rate of writing varies far more between runs than its rate of reading.
+    patient = replace(bench, repeats=5 * bench.repeats)
     for writers in sorted({1, CPUS}):
-        results = bench.in_turn({"feedbench": partial(ours, writers), "fio": partial(theirs, writers)})
+        results = patient.in_turn({"feedbench": partial(ours, writers), "fio": partial(theirs, writers)})
         yield up_to_fio(f"MiB/s, with {writers} for ranks in one file and for fio's files", results["rate"])
 
 

@@ -74,8 +74,8 @@ def test_the_layout_is_that_of_diskann(points, dimension, degree, node_bytes, pe
 def test_a_killed_datagen_goes_on_with_other_ranks_and_gives_the_same_bytes():
     flags = {"points": 60000, "segments": 2}
     total = written(*index(folder="whole", **flags))
-    # Each thread writes one chunk, and hangs in its second.
-    hanging = [*strace("pwrite64"), "-e", "inject=pwrite64:delay_enter=200s:when=2+"]
+    # Each thread has two or three chunks, and the first sync is due when it has written one.
+    hanging = [*strace("pwrite64"), "-e", "inject=pwrite64:delay_enter=6s"]
     paths = [word for number in (0, 1) for word in ("-P", segment(number).absolute())]
     start("datagen", *index(**flags), "-n", 2, via=[*hanging, *paths])
 

@@ -120,7 +120,7 @@ TEST_CASE("a file of an index is known by its nodes, however it is damaged") {
 TEST_CASE("a chunk counts as durable only after a sync, and a slow sync puts off the next") {
   using Spans = std::vector<std::pair<uint64_t, uint64_t>>;
   Spans synced;
-  vector_search::DurableChunks chunks(10, [&](Chunks::Share written) {
+  vector_search::DurableChunks chunks(10, Clock::now(), [&](Chunks::Share written) {
     if (synced.empty()) sleep_until(Clock::now() + std::chrono::milliseconds(250));
     synced.emplace_back(written.first, written.end);
   });

@@ -2,8 +2,8 @@
 
 namespace feedbench::vector_search {
 
-DurableChunks::DurableChunks(uint64_t first, Sync sync)
-    : sync_(std::move(sync)), first_undone_(first), first_unwritten_(first) {}
+DurableChunks::DurableChunks(uint64_t first, Instant first_sync, Sync sync)
+    : sync_(std::move(sync)), first_undone_(first), first_unwritten_(first), next_sync_(first_sync) {}
 
 void DurableChunks::add(uint64_t number) {
   std::unique_lock lock(mutex_);

@@ -20,7 +20,8 @@ class DurableChunks {
   /// Makes written chunks durable. Only one call is under way at a time.
   using Sync = std::function<void(Chunks::Share written)>;
 
-  DurableChunks(uint64_t first, Sync sync);
+  /// `add` makes no sync before `first_sync`.
+  DurableChunks(uint64_t first, Instant first_sync, Sync sync);
 
   /// Notes that a chunk is written, and syncs if that is due. Throws what the sync throws.
   void add(uint64_t number);

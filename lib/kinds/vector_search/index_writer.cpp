@@ -87,7 +87,9 @@ std::optional<std::string> IndexWriter::find_unseen() const {
 void IndexWriter::write() {
   const bool is_in_place = plan_.mode == WritingMode::kInPlace;
   const Chunks::Share share = share_of(context_.cluster().rank());
-  DurableChunks durable(share.first, [&](Chunks::Share written) {
+  // Work of a few seconds is quickly done again, and needs only its last sync.
+  const Instant first_sync = Clock::now() + std::chrono::seconds(is_in_place ? 5 : 0);
+  DurableChunks durable(share.first, first_sync, [&](Chunks::Share written) {
     // A whole file is durable from its commit on.
     if (!is_in_place) return;
     for (const uint64_t segment : segments_in(chunks_.ranges_of(written)))
