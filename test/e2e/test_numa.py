@@ -28,6 +28,12 @@ CPUS = sorted(os.sched_getaffinity(0))[:2]
 LAUNCHERS = {"own": ([], ["-n", 3]), "mpirun": ([*OPEN_MPI, "--bind-to", "none", "-n", 3], [])}
 
 
+@pytest.fixture(autouse=True)
+def with_synthetic_topologies(monkeypatch):
+    """hwloc ignores HWLOC_SYNTHETIC while it has a list of components."""
+    monkeypatch.delenv("HWLOC_COMPONENTS")
+
+
 def machine(levels="pack:2 [numa] pu:1"):
     return {"HWLOC_SYNTHETIC": f"{levels}(indexes={CPUS[0]},{CPUS[-1]})", "HWLOC_THISSYSTEM": "1"}
 

@@ -227,7 +227,8 @@ def test_searches_can_be_mixed_compared_and_packed():
     searching, _ = json.loads(feedbench("mix", "small.yaml:1", "small.yaml:1", "--json", "-r", "mixed").out)["jobs"]
     assert "queries_per_second" in searching["lost_percentage"]
 
-    feedbench("run", *job, "--flat-out", "-r", "a").says("0 us of compute")
+    feedbench("run", *job, "--flat-out", "--dry-run").says("and 0 us of compute")
+    feedbench("run", *job, "--flat-out", "-r", "a")
     feedbench("run", *job, "vector.concurrency=2", "--flat-out", "-r", "b")
     compared = feedbench("compare", "a", "b").says("Queries/s", "p99 query")
     assert "same work" not in compared.out + compared.err
