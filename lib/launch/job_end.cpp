@@ -120,6 +120,9 @@ std::optional<Error> explain_end(const EndEvidence& evidence) {
   // When one rank dies the launcher signals the rest, so a signal is the cause only if nothing else is.
   if (evidence.first_stopped_rank) return evidence.first_stopped_rank;
   if (evidence.is_complete && evidence.launcher_status.value_or(0) == 0) return std::nullopt;
+  // In MPI_Finalize a rank waits only 2 s for Open MPI's launcher, which a busy disk can hold up for longer.
+  // The launcher then complains of a rank that has done all its work, and exited with 0.
+  if (evidence.is_complete && contains(evidence.launcher_output, "exiting improperly")) return std::nullopt;
   return with_shortage_advice(unexplained_exit_error(evidence));
 }
 
