@@ -60,6 +60,7 @@ struct EpochTotals {
   StepTotals training;
   StepTotals evaluation;
   StepTime step_time;  ///< Of the training steps.
+  Histogram step_seconds;
 };
 
 /// One rank's part in one epoch. Every rank has an object, and calls `run` once.
@@ -202,6 +203,7 @@ class Epoch {
       timer.add_rank(std::move(std::get<StepRecords>(event).blocks));
     });
     totals.step_time = timer.total();
+    totals.step_seconds = timer.step_seconds();
     return totals;
   }
 
@@ -225,6 +227,7 @@ class Epoch {
       set_goodput_times(epoch, totals.training.compute_seconds + totals.evaluation.compute_seconds - left_out,
                         state_.time.seconds_after_first_step());
       set_step_time(epoch, totals.step_time);
+      if (totals.step_seconds.count() > 0) epoch.latencies[kStepLatency] = totals.step_seconds;
       set_step_figures(epoch, totals.training.figures, totals.training.steps * reader.batch_size);
       context_.events().post(epoch);
       if (evaluation) {

@@ -70,6 +70,18 @@ StepTime StepTimer::total() const {
   return time;
 }
 
+Histogram StepTimer::step_seconds() const {
+  Histogram seconds;
+  uint64_t step = 0;
+  for (const StepSeconds& block : longest_) {
+    for (const double wait_and_compute : block.wait_and_compute) {
+      if (is_counted(step)) seconds.add(from_seconds(wait_and_compute));
+      ++step;
+    }
+  }
+  return seconds;
+}
+
 void set_step_time(Phase& epoch, const StepTime& time) {
   epoch.counters[kComputeSeconds] = time.compute;
   epoch.counters[kUnevenSeconds] = time.uneven;

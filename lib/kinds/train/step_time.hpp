@@ -6,6 +6,9 @@
 
 namespace feedbench {
 
+/// The name of `StepTimer::step_seconds` in `Phase::latencies`.
+constexpr const char* kStepLatency = "step";
+
 /// Works out an epoch's `StepTime` from the steps of one rank after another, and never holds the steps of
 /// more than two. In lock-step, each step lasts as long as it does on its slowest rank. Not thread-safe.
 class StepTimer {
@@ -19,6 +22,8 @@ class StepTimer {
 
   /// The result for the ranks that have been added; all zeros if there are none.
   [[nodiscard]] StepTime total() const;
+  /// How long each step that AU counts took on its slowest rank, with the wait for its batch.
+  [[nodiscard]] Histogram step_seconds() const;
 
  private:
   /// The seconds of each step of one block.
