@@ -14,6 +14,7 @@
 #include "rank/checked_job.hpp"
 #include "results/after_run.hpp"
 #include "results/live_file.hpp"
+#include "typed_command.hpp"
 
 namespace feedbench {
 namespace {
@@ -87,6 +88,7 @@ int start_under_launcher(const Registry& registry, const LaunchOptions& options,
     job.request.options.expected_mounts = expected_mounts(options);
     job.request.options.verbosity = options.verbosity;
     job.request.options.labels = options.labels;
+    job.request.options.command = typed_command();
     job.results.json = json;
     return job;
   };
@@ -154,6 +156,7 @@ PlacedJob place_job(const Registry& registry, const LaunchOptions& options, cons
   if (!options.dry_run) sign_in(registry, job);
   job.options.timeouts = timeouts;
   job.options.labels = options.labels;
+  job.options.command = typed_command();
   job.options.expected_mounts = expected_mounts(options);
   job.options.sends_live_samples = options.live != nullptr && !job.options.ends_after_checks;
   if (options.live && !options.dry_run) options.live->open(options.verbosity);

@@ -195,6 +195,7 @@ void own_members(auto io, Summary& summary) {
   io("end", summary.zoned_end);
   io.if_set("campaign", summary.campaign);
   io("labels", summary.labels);
+  io.if_set("command", summary.command);
   io("folders", summary.folders);
   io("warm_up", summary.warm_up);
   io("simulated", summary.simulated);

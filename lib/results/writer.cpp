@@ -355,6 +355,7 @@ void ResultWriter::add_job_facts(Summary& summary) const {
   summary.rules = rules_;
   summary.campaign = options_.campaign;
   summary.labels = job_.options.labels;
+  summary.command = job_.redactor()(job_.options.command);
   summary.warm_up = options_.warm_up;
   summary.run_seed = fmt::format("{:016x}", started_.value_or(Started()).run_seed);
 

@@ -44,6 +44,7 @@ struct JobOptions {
   /// count.
   std::string sample_counts;
   Labels labels;
+  std::string command;              ///< As `Summary::command`.
   bool sends_live_samples = false;  ///< For --live-json.
 
   // For the jobs of a mix.
@@ -71,7 +72,7 @@ struct JobOptions {
     archive(base_folder, ranks, checks_only, replace, clear_caches, clears_through_sudo, hook, timeouts,
             expected_mounts, explain, verbosity, edition, edition_sign, category, stated_memory_gib,
             must_count, files_passed, sample_counts, ends_after_checks, waits_for_start, fills_duration,
-            earlier_saves, start_share, shared_link, labels, sends_live_samples);
+            earlier_saves, start_share, shared_link, labels, command, sends_live_samples);
   }
 };
 

@@ -196,6 +196,9 @@ struct Summary {
   std::string zoned_end;     ///< The same for `end`.
   std::optional<Campaign> campaign;  ///< Nothing for a single run.
   Labels labels;
+  /// The command that was typed, for a shell, without secrets and hook scripts. Empty where a stored summary
+  /// lacks it.
+  std::string command;
   /// Every folder that the job used, the measured one first. Empty where a stored summary lacks them.
   std::vector<MountedFolder> folders;
   uint64_t ranks = 0;       ///< On all hosts together.
