@@ -138,7 +138,8 @@ Outcome launch_job(const Registry& registry, const Job& job, const Settings& set
   const Command command = checked_rank_command(launcher, hosts, job.options.verbosity);
   ResultWriter writer(registry, job, settings, results);
   writer.log_detail("Launching: " + command_line(command));
-  supervise(registry, {command}, {{.job = job, .hosts = hosts, .writer = writer}});
+  supervise(registry, {command},
+            {{.job = job, .hosts = hosts, .writer = writer, .deadline = results.deadline}});
   return writer.outcome();
 }
 

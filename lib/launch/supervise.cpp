@@ -30,6 +30,7 @@ class Supervision {
       for (Supervisor& supervisor : supervisors_) supervisor.follow(wait);
       // A scheduler signals the launchers too, so the signal must be known before their end is explained.
       check_stop_signal();
+      if (!stop_reason_) check_deadline();
       for (Supervisor& supervisor : supervisors_) supervisor.end_following_if_over();
       if (!stop_reason_) launch_again_if_folder_was_lost();
       if (!stop_reason_) check_for_failure();
@@ -87,6 +88,14 @@ class Supervision {
     // Without work left the signal stays pending, and stops whatever the command would do after these jobs.
     if (is_work_left) stop_reason_ = stopped_by(deferred_stop_.take());
     for (Supervisor& supervisor : supervisors_) supervisor.stop(stop_reason_.value_or(Error()));
+  }
+
+  void check_deadline() {
+    const std::optional<Instant>& deadline = jobs_.front().deadline;
+    Supervisor& supervisor = supervisors_.front();
+    if (!deadline || Clock::now() < *deadline || supervisor.is_complete() || supervisor.has_failed()) return;
+    stop_reason_ = failure(ErrorCode::kOutOfTime, "stopped, since its time was over");
+    supervisor.stop_at_once(*stop_reason_);
   }
 
   void check_for_failure() {

@@ -108,15 +108,20 @@ void Supervisor::stop(const Error& reason) {
     give_up_within(kGraceWhenAskedToStop);
     return;
   }
-  evidence_.stop_reason = reason;
   if (is_second_call || !stops_in_order_ || !is_running_) {
-    give_up_within(kNoGrace);
+    stop_at_once(reason);
     return;
   }
+  evidence_.stop_reason = reason;
   launcher_.send({&kStopOrder, 1});
   give_up_within(kGraceToStopInOrder);
   constexpr double kUsualStopSeconds = 1.5;
   explain_stop_at_ = watched_seconds_ + kUsualStopSeconds;
+}
+
+void Supervisor::stop_at_once(const Error& reason) {
+  evidence_.stop_reason = reason;
+  give_up_within(kNoGrace);
 }
 
 void Supervisor::explain_slow_stop() {

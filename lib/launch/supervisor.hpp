@@ -45,6 +45,8 @@ class Supervisor {
   /// seconds for that, unless this is the second call. Of a complete job, it only cuts the launcher's time
   /// short.
   void stop(const Error& reason);
+  /// Ends a job that is not complete in the same way, but gives no kind time to stop in order.
+  void stop_at_once(const Error& reason);
 
   /// Gives the writer the job's one `Ended`.
   void report_end();

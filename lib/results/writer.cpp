@@ -147,7 +147,8 @@ void ResultWriter::warn(const std::string& text) {
   warnings_.push_back(text);
   output_.message(LogLevel::kWarning, "warning: " + text);
   // A trial keeps no files, so this is the user's only chance to learn what may have made it fail.
-  if (run_.error && !options_.holds_result) output_.trial_message("warning: " + text);
+  const bool has_failed = run_.error && run_.error->code != ErrorCode::kOutOfTime;
+  if (has_failed && !options_.holds_result) output_.trial_message("warning: " + text);
 }
 
 void ResultWriter::handle(const Note& note) {
@@ -285,7 +286,8 @@ void ResultWriter::release(const std::optional<Error>& error, const Strings& war
 }
 
 void ResultWriter::report_error(const std::string& text) {
-  output_.message(options_.holds_result ? LogLevel::kInfo : LogLevel::kError, text);
+  const bool is_out_of_time = run_.error && run_.error->code == ErrorCode::kOutOfTime;
+  output_.message(options_.holds_result || is_out_of_time ? LogLevel::kInfo : LogLevel::kError, text);
 }
 
 void ResultWriter::finish_and_close() {

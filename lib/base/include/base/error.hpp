@@ -26,6 +26,7 @@ enum class ErrorCode : uint8_t {
   kUnsupported,  ///< The storage, the kernel or this version of feedbench cannot do it.
   kStalled,      ///< A call or a rank made no progress within its time limit.
   kStopped,      ///< A signal asked the job to stop.
+  kOutOfTime,    ///< The command that launched the job had no more time for it.
 };
 
 /// The one error type: what failed and on which path, where it happened, and what to do next.

@@ -51,6 +51,7 @@ struct JobLaunch {
   const Job& job;
   const Hosts& hosts;
   ResultWriter& writer;
+  std::optional<Instant> deadline;  ///< As in `WriterOptions`.
 };
 
 /// Like `launch_job`, for jobs that wait for the order to start, each under a launcher of its own. They get

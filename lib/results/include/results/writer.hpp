@@ -42,6 +42,8 @@ struct WriterOptions {
   /// The job is part of a mix, which may fail after it. `Ended` then prints and writes nothing, and the rest
   /// waits for `ResultWriter::release`.
   bool holds_result = false;
+  /// A job that has not ended by then is ended at once, with the error `kOutOfTime`, which is only logged.
+  std::optional<Instant> deadline;
   std::string progress_prefix;     ///< Put before each line of progress.
   JobOutput::Append log_copy;      ///< If it is set, it gets the job's log, even where there is no folder.
   std::shared_ptr<LiveFile> live;  ///< If it is set, it gets the lines of --live-json. It must be open.
