@@ -43,11 +43,10 @@ class Searcher {
         resolution_(jobs.guide()->resolution()) {}
 
   Search run() && {
-    int status = 0;
+    Search search;
     try {
       jobs_.survey();
-      estimated_level_ = find_ceiling(jobs_);
-      capacity_ = jobs_.measure_capacity();
+      estimate_limit();
       if (jobs_.guide()->may_gain_from_load()) climb();
       narrow();
       while (tunes_ && has_failed_level()) {
@@ -58,22 +57,58 @@ class Searcher {
       confirm();
       record_answer();
     } catch (const JobFailed& failed) {
-      status = failed.status;
+      search.status = failed.status;
+      search.error = failed.error;
       if (failed.error) record_.error = failed.error->text();
     }
-    record_.status = status_of(status);
+    const bool is_out_of_time = search.error && search.error->code == ErrorCode::kOutOfTime;
+    record_.status = is_out_of_time ? Status::kInterrupted : status_of(search.status);
 
     const Answer from_kind = jobs_.describe_end();
     record_.details = from_kind.json;
-    std::string conclusion;
     if (record_.maximum) {
-      conclusion = ceiling_line(record_) + answer_lines(record_, *record_.maximum, jobs_.load_limit()) +
-                   from_kind.text + cause_lines(record_, failure_.entry.load) + cache_lines(record_);
+      search.conclusion = ceiling_line(record_) +
+                          answer_lines(record_, *record_.maximum, jobs_.load_limit()) + from_kind.text +
+                          cause_lines(record_, failure_.entry.load) + cache_lines(record_);
     }
-    return {.record = record_, .conclusion = conclusion, .status = status};
+    search.record = record_;
+    note_bounds(search);
+    return search;
   }
 
  private:
+  /// Finds about where the search will end.
+  void estimate_limit() {
+    const std::optional<SearchBudget>& budget = jobs_.budget();
+    if (!budget) {
+      estimated_level_ = find_ceiling(jobs_);
+      capacity_ = jobs_.measure_capacity();
+    } else if (is_proportional_) {
+      estimated_level_ = static_cast<uint64_t>(budget->capacity) / jobs_.load_at(1);
+      if (jobs_.top_level() < *estimated_level_ / 2) {
+        throw JobFailed{
+            .status = kExitFailed,
+            .error = failure(ErrorCode::kOutOfTime, "the data is too small for a run near the limit")};
+      }
+    } else {
+      capacity_ = budget->capacity;
+    }
+  }
+
+  void note_bounds(Search& search) const {
+    // After a full run has failed, `highest_passed_` may be a level that has yet to run.
+    for (const auto* runs : {&record_.trials, &record_.confirmations}) {
+      for (const SearchRun& run : *runs) {
+        if (run.passed && run.load <= jobs_.load_at(highest_passed_))
+          search.highest_passed = std::max(search.highest_passed, run.load);
+      }
+    }
+    if (!has_failed_level() || failure_.entry.bottleneck == kLimitedBySpace) return;
+    search.lowest_failed = jobs_.load_at(lowest_failed_);
+    search.verdict = failure_.verdict;
+    if (is_proportional_ && estimated_level_) search.estimate = jobs_.load_at(*estimated_level_);
+  }
+
   /// Doubles the level from 1 until one passes, or a doubling gains too little. In that case all levels count
   /// as failed, and the best of them explains why.
   void climb() {

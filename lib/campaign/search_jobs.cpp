@@ -37,7 +37,8 @@ SearchJobs::SearchJobs(const Registry& registry, JobRequest request, const Searc
       print_line_(print_line) {
   // No job may gain from what an earlier one has cached, and a job that fails should say why.
   request_.options.clear_caches = CacheClearing::kBeforeEpoch;
-  request_.options.explain = true;
+  request_.options.explain = !options.budget || options.budget->explains;
+  if (options.budget) seconds_besides_ = options.budget->seconds_besides;
 
   const auto guide = guide_for(request_);
   tuning_ = guide->tuning();
@@ -193,6 +194,27 @@ JobRequest SearchJobs::request_at(uint64_t level, const Trial& shortening) const
   return request;
 }
 
+double SearchJobs::planned_seconds(const JobRequest& request) const {
+  const Scale scale{.ranks = request.options.ranks, .hosts = options_.hosts.size()};
+  return plan_repeated(registry_, request, scale, "find-max").seconds.value_or(0);
+}
+
+/// Launches a job of which the terminal shows only the progress, if it is likely to end in time.
+Outcome SearchJobs::launch_within_budget(const JobRequest& request, WriterOptions results,
+                                         const SearchBudget& budget) {
+  const double seconds = planned_seconds(request);
+  const Instant start = Clock::now();
+  if (seconds + seconds_besides_ > to_seconds(budget.deadline - start))
+    return {.status = kExitFailed,
+            .error = failure(ErrorCode::kOutOfTime, "no time was left for the next run")};
+  results.is_trial = true;
+  results.prints_storage = false;
+  results.deadline = budget.deadline;
+  Outcome outcome = launch_(request, results);
+  seconds_besides_ = std::max(to_seconds(Clock::now() - start) - seconds, 0.0);
+  return outcome;
+}
+
 /// Launches one job and waits for it: a confirming run whose results go to `folder`, or without a folder a
 /// trial, whose log goes to that of the search.
 Summary SearchJobs::launch(const JobRequest& request, const std::optional<std::string>& folder) {
@@ -202,7 +224,8 @@ Summary SearchJobs::launch(const JobRequest& request, const std::optional<std::s
                         .result_is_message = true};
   if (!folder) results.log_copy = options_.log;
   has_launched_ = true;
-  Outcome outcome = launch_(request, results);
+  Outcome outcome =
+      options_.budget ? launch_within_budget(request, results, *options_.budget) : launch_(request, results);
   if (outcome.status != 0) throw JobFailed{.status = outcome.status, .error = outcome.error};
   MemoryTotal memory;
   for (const HostSummary& host : outcome.summary.hosts) memory.add_host(host.boot_id, host.memory_gib);

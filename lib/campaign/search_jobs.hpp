@@ -13,7 +13,8 @@
 
 namespace feedbench {
 
-/// Thrown inside a search when a job has failed or was interrupted. A missed goal is no such failure.
+/// Thrown inside a search when a job has failed, was interrupted or has no time. A missed goal is no such
+/// failure.
 struct JobFailed {
   int status = 0;
   std::optional<Error> error;
@@ -71,6 +72,7 @@ class SearchJobs {
   [[nodiscard]] std::optional<uint64_t> tuned_value() const {
     return tuning_ ? std::optional(tuning_->value) : std::nullopt;
   }
+  [[nodiscard]] const std::optional<SearchBudget>& budget() const { return options_.budget; }
   /// The record so far, to which the search adds its answer.
   [[nodiscard]] SearchRecord& record() { return record_; }
 
@@ -80,6 +82,8 @@ class SearchJobs {
   void set_top_level();
   [[nodiscard]] std::string describe_trials(uint64_t ranks) const;
   [[nodiscard]] JobRequest request_at(uint64_t level, const Trial& shortening) const;
+  [[nodiscard]] double planned_seconds(const JobRequest& request) const;
+  Outcome launch_within_budget(const JobRequest& request, WriterOptions results, const SearchBudget& budget);
   Summary launch(const JobRequest& request, const std::optional<std::string>& folder);
   FinishedRun run_job(uint64_t level, const Trial& shortening, const std::optional<std::string>& folder);
   [[nodiscard]] std::unique_ptr<SearchGuide> guide_for(JobRequest request) const;
@@ -107,6 +111,7 @@ class SearchJobs {
   // These change as the search goes on.
   std::optional<Tuning> tuning_;
   bool has_launched_ = false;
+  double seconds_besides_ = 0;      ///< Under a budget: what the latest job took besides its planned time.
   double measured_memory_gib_ = 0;  ///< Of all hosts together, in the latest job.
   uint64_t files_passed_ = 0;       ///< By all trials so far. Past `files_` they have started over.
   SearchRecord record_;

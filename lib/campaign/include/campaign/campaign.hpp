@@ -84,6 +84,16 @@ SeriesEnd run_series(const Registry& registry, JobRequest request, WriterOptions
 std::string describe_series(const Registry& registry, const JobRequest& request, const Scale& scale,
                             uint64_t runs);
 
+/// For a search that has only so much time, on storage whose throughput has been measured.
+struct SearchBudget {
+  /// No job starts that is likely to end later, and one that would is stopped.
+  Instant deadline;
+  double seconds_besides = 0;  ///< What the first job is likely to take besides its planned time.
+  /// The load that would use up that throughput. It takes the place of the search's own flat-out trials.
+  double capacity = 0;
+  bool explains = true;  ///< A job that misses its goal may take the time to find out why.
+};
+
 /// The flags of find-max.
 struct SearchOptions {
   Strings hosts;      ///< The clients; at least one.
@@ -93,6 +103,7 @@ struct SearchOptions {
   bool tune = false;      ///< Whether the search may double the kind's `Tuning` key.
   std::string folder;     ///< Gets a results folder for each confirming run. Trials leave no files.
   JobOutput::Append log;  ///< If it is set, it gets the log of each trial.
+  std::optional<SearchBudget> budget;
 };
 
 /// Shows the user a line, with or without its newline.
@@ -103,6 +114,14 @@ struct Search {
   SearchRecord record;
   std::string conclusion;  ///< Lines to print. Empty unless the search is complete.
   int status = 0;          ///< The exit status of the job that failed, if one did. There is then no answer.
+  std::optional<Error> error;  ///< Of that job, or `kOutOfTime` for a search that its budget has ended.
+
+  // How far it has come, whether or not it is complete.
+  uint64_t highest_passed = 0;            ///< A load; 0 if none has passed.
+  std::optional<uint64_t> lowest_failed;  ///< A load.
+  std::optional<Verdict> verdict;         ///< At that load.
+  /// The load at which the goal's figure would just be met, where it follows the load in proportion.
+  std::optional<uint64_t> estimate;
 };
 
 /// Searches for the highest load that meets the job's goal, with short jobs called trials, and confirms the
