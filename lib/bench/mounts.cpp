@@ -21,15 +21,6 @@ constexpr const char* kNoStorage = "none";
 /// Whether the kernel has mounted it. An object store, for one, has no device.
 bool is_kernel_mount(const Mount& mount) { return !mount.device.empty(); }
 
-/// Such as "nfs4 from server:/data, mounted at /mnt/data", or a back end and its endpoint.
-std::string storage_name(const Mount& mount) {
-  if (mount.type == kNoStorage) return "no storage";
-  if (is_kernel_mount(mount))
-    return fmt::format("{} from {}, mounted at {}", mount.type, mount.source, mount.point);
-  if (mount.source.empty()) return mount.type + " storage";
-  return mount.type + " at " + mount.source;
-}
-
 /// Whether a value of --expect-mount is the storage's type, its source, one of its endpoints or its mount
 /// point.
 bool is_named_by(const Mount& mount, const std::string& expected) {
@@ -94,6 +85,14 @@ MountedFolder find_kernel_mount(const Location& folder, Activities& activities) 
 
 }  // namespace
 
+std::string describe_storage(const Mount& mount) {
+  if (mount.type == kNoStorage) return "no storage";
+  if (is_kernel_mount(mount))
+    return fmt::format("{} from {}, mounted at {}", mount.type, mount.source, mount.point);
+  if (mount.source.empty()) return mount.type + " storage";
+  return mount.type + " at " + mount.source;
+}
+
 std::vector<MountedFolder> find_mounts(const Registry& registry, const Job& job, Activities& activities) {
   if (job.folders.empty()) {
     const std::string& typed_in = job.options.base_folder;
@@ -128,7 +127,7 @@ void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expe
     for (std::string& value : unmet) value = redacted(value);
     throw failure(ErrorCode::kNotFound,
                   fmt::format("{} is on {}, and --expect-mount asks for {}", folder.path,
-                              storage_name(folder.mount), listed(unmet, "or")),
+                              describe_storage(folder.mount), listed(unmet, "or")),
                   fmt::format("correct --expect-mount if it is wrong; otherwise mount that storage on this "
                               "host or set its endpoint, and point {} at it",
                               folder.key.empty() ? "the command" : folder.key));
@@ -137,8 +136,8 @@ void check_mounts(const std::vector<MountedFolder>& folders, const Strings& expe
 
 void check_same_mounts(const std::vector<MountedFolder>& before, const std::vector<MountedFolder>& now) {
   for (size_t i = 0; i < std::min(before.size(), now.size()); ++i) {
-    const std::string old_storage = storage_name(before[i].mount);
-    const std::string new_storage = storage_name(now[i].mount);
+    const std::string old_storage = describe_storage(before[i].mount);
+    const std::string new_storage = describe_storage(now[i].mount);
     if (old_storage == new_storage) continue;
     throw failure(
         ErrorCode::kIo,
@@ -164,7 +163,7 @@ Strings describe_mounts(const Joined& world) {
     if (folder.mount.type == kNoStorage) {
       lines.emplace_back("Storage: none, since the data is synthetic");
     } else {
-      lines.push_back(fmt::format("Storage: {} is on {}", folder.path, storage_name(folder.mount)));
+      lines.push_back(fmt::format("Storage: {} is on {}", folder.path, describe_storage(folder.mount)));
     }
   }
   return lines;
@@ -184,8 +183,8 @@ Strings warnings_of_unlike_mounts(const Joined& world) {
     const auto unlike_hosts = std::ranges::count_if(world.hosts, is_unlike);
     warnings.push_back(
         fmt::format("{} has {} on {}, but {} has it on {}; in all it is unlike the first on {}. {}",
-                    first.facts.hostname, world.folders[i].path, storage_name(first.mounts[i]),
-                    other->facts.hostname, storage_name(other->mounts[i]), counted(unlike_hosts, "host"),
+                    first.facts.hostname, world.folders[i].path, describe_storage(first.mounts[i]),
+                    other->facts.hostname, describe_storage(other->mounts[i]), counted(unlike_hosts, "host"),
                     by_program("If a mount is missing, --expect-mount refuses the job",
                                "Check that no mount is missing")));
   }

@@ -16,6 +16,7 @@
 #include "mlperf/audit.hpp"
 #include "mlperf/checkpoint_ranks.hpp"
 #include "mlperf/dlio_keys.hpp"
+#include "suite_guide.hpp"
 
 namespace feedbench {
 namespace {
@@ -316,6 +317,7 @@ Kind checkpoint_kind() {
       .overrides = command_overrides,
       .size = answer_datasize,
       .listing = [](const Job&, const Registry&) { return Listing{.cells = {"checkpoints"}}; },
+      .suite_guide = checkpoint_suite_guide,
       .audit = [](const Job&, const Registry&,
                   const std::string& folder) { return audit_checkpoints(folder); },
       .rules = {.free_keys = {"checkpoint.mode", "model.parallelism.data"},

@@ -20,6 +20,7 @@
 #include "probe.hpp"
 #include "search_guide.hpp"
 #include "sizing.hpp"
+#include "suite_guide.hpp"
 #include "summary.hpp"
 
 namespace feedbench {
@@ -307,6 +308,7 @@ Kind train_kind() {
       .size = size_dataset,
       .listing = list_training,
       .search_guide = training_search_guide,
+      .suite_guide = training_suite_guide,
       .audit = audit,
       .rules = {.seed_key = "train.seed", .repeated_figure = kSampleRateFigure, .check_run = check_run}};
 }

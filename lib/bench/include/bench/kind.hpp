@@ -13,6 +13,7 @@
 #include "bench/benchmark.hpp"
 #include "bench/job.hpp"
 #include "bench/search_guide.hpp"
+#include "bench/suite_guide.hpp"
 
 namespace feedbench {
 
@@ -115,6 +116,9 @@ struct Kind {
   /// Makes the kind's advice to find-max, which may keep a reference to the registry. Throws a usage error
   /// when the job cannot be searched on.
   std::unique_ptr<SearchGuide> (*search_guide)(const Job&, const Registry&) = nullptr;
+  /// Makes the kind's advice to `suite`, which takes no kind without it. The guide may keep a reference to
+  /// the registry. Throws a usage error for a workload that a suite cannot size.
+  std::unique_ptr<SuiteGuide> (*suite_guide)(const Job&, const Registry&, const SuiteClients&) = nullptr;
   /// For `bundle --check`: recomputes the summary in a results folder. May throw for damaged records.
   Audit (*audit)(const Job&, const Registry&, const std::string& folder) = nullptr;
   KindFiles own_files;

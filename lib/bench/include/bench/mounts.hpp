@@ -26,6 +26,9 @@ bool is_on_measured_mount(const std::string& path, const Joined& world);
 /// A line for each folder that names the storage under it, without a newline.
 Strings describe_mounts(const Joined& world);
 
+/// Such as "nfs4 from server:/data, mounted at /mnt/data", or a back end and its endpoint.
+std::string describe_storage(const Mount& mount);
+
 /// A warning for each folder under which the hosts differ in the type of file system or the mount point.
 Strings warnings_of_unlike_mounts(const Joined& world);
 

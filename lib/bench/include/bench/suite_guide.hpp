@@ -1,0 +1,82 @@
+#pragma once
+
+// What a kind of benchmark can tell `suite`, which fits several workloads into one budget of time and space.
+// For each, the suite chooses a size, generates the data, measures the throughput in a few flat-out runs, and
+// then searches for the highest load (bench/search_guide.hpp).
+
+#include "bench/summary.hpp"
+
+namespace feedbench {
+
+/// The clients of a suite.
+struct SuiteClients {
+  uint64_t hosts = 1;
+  uint64_t cpus = 1;  ///< Of the host that has the fewest.
+};
+
+/// A workload that has been made larger or smaller, with the same pattern of calls.
+struct SizedWorkload {
+  /// As KEY=VALUE. Where the kind has generated data they are for all jobs, and otherwise only for the
+  /// flat-out runs.
+  Strings overrides;
+  double bytes = 0;  ///< The most that it has on storage at a time.
+  uint64_t files = 0;
+  /// Above 0, flat-out runs may get more ranks for as long as that raises the rate, up to this number.
+  uint64_t most_ranks = 0;
+  double bytes_before_trial = 0;  ///< What the lightest trial of a search writes before its time begins.
+  /// How it differs from the real workload, as a sentence. Empty if only the amount of data does.
+  std::string shortcut;
+};
+
+/// What one flat-out run does, from which the suite works out how much data it has time for.
+struct FlatOutWork {
+  bool is_timed = true;  ///< It goes on for the seconds that it is given, besides the following.
+  double writes = 0;     ///< The bytes that it writes, as a multiple of `SizedWorkload::bytes`.
+  double reads = 0;      ///< Likewise for its reads.
+};
+
+/// A rate of a flat-out run.
+struct Rate {
+  std::string key;    ///< Its name in suite.json, such as "read". Scripts rely on it.
+  std::string label;  ///< For people, in lower case: "saves".
+  double mib_per_second = 0;
+};
+
+/// What a flat-out run has shown.
+struct Throughput {
+  std::vector<Rate> rates;  ///< At least one. The first stands for the workload.
+  /// For a kind with a goal: the load, over all ranks, that would need this throughput to meet the goal.
+  std::optional<double> load;
+};
+
+/// The amount that the real workload moves at once, by which a rate becomes a time.
+struct RealTransfer {
+  std::string what;  ///< Such as "a checkpoint of llama3-8b".
+  double bytes = 0;
+};
+
+/// A kind's advice to `suite` about one workload on one set of clients. All methods are pure.
+class SuiteGuide {
+ public:
+  virtual ~SuiteGuide() = default;
+
+  /// The ranks of the first flat-out run.
+  [[nodiscard]] virtual uint64_t ranks() const = 0;
+  /// The workload with about so many bytes on storage, or the smallest that can be measured if that is more.
+  [[nodiscard]] virtual SizedWorkload with_size(double bytes) const = 0;
+  [[nodiscard]] virtual FlatOutWork flat_out_work() const { return {}; }
+  /// The overrides of a run that asks for as much as the storage gives, for about `seconds` if it is timed.
+  [[nodiscard]] virtual Strings flat_out(double seconds) const = 0;
+  /// Reads the summary of such a run, which must be complete.
+  [[nodiscard]] virtual Throughput throughput(const Summary& summary) const = 0;
+  /// The goal of the search. Nothing for a kind that has no pass mark.
+  [[nodiscard]] virtual std::optional<Goal> goal() const { return std::nullopt; }
+  /// Where a higher load stores more: the highest that a search may try with so many bytes of storage.
+  [[nodiscard]] virtual std::optional<uint64_t> highest_load_within(double /*bytes*/) const {
+    return std::nullopt;
+  }
+  /// For a kind without a goal.
+  [[nodiscard]] virtual std::optional<RealTransfer> transfer() const { return std::nullopt; }
+};
+
+}  // namespace feedbench
