@@ -11,6 +11,7 @@
 #include "loads.hpp"
 #include "mlperf_results.hpp"
 #include "removal.hpp"
+#include "suite_guide.hpp"
 
 namespace feedbench {
 namespace kvcache {
@@ -135,6 +136,7 @@ Kind kvcache_kind() {
           .stops_in_order = true,
           .listing = [](const Job&, const Registry&) { return Listing{.cells = {"KV cache"}}; },
           .search_guide = make_guide,
+          .suite_guide = make_suite_guide,
           .audit = audit,
           .own_files = {.folder_key = kCacheDirKey, .find = removable_caches},
           .rules = {.objection = objection, .check_result = check_options}};

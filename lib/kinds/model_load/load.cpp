@@ -16,6 +16,7 @@
 #include "readers.hpp"
 #include "removal.hpp"
 #include "replicas.hpp"
+#include "suite_guide.hpp"
 #include "summary.hpp"
 
 namespace feedbench::model_load {
@@ -280,6 +281,7 @@ Kind model_load_kind() {
           .verified_by = kModelVerifyKind,
           .size = model_load::size_of_model,
           .listing = [](const Job&, const Registry&) { return Listing{.cells = {"model loading"}}; },
+          .suite_guide = model_load::make_suite_guide,
           .audit = model_load::audit_load,
           .own_files = {.folder_key = kDataFolderKey, .find = model_load::removable_model},
           // MLPerf Storage has no such workload, so nothing asks for several runs.

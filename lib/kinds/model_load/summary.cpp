@@ -75,7 +75,7 @@ Figures figures_of(const LoadRecord& record) {
            .value = kMinute * replicas / ready.back(),
            .label = "Replicas/min",
            .decimals = 2},
-          {.key = "unshared_MiB_per_second",
+          {.key = kUnsharedRateFigure,
            .unit = "MiB/s",
            .value = record.unshared_bytes() / kMiB / ready.back(),
            .label = "Unshared MiB/s"},

@@ -19,6 +19,9 @@ constexpr const char* kComparedCounter = "compared";  ///< 1 if the bytes were c
 /// The time spent comparing, as a mean over a rank's threads, and summed over ranks.
 constexpr const char* kComparingSecondsCounter = "comparing_seconds";
 
+/// The key of the figure for the MiB a second that the storage had to deliver.
+constexpr const char* kUnsharedRateFigure = "unshared_MiB_per_second";
+
 /// `Benchmark::summarize` for a load.
 Summary summarize_load(const Run& run, const LoadSettings& settings);
 

@@ -15,6 +15,7 @@
 #include "rate_guide.hpp"
 #include "storage/posix.hpp"
 #include "stored_index.hpp"
+#include "suite_guide.hpp"
 #include "summary.hpp"
 #include "verdict.hpp"
 
@@ -218,6 +219,7 @@ Kind vector_search_kind() {
           .size = size_of_index,
           .listing = [](const Job&, const Registry&) { return Listing{.cells = {"vector search"}}; },
           .search_guide = make_rate_guide,
+          .suite_guide = make_suite_guide,
           .audit = audit_search,
           .own_files = {.folder_key = kDataFolderKey, .find = removable_index},
           // MLPerf Storage's rules are for a real database, so nothing asks for several runs.

@@ -12,7 +12,6 @@
 namespace feedbench::vector_search {
 namespace {
 
-constexpr const char* kConcurrencyKey = "vector.concurrency";
 constexpr const char* kComputeScaleKey = "vector.compute_scale";
 /// The size of the largest io_uring.
 constexpr uint64_t kMostReadsInFlight = 32768;
@@ -69,8 +68,7 @@ void check_search(const SearchSettings& search, const IndexShape& shape) {
 uint64_t usual_concurrency(const SearchSettings& search, const IndexShape& shape,
                            const BackendTraits& traits) {
   constexpr uint64_t kWithoutArrivals = 8;
-  const uint64_t reads_in_flight = traits.request_per_range ? 256 : 1024;
-  const uint64_t filling = std::max<uint64_t>(reads_in_flight / (search.beam_width * shape.segments), 1);
+  const uint64_t filling = queries_that_fill_a_thread(search, shape, traits);
   return search.has_arrivals() ? search.threads * filling
                                : std::max(search.threads, std::min(filling, kWithoutArrivals));
 }
@@ -113,6 +111,12 @@ void resolve_duration(Values& values) {
 }
 
 }  // namespace
+
+uint64_t queries_that_fill_a_thread(const SearchSettings& search, const IndexShape& shape,
+                                    const BackendTraits& traits) {
+  const uint64_t reads_in_flight = traits.request_per_range ? 256 : 1024;
+  return std::max<uint64_t>(reads_in_flight / (search.beam_width * shape.segments), 1);
+}
 
 // clang-format off
 Keys SearchSettings::keys() {

@@ -9,6 +9,7 @@ namespace feedbench::vector_search {
 
 constexpr const char* kQueryRateKey = "vector.query_rate";
 constexpr const char* kTargetKey = "vector.p99_target";
+constexpr const char* kConcurrencyKey = "vector.concurrency";
 constexpr const char* kMaxQueriesKey = "vector.max_queries";
 /// A second, on one rank. No client comes near it.
 constexpr double kMostQueryRate = 1e7;
@@ -33,6 +34,10 @@ struct SearchSettings {
 
 /// The workload's index. Throws a usage error for a shape that none can have.
 IndexShape shape_in(const Values& values);
+
+/// The queries in flight with which one thread keeps the storage as busy as it usually can.
+uint64_t queries_that_fill_a_thread(const SearchSettings& search, const IndexShape& shape,
+                                    const BackendTraits& traits);
 
 /// All keys of these kinds.
 Keys vector_search_keys();
