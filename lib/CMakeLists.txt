@@ -21,6 +21,7 @@ feedbench_module(kinds/datagen USES bench checkpoint cluster dataset mlperf)
 feedbench_module(kinds/verify USES bench cluster dataset)
 feedbench_module(kinds/checkpoint USES bench checkpoint config mlperf)
 feedbench_module(kinds/clean USES bench checkpoint cluster config dataset formats storage)
+feedbench_module(kinds/survey USES bench cluster config dataset os)
 feedbench_module(kinds/model_load USES bench checkpoint cluster config dataset os payload results storage)
 feedbench_module(kinds/train USES bench checkpoint cluster config dataset kinds/datagen loader mlperf os stats storage)
 feedbench_module(kinds/kvcache USES bench cluster config os payload results storage)
@@ -36,7 +37,7 @@ feedbench_module(bundle USES config mlperf os report results LIBRARIES PkgConfig
 feedbench_module(trace USES os LIBRARIES PkgConfig::isal)
 feedbench_module(fit USES config dataset formats report storage trace)
 feedbench_module(builtin USES bench kinds/checkpoint kinds/clean kinds/datagen kinds/kvcache kinds/model_load
-                 kinds/train kinds/vector_search kinds/verify s3 storage)
+                 kinds/survey kinds/train kinds/vector_search kinds/verify s3 storage)
 
 target_link_libraries(feedbench_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_definitions(feedbench_cluster PRIVATE FEEDBENCH_MPIEXEC="${MPIEXEC_EXECUTABLE}"

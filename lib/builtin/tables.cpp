@@ -5,6 +5,7 @@
 #include "kinds/datagen.hpp"
 #include "kinds/kvcache.hpp"
 #include "kinds/model_load.hpp"
+#include "kinds/survey.hpp"
 #include "kinds/train.hpp"
 #include "kinds/vector_search.hpp"
 #include "kinds/verify.hpp"
@@ -16,7 +17,7 @@ namespace feedbench {
 Tables builtin_tables() {
   return {.kinds = {train_kind(), checkpoint_kind(), datagen_kind(), verify_kind(), clean_kind(),
                     kvcache_kind(), model_load_kind(), model_datagen_kind(), model_verify_kind(),
-                    vector_search_kind(), index_datagen_kind(), index_verify_kind()},
+                    vector_search_kind(), index_datagen_kind(), index_verify_kind(), survey_kind()},
           .backends = {posix_backend(), s3_backend(), simulated_backend()},
           .formats = builtin_formats(),
           .loaders = builtin_loaders()};
