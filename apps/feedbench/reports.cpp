@@ -14,7 +14,7 @@ namespace {
 struct CompareOptions {
   Strings folders;
   std::string output_dir = ".";
-  std::optional<double> fail_below;
+  Questions questions;
   bool json = false;
 };
 
@@ -75,7 +75,7 @@ Subcommand add_compare_command(CLI::App& program, const Registry& registry) {
       ->type_name("FOLDER")
       ->required();
   const auto set_threshold = [options](const std::string& typed) {
-    options->fail_below = parse_threshold(typed);
+    options->questions.fail_below = parse_threshold(typed);
   };
   add_checked_flag(command, "--fail-below", "RATIO",
                    "Exit with 4 if a ratio to the first is below this, beyond the spread", set_threshold);

@@ -178,10 +178,11 @@ void check_rows(const std::string& page, const std::string& computed, const Json
 }
 
 /// The numbers that the page may show: those of the computed page, of the writer's version and of the stored
-/// checks, and the 0 of the first release's wait for data.
-std::set<std::string> allowed_numbers(const std::string& computed, const Json& report,
+/// checks, those of each run's own warnings, and the 0 of the first release's wait for data.
+std::set<std::string> allowed_numbers(const std::string& computed, const Result& result, const Json& report,
                                       const Json& stored_result) {
   Strings sources = visible_texts(computed);
+  std::ranges::copy(result.warnings(), std::back_inserter(sources));
   sources.push_back(member_text(report, "feedbench/version"));
   sources.emplace_back("0");
   for (const Json& check : member_list(stored_result, "checks"))
@@ -201,13 +202,15 @@ Strings faults_in_page(const std::string& page, const std::string& computed, con
   check_title_and_rules(texts, result.title(), stored_result, faults);
   check_rows(page, computed, stored_result, faults);
   const size_t warnings_shown = pieces_between(page, ">Warning: <", ">").size();
-  if (warnings_shown < member_list(stored_result, "warnings").size())
-    faults.emplace_back("it lacks a warning");
+  // A page may say once what several runs have warned of.
+  const size_t warnings_needed =
+      std::min(member_list(stored_result, "warnings").size(), condensed_warnings({&result, 1}).size());
+  if (warnings_shown < warnings_needed) faults.emplace_back("it lacks a warning");
   if (contains(lower(page), "<script")) faults.emplace_back("it has a script");
   // The search for stray numbers would only report the same faults again.
   if (!faults.empty()) return faults;
 
-  const std::set<std::string> allowed = allowed_numbers(computed, report, stored_result);
+  const std::set<std::string> allowed = allowed_numbers(computed, result, report, stored_result);
   const auto is_allowed = [&](const std::string& number) { return allowed.contains(number); };
   for (const std::string& text : texts) {
     if (!std::ranges::all_of(numbers_among({text}), is_allowed))

@@ -210,8 +210,7 @@ std::string sweep_csv(const SweepResult& sweep) {
 
 std::string sweep_page(const SweepResult& sweep) {
   std::string body = html::element("h2", title_of_sweep(sweep));
-  for (const std::string& line : conclusion_of(sweep)) body += html::element("p", line);
-  for (const std::string& warning : sweep.warnings) body += html::warning(warning);
+  body += html::answer(html::paragraphs(conclusion_of(sweep))) + html::warnings(sweep.warnings);
   body += "<div class=\"grid\">";
   const Figure& rate = sweep.columns.front();
   body += html::card("The curve", curve_of(sweep, rate.key, {.y_label = rate.label}));

@@ -104,9 +104,8 @@ std::string mix_text(const MixRecord& record) {
 }
 
 std::string mix_page(const MixRecord& record) {
-  std::string body;
-  for (const std::string& sentence : conclusions(record)) body += html::element("p", sentence);
-  for (const std::string& warning : record.warnings) body += html::warning(warning);
+  const std::string body =
+      html::answer(html::paragraphs(conclusions(record))) + html::warnings(record.warnings);
   const std::string cards =
       html::card("What each job lost", html::text_table(loss_rows(record)), html::CardWidth::kWholeRow) +
       html::card("Reads and writes together", charts_html(record, &MixJobRecord::together)) +

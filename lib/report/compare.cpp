@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/files.hpp"
 #include "compare_output.hpp"
+#include "gating.hpp"
 #include "report/html.hpp"
+#include "report/limits.hpp"
 #include "report/publish.hpp"
 #include "report/report.hpp"
 
@@ -99,36 +100,55 @@ Comparison compare_folders(const Registry& registry, const std::vector<ComparedF
   return comparison;
 }
 
-/// Both can be meant, but are more often slips that would let any loss pass.
-void warn_of_toothless_gate(const Strings& folders, double threshold, Strings& warnings) {
-  constexpr double kLowestUsualThreshold = 0.5;
-  if (threshold < kLowestUsualThreshold) {
-    warnings.push_back(fmt::format("--fail-below {:g} lets a loss of {:g}% pass; to allow {:g}%, give {:g}",
-                                   threshold, 100 * (1 - threshold), 100 * threshold, 1 - threshold));
+/// What a folder's searches for the most accelerators have found.
+std::vector<Feeding> feedings_of(const ComparedFolder& folder) {
+  std::vector<Feeding> feedings;
+  for (const ComparedResult& measured : folder.measured) {
+    if (!measured.search || measured.search->goal.load.noun != "accelerator") continue;
+    const SearchRecord& search = *measured.search;
+    Feeding feeding{.workload = search.workload};
+    if (search.maximum) {
+      feeding.maximum = search.maximum->load;
+      feeding.passed = search.maximum->load;
+      feeding.is_storage_limit =
+          found_limit(search) && owner_of_limit(search.maximum->limited_by) == LimitOwner::kStorage;
+      feeding.may_be_cached = !search.confirmations.empty() && search.confirmations.back().cached;
+    }
+    feedings.push_back(std::move(feeding));
   }
-  for (const std::string& folder : std::span(folders).subspan(1)) {
-    if (std::filesystem::equivalent(folder, folders.front()))
-      warnings.push_back(
-          fmt::format("{} is the same folder as {}, so no loss can show", folder, folders.front()));
+  return feedings;
+}
+
+Need judge_need(const std::vector<ComparedFolder>& folders, uint64_t accelerators) {
+  if (std::ranges::all_of(folders,
+                          [](const ComparedFolder& folder) { return feedings_of(folder).empty(); })) {
+    throw usage_error(
+        "--need asks how many accelerators each system feeds, and no folder has a search for that",
+        "measure each with `feedbench suite` or `feedbench find-max`");
   }
+  Need need{.accelerators = accelerators};
+  for (const ComparedFolder& folder : folders) need.judge(folder.name, feedings_of(folder));
+  return need;
 }
 
 }  // namespace
 
 Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder,
-                         std::optional<double> fail_below) {
+                         const Questions& questions) {
   std::vector<ComparedFolder> compared;
   for (const auto& folder : folders) compared.push_back(read_compared_folder(registry, folder));
   Comparison comparison = compare_folders(registry, compared);
   std::optional<Error> error;
-  if (fail_below) {
-    warn_of_toothless_gate(folders, *fail_below, comparison.warnings);
+  if (questions.need) comparison.need = judge_need(compared, *questions.need);
+  if (const auto& fail_below = questions.fail_below) {
+    std::ranges::copy(warnings_of_toothless_gate(folders, *fail_below),
+                      std::back_inserter(comparison.warnings));
     const Gate gate = apply_gate(comparison.contrasts, *fail_below);
     std::ranges::copy(gate.warnings, std::back_inserter(comparison.warnings));
     error = gate.error();
     comparison.gate = gate;
   }
-  const std::string path = join_path(output_folder, "comparison.html");
+  const std::string path = join_path(output_folder, kComparisonPage);
   make_folders(output_folder);
   publish_report_file(path, comparison_page(comparison), html::kSignature);
   return {.text = comparison_text(comparison) + fmt::format("Wrote {}\n", path),

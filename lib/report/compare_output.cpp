@@ -156,21 +156,6 @@ void add_contrast(Json& json, const Contrast& contrast) {
   for (const ComparedResult* measured : contrast.extra) add(measured, contrast.own, contrast.first);
 }
 
-Json gate_object(const Gate& gate) {
-  Strings refusals;
-  for (const Gate::Refusal& refusal : gate.refusals) refusals.push_back(refusal.cause);
-  return {{"fail_below", gate.threshold},
-          {"outcome", gate.outcome()},
-          {"losses", gate.losses},
-          {"refusals", refusals}};
-}
-
-std::string paragraphs(const Strings& texts) {
-  std::string out;
-  for (const auto& text : texts) out += html::element("p", text);
-  return out;
-}
-
 /// The texts as lines, and a blank line after them. Empty if there are none.
 std::string block_of_lines(const Strings& texts) { return texts.empty() ? "" : join(texts, "\n") + "\n\n"; }
 
@@ -192,6 +177,7 @@ std::string comparison_text(const Comparison& comparison) {
   if (!comparison.differences.empty()) text += format_table(difference_rows(comparison)) + "\n";
   text += block_of_lines(comparison.further_differences);
   text += join(conclusions_of(comparison), "\n") + "\n";
+  if (comparison.need) text += join(comparison.need->sentences(), "\n") + "\n";
   const auto& gate = comparison.gate;
   if (gate && !gate->error()) text += fmt::format("Passed --fail-below {:g}.\n", gate->threshold);
   return printable(text);
@@ -216,7 +202,8 @@ std::string comparison_json(const Comparison& comparison) {
   }
   for (const Contrast& contrast : comparison.contrasts) add_contrast(json, contrast);
   json["conclusion"] = join(conclusions_of(comparison), " ");
-  if (comparison.gate) json["gate"] = gate_object(*comparison.gate);
+  if (comparison.gate) json["gate"] = comparison.gate->to_json();
+  if (comparison.need) json["need"] = comparison.need->to_json();
   json["same_work"] = comparison.same_work;
   json["warnings"] = comparison.warnings;
   return text_of(json);
@@ -225,12 +212,10 @@ std::string comparison_json(const Comparison& comparison) {
 std::string comparison_page(const Comparison& comparison) {
   constexpr auto kWide = html::CardWidth::kWholeRow;
   std::string body = html::element("h2", join(comparison.folders, " against "));
-  body += paragraphs(conclusions_of(comparison));
-  if (const auto& gate = comparison.gate) {
-    const auto error = gate->error();
-    body += error ? html::element("p", error->cause, "bad")
-                  : html::element("p", fmt::format("Passed --fail-below {:g}.", gate->threshold), "good");
-  }
+  std::string answer = html::paragraphs(conclusions_of(comparison), "lead");
+  if (comparison.need) answer += html::paragraphs(comparison.need->sentences());
+  if (comparison.gate) answer += comparison.gate->to_html();
+  body += html::answer(answer) + html::warnings(comparison.warnings);
   body += "<div class=\"grid\">";
   body += html::card("Each system's maximum", html::text_table(maximum_rows(comparison)), kWide);
   body += curve_cards(comparison);
@@ -240,7 +225,7 @@ std::string comparison_page(const Comparison& comparison) {
       body += html::card(pair_heading(pair), table + html::element("p", kRatioNote, "soft"), kWide);
     }
   }
-  body += html::card("Not compared", paragraphs(unpaired_sentences(comparison)), kWide);
+  body += html::card("Not compared", html::paragraphs(unpaired_sentences(comparison)), kWide);
   if (!comparison.systems.empty()) {
     const std::string note = note_on_compute_bound_systems(comparison.systems);
     const std::string bars = rate_bars_html(comparison.folders, comparison.systems);
@@ -250,9 +235,9 @@ std::string comparison_page(const Comparison& comparison) {
   }
   body += html::card(
       "Labels, settings and tuning",
-      html::text_table(difference_rows(comparison)) + paragraphs(comparison.further_differences), kWide);
+      html::text_table(difference_rows(comparison)) + html::paragraphs(comparison.further_differences),
+      kWide);
   body += "</div>";
-  for (const auto& warning : comparison.warnings) body += html::warning(warning);
   return html::page("Storage benchmark comparison", body);
 }
 

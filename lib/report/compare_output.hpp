@@ -3,7 +3,9 @@
 // A comparison as text, as JSON and as a page.
 
 #include "comparison.hpp"
-#include "gate.hpp"
+#include "contrast.hpp"
+#include "report/gate.hpp"
+#include "report/need.hpp"
 
 namespace feedbench {
 
@@ -21,6 +23,7 @@ struct Comparison {
   std::map<std::string, std::vector<std::pair<std::string, const SearchRecord*>>> searches;
   bool same_work = true;
   std::optional<Gate> gate;
+  std::optional<Need> need;
   Strings warnings;
 };
 

@@ -95,20 +95,24 @@ Facts scale_of(const StoredRun& run) {
 
 /// The keys that say what a system was asked to do, as opposed to how it was tuned for that.
 Facts work_keys_of(const StoredRun& run) {
-  // The keys that MLPerf's closed division lets a submitter change are tuning by definition.
-  const Strings tunable = find_edition("v1.0", "").closed;
   Facts work;
   for (const auto& [key, value] : run.keys) {
-    const bool is_tuning = has(tunable, key) || key.starts_with("storage.") ||
-                           has({"reader.odirect", "reader.io_depth", kNumaKey, "kvcache.concurrency",
-                                "vector.concurrency", "vector.threads"},
-                               key);
-    if (!is_tuning && !is_location_key(key) && !is_incidental(key)) work[key] = value;
+    if (is_work_key(key)) work[key] = value;
   }
   return work;
 }
 
 }  // namespace
+
+bool is_work_key(const std::string& key) {
+  // The keys that MLPerf's closed division lets a submitter change are tuning by definition.
+  static const Strings tunable = find_edition("v1.0", "").closed;
+  const bool is_tuning = has(tunable, key) || key.starts_with("storage.") ||
+                         has({"reader.odirect", "reader.io_depth", kNumaKey, "kvcache.concurrency",
+                              "vector.concurrency", "vector.threads"},
+                             key);
+  return !is_tuning && !is_location_key(key) && !is_incidental(key);
+}
 
 std::string join_distinct(std::set<std::string> values) {
   values.erase("");

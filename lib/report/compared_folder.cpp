@@ -240,7 +240,7 @@ ComparedFolder read_compared_folder(const Registry& registry, const std::string&
   tree.set_apart.clear();
   Strings warnings = describe_remarks(tree);
   for (const ComparedResult& measured : compared.measured) {
-    for (const auto& warning : measured.result ? measured.result->condensed_warnings() : Strings()) {
+    for (const auto& warning : measured.result ? condensed_warnings({&*measured.result, 1}) : Strings()) {
       if (!has(warnings, warning)) warnings.push_back(warning);
     }
   }

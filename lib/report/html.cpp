@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "base/version.hpp"
 
 namespace feedbench::html {
@@ -9,7 +11,7 @@ namespace {
 
 constexpr std::string_view kStyle = R"css(
 :root { color-scheme: light dark; --back: #f5f6f8; --card: #fff; --ink: #1b2430; --soft: #5d6978; --rule: #e0e4ea;
-  --good: #17784a; --bad: #b3362b; --bar: #c5d9f5; }
+  --good: #17784a; --bad: #b3362b; --bar: #c5d9f5; --accent: #2f6fce; }
 @media (prefers-color-scheme: dark) { :root { --back: #14181e; --card: #1d232b; --ink: #e7ebf0; --soft: #9aa6b5;
   --rule: #313a46; --good: #5cc592; --bad: #f08b80; --bar: #2c4a75; } }
 body { margin: 0 auto; padding: 16px; max-width: 1180px; background: var(--back); color: var(--ink);
@@ -31,7 +33,37 @@ tr:has(.bar) td { white-space: nowrap; } td p { margin: 0; overflow-wrap: anywhe
   background: linear-gradient(var(--bar), var(--bar)) no-repeat; }
 svg { display: block; width: 100%; max-height: 300px; } svg text { fill: var(--soft); font-size: 12px; }
 .key { margin-right: 14px; font-size: 13px; } footer { margin: 20px 0; font-size: 13px; }
+section { margin: 10px 0; padding: 12px 16px; background: var(--card); border: 1px solid var(--rule);
+  border-left: 5px solid var(--accent); border-radius: 8px; }
+.name { margin-top: 10px; font-size: clamp(20px, 4vw, 26px); font-weight: 700; } .name:first-child { margin-top: 0; }
+.lead { font-size: clamp(16px, 3vw, 20px); font-weight: 600; } section .soft { font-size: 13px; }
+code { display: block; margin: 6px 0; font-size: 13px; } ul { margin: 4px 0; padding-left: 20px; }
+.stack td { padding: 8px 12px 8px 0; overflow-wrap: anywhere; } .stack tr:has(.bar) td { white-space: normal; }
+.stack td .soft, .stack td .good, .stack td .bad { white-space: normal; } .stack small { display: block; color: var(--soft); }
+.stack td:first-child::first-letter { text-transform: uppercase; }
+.stack th { position: static; } .stack td:first-child { font-weight: 600; } .stack td:first-child small { font-weight: 400; }
+@media screen and (max-width: 700px) { .stack, .stack tbody, .stack tr { display: block; } .stack tr:first-child { display: none; }
+  .stack tr { padding: 8px 0; border-bottom: 1px solid var(--rule); } .stack td { display: block; padding: 2px 0; border: 0; }
+  .stack td[data-heading] { display: grid; grid-template-columns: 6.5em minmax(0, 1fr); gap: 8px; }
+  .stack td[data-heading]::before { content: attr(data-heading); color: var(--soft); } }
+@page { margin: 14mm; }
+@media print { :root { color-scheme: light; --back: #fff; --card: #fff; --ink: #000; --soft: #444; --rule: #ccc;
+    --good: #17784a; --bad: #b3362b; --bar: #c5d9f5; }
+  body { padding: 0; max-width: none; font-size: 13px; print-color-adjust: exact; } table { font-size: 12px; }
+  .scroll { overflow: visible; max-height: none; } th { position: static; } h2, h3 { break-after: avoid; }
+  .grid:not(.figures) { display: block; } .grid:not(.figures) > .card { margin-bottom: 10px; }
+  .figures { grid-template-columns: repeat(auto-fit, minmax(120px, 1fr)); }
+  section, tr, .card:has(svg), .figures .card { break-inside: avoid; } svg { max-height: 220px; } }
 )css";
+
+constexpr std::string_view kAnswerEnd = "</section>\n";
+constexpr const char* kAuNote =
+    "AU is accelerator utilization: the share of their time in which the accelerators (GPUs) compute, and do "
+    "not "
+    "wait for data.";
+
+/// Whether AU stands in the text as a word.
+bool speaks_of_au(std::string_view html) { return has(split(html, " <>,.:;()\n"), "AU"); }
 
 }  // namespace
 
@@ -53,11 +85,32 @@ std::string element(std::string_view tag, std::string_view text, std::string_vie
   return fmt::format("<{0}{1}>{2}</{0}>", tag, attribute, escape(text));
 }
 
-std::string warning(std::string_view text) {
-  return "<p>" + element("span", "Warning: ", "bad") + escape(text) + "</p>";
+std::string paragraphs(const Strings& texts, std::string_view css_class) {
+  std::string out;
+  for (const std::string& text : texts) out += element("p", text, css_class);
+  return out;
 }
 
+std::string warnings(const Strings& texts) {
+  std::set<std::string> said;
+  std::string out;
+  for (const std::string& text : texts) {
+    if (said.contains(text)) continue;
+    said.insert(text);
+    out += "<p>" + element("span", "Warning: ", "bad") + escape(text) + "</p>";
+  }
+  return out;
+}
+
+std::string answer(std::string_view body_html) { return fmt::format("<section>{}{}", body_html, kAnswerEnd); }
+
+std::string command(std::string_view line) { return element("code", line); }
+
 std::string page(std::string_view title, std::string_view body_html) {
+  std::string body(body_html);
+  const size_t answer_end = body.find(kAnswerEnd);
+  if (answer_end != std::string::npos && speaks_of_au(body))
+    body.insert(answer_end, element("p", kAuNote, "soft"));
   return fmt::format(
       "<!doctype html>\n"
       "<html lang=\"en\">\n"
@@ -69,7 +122,7 @@ std::string page(std::string_view title, std::string_view body_html) {
       "{body}\n"
       "<footer>{signature} {version}. This is not an official MLPerf result.</footer>\n"
       "</html>\n",
-      fmt::arg("title", escape(title)), fmt::arg("style", kStyle), fmt::arg("body", body_html),
+      fmt::arg("title", escape(title)), fmt::arg("style", kStyle), fmt::arg("body", body),
       fmt::arg("signature", kSignature), fmt::arg("version", escape(version())));
 }
 
@@ -96,6 +149,21 @@ std::string text_table(std::vector<Strings> rows) {
     for (auto& cell : row) cell = escape(cell);
   }
   return table(rows);
+}
+
+std::string stacking_table(const Strings& headings, const std::vector<Strings>& rows_html) {
+  std::string out = "<table class=\"stack\">\n<tr>";
+  for (const std::string& heading : headings) out += element("th", heading);
+  out += "</tr>\n";
+  for (const Strings& row : rows_html) {
+    out += fmt::format("<tr><td>{}</td>", row.front());
+    for (size_t column = 1; column < row.size(); ++column) {
+      out += fmt::format(R"(<td data-heading="{}"><div>{}</div></td>)", escape(headings.at(column)),
+                         row[column]);
+    }
+    out += "</tr>\n";
+  }
+  return out + "</table>";
 }
 
 std::string bar(std::string_view text, double share) {

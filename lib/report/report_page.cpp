@@ -7,8 +7,10 @@
 
 #include <algorithm>
 
+#include "answer.hpp"
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
+#include "base/redactor.hpp"
 #include "report/html.hpp"
 
 namespace feedbench {
@@ -44,7 +46,7 @@ std::string rules_table(const Result& result) {
   return html::table(rows);
 }
 
-/// The last run's verdict, each run whose bottleneck was another, and the warnings.
+/// The last run's verdict, and each run whose bottleneck was another.
 std::string findings_html(const Result& result) {
   const Verdict& verdict = result.runs.back().summary.verdict;
   std::string out;
@@ -57,7 +59,6 @@ std::string findings_html(const Result& result) {
     if (own.bottleneck != verdict.bottleneck)
       out += element("p", fmt::format("But in {}: {}", run.name, own.finding));
   }
-  for (const auto& warning : result.warnings()) out += html::warning(warning);
   return out;
 }
 
@@ -243,6 +244,27 @@ std::string mounts_table(const Summary& summary) {
   return html::table(rows);
 }
 
+std::string transfers_table(const StorageSummary& storage) {
+  std::vector<Strings> rows{{"", "Calls", "Bytes", "MiB/s, measured"}};
+  for (const auto& [name, operation] :
+       {std::pair("Reads", Operation::kRead), {"Writes", Operation::kWrite}}) {
+    const OperationSummary& transfers = storage[operation];
+    if (transfers.calls == 0) continue;
+    rows.push_back({name, std::to_string(transfers.calls), format_bytes(static_cast<double>(transfers.bytes)),
+                    fmt::format("{:.1f}", transfers.mib_per_second)});
+  }
+  return html::text_table(rows);
+}
+
+/// The command that made the run, and its keys that are not at their default.
+std::string settings_html(const StoredRun& run) {
+  std::vector<Strings> rows{{"Key", "Value"}};
+  for (const auto& [key, value] : run.keys)
+    rows.push_back({key, is_secret_name(key) ? std::string(kRedacted) : redacted(value)});
+  const std::string& command = run.summary.command;
+  return (command.empty() ? "" : html::command(command)) + html::text_table(rows);
+}
+
 std::string labels_html(const Labels& labels) {
   return labels.empty() ? "" : element("p", "Labels: " + describe_labels(labels));
 }
@@ -255,13 +277,16 @@ std::string result_section(const Result& result) {
                            element("div", figure.label, "soft"), element("div", figure.text, "big"));
   }
   const StoredRun& last = result.runs.back();
-  std::string cards = series_cards(result);
+  std::string cards = card("Findings", findings_html(result), CardWidth::kWholeRow);
+  cards += card("Settings and command line", settings_html(last));
+  cards += card(last.summary.latencies.contains("step") ? "Step times and latencies" : "Latencies",
+                latency_table(result));
+  cards += series_cards(result);
   cards += card("Throughput over time", rate_chart(result, Operation::kRead, "whole seconds of reading"));
   cards += card("Writes over time", rate_chart(result, Operation::kWrite, "whole seconds of writing"));
-  if (result.rules.claimed) cards += card("Rules " + result.rules.edition, rules_table(result));
-  cards += card("Findings", findings_html(result));
+  cards += card("Reads and writes, in " + last.name, transfers_table(last.summary.storage));
   cards += card("Runs", runs_table(result));
-  cards += card("Latency", latency_table(result));
+  if (result.rules.claimed) cards += card("Rules " + result.rules.edition, rules_table(result));
   cards += card("Hosts, in " + last.name, hosts_table(last.summary), CardWidth::kWholeRow);
   cards += card("Mounts, in " + last.name, mounts_table(last.summary), CardWidth::kWholeRow);
   std::string rules_outcome;
@@ -317,7 +342,9 @@ std::string remarks_card(std::string_view heading, const std::vector<Remark>& re
 
 std::string report_page(const std::vector<Result>& results, const StoredTree& tree,
                         const std::vector<FoundSearch>& searches, const std::vector<Trend>& trends) {
-  std::string body = history_html(trends);
+  // In a history, what has changed from night to night is the answer.
+  std::string body = history_html(trends) + answer_html(results, searches);
+  body += html::warnings(condensed_warnings(results));
   for (const FoundSearch& search : searches) body += search_section(search.record);
   for (const Result& result : results) body += result_section(result);
   body += grid(remarks_card("Left out", tree.left_out) + remarks_card("Set apart", tree.set_apart));

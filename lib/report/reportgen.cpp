@@ -33,7 +33,7 @@ std::string terminal_summary(const Result& result) {
       out += fmt::format("    {}: {}{}\n", check.name, preface, check.detail);
     }
   }
-  for (const auto& warning : result.condensed_warnings()) out += fmt::format("  Warning: {}\n", warning);
+  for (const auto& warning : condensed_warnings({&result, 1})) out += fmt::format("  Warning: {}\n", warning);
   return out;
 }
 

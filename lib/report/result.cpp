@@ -98,8 +98,15 @@ Strings Result::warnings() const {
   return all;
 }
 
-Strings Result::condensed_warnings() const {
-  constexpr size_t kMostLines = 20;
+std::string sort_of_warning(std::string warning) {
+  std::erase_if(warning, [](unsigned char c) { return std::isdigit(c) != 0; });
+  return warning;
+}
+
+Strings condensed_warnings(std::span<const Result> results) {
+  const size_t most_lines = 20 * results.size();
+  std::vector<std::reference_wrapper<const StoredRun>> runs;
+  for (const Result& result : results) runs.insert(runs.end(), result.runs.begin(), result.runs.end());
   struct Sort {
     std::string without_digits;
     std::string first_warning;
@@ -108,15 +115,14 @@ Strings Result::condensed_warnings() const {
   std::vector<Sort> sorts;
   for (const StoredRun& run : runs) {
     for (const std::string& warning : run.summary.warnings) {
-      std::string without_digits = warning;
-      std::erase_if(without_digits, [](unsigned char c) { return std::isdigit(c) != 0; });
+      const std::string without_digits = sort_of_warning(warning);
       // Two warnings of one run are about different things, such as two hosts.
       const auto same = std::ranges::find_if(sorts, [&](const Sort& sort) {
         return sort.without_digits == without_digits && sort.runs.back() != run.name;
       });
       if (same != sorts.end()) {
         same->runs.push_back(run.name);
-      } else if (sorts.size() < kMostLines) {
+      } else if (sorts.size() < most_lines) {
         sorts.push_back({.without_digits = without_digits, .first_warning = warning, .runs = {run.name}});
       }
     }

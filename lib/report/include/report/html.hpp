@@ -18,10 +18,20 @@ std::string escape(std::string_view text);
 /// `text` inside one element, such as <p class="soft">text</p>.
 std::string element(std::string_view tag, std::string_view text, std::string_view css_class = {});
 
-/// A paragraph that begins with "Warning: " in red.
-std::string warning(std::string_view text);
+/// A paragraph for each text.
+std::string paragraphs(const Strings& texts, std::string_view css_class = {});
 
-/// A whole document, with the style sheet, a heading, and a footer that names this version.
+/// For each distinct text, a paragraph that begins with "Warning: " in red.
+std::string warnings(const Strings& texts);
+
+/// The box with which a page begins. Its paragraphs may have the classes "name" and "lead".
+std::string answer(std::string_view body_html);
+
+/// A command line, which a reader can copy.
+std::string command(std::string_view line);
+
+/// A whole document, with the style sheet, a heading, and a footer that names this version. If the body
+/// speaks of AU, its `answer` ends by saying what that is.
 std::string page(std::string_view title, std::string_view body_html);
 
 enum class CardWidth : uint8_t { kOneColumn, kWholeRow };
@@ -35,6 +45,10 @@ std::string table(const std::vector<Strings>& rows_html);
 
 /// A table of plain text whose first row is the heading. Empty if there is no other row.
 std::string text_table(std::vector<Strings> rows);
+
+/// Like `table`, for a few rows that must be read whole. On a narrow screen each row becomes a block, in
+/// which each cell but the first has its column's heading.
+std::string stacking_table(const Strings& headings, const std::vector<Strings>& rows_html);
 
 /// `text` on top of a horizontal bar, which is empty at a `share` of 0 and full at 1.
 std::string bar(std::string_view text, double share);

@@ -41,6 +41,9 @@ std::string processor_model(const Machines& machines);
 /// of such keys.
 bool is_location_key(std::string_view key);
 
+/// Whether a workload key says what a system was asked to do, and not where, or how it was tuned for that.
+bool is_work_key(const std::string& key);
+
 /// Explains why `run` is not in the result of `other`, in a clause such as "it differs in hosts (2, not 1)".
 /// Either both runs or neither must come from a search.
 std::string explain_difference(const StoredRun& run, const StoredRun& other);

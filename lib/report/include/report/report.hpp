@@ -14,10 +14,11 @@ class Registry;
 
 /// The output of a command, which the caller prints.
 struct Printed {
-  std::string text;            ///< Lines for people.
-  std::string json;            ///< The document that --json prints in place of `text`.
-  Strings warnings;            ///< To be shown with either form.
-  std::optional<Error> error;  ///< The command must end with this error, after the rest has been shown.
+  std::string text;             ///< Lines for people.
+  std::string json;             ///< The document that --json prints in place of `text`.
+  Strings warnings;             ///< To be shown with either form.
+  std::optional<Error> error;   ///< The command must end with this error, after the rest has been shown.
+  bool is_error_shown = false;  ///< A job has printed that error already.
 };
 
 /// Whether a report on a tree of several nights has history.csv beside its three files. A bundle's has not.
@@ -39,6 +40,15 @@ Printed write_report(const Registry& registry, const std::string& results_folder
 /// The exit status of `compare --fail-below` when it has found a loss.
 constexpr int kExitRegression = 4;
 
+/// The name of the page that `compare` writes.
+constexpr const char* kComparisonPage = "comparison.html";
+
+/// What a comparison is asked, besides which system is better.
+struct Questions {
+  std::optional<double> fail_below;  ///< The threshold of the gate.
+  std::optional<uint64_t> need;      ///< The accelerators that a system must feed.
+};
+
 /// Compares each result and search of the `folders` with its partner in the first folder, and writes
 /// comparison.html into `output_folder`. There must be at least two `folders`.
 ///
@@ -46,6 +56,6 @@ constexpr int kExitRegression = 4;
 /// for a loss, and a usage error where it cannot judge. Throws an Error when a folder has nothing that can be
 /// reported, or the page cannot be written.
 Printed write_comparison(const Registry& registry, const Strings& folders, const std::string& output_folder,
-                         std::optional<double> fail_below = std::nullopt);
+                         const Questions& questions = {});
 
 }  // namespace feedbench

@@ -59,10 +59,14 @@ struct Result {
   [[nodiscard]] std::vector<Headline> headline() const;
   /// The first 20 distinct warnings of the runs.
   [[nodiscard]] Strings warnings() const;
-  /// One for each sort of warning, which says in which runs it came. The runs of a series tend to repeat a
-  /// warning with other numbers.
-  [[nodiscard]] Strings condensed_warnings() const;
 };
+
+/// What two warnings have in common that differ only in their numbers.
+std::string sort_of_warning(std::string warning);
+
+/// One for each sort of warning in the results' runs, which says in which runs it came, and up to 20 for each
+/// result. Runs tend to repeat a warning with other numbers.
+Strings condensed_warnings(std::span<const Result> results);
 
 /// How a command wants runs to be grouped and judged.
 struct ResultRequest {

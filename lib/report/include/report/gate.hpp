@@ -3,10 +3,12 @@
 // The gate of `compare --fail-below`. It passes only what it has been able to judge.
 
 #include "base/error.hpp"
-#include "contrast.hpp"
+#include "base/json_fwd.hpp"
+#include "base/text.hpp"
 
 namespace feedbench {
 
+/// What a gate has found.
 struct Gate {
   /// Why the gate cannot say that nothing was lost.
   struct Refusal {
@@ -23,9 +25,13 @@ struct Gate {
   [[nodiscard]] std::string_view outcome() const;
   /// The error with which the command must end. Nothing if the gate is passed.
   [[nodiscard]] std::optional<Error> error() const;
+  /// A paragraph for the top of a page.
+  [[nodiscard]] std::string to_html() const;
+  [[nodiscard]] Json to_json() const;
 };
 
-/// Judges each folder against the first. `contrasts` must not be empty.
-Gate apply_gate(const std::vector<Contrast>& contrasts, double threshold);
+/// Warnings about a threshold or `folders` with which any loss would pass. Both can be meant, but are more
+/// often slips.
+Strings warnings_of_toothless_gate(const Strings& folders, double threshold);
 
 }  // namespace feedbench
