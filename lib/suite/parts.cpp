@@ -1,0 +1,114 @@
+#include "parts.hpp"
+
+#include <fmt/format.h>
+
+#include "base/redactor.hpp"
+#include "bench/ceiling.hpp"
+#include "bench/duration.hpp"
+
+namespace feedbench {
+namespace {
+
+/// Only letters, digits and a few signs, whatever a workload's file is called.
+std::string plain_file_name(std::string name) {
+  constexpr size_t kLongest = 64;
+  const auto is_odd = [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '_'; };
+  std::ranges::replace_if(name, is_odd, '_');
+  return name.substr(0, kLongest);
+}
+
+}  // namespace
+
+Part::Part(const Registry& registry, const SuiteRequest& request, SuitePart entry, std::string folder,
+           const SuiteClients& clients)
+    : registry_(&registry), request_(&request), entry_(std::move(entry)), folder_(std::move(folder)) {
+  try {
+    JobRequest as_written = request.make_request(entry_, nullptr, clients.hosts);
+    kind_ = &registry.kind(as_written.kind);
+    if (kind_->suite_guide == nullptr) {
+      throw usage_error("a suite cannot run a workload of the kind " + kind_->name,
+                        "leave it out, or leave the keys kind and workflow to the command");
+    }
+    // The workload's own folder may be on a back end that its other keys do not fit.
+    JobRequest anywhere = as_written;
+    for (const char* key : {"dataset.data_folder", "checkpoint.checkpoint_folder", "kvcache.cache_dir"})
+      anywhere.settings.set(key, folder_);
+    const Job job = resolve_job(registry, anywhere);
+    folder_key_ = job.folders.front().key;
+    guide_ = kind_->suite_guide(job, registry, clients);
+    refuse_keys_of_the_suite(as_written, job);
+    check_jobs(clients);
+  } catch (Error& error) {
+    error.cause = fmt::format("in the part {}: {}", entry_.name, error.cause);
+    throw;
+  }
+}
+
+void Part::refuse_keys_of_the_suite(const JobRequest& as_written, const Job& job) const {
+  Strings own_keys{kDurationKey, kFlatOutKey, "dataset.num_files_train", "kvcache.speedup",
+                   "vector.max_queries"};
+  for (const Location& folder : job.folders) own_keys.push_back(folder.key);
+  if (const std::optional<Goal> goal = guide_->goal()) own_keys.push_back(goal->load.key);
+  for (const std::string& key : as_written.settings.overridden_keys()) {
+    if (has(own_keys, key))
+      throw usage_error("the suite sets " + key + " itself", "leave it out; see --folder and --budget");
+  }
+}
+
+/// Plans each sort of job at some size, for its usage errors.
+void Part::check_jobs(const SuiteClients& clients) const {
+  const SizedWorkload sized = guide_->with_size(kGiB);
+  const Scale scale{.ranks = guide_->ranks(), .hosts = clients.hosts};
+  plan_repeated(*registry_, flat_out(sized, 1, scale.ranks), scale, "suite");
+  if (!is_generated()) return;
+  const Job job = resolve_job(*registry_, generation(sized, scale.hosts));
+  static_cast<void>(registry_->kind(job.kind).make(job, *registry_)->plan({scale.hosts, scale.hosts}));
+}
+
+PartRecord Part::new_record(size_t number) const {
+  const Settings settings = request_->make_request(entry_, kind_, guide_->ranks()).settings;
+  PartRecord record{.name = entry_.name,
+                    .workload = settings.name(),
+                    .kind = kind_->name,
+                    .folder = fmt::format("{}-{}", number, plain_file_name(settings.name())),
+                    .reason = "the suite has not come to it"};
+  for (const Setting& setting : settings.differences_from(Settings(registry_->keys()))) {
+    if (!is_location_key(setting.key)) record.settings[setting.key] = redacted(setting.value);
+  }
+  return record;
+}
+
+JobRequest Part::request_for(const Kind& kind, const Strings& overrides, uint64_t ranks) const {
+  JobRequest request = request_->make_request(entry_, &kind, ranks);
+  request.options.ranks = ranks;
+  request.options.verbosity = request_->verbosity;
+  request.settings.set(folder_key_, folder_);
+  for (const std::string& assignment : overrides) request.settings.apply(assignment);
+  return request;
+}
+
+JobRequest Part::generation(const SizedWorkload& sized, uint64_t ranks) const {
+  return request_for(registry_->kind(kind_->generated_by), sized.overrides, ranks);
+}
+
+JobRequest Part::flat_out(const SizedWorkload& sized, double seconds, uint64_t ranks) const {
+  JobRequest request = request_for(*kind_, sized.overrides, ranks);
+  for (const std::string& assignment : guide_->flat_out(seconds)) request.settings.apply(assignment);
+  return request;
+}
+
+JobRequest Part::paced(const SizedWorkload& sized, double seconds) const {
+  JobRequest request = request_for(*kind_, is_generated() ? sized.overrides : Strings(), guide_->ranks());
+  request.settings.set(kDurationKey, fmt::format("{}", seconds));
+  return request;
+}
+
+std::vector<Part> parts_in(const std::string& folder, const Registry& registry, const SuiteRequest& request,
+                           const SuiteClients& clients) {
+  std::vector<Part> parts;
+  for (const SuitePart& entry : request.file.parts)
+    parts.emplace_back(registry, request, entry, folder, clients);
+  return parts;
+}
+
+}  // namespace feedbench
