@@ -1,0 +1,317 @@
+// One part's stages. Its data and its first flat-out run are needed, and may overrun its time. All else is
+// left out where it would.
+
+#include "part_run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/ownership.hpp"
+#include "bench/ceiling.hpp"
+#include "carried_load.hpp"
+#include "report/limits.hpp"
+#include "report/result.hpp"
+#include "results/campaign_folder.hpp"
+
+namespace feedbench {
+namespace {
+
+/// Each step of the flat-out runs has this many times the ranks, and must raise the rate by that factor.
+constexpr uint64_t kRankGrowth = 4;
+constexpr double kLeastGainFromRanks = 1.05;
+/// A part whose first figures are late starts again with this share of the data.
+constexpr double kShareInNextAttempt = 0.25;
+/// With less, a job that misses its goal does not probe for the cause, which takes up to 20 s.
+constexpr double kSecondsThatAllowExplaining = 10;
+constexpr double kBusyCpuPercentage = 90;
+
+struct FlatOutRun {
+  FinishedJob job;
+  Throughput throughput;
+
+  [[nodiscard]] uint64_t ranks() const { return job.summary.ranks; }
+  [[nodiscard]] double rate() const { return throughput.rates.front().mib_per_second; }
+  [[nodiscard]] bool is_starved() const { return throughput.load.value_or(0) < static_cast<double>(ranks()); }
+};
+
+/// A flat-out run of most kinds has no verdict. Its limit is then the storage, unless a client was busy.
+Verdict limit_of_flat_out_run(const Summary& summary) {
+  if (owner_of_limit(summary.verdict.bottleneck) != LimitOwner::kOther) return summary.verdict;
+  const bool is_busy = std::ranges::any_of(
+      summary.hosts, [](const HostSummary& host) { return host.cpu_busy_percentage >= kBusyCpuPercentage; });
+  return {.bottleneck = is_busy ? "client_cpu" : "storage"};
+}
+
+class PartRun {
+ public:
+  PartRun(SuiteJobs& jobs, const Part& part, const PartSetting& setting, PartRecord& record)
+      : jobs_(jobs),
+        part_(part),
+        guide_(part.guide()),
+        setting_(setting),
+        record_(record),
+        speeds_(setting.speeds),
+        plan_(plan_part(guide_, part.is_generated(), setting.seconds, setting.room, speeds_)) {}
+
+  void measure() {
+    if (plan_.obstacle.empty() && part_.is_generated()) time_generation();
+    if (!plan_.obstacle.empty()) {
+      record_.status = PartRecord::Status::kSkipped;
+      record_.reason = plan_.obstacle;
+      return;
+    }
+    make_first_run();
+    add_ranks();
+    repeat_runs();
+    record_throughput();
+    if (const std::optional<Goal> goal = guide_.goal()) record_load(*goal);
+    record_.status = PartRecord::Status::kComplete;
+    record_.reason.clear();
+  }
+
+ private:
+  [[nodiscard]] double cleaning_seconds() const {
+    constexpr double kMargin = 1.5;
+    constexpr double kLeastShare = 0.02;
+    constexpr double kMostShare = 0.3;
+    const double expected = speeds_.launch_seconds + (cleaning_seconds_for_a_byte_ * plan_.sized.bytes);
+    return std::min((kMargin * expected) + (kLeastShare * setting_.seconds), kMostShare * setting_.seconds);
+  }
+  /// When what could be left out must have ended.
+  [[nodiscard]] Instant usual_end() const {
+    return start_ + from_seconds(setting_.seconds - cleaning_seconds());
+  }
+  [[nodiscard]] Instant latest_end() const {
+    return start_ + from_seconds(setting_.most_seconds - cleaning_seconds());
+  }
+
+  /// Small files, or one large one, may be written far more slowly than the checkpoints that gave the speed.
+  /// So this writes and removes ever larger samples of the part's own data, and plans again by their time.
+  void time_generation() {
+    constexpr double kMostFirstFiles = 256;
+    constexpr double kMostGrowth = 8;
+    const double enough_seconds = std::clamp(0.03 * setting_.seconds, 1.5, 10.0);
+    const double file_bytes = plan_.sized.bytes / static_cast<double>(plan_.sized.files);
+    double bytes = std::min(speeds_.write * enough_seconds / 4, kMostFirstFiles * file_bytes);
+    while (true) {
+      const SizedWorkload sample = guide_.with_size(bytes);
+      // A sample would then cost more than a wrong size.
+      if (sample.bytes > plan_.sized.bytes / 4) return;
+      const FinishedJob job = jobs_.generate(part_, sample, latest_end());
+      const double rate = job.summary.storage[Operation::kWrite].mib_per_second * kMiB;
+      const double writing = rate > 0 ? sample.bytes / rate : job.seconds;
+      // More than that is a stall, or time that does not grow with the data.
+      const double cleaning = std::min(jobs_.clean().seconds, writing);
+      cleaning_seconds_for_a_byte_ = cleaning / sample.bytes;
+      const bool has_many_files = static_cast<double>(sample.files) >= kMostFirstFiles / 2;
+      speeds_.write = sample.bytes / (writing + (has_many_files ? cleaning : 0));
+      plan_ = plan_part(guide_, /*is_generated=*/true, setting_.seconds, setting_.room, speeds_);
+      bytes = std::min(speeds_.write * enough_seconds, kMostGrowth * sample.bytes);
+      if (bytes < 2 * sample.bytes) return;
+    }
+  }
+
+  /// Storage may take a short burst much faster than it sustains writes, so the size may prove too large.
+  void make_first_run() {
+    while (true) {
+      const SizedWorkload smaller = guide_.with_size(kShareInNextAttempt * plan_.sized.bytes);
+      const bool is_last_attempt = smaller.bytes > plan_.sized.bytes / 2;
+      const Instant now = Clock::now();
+      const Instant deadline = is_last_attempt ? latest_end() : now + ((latest_end() - now) * 3 / 5);
+      try {
+        if (part_.is_generated()) generate(deadline);
+        // Less data would not shorten such a run.
+        const bool only_reads_for_a_time = part_.is_generated() && guide_.flat_out_work().is_timed;
+        runs_ = {run_flat_out(guide_.ranks(), only_reads_for_a_time ? latest_end() : deadline)};
+        return;
+      } catch (const JobEnded& ended) {
+        if (!ended.is_out_of_time() || Clock::now() >= latest_end()) throw;
+      }
+      jobs_.tell(fmt::format("  {} would take too long, so it starts again with {}",
+                             format_bytes(plan_.sized.bytes), format_bytes(smaller.bytes)));
+      jobs_.clean();
+      plan_.sized = smaller;
+      plan_.size_limit = SizeLimit::kTime;
+    }
+  }
+
+  void generate(Instant deadline) {
+    const FinishedJob job = jobs_.generate(part_, plan_.sized, deadline);
+    jobs_.tell(
+        fmt::format("  Generated {} in {}", format_bytes(plan_.sized.bytes), format_duration(job.seconds)));
+  }
+
+  FlatOutRun run_flat_out(uint64_t ranks, Instant deadline) {
+    JobRequest request = part_.flat_out(plan_.sized, plan_.run_seconds, ranks);
+    // Where ranks cannot be added, only the kind's own probe shows whether the storage was full.
+    request.options.explain = plan_.sized.most_ranks == 0 && runs_.empty();
+    ++runs_begun_;
+    const std::string folder =
+        join_path(setting_.results_folder, series_run_name(/*warm_up=*/false, runs_begun_));
+    FlatOutRun run{.job = jobs_.run(request, deadline, folder)};
+    run.throughput = guide_.throughput(run.job.summary);
+
+    Strings rates;
+    for (const Rate& rate : run.throughput.rates) {
+      if (rate.mib_per_second <= 0)
+        throw failure("a flat-out run was too short to finish any " + rate.label, "raise --budget");
+      rates.push_back(fmt::format("{} at {}/s", rate.label, format_bytes(rate.mib_per_second * kMiB)));
+    }
+    jobs_.tell(fmt::format("  Flat out on {}: {}", counted(ranks, "rank"), join(rates, ", ")));
+    return run;
+  }
+
+  /// A run that the part can do without. Nothing if it is not likely to end by the deadline, or has not.
+  std::optional<FlatOutRun> run_if_time_allows(uint64_t ranks, Instant deadline) {
+    if (Clock::now() + from_seconds(runs_.back().job.wall_seconds) > deadline) return std::nullopt;
+    try {
+      return run_flat_out(ranks, deadline);
+    } catch (const JobEnded& ended) {
+      if (!ended.is_out_of_time()) throw;
+      jobs_.tell(fmt::format("  A run on {} had no time to finish", counted(ranks, "rank")));
+      return std::nullopt;
+    }
+  }
+
+  /// Each rank brings its own readers, and too few of them measure only their own limit. Afterwards `runs_`
+  /// has the run with the fewest ranks that got all there was.
+  void add_ranks() {
+    limit_ = limit_of_flat_out_run(runs_.front().job.summary);
+    if (plan_.sized.most_ranks == 0) return;
+    if (runs_.front().is_starved()) capacity_.starved_ranks = runs_.front().ranks();
+    const uint64_t most_ranks = plan_.sized.most_ranks / setting_.hosts * setting_.hosts;
+    while (true) {
+      const FlatOutRun& best = runs_.front();
+      const uint64_t ranks = std::min(kRankGrowth * best.ranks(), most_ranks);
+      const Instant before_repeats = usual_end() - from_seconds(best.job.wall_seconds);
+      const std::optional<FlatOutRun> run =
+          ranks < 2 * best.ranks() ? std::nullopt : run_if_time_allows(ranks, before_repeats);
+      if (!run) {
+        capacity_.may_be_higher = !capacity_.starved_ranks && limit_.more_in_flight_helps != false;
+        return;
+      }
+
+      limit_ = limit_of_flat_out_run(run->job.summary);
+      if (run->is_starved() && !capacity_.starved_ranks) capacity_.starved_ranks = ranks;
+      if (run->rate() < kLeastGainFromRanks * best.rate()) {
+        if (limit_.bottleneck == "storage") limit_.cause = "bandwidth";
+        return;
+      }
+      runs_ = {*run};
+      if (run->is_starved()) return;
+    }
+  }
+
+  void repeat_runs() {
+    while (runs_.size() < kFlatOutRuns) {
+      // Without a second run there is no spread, and no comparison could judge the part.
+      const Instant deadline = runs_.size() == 1 ? latest_end() : usual_end();
+      std::optional<FlatOutRun> run = run_if_time_allows(runs_.front().ranks(), deadline);
+      if (!run) return;
+      runs_.push_back(std::move(*run));
+    }
+  }
+
+  void record_throughput() {
+    const auto count = static_cast<double>(runs_.size());
+    for (const Rate& rate : runs_.front().throughput.rates)
+      record_.rates.push_back({.key = rate.key, .label = rate.label});
+    for (const FlatOutRun& run : runs_) {
+      for (size_t index = 0; index < record_.rates.size(); ++index)
+        record_.rates[index].values.push_back(run.throughput.rates[index].mib_per_second);
+      capacity_.load += run.throughput.load.value_or(0) / count;
+      record_.run_seconds += (guide_.flat_out_work().is_timed ? plan_.run_seconds : run.job.seconds) / count;
+      for (const HostSummary& host : run.job.summary.hosts) {
+        if (host.served_from_cache == true) record_.is_served_by_clients = true;
+      }
+    }
+    record_.ranks = runs_.front().ranks();
+    record_.transfer = guide_.transfer();
+    record_.bottleneck = limit_.bottleneck;
+    record_.cause = limit_.cause;
+    record_.working_set_bytes = plan_.sized.bytes;
+    record_.size_limit = plan_.size_limit;
+    record_.shortcut = plan_.sized.shortcut;
+    record_warnings();
+  }
+
+  /// One of each sort, but none on what the suite has settled or says in its own words.
+  void record_warnings() {
+    const Strings said_otherwise{kUnfilledStorageWarning, "an epoch took only", "client cache"};
+    Strings sorts;
+    for (const FlatOutRun& run : runs_) {
+      for (const std::string& warning : run.job.summary.warnings) {
+        const std::string sort = sort_of_warning(warning);
+        const auto is_in_warning = [&](const std::string& words) { return contains(warning, words); };
+        if (has(sorts, sort) || std::ranges::any_of(said_otherwise, is_in_warning)) continue;
+        sorts.push_back(sort);
+        record_.warnings.push_back(warning);
+      }
+    }
+  }
+
+  void record_load(const Goal& goal) {
+    const std::optional<Search> search = search_for_maximum(goal);
+    record_.load = carried_load(goal, setting_.hosts, capacity_, search);
+    // A load that has failed says more of the maximum than a flat-out run does.
+    const Verdict verdict = search ? search->verdict.value_or(Verdict()) : Verdict();
+    const bool adds_nothing =
+        verdict.bottleneck == limit_.bottleneck && (verdict.cause.empty() || verdict.cause == "unsettled");
+    if (verdict.bottleneck == "unclear" || adds_nothing) return;
+    record_.bottleneck = verdict.bottleneck;
+    record_.cause = verdict.cause;
+  }
+
+  /// Nothing where not even the lowest load could pass, or the data or the space allow no search.
+  std::optional<Search> search_for_maximum(const Goal& goal) {
+    const auto hosts = static_cast<double>(setting_.hosts);
+    const std::optional<uint64_t> most = guide_.highest_load_within(setting_.room.usable_bytes());
+    if (capacity_.load < hosts || capacity_.starved_ranks == setting_.hosts || most == 0) return std::nullopt;
+
+    const SearchBudget budget{
+        .deadline = usual_end(),
+        .seconds_besides = speeds_.launch_seconds + (plan_.sized.bytes_before_trial / speeds_.write),
+        .capacity = goal.load.key.empty() ? capacity_.load : capacity_.load / hosts,
+        .explains = plan_.probe_seconds >= kSecondsThatAllowExplaining};
+    Search search;
+    try {
+      search =
+          jobs_.search(part_.paced(plan_.sized, plan_.full_seconds), {.most = most.value_or(0),
+                                                                      .probe_seconds = plan_.probe_seconds,
+                                                                      .folder = setting_.results_folder,
+                                                                      .budget = budget});
+    } catch (const Error& error) {
+      if (error.code != ErrorCode::kUsage) throw;
+      jobs_.tell("  No search: " + error.cause);
+      return std::nullopt;
+    }
+    if (!search.record.trials.empty())
+      publish_file(join_path(setting_.results_folder, kSearchFile), search_json(search.record));
+    if (search.error && search.error->code != ErrorCode::kOutOfTime) throw JobEnded{*search.error};
+    return search;
+  }
+
+  SuiteJobs& jobs_;
+  const Part& part_;
+  const SuiteGuide& guide_;
+  const PartSetting& setting_;
+  PartRecord& record_;
+  Instant start_ = Clock::now();
+  Speeds speeds_;
+  PartPlan plan_;
+  double cleaning_seconds_for_a_byte_ = 0;
+  uint64_t runs_begun_ = 0;
+  std::vector<FlatOutRun> runs_;  ///< Those that count, which all have the same ranks.
+  Verdict limit_;                 ///< Of the flat-out run with the most ranks.
+  Capacity capacity_;
+};
+
+}  // namespace
+
+void measure_part(SuiteJobs& jobs, const Part& part, const PartSetting& setting, PartRecord& record) {
+  PartRun(jobs, part, setting, record).measure();
+}
+
+}  // namespace feedbench
