@@ -1,0 +1,344 @@
+#include "comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "report/limits.hpp"
+#include "wording.hpp"
+
+namespace feedbench {
+namespace {
+
+using RowFinding = SuiteRow::Finding;
+
+constexpr const char* kRunTheSameSuite = "run the same suite on each system";
+
+/// Runs in a row agree more closely than those of two suites do, and the more so the shorter they are.
+double least_spread_of(const PartRecord& one, const PartRecord& other) {
+  constexpr double kShortRunSeconds = 10;
+  return std::min(one.run_seconds, other.run_seconds) < kShortRunSeconds ? 0.1 : 0.03;
+}
+
+/// The keys whose values differ between the two parts.
+Strings differing_keys(const PartRecord& one, const PartRecord& other) {
+  std::vector<Facts::value_type> differing;
+  std::ranges::set_symmetric_difference(one.settings, other.settings, std::back_inserter(differing));
+  std::set<std::string> keys;
+  for (const auto& [key, value] : differing) keys.insert(key);
+  return {keys.begin(), keys.end()};
+}
+
+Strings unequal_work_of(const PartRecord& one, const PartRecord& other) {
+  Strings keys = differing_keys(one, other);
+  std::erase_if(keys, [](const std::string& key) { return !is_work_key(key); });
+  if (one.kind != other.kind) keys.insert(keys.begin(), "kind");
+  return keys;
+}
+
+RowFinding finding_of(const Ratio& ratio) {
+  if (!ratio.spread) return RowFinding::kSpreadUnknown;
+  if (!ratio.is_beyond_spread()) return RowFinding::kWithinSpread;
+  return ratio.value > 1 ? RowFinding::kBetter : RowFinding::kWorse;
+}
+
+/// A row for each rate of each part that is complete in both.
+std::vector<SuiteRow> rows_between(const ComparedSuite& first, const ComparedSuite& own) {
+  std::vector<SuiteRow> rows;
+  for (const PartRecord& first_part : first.record.parts) {
+    const PartRecord* own_part = own.find_part(first_part.name);
+    if (own_part == nullptr) continue;
+    for (const RateSeries& first_rate : first_part.rates) {
+      const auto own_rate = std::ranges::find(own_part->rates, first_rate.key, &RateSeries::key);
+      if (own_rate == own_part->rates.end()) continue;
+      const Ratio ratio =
+          ratio_of(own_rate->values, first_rate.values, least_spread_of(first_part, *own_part))
+              .value_or(Ratio());
+      const bool is_same_work = unequal_work_of(first_part, *own_part).empty();
+      rows.push_back({.system = &own,
+                      .first_part = &first_part,
+                      .own_part = own_part,
+                      .first = &first_rate,
+                      .own = &*own_rate,
+                      .ratio = ratio,
+                      .finding = is_same_work ? finding_of(ratio) : RowFinding::kUnequalWork});
+    }
+  }
+  return rows;
+}
+
+/// With no more digits than a reader can use.
+std::string format_factor(double factor) {
+  if (factor < 1.1) return fmt::format("{:.2f}", factor);
+  return fmt::format("{:.{}f}", factor, factor < 10 ? 1 : 0);
+}
+
+/// The rows in which one of two systems is the faster.
+struct Lead {
+  Strings titles;
+  std::vector<double> factors;  ///< Each above 1.
+
+  static Lead of(const std::vector<SuiteRow>& rows, RowFinding finding) {
+    Lead lead;
+    for (const SuiteRow& row : rows) {
+      if (row.finding != finding) continue;
+      lead.titles.push_back(row.title());
+      lead.factors.push_back(std::max(row.ratio.value, 1 / row.ratio.value));
+    }
+    return lead;
+  }
+
+  /// "2.0 times" or "1.4 to 2.0 times". There must be a row.
+  [[nodiscard]] std::string describe_factors() const {
+    const auto [least, most] = std::ranges::minmax(factors);
+    const std::string lowest = format_factor(least);
+    const std::string highest = format_factor(most);
+    return lowest == highest ? lowest + " times" : fmt::format("{} to {} times", lowest, highest);
+  }
+};
+
+std::string conclude_pair(const ComparedSuite& first, const ComparedSuite& own,
+                          const std::vector<SuiteRow>& rows) {
+  const Lead better = Lead::of(rows, RowFinding::kBetter);
+  const Lead worse = Lead::of(rows, RowFinding::kWorse);
+  const Strings close = Lead::of(rows, RowFinding::kWithinSpread).titles;
+  if (better.titles.empty() && worse.titles.empty()) {
+    if (close.empty())
+      return fmt::format("Nothing that {} and {} have measured can be judged.", first.name, own.name);
+    return fmt::format("Neither {} nor {} is faster: they differ by no more than their own runs do.",
+                       first.name, own.name);
+  }
+  if (!better.titles.empty() && !worse.titles.empty()) {
+    return fmt::format("It depends on the work. {} is faster in {} ({} as fast), and {} in {} ({}).",
+                       own.name, listed(better.titles, "and"), better.describe_factors(), first.name,
+                       listed(worse.titles, "and"), worse.describe_factors());
+  }
+  const bool is_own_faster = worse.titles.empty();
+  const Lead& lead = is_own_faster ? better : worse;
+  std::string where = fmt::format("in {} of {} measurements", lead.titles.size(), rows.size());
+  if (lead.titles.size() == rows.size()) where = fmt::format("in all {} measurements", rows.size());
+  if (lead.titles.size() == 1) where = "in " + lead.titles.front();
+  return fmt::format("{} is faster than {}: {} as fast {}{}.", is_own_faster ? own.name : first.name,
+                     is_own_faster ? first.name : own.name, lead.describe_factors(), where,
+                     close.empty() ? "" : ", and about as fast in " + listed(close, "and"));
+}
+
+const ComparedSuite* find_fastest(std::span<const ComparedSuite> systems) {
+  const auto beats = [](const ComparedSuite& one, const ComparedSuite& other) {
+    const std::vector<SuiteRow> rows = rows_between(other, one);
+    return std::ranges::count(rows, RowFinding::kBetter, &SuiteRow::finding) > 0 &&
+           std::ranges::count(rows, RowFinding::kWorse, &SuiteRow::finding) == 0;
+  };
+  for (const ComparedSuite& system : systems) {
+    const auto is_beaten = [&](const ComparedSuite& other) {
+      return &other == &system || beats(system, other);
+    };
+    if (std::ranges::all_of(systems, is_beaten)) return &system;
+  }
+  return nullptr;
+}
+
+/// Sentences on what may make the conclusion wrong.
+Strings reservations_of(const SuiteComparison& comparison) {
+  Strings sentences;
+  for (const ComparedSuite& system : comparison.systems) {
+    Strings missing;
+    Strings by_clients;
+    bool is_cached = false;
+    for (const std::string& name : comparison.part_names) {
+      const PartRecord* part = system.find_part(name);
+      if (part == nullptr || !part->is_complete()) {
+        missing.push_back(name);
+        continue;
+      }
+      if (owner_of_limit(part->bottleneck) == LimitOwner::kClients) by_clients.push_back(name);
+      if (may_be_cached(system.record, *part)) is_cached = true;
+    }
+    if (!missing.empty())
+      sentences.push_back(fmt::format("{} lacks {}.", system.name, listed(missing, "and")));
+    if (!by_clients.empty()) {
+      sentences.push_back(fmt::format(
+          "The clients held {} back in {}.", system.name,
+          by_clients.size() > 2 ? counted(by_clients.size(), "part") : listed(by_clients, "and")));
+    }
+    if (is_cached)
+      sentences.push_back(
+          fmt::format("A cache may have served {}, whose figures may so be too high.", system.name));
+  }
+  return sentences;
+}
+
+void note_differences(SuiteComparison& comparison, const ComparedSuite& first, const ComparedSuite& own) {
+  if (first.record.hosts.size() != own.record.hosts.size()) {
+    comparison.warnings.push_back(fmt::format("{} was measured from {}, and {} from {}", first.name,
+                                              counted(first.record.hosts.size(), "client"), own.name,
+                                              own.record.hosts.size()));
+  }
+  for (const PartRecord& first_part : first.record.parts) {
+    const PartRecord* own_part = own.find_part(first_part.name);
+    if (own_part == nullptr) continue;
+    const Strings unequal = unequal_work_of(first_part, *own_part);
+    if (!unequal.empty()) {
+      comparison.warnings.push_back(fmt::format("{} and {} did not do the same work in {}: they differ in {}",
+                                                first.name, own.name, first_part.name, join(unequal, ", ")));
+    }
+    for (const std::string& key : differing_keys(first_part, *own_part)) {
+      const auto value_in = [&](const PartRecord& part) {
+        return part.settings.contains(key) ? part.settings.at(key) : "the default";
+      };
+      const std::string sentence = fmt::format("{} is {} for {}, and {} for {}.", key, value_in(first_part),
+                                               first.name, value_in(*own_part), own.name);
+      if (!has(unequal, key) && !has(comparison.differences, sentence))
+        comparison.differences.push_back(sentence);
+    }
+  }
+}
+
+std::vector<Feeding> feedings_of(const ComparedSuite& system, const Strings& training_names) {
+  std::vector<Feeding> feedings;
+  for (const std::string& name : training_names) {
+    Feeding feeding{.workload = name};
+    const PartRecord* part = system.find_part(name);
+    if (part != nullptr && part->load) {
+      const CarriedLoad& load = *part->load;
+      feeding.maximum = load.maximum;
+      feeding.passed = load.passed;
+      feeding.is_storage_limit =
+          owner_of_limit(part->bottleneck) == LimitOwner::kStorage && !load.may_be_higher;
+      feeding.capacity = load.capacity;
+      feeding.may_be_cached = may_be_cached(system.record, *part);
+    }
+    feedings.push_back(std::move(feeding));
+  }
+  return feedings;
+}
+
+Need judge_need(std::span<const ComparedSuite> systems, uint64_t accelerators) {
+  Strings training_names;
+  for (const ComparedSuite& system : systems) {
+    for (const PartRecord& part : system.record.parts) {
+      if (part.kind == kTrainKind && !has(training_names, part.name)) training_names.push_back(part.name);
+    }
+  }
+  if (training_names.empty())
+    throw usage_error("--need counts the accelerators of training, and no suite has such a part",
+                      "leave it out");
+  Need need{.accelerators = accelerators};
+  for (const ComparedSuite& system : systems) need.judge(system.name, feedings_of(system, training_names));
+  return need;
+}
+
+void gate_row(Gate& gate, const ComparedSuite& first, const SuiteRow& row) {
+  const std::string& name = row.system->name;
+  const bool is_below = row.ratio.value < gate.threshold;
+  if (row.finding == RowFinding::kUnequalWork) {
+    gate.refusals.push_back(
+        {.cause = fmt::format("{} and {} did not do the same work in {}", first.name, name, row.title()),
+         .fix = kRunTheSameSuite});
+  } else if (row.first_part->is_served_by_clients != row.own_part->is_served_by_clients) {
+    gate.refusals.push_back({.cause = fmt::format("in {}, a client's cache served only one of {} and {}",
+                                                  row.title(), first.name, name),
+                             .fix = "measure that one again, with cleared caches"});
+  } else if (row.finding == RowFinding::kWorse && is_below) {
+    gate.losses.push_back(fmt::format("{} has a ratio of {:.3f} in {}", name, row.ratio.value, row.title()));
+  } else if (row.finding == RowFinding::kSpreadUnknown) {
+    const std::string cause =
+        fmt::format("{}: {} is not judged, since one run has no spread", name, row.title());
+    if (is_below) {
+      gate.refusals.push_back({.cause = cause, .fix = "raise --budget"});
+    } else {
+      gate.warnings.push_back(cause);
+    }
+  }
+}
+
+void gate_system(Gate& gate, const ComparedSuite& first, const ComparedSuite& own,
+                 const std::vector<SuiteRow>& rows) {
+  Strings could_hide_loss;
+  for (const SuiteRow& row : rows) {
+    gate_row(gate, first, row);
+    if (row.finding == RowFinding::kWithinSpread && row.ratio.spread > 1 - gate.threshold)
+      could_hide_loss.push_back(row.title());
+  }
+  if (!could_hide_loss.empty()) {
+    gate.warnings.push_back(fmt::format("{}: a loss to {:g} could hide in the spread of {}; raise --budget",
+                                        own.name, gate.threshold, listed(could_hide_loss, "and")));
+  }
+
+  const size_t earlier_refusals = gate.refusals.size();
+  for (const PartRecord& part : first.record.parts) {
+    if (std::ranges::count(rows, &part, &SuiteRow::first_part) > 0) continue;
+    gate.refusals.push_back(
+        {.cause = fmt::format("{} lacks {}", part.is_complete() ? own.name : first.name, part.name),
+         .fix = "repeat that suite's command, which measures what is missing"});
+  }
+  const bool is_any_judged =
+      std::ranges::any_of(rows, [](const SuiteRow& row) { return row.ratio.spread.has_value(); });
+  if (!is_any_judged && gate.refusals.size() == earlier_refusals)
+    gate.refusals.push_back(
+        {.cause = fmt::format("no figure of {} has a spread", own.name), .fix = "raise --budget"});
+}
+
+}  // namespace
+
+const PartRecord* ComparedSuite::find_part(const std::string& part_name) const {
+  const auto found = std::ranges::find(record.parts, part_name, &PartRecord::name);
+  return found == record.parts.end() ? nullptr : &*found;
+}
+
+std::string SuiteRow::title() const {
+  return first_part->rates.size() > 1 ? fmt::format("{} ({})", first_part->name, first->label)
+                                      : first_part->name;
+}
+
+std::string SuiteComparison::describe(const SuiteRow& row) const {
+  switch (row.finding) {
+    case RowFinding::kBetter:
+      return fmt::format("{} is {} times as fast", row.system->name, format_factor(row.ratio.value));
+    case RowFinding::kWorse:
+      return fmt::format("{} is {} times as fast", systems.front().name, format_factor(1 / row.ratio.value));
+    case RowFinding::kWithinSpread:
+      return "too close to call";
+    case RowFinding::kSpreadUnknown:
+      return "not judged: one run has no spread";
+    case RowFinding::kUnequalWork:
+      break;
+  }
+  return "not judged: the work differs";
+}
+
+SuiteComparison compare_suites(std::span<const ComparedSuite> systems, const Questions& questions) {
+  SuiteComparison comparison{.systems = systems, .fastest = find_fastest(systems)};
+  for (const ComparedSuite& system : systems) {
+    for (const PartRecord& part : system.record.parts) {
+      if (!has(comparison.part_names, part.name)) comparison.part_names.push_back(part.name);
+    }
+  }
+  if (systems.size() > 2) {
+    comparison.conclusion.push_back(
+        comparison.fastest == nullptr
+            ? "No system is faster than each of the others."
+            : fmt::format("{} is the fastest of the {}.", comparison.fastest->name, systems.size()));
+  }
+
+  Gate gate{.threshold = questions.fail_below.value_or(0)};
+  const ComparedSuite& first = systems.front();
+  for (const ComparedSuite& own : systems.subspan(1)) {
+    const std::vector<SuiteRow> rows = rows_between(first, own);
+    comparison.rows.insert(comparison.rows.end(), rows.begin(), rows.end());
+    comparison.conclusion.push_back(conclude_pair(first, own, rows));
+    note_differences(comparison, first, own);
+    gate_system(gate, first, own, rows);
+  }
+  const Strings reservations = reservations_of(comparison);
+  if (!reservations.empty()) comparison.conclusion.push_back(join(reservations, " "));
+  if (questions.need) comparison.need = judge_need(systems, *questions.need);
+  if (questions.fail_below) {
+    comparison.warnings.insert(comparison.warnings.end(), gate.warnings.begin(), gate.warnings.end());
+    comparison.gate = gate;
+  }
+  return comparison;
+}
+
+}  // namespace feedbench
