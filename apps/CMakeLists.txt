@@ -10,7 +10,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(feedbench_commands STATIC ${sources})
 target_include_directories(feedbench_commands PUBLIC feedbench)
 target_link_libraries(feedbench_commands PUBLIC feedbench_apps feedbench_bundle feedbench_fit feedbench_mix
-                      feedbench_sizing feedbench_kinds_clean feedbench_kinds_kvcache)
+                      feedbench_sizing feedbench_suite feedbench_kinds_clean feedbench_kinds_kvcache)
 # Nothing in it is measured, and CLI11 compiles faster with less optimization.
 target_compile_options(feedbench_commands PRIVATE $<$<CONFIG:Release>:-O1>)
 

@@ -31,6 +31,7 @@ feedbench_module(rank USES bench cluster mlperf os results LIBRARIES OpenSSL::Cr
 feedbench_module(launch USES cluster os rank results)
 feedbench_module(report USES bench config mlperf results stats)
 feedbench_module(campaign USES bench config mlperf os report results stats)
+feedbench_module(suite USES bench campaign config dataset kinds/clean kinds/survey os report results)
 feedbench_module(mix USES bench checkpoint cluster config launch os report results)
 feedbench_module(sizing USES bench checkpoint config kinds/train mlperf report results)
 feedbench_module(bundle USES config mlperf os report results LIBRARIES PkgConfig::archive)
@@ -69,12 +70,12 @@ feedbench_embed(configs examples.inc)
 # the fuzz targets, which are all that those two builds run.
 if(FEEDBENCH_FUZZ OR FEEDBENCH_SANITIZE STREQUAL "thread")
   foreach(module os s3 mlperf checkpoint kinds_datagen kinds_verify kinds_checkpoint kinds_clean kinds_train rank launch
-          campaign report mix sizing fit kinds_kvcache kinds_model_load kinds_vector_search)
+          campaign suite report mix sizing fit kinds_survey kinds_kvcache kinds_model_load kinds_vector_search)
     target_compile_options(feedbench_${module} PRIVATE -O0)
   endforeach()
 else()
   # These only decide which jobs to launch, and compile faster with less optimization.
-  foreach(module campaign mix sizing)
+  foreach(module campaign suite mix sizing)
     target_compile_options(feedbench_${module} PRIVATE $<$<CONFIG:Release>:-O1>)
   endforeach()
 endif()

@@ -16,23 +16,40 @@ namespace feedbench {
 namespace {
 
 constexpr const char* kPurpose =
-    "How many accelerators can this storage keep fed? feedbench emulates training to find out.";
+    "How much AI work can this storage carry? feedbench emulates training and inference to find out.";
+
+/// The commands under one heading of --help.
+struct CommandGroup {
+  const char* heading;
+  std::vector<Subcommand (*)(CLI::App&, const Registry&)> commands;
+};
 
 /// In the order in which --help lists them.
 std::vector<Subcommand> add_commands(CLI::App& program, const Registry& registry) {
+  const std::vector<CommandGroup> groups{
+      {"Choose between systems", {add_suite_command, add_compare_command}},
+      {"Measure one workload",
+       {add_run_command, add_find_max_command, add_sweep_command, add_checkpoint_command, add_kvcache_command,
+        add_mix_command}},
+      {"Prepare and remove data",
+       {add_workloads_command, add_datasize_command, add_doctor_command, add_datagen_command,
+        add_verify_command, add_clean_command}},
+      {"Model your own data or job",
+       {add_describe_command, add_record_command, add_fit_command, add_configview_command}},
+      {"Hand on results", {add_reportgen_command, add_bundle_command}}};
   std::vector<Subcommand> commands;
-  for (const auto add : {add_workloads_command, add_datasize_command, add_datagen_command, add_run_command,
-                         add_find_max_command, add_sweep_command, add_checkpoint_command, add_kvcache_command,
-                         add_mix_command, add_verify_command, add_clean_command, add_describe_command,
-                         add_record_command, add_fit_command, add_configview_command, add_doctor_command,
-                         add_reportgen_command, add_compare_command, add_bundle_command})
-    commands.push_back(add(program, registry));
+  for (const CommandGroup& group : groups) {
+    for (const auto add : group.commands) {
+      commands.push_back(add(program, registry));
+      commands.back().parser->group(group.heading);
+    }
+  }
   return commands;
 }
 
 std::string program_footer(const CLI::App& program) {
   std::string examples;
-  for (const char* name : {"datasize", "datagen", "run"})
+  for (const char* name : {"suite", "compare", "datasize", "datagen", "run"})
     examples += example_of(*program.get_subcommand(name)) + "\n";
   return fmt::format("Example:\n{}\nExit status: {}", examples, kExitStatuses);
 }

@@ -11,6 +11,8 @@ namespace feedbench {
 
 /// Adds `workloads`, which lists the built-in workloads.
 Subcommand add_workloads_command(CLI::App& program, const Registry& registry);
+/// Adds `suite`, which measures all that one storage can carry.
+Subcommand add_suite_command(CLI::App& program, const Registry& registry);
 /// Adds `datasize`, which says how large a dataset or a checkpoint has to be.
 Subcommand add_datasize_command(CLI::App& program, const Registry& registry);
 /// Adds `datagen`, which writes a dataset.

@@ -38,7 +38,7 @@ std::string man_section(const CLI::App& command) {
 // CLI11 formats help for a terminal, and makes neither a man page nor a completion script.
 std::string man_page(const CLI::App& program) {
   std::string page = fmt::format(
-      ".TH FEEDBENCH 1\n.SH NAME\nfeedbench \\- a storage benchmark that emulates deep-learning training\n"
+      ".TH FEEDBENCH 1\n.SH NAME\nfeedbench \\- a storage benchmark that emulates AI training and inference\n"
       ".SH SYNOPSIS\n.B feedbench\n.I COMMAND\n[\\fIFLAGS\\fR]\n.SH DESCRIPTION\n{}\n.SH COMMANDS\n",
       program.get_description());
   for (const CLI::App* command : commands_of(program)) page += man_section(*command);

@@ -8,24 +8,6 @@
 namespace feedbench {
 namespace {
 
-void add_label_flag(CLI::App& command, Labels& labels) {
-  const auto add = [&labels](const std::string& typed) {
-    if (redacted(typed) != typed)
-      throw usage_error("a --label looks like a secret", "leave it out: results are for others to read");
-    try {
-      add_label(labels, typed);
-    } catch (Error& error) {
-      error.cause = "--label " + typed + " " + error.cause;
-      throw;
-    }
-  };
-  // A list as the flag's type would have CLI11 split a value that is in brackets.
-  command
-      .add_option_function<std::string>("--label", add, "Record a fact of the system, such as firmware=4.2")
-      ->type_name("NAME=VALUE")
-      ->trigger_on_parse();
-}
-
 // Under a user's own launcher, there is no process beside the ranks to do the work of these two flags.
 
 void add_live_flag(CLI::App& command, std::shared_ptr<LiveFile>& live) {
@@ -53,6 +35,24 @@ void add_after_run_flag(CLI::App& command, std::string& script) {
 }
 
 }  // namespace
+
+void add_label_flag(CLI::App& command, Labels& labels) {
+  const auto add = [&labels](const std::string& typed) {
+    if (redacted(typed) != typed)
+      throw usage_error("a --label looks like a secret", "leave it out: results are for others to read");
+    try {
+      add_label(labels, typed);
+    } catch (Error& error) {
+      error.cause = "--label " + typed + " " + error.cause;
+      throw;
+    }
+  };
+  // A list as the flag's type would have CLI11 split a value that is in brackets.
+  command
+      .add_option_function<std::string>("--label", add, "Record a fact of the system, such as firmware=4.2")
+      ->type_name("NAME=VALUE")
+      ->trigger_on_parse();
+}
 
 void add_measuring_flags(CLI::App& command, LaunchOptions& launch) {
   add_label_flag(command, launch.labels);

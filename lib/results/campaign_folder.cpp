@@ -64,6 +64,8 @@ std::string mix_run_name(bool together, uint64_t job) {
   return fmt::format("{}-{}", together ? "together" : "alone", job);
 }
 
+void CampaignFolder::move_aside(const std::string& name) { move_to_earlier(path_, name, moved_to_); }
+
 void CampaignFolder::retire(Campaign::Type type) {
   Strings names;
   for (const auto& entry : std::filesystem::directory_iterator(path_)) {

@@ -31,6 +31,9 @@ class CampaignFolder {
   /// report. Throws a usage error, and moves nothing, when another command is writing to one of those runs.
   void retire(Campaign::Type type);
 
+  /// Moves whatever has that name in the folder, if anything, to earlier/N/.
+  void move_aside(const std::string& name);
+
   /// The folder to which the earlier runs have moved. Empty if there were none.
   [[nodiscard]] const std::string& moved_to() const { return moved_to_; }
 
