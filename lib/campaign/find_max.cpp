@@ -10,6 +10,8 @@
 //
 // search_jobs.hpp says what a level is, and launches the jobs.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -86,9 +88,9 @@ class Searcher {
     } else if (is_proportional_) {
       estimated_level_ = static_cast<uint64_t>(budget->capacity) / jobs_.load_at(1);
       if (jobs_.top_level() < *estimated_level_ / 2) {
-        throw JobFailed{
-            .status = kExitFailed,
-            .error = failure(ErrorCode::kOutOfTime, "the data is too small for a run near the limit")};
+        throw usage_error(fmt::format("the data and the clients allow {}, and the limit lies near {:.0f}",
+                                      counted(jobs_.load_at(jobs_.top_level()), goal_.load.noun),
+                                      budget->capacity));
       }
     } else {
       capacity_ = budget->capacity;
@@ -106,7 +108,9 @@ class Searcher {
     if (!has_failed_level() || failure_.entry.bottleneck == kLimitedBySpace) return;
     search.lowest_failed = jobs_.load_at(lowest_failed_);
     search.verdict = failure_.verdict;
-    if (is_proportional_ && estimated_level_) search.estimate = jobs_.load_at(*estimated_level_);
+    if (!is_proportional_) return;
+    const double share = std::clamp(load_factor_to_goal(goal_, failure_.entry.goal_value), 0.0, 1.0);
+    search.estimate = static_cast<uint64_t>(share * static_cast<double>(failure_.entry.load));
   }
 
   /// Doubles the level from 1 until one passes, or a doubling gains too little. In that case all levels count

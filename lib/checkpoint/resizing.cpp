@@ -36,7 +36,7 @@ ModelSettings resized_model(ModelSettings model, double factor) {
   const double layers = keeps_width ? std::floor(exact_layers) : std::max(std::ceil(exact_layers), 1.0);
   // A layer grows with the square of its width, and the embedding with the width and the vocabulary.
   const double width = keeps_width ? 1 : std::sqrt(exact_layers / layers);
-  const double vocabulary = factor < width ? factor / width : 1;
+  const double vocabulary = width > 0 ? std::min(factor / width, 1.0) : 0;
 
   model.layers = static_cast<uint64_t>(layers * stages);
   model.hidden_size =
@@ -44,6 +44,11 @@ ModelSettings resized_model(ModelSettings model, double factor) {
   model.feed_forward_size = scaled_to_multiple(model.feed_forward_size, width, kWidthUnit);
   model.vocabulary_size = scaled_to_multiple(model.vocabulary_size, vocabulary, kWidthUnit);
   return model;
+}
+
+std::string describe_narrowing(const ModelSettings& resized, const ModelSettings& real) {
+  if (4 * resized.hidden_size >= 3 * real.hidden_size) return {};
+  return fmt::format("layers of width {}, not {}", resized.hidden_size, real.hidden_size);
 }
 
 Strings size_overrides(const ModelSettings& model) {

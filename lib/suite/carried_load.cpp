@@ -11,9 +11,12 @@ using Certainty = CarriedLoad::Certainty;
 
 /// Where the load is the ranks, the goal's figure falls in proportion past the limit, so the throughput says
 /// where that is.
-void settle_ranks(CarriedLoad& load, const Capacity& capacity, const Search& search) {
+void settle_ranks(CarriedLoad& load, uint64_t hosts, const Capacity& capacity, const Search& search) {
   uint64_t estimate = search.estimate.value_or(static_cast<uint64_t>(capacity.load));
   if (capacity.starved_ranks) estimate = std::min(estimate, *capacity.starved_ranks - 1);
+  // The storage had more to give, and one rank's own readers could not fetch it. Fewer ranks would do no
+  // better.
+  if (capacity.starved_ranks == hosts && capacity.load >= 2 * capacity.first_load) estimate = 0;
   if (load.failed) estimate = std::min(estimate, *load.failed - 1);
   load.maximum = std::max(estimate, load.passed);
   load.may_be_higher = capacity.may_be_higher && !load.failed;
@@ -54,7 +57,7 @@ CarriedLoad carried_load(const Goal& goal, uint64_t hosts, const Capacity& capac
     load.maximum = load.passed;
     load.certainty = Certainty::kConfirmed;
   } else if (is_ranks) {
-    settle_ranks(load, capacity, so_far);
+    settle_ranks(load, hosts, capacity, so_far);
   } else {
     settle_rate(load, hosts, so_far);
   }

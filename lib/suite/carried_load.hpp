@@ -9,7 +9,8 @@ namespace feedbench {
 
 /// What the flat-out runs have shown of the load.
 struct Capacity {
-  double load = 0;  ///< That would use up the throughput, over all hosts.
+  double load = 0;        ///< That would use up the throughput, over all hosts.
+  double first_load = 0;  ///< The same by the first run alone, which had one rank on each host.
   /// The fewest ranks whose own readers got too little for them to meet the goal.
   std::optional<uint64_t> starved_ranks;
   bool may_be_higher = false;  ///< More ranks might have got more.

@@ -90,7 +90,7 @@ Speeds SuiteJobs::measure_speeds(double seconds, double most_bytes, Instant dead
   double bytes = std::min(kFirstBytesOfAHost * static_cast<double>(clients_.hosts), most_bytes);
   while (true) {
     const SizedWorkload sized = saves.guide().with_size(bytes);
-    const FinishedJob job = run(saves.flat_out(sized, 0, saves.guide().ranks()), deadline);
+    const FinishedJob job = run(saves.flat_out(sized, /*seconds=*/0, /*boost=*/1), deadline);
     const std::vector<Rate> rates = saves.guide().throughput(job.summary).rates;
     const Speeds speeds{.write = rates.at(0).mib_per_second * kMiB,
                         .read = rates.at(1).mib_per_second * kMiB,

@@ -12,6 +12,8 @@ struct JobEnded {
   Error error;
 
   [[nodiscard]] bool is_out_of_time() const { return error.code == ErrorCode::kOutOfTime; }
+  /// Of the cause, which may go on with a launcher's whole output.
+  [[nodiscard]] std::string first_line() const { return error.cause.substr(0, error.cause.find('\n')); }
   [[nodiscard]] bool is_stop() const { return error.status > kExitSignal; }
 };
 

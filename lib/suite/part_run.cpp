@@ -11,6 +11,7 @@
 #include "base/ownership.hpp"
 #include "bench/ceiling.hpp"
 #include "carried_load.hpp"
+#include "flat_out_limit.hpp"
 #include "report/limits.hpp"
 #include "report/result.hpp"
 #include "results/campaign_folder.hpp"
@@ -18,30 +19,35 @@
 namespace feedbench {
 namespace {
 
-/// Each step of the flat-out runs has this many times the ranks, and must raise the rate by that factor.
-constexpr uint64_t kRankGrowth = 4;
-constexpr double kLeastGainFromRanks = 1.05;
+/// Each step of the flat-out runs has this many times the boost, and must raise the rate by that factor.
+constexpr uint64_t kBoostGrowth = 4;
+constexpr double kLeastGainFromBoost = 1.05;
 /// A part whose first figures are late starts again with this share of the data.
 constexpr double kShareInNextAttempt = 0.25;
 /// With less, a job that misses its goal does not probe for the cause, which takes up to 20 s.
 constexpr double kSecondsThatAllowExplaining = 10;
-constexpr double kBusyCpuPercentage = 90;
+/// More ranks than this take long to start, and could use up a host's memory.
+constexpr uint64_t kMostRanksOfACpu = 16;
+constexpr uint64_t kMostRanksOfAHost = 256;
+/// A load that fails above this share of the capacity has met the same limit as the flat-out runs.
+constexpr double kShareNearCapacity = 0.6;
 
 struct FlatOutRun {
   FinishedJob job;
   Throughput throughput;
+  uint64_t boost = 1;
 
   [[nodiscard]] uint64_t ranks() const { return job.summary.ranks; }
+  [[nodiscard]] Verdict limit() const { return limit_of_flat_out_run(job.summary, throughput); }
   [[nodiscard]] double rate() const { return throughput.rates.front().mib_per_second; }
-  [[nodiscard]] bool is_starved() const { return throughput.load.value_or(0) < static_cast<double>(ranks()); }
 };
 
-/// A flat-out run of most kinds has no verdict. Its limit is then the storage, unless a client was busy.
-Verdict limit_of_flat_out_run(const Summary& summary) {
-  if (owner_of_limit(summary.verdict.bottleneck) != LimitOwner::kOther) return summary.verdict;
-  const bool is_busy = std::ranges::any_of(
-      summary.hosts, [](const HostSummary& host) { return host.cpu_busy_percentage >= kBusyCpuPercentage; });
-  return {.bottleneck = is_busy ? "client_cpu" : "storage"};
+/// Whether a job's failure says something of the storage. Any other, such as a host's refusal of more ranks,
+/// leaves what has been measured as true as it was.
+bool is_fatal(const JobEnded& ended) {
+  constexpr std::array kFaults{ErrorCode::kIo, ErrorCode::kDamaged, ErrorCode::kStalled, ErrorCode::kNotFound,
+                               ErrorCode::kDenied};
+  return ended.is_stop() || std::ranges::count(kFaults, ended.error.code) > 0;
 }
 
 class PartRun {
@@ -63,7 +69,7 @@ class PartRun {
       return;
     }
     make_first_run();
-    add_ranks();
+    raise_boost();
     repeat_runs();
     record_throughput();
     if (const std::optional<Goal> goal = guide_.goal()) record_load(*goal);
@@ -124,7 +130,7 @@ class PartRun {
         if (part_.is_generated()) generate(deadline);
         // Less data would not shorten such a run.
         const bool only_reads_for_a_time = part_.is_generated() && guide_.flat_out_work().is_timed;
-        runs_ = {run_flat_out(guide_.ranks(), only_reads_for_a_time ? latest_end() : deadline)};
+        runs_ = {run_flat_out(/*boost=*/1, only_reads_for_a_time ? latest_end() : deadline)};
         return;
       } catch (const JobEnded& ended) {
         if (!ended.is_out_of_time() || Clock::now() >= latest_end()) throw;
@@ -143,14 +149,30 @@ class PartRun {
         fmt::format("  Generated {} in {}", format_bytes(plan_.sized.bytes), format_duration(job.seconds)));
   }
 
-  FlatOutRun run_flat_out(uint64_t ranks, Instant deadline) {
-    JobRequest request = part_.flat_out(plan_.sized, plan_.run_seconds, ranks);
-    // Where ranks cannot be added, only the kind's own probe shows whether the storage was full.
-    request.options.explain = plan_.sized.most_ranks == 0 && runs_.empty();
+  [[nodiscard]] bool load_is_ranks() const {
+    const std::optional<Goal> goal = guide_.goal();
+    return goal && goal->load.key.empty();
+  }
+
+  /// Whether the run's own ranks got too little to meet the goal.
+  [[nodiscard]] bool is_starved(const FlatOutRun& run) const {
+    return load_is_ranks() && run.throughput.load.value_or(0) < static_cast<double>(run.ranks());
+  }
+
+  [[nodiscard]] std::string name_run(uint64_t boost) const {
+    const std::string ranks = "Flat out on " + counted(guide_.ranks(boost), "rank");
+    return boost > 1 && !load_is_ranks() ? fmt::format("{}, with {} times as much in flight", ranks, boost)
+                                         : ranks;
+  }
+
+  FlatOutRun run_flat_out(uint64_t boost, Instant deadline) {
+    JobRequest request = part_.flat_out(plan_.sized, plan_.run_seconds, boost);
+    // Training's probes take long, and show no more than a run on more ranks does. Repeats need no verdict.
+    request.options.explain = !load_is_ranks() && (runs_.empty() || boost != runs_.front().boost);
     ++runs_begun_;
     const std::string folder =
         join_path(setting_.results_folder, series_run_name(/*warm_up=*/false, runs_begun_));
-    FlatOutRun run{.job = jobs_.run(request, deadline, folder)};
+    FlatOutRun run{.job = jobs_.run(request, deadline, folder), .boost = boost};
     run.throughput = guide_.throughput(run.job.summary);
 
     Strings rates;
@@ -159,48 +181,62 @@ class PartRun {
         throw failure("a flat-out run was too short to finish any " + rate.label, "raise --budget");
       rates.push_back(fmt::format("{} at {}/s", rate.label, format_bytes(rate.mib_per_second * kMiB)));
     }
-    jobs_.tell(fmt::format("  Flat out on {}: {}", counted(ranks, "rank"), join(rates, ", ")));
+    jobs_.tell(fmt::format("  {}: {}", name_run(boost), join(rates, ", ")));
     return run;
   }
 
+  /// For a job that the part can do without. Throws it if it is fatal.
+  void go_on_after(const JobEnded& ended, std::string_view what) {
+    if (is_fatal(ended)) throw JobEnded(ended);
+    record_.warnings.push_back(
+        fmt::format("{} failed, so the storage may give more: {}", what, ended.first_line()));
+  }
+
+  [[nodiscard]] uint64_t most_ranks_of_a_host() const {
+    return std::min(kMostRanksOfACpu * setting_.clients.cpus, kMostRanksOfAHost);
+  }
+
   /// A run that the part can do without. Nothing if it is not likely to end by the deadline, or has not.
-  std::optional<FlatOutRun> run_if_time_allows(uint64_t ranks, Instant deadline) {
+  std::optional<FlatOutRun> run_if_time_allows(uint64_t boost, Instant deadline) {
     if (Clock::now() + from_seconds(runs_.back().job.wall_seconds) > deadline) return std::nullopt;
     try {
-      return run_flat_out(ranks, deadline);
+      return run_flat_out(boost, deadline);
     } catch (const JobEnded& ended) {
-      if (!ended.is_out_of_time()) throw;
-      jobs_.tell(fmt::format("  A run on {} had no time to finish", counted(ranks, "rank")));
+      if (ended.is_out_of_time()) {
+        jobs_.tell(fmt::format("  {}: no time to finish", name_run(boost)));
+      } else {
+        go_on_after(ended, "a further flat-out run");
+      }
       return std::nullopt;
     }
   }
 
-  /// Each rank brings its own readers, and too few of them measure only their own limit. Afterwards `runs_`
-  /// has the run with the fewest ranks that got all there was.
-  void add_ranks() {
-    limit_ = limit_of_flat_out_run(runs_.front().job.summary);
-    if (plan_.sized.most_ranks == 0) return;
-    if (runs_.front().is_starved()) capacity_.starved_ranks = runs_.front().ranks();
-    const uint64_t most_ranks = plan_.sized.most_ranks / setting_.hosts * setting_.hosts;
+  /// Afterwards `runs_` has the run with the lowest boost that got all there was.
+  void raise_boost() {
+    limit_ = runs_.front().limit();
+    if (!plan_.sized.most_boost) return;
+    capacity_.first_load = runs_.front().throughput.load.value_or(0);
+    if (is_starved(runs_.front())) capacity_.starved_ranks = runs_.front().ranks();
     while (true) {
       const FlatOutRun& best = runs_.front();
-      const uint64_t ranks = std::min(kRankGrowth * best.ranks(), most_ranks);
+      const uint64_t boost =
+          std::min({kBoostGrowth * best.boost, *plan_.sized.most_boost, most_ranks_of_a_host()});
       const Instant before_repeats = usual_end() - from_seconds(best.job.wall_seconds);
       const std::optional<FlatOutRun> run =
-          ranks < 2 * best.ranks() ? std::nullopt : run_if_time_allows(ranks, before_repeats);
+          boost < 2 * best.boost ? std::nullopt : run_if_time_allows(boost, before_repeats);
       if (!run) {
         capacity_.may_be_higher = !capacity_.starved_ranks && limit_.more_in_flight_helps != false;
         return;
       }
 
-      limit_ = limit_of_flat_out_run(run->job.summary);
-      if (run->is_starved() && !capacity_.starved_ranks) capacity_.starved_ranks = ranks;
-      if (run->rate() < kLeastGainFromRanks * best.rate()) {
-        if (limit_.bottleneck == "storage") limit_.cause = "bandwidth";
+      limit_ = run->limit();
+      if (is_starved(*run) && !capacity_.starved_ranks) capacity_.starved_ranks = run->ranks();
+      if (run->rate() < kLeastGainFromBoost * best.rate()) {
+        if (limit_.bottleneck == "storage" && load_is_ranks()) limit_.cause = "bandwidth";
         return;
       }
       runs_ = {*run};
-      if (run->is_starved()) return;
+      if (is_starved(*run)) return;
     }
   }
 
@@ -208,7 +244,7 @@ class PartRun {
     while (runs_.size() < kFlatOutRuns) {
       // Without a second run there is no spread, and no comparison could judge the part.
       const Instant deadline = runs_.size() == 1 ? latest_end() : usual_end();
-      std::optional<FlatOutRun> run = run_if_time_allows(runs_.front().ranks(), deadline);
+      std::optional<FlatOutRun> run = run_if_time_allows(runs_.front().boost, deadline);
       if (!run) return;
       runs_.push_back(std::move(*run));
     }
@@ -229,6 +265,13 @@ class PartRun {
     }
     record_.ranks = runs_.front().ranks();
     record_.transfer = guide_.transfer();
+    const auto is_of_clients = [](const Verdict& limit) {
+      return owner_of_limit(limit.bottleneck) == LimitOwner::kClients;
+    };
+    for (const FlatOutRun& run : runs_) {
+      if (is_of_clients(run.limit()) && run.limit().more_in_flight_helps != true) limit_ = run.limit();
+    }
+    record_.is_held_back_by_clients = is_of_clients(limit_);
     record_.bottleneck = limit_.bottleneck;
     record_.cause = limit_.cause;
     record_.working_set_bytes = plan_.sized.bytes;
@@ -239,7 +282,8 @@ class PartRun {
 
   /// One of each sort, but none on what the suite has settled or says in its own words.
   void record_warnings() {
-    const Strings said_otherwise{kUnfilledStorageWarning, "an epoch took only", "client cache"};
+    const Strings said_otherwise{kUnfilledStorageWarning, "an epoch took only", "a p99 takes",
+                                 "client cache"};
     Strings sorts;
     for (const FlatOutRun& run : runs_) {
       for (const std::string& warning : run.job.summary.warnings) {
@@ -253,27 +297,34 @@ class PartRun {
   }
 
   void record_load(const Goal& goal) {
-    const std::optional<Search> search = search_for_maximum(goal);
-    record_.load = carried_load(goal, setting_.hosts, capacity_, search);
+    const std::optional<Search> search = search_for_maximum();
+    record_.load = carried_load(goal, setting_.clients.hosts, capacity_, search);
     // A load that has failed says more of the maximum than a flat-out run does.
     const Verdict verdict = search ? search->verdict.value_or(Verdict()) : Verdict();
     const bool adds_nothing =
         verdict.bottleneck == limit_.bottleneck && (verdict.cause.empty() || verdict.cause == "unsettled");
-    if (verdict.bottleneck == "unclear" || adds_nothing) return;
+    const bool is_near_capacity =
+        static_cast<double>(record_.load->failed.value_or(0)) > kShareNearCapacity * capacity_.load;
+    if (verdict.bottleneck == "unclear" || adds_nothing ||
+        (record_.is_held_back_by_clients && is_near_capacity))
+      return;
     record_.bottleneck = verdict.bottleneck;
     record_.cause = verdict.cause;
   }
 
   /// Nothing where not even the lowest load could pass, or the data or the space allow no search.
-  std::optional<Search> search_for_maximum(const Goal& goal) {
-    const auto hosts = static_cast<double>(setting_.hosts);
-    const std::optional<uint64_t> most = guide_.highest_load_within(setting_.room.usable_bytes());
-    if (capacity_.load < hosts || capacity_.starved_ranks == setting_.hosts || most == 0) return std::nullopt;
+  std::optional<Search> search_for_maximum() {
+    const auto hosts = static_cast<double>(setting_.clients.hosts);
+    const std::optional<uint64_t> most = load_is_ranks()
+                                             ? most_ranks_of_a_host() * setting_.clients.hosts
+                                             : guide_.highest_load_within(setting_.room.usable_bytes());
+    if (capacity_.load < hosts || capacity_.starved_ranks == setting_.clients.hosts || most == 0)
+      return std::nullopt;
 
     const SearchBudget budget{
         .deadline = usual_end(),
         .seconds_besides = speeds_.launch_seconds + (plan_.sized.bytes_before_trial / speeds_.write),
-        .capacity = goal.load.key.empty() ? capacity_.load : capacity_.load / hosts,
+        .capacity = load_is_ranks() ? capacity_.load : capacity_.load / hosts,
         .explains = plan_.probe_seconds >= kSecondsThatAllowExplaining};
     Search search;
     try {
@@ -289,7 +340,8 @@ class PartRun {
     }
     if (!search.record.trials.empty())
       publish_file(join_path(setting_.results_folder, kSearchFile), search_json(search.record));
-    if (search.error && search.error->code != ErrorCode::kOutOfTime) throw JobEnded{*search.error};
+    if (search.error && search.error->code != ErrorCode::kOutOfTime)
+      go_on_after({*search.error}, "a run of the search");
     return search;
   }
 
@@ -303,8 +355,8 @@ class PartRun {
   PartPlan plan_;
   double cleaning_seconds_for_a_byte_ = 0;
   uint64_t runs_begun_ = 0;
-  std::vector<FlatOutRun> runs_;  ///< Those that count, which all have the same ranks.
-  Verdict limit_;                 ///< Of the flat-out run with the most ranks.
+  std::vector<FlatOutRun> runs_;  ///< Those that count, which all have the same boost.
+  Verdict limit_;                 ///< Of the flat-out run with the highest boost.
   Capacity capacity_;
 };
 

@@ -9,7 +9,7 @@ struct PartSetting {
   double seconds = 0;  ///< Its share of the time that is left.
   /// The longest that it may take if its first figures come late, at the cost of the parts after it.
   double most_seconds = 0;
-  uint64_t hosts = 1;
+  SuiteClients clients;
   Room room;
   Speeds speeds;
   std::string results_folder;  ///< For its runs.

@@ -5,6 +5,8 @@
 #include "base/redactor.hpp"
 #include "bench/ceiling.hpp"
 #include "bench/duration.hpp"
+#include "dataset/dataset.hpp"
+#include "kinds/survey.hpp"
 
 namespace feedbench {
 namespace {
@@ -37,6 +39,7 @@ Part::Part(const Registry& registry, const SuiteRequest& request, SuitePart entr
     folder_key_ = job.folders.front().key;
     guide_ = kind_->suite_guide(job, registry, clients);
     refuse_keys_of_the_suite(as_written, job);
+    refuse_other_storage(anywhere);
     check_jobs(clients);
   } catch (Error& error) {
     error.cause = fmt::format("in the part {}: {}", entry_.name, error.cause);
@@ -55,18 +58,34 @@ void Part::refuse_keys_of_the_suite(const JobRequest& as_written, const Job& job
   }
 }
 
+/// The jobs that remove a part's data have only the command's own keys.
+void Part::refuse_other_storage(const JobRequest& own) const {
+  JobRequest survey = request_->make_request({}, &registry_->kind(kSurveyKind), 1);
+  survey.settings.set(kDataFolderKey, folder_);
+  survey.settings.set(kSurveyRemovalKey, "0");
+  const auto storage_of = [&](const JobRequest& request) {
+    const Job job = resolve_and_complete(*registry_, request);
+    const Backend& backend = registry_->measured_backend(job);
+    return backend.endpoint ? backend.endpoint(job.values) : backend.name;
+  };
+  if (storage_of(survey) != storage_of(own)) {
+    throw usage_error("its keys choose other storage than the suite's",
+                      "leave out its storage type and endpoint, or give those with -p for all parts");
+  }
+}
+
 /// Plans each sort of job at some size, for its usage errors.
 void Part::check_jobs(const SuiteClients& clients) const {
   const SizedWorkload sized = guide_->with_size(kGiB);
-  const Scale scale{.ranks = guide_->ranks(), .hosts = clients.hosts};
-  plan_repeated(*registry_, flat_out(sized, 1, scale.ranks), scale, "suite");
+  const Scale scale{.ranks = guide_->ranks(1), .hosts = clients.hosts};
+  plan_repeated(*registry_, flat_out(sized, /*seconds=*/1, /*boost=*/1), scale, "suite");
   if (!is_generated()) return;
   const Job job = resolve_job(*registry_, generation(sized, scale.hosts));
   static_cast<void>(registry_->kind(job.kind).make(job, *registry_)->plan({scale.hosts, scale.hosts}));
 }
 
 PartRecord Part::new_record(size_t number) const {
-  const Settings settings = request_->make_request(entry_, kind_, guide_->ranks()).settings;
+  const Settings settings = request_->make_request(entry_, kind_, guide_->ranks(1)).settings;
   PartRecord record{.name = entry_.name,
                     .workload = settings.name(),
                     .kind = kind_->name,
@@ -91,14 +110,16 @@ JobRequest Part::generation(const SizedWorkload& sized, uint64_t ranks) const {
   return request_for(registry_->kind(kind_->generated_by), sized.overrides, ranks);
 }
 
-JobRequest Part::flat_out(const SizedWorkload& sized, double seconds, uint64_t ranks) const {
-  JobRequest request = request_for(*kind_, sized.overrides, ranks);
-  for (const std::string& assignment : guide_->flat_out(seconds)) request.settings.apply(assignment);
+JobRequest Part::flat_out(const SizedWorkload& sized, double seconds, uint64_t boost) const {
+  JobRequest request = request_for(*kind_, sized.overrides, guide_->ranks(boost));
+  for (const std::string& assignment : guide_->flat_out(seconds, boost)) request.settings.apply(assignment);
+  if (guide_->flat_out_work().needs_cleared_caches)
+    request.options.clear_caches = CacheClearing::kBeforeEpoch;
   return request;
 }
 
 JobRequest Part::paced(const SizedWorkload& sized, double seconds) const {
-  JobRequest request = request_for(*kind_, is_generated() ? sized.overrides : Strings(), guide_->ranks());
+  JobRequest request = request_for(*kind_, is_generated() ? sized.overrides : Strings(), guide_->ranks(1));
   request.settings.set(kDurationKey, fmt::format("{}", seconds));
   return request;
 }

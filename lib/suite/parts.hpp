@@ -25,13 +25,15 @@ class Part {
 
   /// The job that writes the data of a part that `is_generated`.
   [[nodiscard]] JobRequest generation(const SizedWorkload& sized, uint64_t ranks) const;
-  [[nodiscard]] JobRequest flat_out(const SizedWorkload& sized, double seconds, uint64_t ranks) const;
+  /// A run of `SuiteGuide::flat_out`.
+  [[nodiscard]] JobRequest flat_out(const SizedWorkload& sized, double seconds, uint64_t boost) const;
   /// The job to search on, whose full runs last `seconds`.
   [[nodiscard]] JobRequest paced(const SizedWorkload& sized, double seconds) const;
 
  private:
   [[nodiscard]] JobRequest request_for(const Kind& kind, const Strings& overrides, uint64_t ranks) const;
   void refuse_keys_of_the_suite(const JobRequest& as_written, const Job& job) const;
+  void refuse_other_storage(const JobRequest& own) const;
   void check_jobs(const SuiteClients& clients) const;
 
   const Registry* registry_;

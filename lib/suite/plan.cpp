@@ -76,6 +76,8 @@ PartPlan plan_part(const SuiteGuide& guide, bool is_generated, double seconds, c
     plan.sized = guide.with_size(bytes);
   }
 
+  if (plan.sized.bytes < bytes / 2) plan.size_limit = SizeLimit::kWorkload;
+
   const double least_bytes = guide.with_size(0).bytes;
   if (least_bytes > room.usable_bytes()) {
     const bool is_by_file = room.usable_bytes() == room.most_bytes;

@@ -19,7 +19,7 @@ constexpr double kWorkingSetsInTheCaches = 5;
 // The stored spellings, in the order of the enumerators.
 constexpr std::array kPartStatusNames{"complete", "failed", "skipped"};
 constexpr std::array kCertaintyNames{"confirmed", "probed", "estimated", "upper_bound"};
-constexpr std::array kSizeLimitNames{"none", "budget", "free_space", "max_size"};
+constexpr std::array kSizeLimitNames{"none", "budget", "free_space", "max_size", "workload"};
 
 template <class T>
 Json or_null(const std::optional<T>& value) {
@@ -59,6 +59,7 @@ Json part_json(const PartRecord& part) {
                {"run_seconds", part.run_seconds},
                {"limited_by", part.bottleneck},
                {"cause", part.cause},
+               {"throughput_set_by_clients", part.is_held_back_by_clients},
                {"working_set_bytes", part.working_set_bytes},
                {"size_limited_by", kSizeLimitNames.at(static_cast<size_t>(part.size_limit))},
                {"served_from_client_cache", part.is_served_by_clients},
@@ -132,6 +133,7 @@ PartRecord read_part(const Json& json) {
   part.run_seconds = checked_amount(json.at("run_seconds"));
   part.bottleneck = json.at("limited_by");
   part.cause = json.at("cause");
+  part.is_held_back_by_clients = json.at("throughput_set_by_clients");
   part.working_set_bytes = checked_amount(json.at("working_set_bytes"));
   part.size_limit = checked_choice<SizeLimit>(json.at("size_limited_by"), kSizeLimitNames);
   part.is_served_by_clients = json.at("served_from_client_cache");

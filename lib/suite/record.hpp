@@ -35,11 +35,12 @@ struct RateSeries {
   std::string label;
   std::vector<double> values;  ///< MiB/s. At least one.
 
+  /// Of the values.
   [[nodiscard]] double mean() const;
 };
 
 /// What has kept a part's data from being larger.
-enum class SizeLimit : uint8_t { kNone, kTime, kSpace, kSuiteFile };
+enum class SizeLimit : uint8_t { kNone, kTime, kSpace, kSuiteFile, kWorkload };
 
 struct PartRecord {
   enum class Status : uint8_t { kComplete, kFailed, kSkipped };
@@ -61,6 +62,7 @@ struct PartRecord {
   std::optional<RealTransfer> transfer;  ///< For one without.
   std::string bottleneck;                ///< As in `Verdict`.
   std::string cause;
+  bool is_held_back_by_clients = false;  ///< They have limited its throughput, whatever limits its maximum.
   double working_set_bytes = 0;
   SizeLimit size_limit = SizeLimit::kNone;
   bool is_served_by_clients = false;  ///< A host's counters show that its cache has served the reads.
@@ -91,7 +93,9 @@ struct SuiteRecord {
   std::optional<double> free_bytes;
   std::vector<PartRecord> parts;
 
+  /// The one folder on the storage in which the suite writes.
   [[nodiscard]] std::string working_folder() const;
+  /// Whether every part is.
   [[nodiscard]] bool is_complete() const;
   /// The working set that no cache could hold a notable part of.
   [[nodiscard]] double wanted_bytes() const;

@@ -56,7 +56,8 @@ SuiteRecord new_suite(const Registry& registry, const SuiteRequest& request) {
     suite.parts.push_back(part.new_record(suite.parts.size() + 1));
 
   SuiteRecord asked = suite;
-  asked.id = asked.version = asked.command = asked.start = "";
+  for (std::string* incidental : {&asked.id, &asked.version, &asked.command, &asked.start})
+    incidental->clear();
   suite.plan = sha256_hex(fmt::format("{} {} {}", suite_json(asked), request.file.most_bytes.value_or(0),
                                       request.file.run_seconds.value_or(0)));
   return suite;
@@ -122,9 +123,15 @@ class SuiteRun {
     } catch (const JobEnded& job) {
       if (!has_begun_) return ended_with(job);
       ended = job;
+    } catch (Error& error) {
+      if (has_begun_) abandon(error);
+      throw;
     }
+    if (ended && ended->is_out_of_time())
+      warnings_.emplace_back("the budget ended before the storage's speed was known");
     if (ended && ended->is_stop()) jobs_->tell("Removing the suite's data; Ctrl-C again leaves it");
     leave_storage();
+    save();
     return conclude(ended);
   }
 
@@ -177,21 +184,24 @@ class SuiteRun {
     }
   }
 
-  /// For another suite that was killed. Only in this command's own folder can its hosts and keys be trusted
-  /// to reach that data.
+  /// For another suite that was killed. This command's hosts and keys may lead to other storage.
   void remove_data_of(const SuiteRecord& earlier) {
-    if (earlier.folder != request_.folder) {
-      warnings_.push_back("an earlier suite may have left data; " + advice_to_clean(earlier));
+    SuiteJobs jobs(registry_, request_, launch_, earlier.working_folder(), {});
+    const Surveyed surveyed = earlier.folder == request_.folder ? jobs.survey() : Surveyed();
+    if (surveyed.storage != earlier.storage) {
+      const std::string warning = fmt::format("warning: an earlier suite may have left data on {}; {}",
+                                              earlier.storage, advice_to_clean(earlier));
+      terminal_logger(request_.verbosity).write_verbatim(LogLevel::kWarning, printable(warning));
       return;
     }
-    SuiteJobs jobs(registry_, request_, launch_, earlier.working_folder(), {});
     jobs.tell("Removing what an earlier suite has left in " + earlier.working_folder());
-    if (jobs.survey().missing_folders == 0) jobs.clean();
+    if (surveyed.missing_folders == 0) jobs.clean();
     jobs.survey(earlier.folders_made);
   }
 
   static std::string advice_to_clean(const SuiteRecord& suite) {
-    return fmt::format("`feedbench clean {}` removes it", shell_quote(suite.working_folder()));
+    return fmt::format("`feedbench clean {}` removes it, with that suite's --hosts and -p",
+                       shell_quote(suite.working_folder()));
   }
 
   /// Looks at the storage, and shows the plan.
@@ -208,7 +218,8 @@ class SuiteRun {
       surveyed = jobs_->survey();
     }
     room_ = note_survey(suite_, surveyed, request_.file);
-    parts_ = parts_in(suite_.working_folder(), registry_, request_, surveyed.clients);
+    clients_ = surveyed.clients;
+    parts_ = parts_in(suite_.working_folder(), registry_, request_, clients_);
     set_end();
     if (!has_leftovers) suite_.folders_made = surveyed.missing_folders;
     suite_.has_data_on_storage = true;
@@ -230,7 +241,13 @@ class SuiteRun {
     for (const PartRecord& part : suite_.parts) used += part.is_complete() ? part.seconds : 0;
     const double kept_back = 1 + (3 * jobs_->launch_seconds()) + (0.015 * suite_.budget_seconds);
     earlier_seconds_ = suite_.seconds;
-    end_ = start_ + from_seconds(suite_.budget_seconds - used - kept_back);
+    // The later parts may have taken the time that a failed one left.
+    double all_weights = 0;
+    for (const Part& part : parts_) all_weights += part.weight();
+    const double own_share = suite_.budget_seconds * weight_from(0, parts_, suite_) / all_weights;
+    const double seconds =
+        is_resumed_ ? std::max(suite_.budget_seconds - used, own_share + kept_back) : suite_.budget_seconds;
+    end_ = start_ + from_seconds(std::min(seconds, suite_.budget_seconds) - kept_back);
   }
 
   [[nodiscard]] double seconds_left() const { return std::max(to_seconds(end_ - Clock::now()), 0.0); }
@@ -250,7 +267,7 @@ class SuiteRun {
       measure_part(*jobs_, part,
                    {.seconds = share,
                     .most_seconds = share + borrowed,
-                    .hosts = suite_.hosts.size(),
+                    .clients = clients_,
                     .room = room_,
                     .speeds = speeds_,
                     .results_folder = join_path(results_path_, record.folder)},
@@ -274,7 +291,7 @@ class SuiteRun {
 
   static void note_end(const JobEnded& ended, PartRecord& record) {
     record.status = ended.is_stop() ? PartRecord::Status::kSkipped : PartRecord::Status::kFailed;
-    record.reason = ended.error.cause.substr(0, ended.error.cause.find('\n'));
+    record.reason = ended.first_line();
     if (ended.is_stop()) record.reason = "the suite was stopped";
     if (ended.is_out_of_time()) record.reason = "its first run did not end within the budget";
   }
@@ -291,7 +308,14 @@ class SuiteRun {
     } catch (const JobEnded& ended) {
       failure_to_leave_ = ended.error;
     }
-    save();
+  }
+
+  /// For a failure of the results folder, after which nothing can be logged.
+  void abandon(Error& error) {
+    jobs_.emplace(registry_, request_, launch_, suite_.working_folder(), JobOutput::Append());
+    leave_storage();
+    if (failure_to_leave_)
+      error.fix += ". The suite's data is still on the storage: " + advice_to_clean(suite_);
   }
 
   void save() {
@@ -315,11 +339,10 @@ class SuiteRun {
     if (failure_to_leave_) {
       printed.error =
           failure("the suite's data is still on the storage", advice_to_clean(suite_) + ", or " + resume);
-      printed.error->status =
-          std::max(kExitFailed, failure_to_leave_->status > kExitSignal ? failure_to_leave_->status : 0);
+      if (JobEnded{*failure_to_leave_}.is_stop()) printed.error->status = failure_to_leave_->status;
     } else if (!unfinished.empty()) {
       printed.error = failure(fmt::format("the suite lacks {}", listed(unfinished, "and")),
-                              fmt::format("{}; the complete parts are kept", resume));
+                              fmt::format("the complete parts are kept; remove the cause, and {}", resume));
     }
     if (printed.error && ended && ended->is_stop()) printed.error->status = ended->error.status;
     return printed;
@@ -337,6 +360,7 @@ class SuiteRun {
   std::optional<SuiteJobs> jobs_;
   bool is_resumed_ = false;
   bool has_begun_ = false;  ///< Whether the record is saved, and the storage may have been written to.
+  SuiteClients clients_;
   std::vector<Part> parts_;
   Room room_;
   Speeds speeds_;
@@ -363,8 +387,7 @@ Printed plan_suite(const Registry& registry, const SuiteRequest& request, const 
   const Room room = note_survey(suite, surveyed, request.file);
   const std::vector<Part> parts = parts_in(suite.working_folder(), registry, request, surveyed.clients);
   const std::string text = fmt::format(
-      "{}\n{}\nThose are the most. The suite first measures the storage's speed, and makes each "
-      "working set only as large as the part has time for.\n",
+      "{}\n{}\nThe suite first measures the storage's speed, and then fits each working set to its time.\n",
       join(describe_setting(suite), "\n"),
       trim(plan_text(suite, plan_parts(parts, suite, suite.budget_seconds, room, std::nullopt))));
   return {.text = printable(text), .json = text_of({{"plan", split(text, "\n")}})};

@@ -30,21 +30,22 @@ class CheckpointSuiteGuide final : public SuiteGuide {
     real_bytes_ = static_cast<double>(layout.bytes());
   }
 
-  [[nodiscard]] uint64_t ranks() const override { return ranks_; }
+  [[nodiscard]] uint64_t ranks(uint64_t /*boost*/) const override { return ranks_; }
 
   [[nodiscard]] SizedWorkload with_size(double bytes) const override {
     CheckpointSettings resized = settings_;
     resized.model = resized_model(settings_.model, bytes / real_bytes_);
     return {.overrides = size_overrides(resized.model),
             .bytes = static_cast<double>(CheckpointLayout(resized, ranks_).bytes()),
-            .files = ranks_};
+            .files = ranks_,
+            .shortcut = describe_narrowing(resized.model, settings_.model)};
   }
 
   [[nodiscard]] FlatOutWork flat_out_work() const override {
     return {.is_timed = false, .writes = 1, .reads = 1};
   }
 
-  [[nodiscard]] Strings flat_out(double /*seconds*/) const override {
+  [[nodiscard]] Strings flat_out(double /*seconds*/, uint64_t /*boost*/) const override {
     return {"checkpoint.num_checkpoints_write=1", "checkpoint.num_checkpoints_read=1", "run.duration=0"};
   }
 

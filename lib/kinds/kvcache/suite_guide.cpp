@@ -9,8 +9,9 @@
 namespace feedbench::kvcache {
 namespace {
 
-/// A full cache has room for a turn more of each conversation, and about half of it is stored before a run.
-constexpr double kShareStoredBeforehand = 0.5;
+/// A full cache has room for a turn more of each conversation, and up to this share of it is stored before a
+/// run.
+constexpr double kShareStoredBeforehand = 0.75;
 /// A rank keeps about 100 bytes of memory for each.
 constexpr double kMostSuiteBlocks = 1e7;
 
@@ -24,7 +25,7 @@ class CacheSuiteGuide final : public SuiteGuide {
         layout_(job.values),
         hosts_(hosts) {}
 
-  [[nodiscard]] uint64_t ranks() const override { return hosts_; }
+  [[nodiscard]] uint64_t ranks(uint64_t /*boost*/) const override { return hosts_; }
 
   // A larger cache has more conversations. A smaller one than the fewest need has shorter turns, with the
   // same blocks and the same share of writes.
@@ -59,7 +60,7 @@ class CacheSuiteGuide final : public SuiteGuide {
 
   [[nodiscard]] FlatOutWork flat_out_work() const override { return {.writes = kShareStoredBeforehand}; }
 
-  [[nodiscard]] Strings flat_out(double seconds) const override {
+  [[nodiscard]] Strings flat_out(double seconds, uint64_t /*boost*/) const override {
     return {"kvcache.speedup=0", fmt::format("{}=0", kTargetKey),
             fmt::format("{}={}", kDurationKey, seconds)};
   }

@@ -19,7 +19,9 @@ class LoadSuiteGuide final : public SuiteGuide {
         reads_directly_(reads_directly),
         real_bytes_(static_cast<double>(GeneratedModel::of(shape_).bytes())) {}
 
-  [[nodiscard]] uint64_t ranks() const override { return hosts_ * model_.tensor_parallelism; }
+  [[nodiscard]] uint64_t ranks(uint64_t /*boost*/) const override {
+    return hosts_ * model_.tensor_parallelism;
+  }
 
   [[nodiscard]] SizedWorkload with_size(double bytes) const override {
     const ModelSettings resized = resized_model(model_, bytes / real_bytes_);
@@ -31,14 +33,15 @@ class LoadSuiteGuide final : public SuiteGuide {
     const GeneratedModel generated = GeneratedModel::of(shape);
     return {.overrides = size_overrides(resized),
             .bytes = static_cast<double>(generated.bytes()),
-            .files = generated.weight_files};
+            .files = generated.weight_files,
+            .shortcut = describe_narrowing(resized, model_)};
   }
 
   [[nodiscard]] FlatOutWork flat_out_work() const override {
     return {.is_timed = false, .reads = static_cast<double>(hosts_)};
   }
 
-  [[nodiscard]] Strings flat_out(double /*seconds*/) const override {
+  [[nodiscard]] Strings flat_out(double /*seconds*/, uint64_t /*boost*/) const override {
     return reads_directly_ ? Strings{"reader.odirect=true"} : Strings();
   }
 

@@ -27,7 +27,7 @@ class TrainingSuiteGuide final : public SuiteGuide {
       throw usage_error("with no compute time there is no AU to meet", "set train.computation_time");
   }
 
-  [[nodiscard]] uint64_t ranks() const override { return hosts_; }
+  [[nodiscard]] uint64_t ranks(uint64_t boost) const override { return boost * hosts_; }
 
   [[nodiscard]] SizedWorkload with_size(double bytes) const override {
     Dataset dataset = training_.dataset;
@@ -39,8 +39,10 @@ class TrainingSuiteGuide final : public SuiteGuide {
                                       "checkpoint.restart=false", "metric.goodput=0",
                                       "dataset.keep_files=true", "dataset.num_files_eval=0",
                                       "train.total_training_steps=-1"}};
+    // A run may read only a part of the data. In a fixed order each would read the same part, from a cache.
+    sized.overrides.emplace_back("reader.file_shuffle=random");
 
-    const auto shorter = static_cast<uint64_t>(std::ceil(samples / static_cast<double>(wanted_files())));
+    const auto shorter = std::max<uint64_t>(static_cast<uint64_t>(samples) / wanted_files(), 1);
     if (shorter < samples_per_file && !dataset.spec.kind.file_samples.is_set()) {
       samples_per_file = shorter;
       sized.overrides.push_back(fmt::format("dataset.num_samples_per_file={}", shorter));
@@ -48,16 +50,17 @@ class TrainingSuiteGuide final : public SuiteGuide {
                                    format_bytes(real_file_bytes));
     }
 
+    const auto fewest_files = static_cast<double>(divide_up(hosts_ * least_samples(), samples_per_file));
     const double files =
-        std::min(std::ceil(samples / static_cast<double>(samples_per_file)), kMostSuiteFiles);
+        std::max(std::min(std::floor(bytes / typical_file_bytes(dataset)), kMostSuiteFiles), fewest_files);
     sized.files = static_cast<uint64_t>(files);
     sized.overrides.push_back(fmt::format("dataset.num_files_train={}", sized.files));
     sized.bytes = files * typical_file_bytes(dataset);
-    sized.most_ranks = sized.files * samples_per_file / least_samples();
+    sized.most_boost = sized.files * samples_per_file / least_samples() / hosts_;
     return sized;
   }
 
-  [[nodiscard]] Strings flat_out(double seconds) const override {
+  [[nodiscard]] Strings flat_out(double seconds, uint64_t /*boost*/) const override {
     return {fmt::format("{}=true", kFlatOutKey), fmt::format("{}={}", kDurationKey, seconds)};
   }
 

@@ -14,6 +14,7 @@ namespace {
 constexpr const char* kThreadsKey = "vector.threads";
 /// For each place in a search's list, so that two queries read mostly different nodes.
 constexpr uint64_t kLeastPointsForEachCandidate = 20;
+constexpr uint64_t kBoostThatFills = 16;
 constexpr uint64_t kMostPointsInASegment = 4'000'000'000;
 
 /// `SuiteGuide` has the contract of each public method.
@@ -23,6 +24,7 @@ class SearchSuiteGuide final : public SuiteGuide {
       : shape_(shape_in(job.values)),
         settings_(job.values.get<SearchSettings>()),
         traits_(traits),
+        is_direct_(job.values.get<StorageSettings>().direct()),
         hosts_(clients.hosts) {
     constexpr double kUsualTargetSeconds = 0.1;
     constexpr uint64_t kMostThreads = 16;
@@ -33,7 +35,7 @@ class SearchSuiteGuide final : public SuiteGuide {
       settings_.threads = std::clamp<uint64_t>(clients.cpus / 2, 1, kMostThreads);
   }
 
-  [[nodiscard]] uint64_t ranks() const override { return hosts_; }
+  [[nodiscard]] uint64_t ranks(uint64_t /*boost*/) const override { return hosts_; }
 
   [[nodiscard]] SizedWorkload with_size(double bytes) const override {
     const double factor = bytes / static_cast<double>(bytes_of(segments_of(shape_)));
@@ -49,7 +51,8 @@ class SearchSuiteGuide final : public SuiteGuide {
                                   static_cast<uint64_t>(cached_share * static_cast<double>(shape.points))),
                       fmt::format("{}={}", kThreadsKey, settings_.threads)},
         .bytes = static_cast<double>(bytes_of(segments_of(shape))),
-        .files = shape.segments};
+        .files = shape.segments,
+        .most_boost = kBoostThatFills};
     if (shape.points < shape_.points / 2) {
       sized.shortcut = fmt::format("an index of {} points, not {}, and so somewhat fewer reads a query",
                                    shape.points, shape_.points);
@@ -57,8 +60,13 @@ class SearchSuiteGuide final : public SuiteGuide {
     return sized;
   }
 
-  [[nodiscard]] Strings flat_out(double seconds) const override {
-    const uint64_t queries = settings_.threads * queries_that_fill_a_thread(settings_, shape_, traits_);
+  [[nodiscard]] FlatOutWork flat_out_work() const override {
+    return {.needs_cleared_caches = traits_.mounted && !is_direct_};
+  }
+
+  [[nodiscard]] Strings flat_out(double seconds, uint64_t boost) const override {
+    const uint64_t filling = queries_that_fill_a_thread(settings_, shape_, traits_);
+    const uint64_t queries = settings_.threads * divide_up(filling * boost, kBoostThatFills);
     return {fmt::format("{}=0", kQueryRateKey), fmt::format("{}=0", kTargetKey),
             fmt::format("{}={}", kConcurrencyKey, queries), fmt::format("{}={}", kDurationKey, seconds)};
   }
@@ -75,6 +83,7 @@ class SearchSuiteGuide final : public SuiteGuide {
   IndexShape shape_;
   SearchSettings settings_;
   BackendTraits traits_;
+  bool is_direct_;
   uint64_t hosts_;
 };
 

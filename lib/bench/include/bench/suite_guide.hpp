@@ -21,10 +21,10 @@ struct SizedWorkload {
   Strings overrides;
   double bytes = 0;  ///< The most that it has on storage at a time.
   uint64_t files = 0;
-  /// Above 0, flat-out runs may get more ranks for as long as that raises the rate, up to this number.
-  uint64_t most_ranks = 0;
+  /// The highest `boost` for which the data suffices. Nothing if the workload says how much is in flight.
+  std::optional<uint64_t> most_boost;
   double bytes_before_trial = 0;  ///< What the lightest trial of a search writes before its time begins.
-  /// How it differs from the real workload, as a sentence. Empty if only the amount of data does.
+  /// How it differs from the real workload, to complete "it had …". Empty if only the amount of data does.
   std::string shortcut;
 };
 
@@ -33,6 +33,8 @@ struct FlatOutWork {
   bool is_timed = true;  ///< It goes on for the seconds that it is given, besides the following.
   double writes = 0;     ///< The bytes that it writes, as a multiple of `SizedWorkload::bytes`.
   double reads = 0;      ///< Likewise for its reads.
+  /// It reads through the clients' page caches, and does not clear them by itself.
+  bool needs_cleared_caches = false;
 };
 
 /// A rate of a flat-out run.
@@ -51,22 +53,26 @@ struct Throughput {
 
 /// The amount that the real workload moves at once, by which a rate becomes a time.
 struct RealTransfer {
-  std::string what;  ///< Such as "a checkpoint of llama3-8b".
+  std::string what;  ///< Such as "llama3-8b".
   double bytes = 0;
 };
 
 /// A kind's advice to `suite` about one workload on one set of clients. All methods are pure.
+///
+/// Too few requests in flight measure only their own limit, and too many take long to finish on slow storage.
+/// So flat-out runs have a `boost`: a multiple of the first run's requests in flight, which rises while the
+/// rate does.
 class SuiteGuide {
  public:
   virtual ~SuiteGuide() = default;
 
-  /// The ranks of the first flat-out run.
-  [[nodiscard]] virtual uint64_t ranks() const = 0;
+  /// The ranks of a flat-out run.
+  [[nodiscard]] virtual uint64_t ranks(uint64_t boost) const = 0;
   /// The workload with about so many bytes on storage, or the smallest that can be measured if that is more.
   [[nodiscard]] virtual SizedWorkload with_size(double bytes) const = 0;
   [[nodiscard]] virtual FlatOutWork flat_out_work() const { return {}; }
   /// The overrides of a run that asks for as much as the storage gives, for about `seconds` if it is timed.
-  [[nodiscard]] virtual Strings flat_out(double seconds) const = 0;
+  [[nodiscard]] virtual Strings flat_out(double seconds, uint64_t boost) const = 0;
   /// Reads the summary of such a run, which must be complete.
   [[nodiscard]] virtual Throughput throughput(const Summary& summary) const = 0;
   /// The goal of the search. Nothing for a kind that has no pass mark.

@@ -129,8 +129,8 @@ struct Search {
 /// hosts and of `SearchGuide::rank_multiple`. `print_line` gets one line for each trial and each confirming
 /// run, as that run ends.
 ///
-/// Throws a usage error, before any launch, when the job cannot be searched on. A job that fails ends the
-/// search, and the record keeps the runs up to then.
+/// Throws a usage error, before any launch, when the job cannot be searched on, or under a budget could come
+/// nowhere near the capacity. A job that fails ends the search, and the record keeps the runs up to then.
 Search find_max(const Registry& registry, const JobRequest& request, const SearchOptions& options,
                 const Launch& launch, const PrintLine& print_line);
 

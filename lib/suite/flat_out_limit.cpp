@@ -1,0 +1,47 @@
+#include "flat_out_limit.hpp"
+
+#include <algorithm>
+
+#include "report/limits.hpp"
+
+namespace feedbench {
+namespace {
+
+/// A file system's own daemon counts too, which a verdict takes for the storage.
+constexpr double kBusyCpuPercentage = 85;
+/// The shares of a link's speed between which a rate is taken to fill it.
+constexpr double kLeastOfFullLink = 0.85;
+constexpr double kMostOfFullLink = 1.02;
+
+/// Whether so many bytes a second fill the host's fastest link, or all of them.
+bool fills_links(const HostSummary& host, double bytes_per_second) {
+  const bool has_read_over_network = 2 * host.use.usage.network_bytes.value_or(0) > host.use.bytes_read;
+  if (!has_read_over_network) return false;
+  double fastest = 0;
+  double all = 0;
+  for (const Link& link : host.links) {
+    const double speed = static_cast<double>(link.megabits.value_or(0)) * 1e6 / 8;
+    fastest = std::max(fastest, speed);
+    all += speed;
+  }
+  const auto fills = [&](double speed) {
+    return bytes_per_second >= kLeastOfFullLink * speed && bytes_per_second <= kMostOfFullLink * speed;
+  };
+  return fills(fastest) || fills(all);
+}
+
+}  // namespace
+
+Verdict limit_of_flat_out_run(const Summary& summary, const Throughput& throughput) {
+  const double rate_of_a_host =
+      throughput.rates.front().mib_per_second * kMiB / static_cast<double>(summary.host_count);
+  for (const HostSummary& host : summary.hosts) {
+    if (fills_links(host, rate_of_a_host)) return {.bottleneck = "client_network"};
+    if (host.cpu_busy_percentage >= kBusyCpuPercentage) return {.bottleneck = "client_cpu"};
+  }
+  if (owner_of_limit(summary.verdict.bottleneck) != LimitOwner::kOther) return summary.verdict;
+  return {.bottleneck = "storage",
+          .cause = summary.folders.front().mount.is_local() ? "" : "storage_or_network"};
+}
+
+}  // namespace feedbench
