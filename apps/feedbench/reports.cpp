@@ -48,6 +48,8 @@ int compare(const Registry& registry, const CompareOptions& options) {
 
 int reportgen(const Registry& registry, const ReportOptions& options) {
   if (!has_suite(options.results_dir)) return report(registry, options);
+  if (!options.edition.empty())
+    throw usage_error("MLPerf Storage's rules do not apply to a suite", "leave out --rules");
   return print(write_suite_report(options.results_dir, options.output_dir), options.json);
 }
 

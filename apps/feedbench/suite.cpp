@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/files.hpp"
+#include "base/redactor.hpp"
 #include "cluster/mpi.hpp"
 #include "commands.hpp"
 #include "config/parse.hpp"
@@ -49,7 +50,7 @@ int suite(const Registry& registry, const SuiteOptions& options) {
     request.hosts.push_back(host.name);
   }
   request.labels = options.launch.labels;
-  request.command = typed_command();
+  request.command = Redactor::of_environment()(typed_command());
   request.verbosity = options.launch.verbosity;
   request.results_folder = [&] {
     return options.results_dir.empty() ? new_results_folder("suite") : options.results_dir;

@@ -87,9 +87,9 @@ StorageAnswer answer_of(const FoundSearch& search, const std::vector<Result>& re
     return answer;
   }
   const bool is_for_each_host = !record.goal.load.key.empty() && record.hosts > 1;
-  answer.carried = fmt::format("Carries {}{} of {}, with a target of {} {}.", describe_answer(record),
-                               is_for_each_host ? fmt::format(" on each of {} hosts", record.hosts) : "",
-                               record.workload, record.goal.show_threshold(), record.goal.label);
+  answer.carried = fmt::format("In {} at {} {}, it carries {}{}.", record.workload,
+                               record.goal.show_threshold(), record.goal.label, describe_answer(record),
+                               is_for_each_host ? fmt::format(" on each of {} hosts", record.hosts) : "");
   answer.limit = sentence_on_limit(record.maximum->limited_by, record.verdict.value_or(Verdict()).cause);
   return answer;
 }

@@ -110,6 +110,7 @@ std::vector<Feeding> feedings_of(const ComparedFolder& folder) {
     if (search.maximum) {
       feeding.maximum = search.maximum->load;
       feeding.passed = search.maximum->load;
+      feeding.too_many = lowest_failure_above_maximum(search).value_or(0);
       feeding.is_storage_limit =
           found_limit(search) && owner_of_limit(search.maximum->limited_by) == LimitOwner::kStorage;
       feeding.may_be_cached = !search.confirmations.empty() && search.confirmations.back().cached;

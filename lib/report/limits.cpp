@@ -13,13 +13,14 @@ struct LimitWords {
 };
 
 /// The first row that fits decides. The keys are stored spellings, since each kind may have its own.
-constexpr std::array<LimitWords, 20> kLimitWords{{
+constexpr std::array<LimitWords, 21> kLimitWords{{
     {"storage", "bandwidth", LimitOwner::kStorage, "the storage's bandwidth"},
     {"storage", "read_latency", LimitOwner::kStorage, "the storage's latency"},
     {"storage", "open_latency", LimitOwner::kStorage, "the storage's time to open a file"},
     {"storage", "read_rate", LimitOwner::kStorage, "the storage's reads a second"},
     {"storage", "writes", LimitOwner::kStorage, "the storage's writes"},
     {"storage", "outage", LimitOwner::kStorage, "an outage of the storage"},
+    {"storage", "storage_or_network", LimitOwner::kStorage, "the storage or the way to it"},
     {"storage", "", LimitOwner::kStorage, "the storage"},
     {"checkpoint", "", LimitOwner::kStorage, "the time of the saves"},
     {"client_cpu", "", LimitOwner::kClients, "the clients' CPUs"},

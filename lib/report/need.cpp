@@ -15,13 +15,15 @@ using NeedOutcome = NeedFinding::Outcome;
 NeedOutcome outcome_of(const Feeding& feeding, uint64_t need) {
   if (!feeding.maximum) return NeedOutcome::kNotShown;
   if (*feeding.maximum >= need) return NeedOutcome::kMet;
-  return feeding.is_storage_limit ? NeedOutcome::kNotMet : NeedOutcome::kNotShown;
+  return feeding.is_storage_limit && need >= feeding.too_many ? NeedOutcome::kNotMet : NeedOutcome::kNotShown;
 }
 
 /// "8 in resnet50", or "about 8 in resnet50" where no run has passed with so many.
 std::string describe_feeding(const Feeding& feeding) {
   const uint64_t maximum = feeding.maximum.value_or(0);
-  if (maximum == 0) return "fewer than one in " + feeding.workload;
+  if (maximum == 0)
+    return fmt::format("fewer than {} in {}", feeding.too_many > 1 ? std::to_string(feeding.too_many) : "one",
+                       feeding.workload);
   return fmt::format("{}{} in {}", feeding.passed < maximum ? "about " : "", maximum, feeding.workload);
 }
 
@@ -39,14 +41,18 @@ const Feeding* weakest_with(NeedOutcome outcome, const std::vector<Feeding>& wor
 
 std::string explain_shortfall(const Feeding& feeding, uint64_t need) {
   std::string clause = fmt::format("it feeds {}", describe_feeding(feeding));
-  if (feeding.capacity == 0) return clause;
-  return fmt::format("{}, and would need about {:.{}f} times its throughput", clause,
-                     std::max(static_cast<double>(need) / feeding.capacity, 1.1),
-                     static_cast<double>(need) < 10 * feeding.capacity ? 1 : 0);
+  const double factor = feeding.capacity > 0 ? static_cast<double>(need) / feeding.capacity : 0;
+  if (factor < 1.1) return clause;
+  return fmt::format("{}, and would need about {:.{}f} times its throughput", clause, factor,
+                     factor < 10 ? 1 : 0);
 }
 
 std::string explain_doubt(const Feeding& feeding) {
   if (!feeding.maximum) return feeding.workload + " was not measured";
+  if (feeding.is_storage_limit) {
+    return fmt::format("it feeds {} and not {}, and no number between was tried", describe_feeding(feeding),
+                       feeding.too_many);
+  }
   return fmt::format(
       "it feeds {}, but nothing shows that the storage set that limit; use more clients or time",
       describe_feeding(feeding));

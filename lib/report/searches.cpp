@@ -14,13 +14,22 @@ bool is_unbounded(const Goal& goal) { return goal.direction == Goal::Direction::
 
 }  // namespace
 
+std::optional<uint64_t> lowest_failure_above_maximum(const SearchRecord& search) {
+  std::optional<uint64_t> lowest;
+  for (const auto* runs : {&search.trials, &search.confirmations}) {
+    for (const SearchRun& run : *runs) {
+      if (!run.passed && run.load > search.maximum.value_or(Maximum()).load)
+        lowest = std::min(run.load, lowest.value_or(run.load));
+    }
+  }
+  return lowest;
+}
+
 bool found_limit(const SearchRecord& search) {
   if (!search.maximum) return false;
   const Maximum& maximum = *search.maximum;
   if (has({"max_accelerators", "dataset_size", "free_space"}, maximum.limited_by)) return false;
-  const auto failed_above = [&](const SearchRun& run) { return !run.passed && run.load > maximum.load; };
-  return std::ranges::any_of(search.trials, failed_above) ||
-         std::ranges::any_of(search.confirmations, failed_above);
+  return lowest_failure_above_maximum(search).has_value();
 }
 
 std::string describe_answer(const SearchRecord& search) {

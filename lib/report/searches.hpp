@@ -8,6 +8,9 @@
 
 namespace feedbench {
 
+/// The lowest load above the answer that was tried and failed, if one was.
+std::optional<uint64_t> lowest_failure_above_maximum(const SearchRecord& search);
+
 /// Whether a greater load than the answer was tried and failed. If not, the search is unfinished, or ended at
 /// its cap: the highest load that it may try.
 bool found_limit(const SearchRecord& search);

@@ -13,6 +13,10 @@ namespace {
 
 using RowFinding = SuiteRow::Finding;
 
+/// A ratio that must not be passed over, however uncertain it is.
+constexpr double kClearLoss = 0.8;
+/// A throughput that the clients have set moves with whatever else they do, by up to this factor.
+constexpr double kFactorOfClients = 1.7;
 constexpr const char* kRunTheSameSuite = "run the same suite on each system";
 
 /// Runs in a row agree more closely than those of two suites do, and the more so the shorter they are.
@@ -37,7 +41,11 @@ Strings unequal_work_of(const PartRecord& one, const PartRecord& other) {
   return keys;
 }
 
-RowFinding finding_of(const Ratio& ratio) {
+RowFinding finding_of(const Ratio& ratio, const PartRecord& first, const PartRecord& own) {
+  if (!unequal_work_of(first, own).empty()) return RowFinding::kUnequalWork;
+  const PartRecord& slower = ratio.value > 1 ? first : own;
+  const bool is_near = std::max(ratio.value, 1 / ratio.value) < kFactorOfClients;
+  if (slower.is_held_back_by_clients && is_near) return RowFinding::kHeldBack;
   if (!ratio.spread) return RowFinding::kSpreadUnknown;
   if (!ratio.is_beyond_spread()) return RowFinding::kWithinSpread;
   return ratio.value > 1 ? RowFinding::kBetter : RowFinding::kWorse;
@@ -55,14 +63,14 @@ std::vector<SuiteRow> rows_between(const ComparedSuite& first, const ComparedSui
       const Ratio ratio =
           ratio_of(own_rate->values, first_rate.values, least_spread_of(first_part, *own_part))
               .value_or(Ratio());
-      const bool is_same_work = unequal_work_of(first_part, *own_part).empty();
+
       rows.push_back({.system = &own,
                       .first_part = &first_part,
                       .own_part = own_part,
                       .first = &first_rate,
                       .own = &*own_rate,
                       .ratio = ratio,
-                      .finding = is_same_work ? finding_of(ratio) : RowFinding::kUnequalWork});
+                      .finding = finding_of(ratio, first_part, *own_part)});
     }
   }
   return rows;
@@ -98,6 +106,14 @@ struct Lead {
   }
 };
 
+/// Whether a row that is not judged, for lack of a spread, speaks clearly against that finding.
+bool is_in_doubt(const std::vector<SuiteRow>& rows, RowFinding finding) {
+  return std::ranges::any_of(rows, [&](const SuiteRow& row) {
+    const double ratio = finding == RowFinding::kBetter ? row.ratio.value : 1 / row.ratio.value;
+    return row.finding == RowFinding::kSpreadUnknown && ratio < kClearLoss;
+  });
+}
+
 std::string conclude_pair(const ComparedSuite& first, const ComparedSuite& own,
                           const std::vector<SuiteRow>& rows) {
   const Lead better = Lead::of(rows, RowFinding::kBetter);
@@ -106,8 +122,9 @@ std::string conclude_pair(const ComparedSuite& first, const ComparedSuite& own,
   if (better.titles.empty() && worse.titles.empty()) {
     if (close.empty())
       return fmt::format("Nothing that {} and {} have measured can be judged.", first.name, own.name);
-    return fmt::format("Neither {} nor {} is faster: they differ by no more than their own runs do.",
-                       first.name, own.name);
+    return fmt::format(
+        "Neither {} nor {} is shown to be faster: they differ by no more than their own runs do.", first.name,
+        own.name);
   }
   if (!better.titles.empty() && !worse.titles.empty()) {
     return fmt::format("It depends on the work. {} is faster in {} ({} as fast), and {} in {} ({}).",
@@ -116,6 +133,11 @@ std::string conclude_pair(const ComparedSuite& first, const ComparedSuite& own,
   }
   const bool is_own_faster = worse.titles.empty();
   const Lead& lead = is_own_faster ? better : worse;
+  if (is_in_doubt(rows, is_own_faster ? RowFinding::kBetter : RowFinding::kWorse)) {
+    return fmt::format(
+        "It is open which of {} and {} is faster. {} leads in {}, but trails where there was only one run.",
+        first.name, own.name, is_own_faster ? own.name : first.name, listed(lead.titles, "and"));
+  }
   std::string where = fmt::format("in {} of {} measurements", lead.titles.size(), rows.size());
   if (lead.titles.size() == rows.size()) where = fmt::format("in all {} measurements", rows.size());
   if (lead.titles.size() == 1) where = "in " + lead.titles.front();
@@ -128,7 +150,8 @@ const ComparedSuite* find_fastest(std::span<const ComparedSuite> systems) {
   const auto beats = [](const ComparedSuite& one, const ComparedSuite& other) {
     const std::vector<SuiteRow> rows = rows_between(other, one);
     return std::ranges::count(rows, RowFinding::kBetter, &SuiteRow::finding) > 0 &&
-           std::ranges::count(rows, RowFinding::kWorse, &SuiteRow::finding) == 0;
+           std::ranges::count(rows, RowFinding::kWorse, &SuiteRow::finding) == 0 &&
+           !is_in_doubt(rows, RowFinding::kBetter);
   };
   for (const ComparedSuite& system : systems) {
     const auto is_beaten = [&](const ComparedSuite& other) {
@@ -142,6 +165,7 @@ const ComparedSuite* find_fastest(std::span<const ComparedSuite> systems) {
 /// Sentences on what may make the conclusion wrong.
 Strings reservations_of(const SuiteComparison& comparison) {
   Strings sentences;
+  Strings unstated;
   for (const ComparedSuite& system : comparison.systems) {
     Strings missing;
     Strings by_clients;
@@ -152,7 +176,7 @@ Strings reservations_of(const SuiteComparison& comparison) {
         missing.push_back(name);
         continue;
       }
-      if (owner_of_limit(part->bottleneck) == LimitOwner::kClients) by_clients.push_back(name);
+      if (part->is_held_back_by_clients) by_clients.push_back(name);
       if (may_be_cached(system.record, *part)) is_cached = true;
     }
     if (!missing.empty())
@@ -162,11 +186,25 @@ Strings reservations_of(const SuiteComparison& comparison) {
           "The clients held {} back in {}.", system.name,
           by_clients.size() > 2 ? counted(by_clients.size(), "part") : listed(by_clients, "and")));
     }
-    if (is_cached)
+    if (is_cached) {
       sentences.push_back(
-          fmt::format("A cache may have served {}, whose figures may so be too high.", system.name));
+          fmt::format("The figures of {} may be too high, since a cache may have served it.", system.name));
+    } else if (!system.record.storage_cache_bytes) {
+      unstated.push_back(system.name);
+    }
   }
+  if (!unstated.empty())
+    sentences.push_back(fmt::format(
+        "No cache size was stated for {}, so the figures may be those of a cache.", listed(unstated, "or")));
   return sentences;
+}
+
+Strings titles_not_judged(const std::vector<SuiteRow>& rows) {
+  Strings titles;
+  for (const SuiteRow& row : rows) {
+    if (!row.is_judged() && !has(titles, row.title())) titles.push_back(row.title());
+  }
+  return titles;
 }
 
 void note_differences(SuiteComparison& comparison, const ComparedSuite& first, const ComparedSuite& own) {
@@ -204,10 +242,15 @@ std::vector<Feeding> feedings_of(const ComparedSuite& system, const Strings& tra
       const CarriedLoad& load = *part->load;
       feeding.maximum = load.maximum;
       feeding.passed = load.passed;
+      const bool is_estimate = load.certainty == CarriedLoad::Certainty::kEstimated;
+      feeding.too_many =
+          is_estimate
+              ? load.maximum + 1
+              : load.failed.value_or(std::max(load.maximum, static_cast<uint64_t>(load.capacity)) + 1);
       feeding.is_storage_limit =
           owner_of_limit(part->bottleneck) == LimitOwner::kStorage && !load.may_be_higher;
       feeding.capacity = load.capacity;
-      feeding.may_be_cached = may_be_cached(system.record, *part);
+      feeding.may_be_cached = may_be_cached(system.record, *part) || !system.record.storage_cache_bytes;
     }
     feedings.push_back(std::move(feeding));
   }
@@ -242,6 +285,14 @@ void gate_row(Gate& gate, const ComparedSuite& first, const SuiteRow& row) {
                              .fix = "measure that one again, with cleared caches"});
   } else if (row.finding == RowFinding::kWorse && is_below) {
     gate.losses.push_back(fmt::format("{} has a ratio of {:.3f} in {}", name, row.ratio.value, row.title()));
+  } else if (row.finding == RowFinding::kHeldBack) {
+    gate.warnings.push_back(
+        fmt::format("{}: {} has a ratio of {:.3f}, and is not judged, since the clients set the limit", name,
+                    row.title(), row.ratio.value));
+  } else if (row.finding == RowFinding::kWithinSpread && row.ratio.value < kClearLoss * gate.threshold) {
+    gate.refusals.push_back({.cause = fmt::format("{} has a ratio of {:.3f} in {}, but the runs vary as much",
+                                                  name, row.ratio.value, row.title()),
+                             .fix = "raise --budget, and see that nothing else uses the storage"});
   } else if (row.finding == RowFinding::kSpreadUnknown) {
     const std::string cause =
         fmt::format("{}: {} is not judged, since one run has no spread", name, row.title());
@@ -273,11 +324,10 @@ void gate_system(Gate& gate, const ComparedSuite& first, const ComparedSuite& ow
         {.cause = fmt::format("{} lacks {}", part.is_complete() ? own.name : first.name, part.name),
          .fix = "repeat that suite's command, which measures what is missing"});
   }
-  const bool is_any_judged =
-      std::ranges::any_of(rows, [](const SuiteRow& row) { return row.ratio.spread.has_value(); });
+  const bool is_any_judged = std::ranges::any_of(rows, &SuiteRow::is_judged);
   if (!is_any_judged && gate.refusals.size() == earlier_refusals)
-    gate.refusals.push_back(
-        {.cause = fmt::format("no figure of {} has a spread", own.name), .fix = "raise --budget"});
+    gate.refusals.push_back({.cause = fmt::format("no row of {} could be judged", own.name),
+                             .fix = "raise --budget, or use more clients"});
 }
 
 }  // namespace
@@ -302,6 +352,8 @@ std::string SuiteComparison::describe(const SuiteRow& row) const {
       return "too close to call";
     case RowFinding::kSpreadUnknown:
       return "not judged: one run has no spread";
+    case RowFinding::kHeldBack:
+      return "not judged: the clients set the limit";
     case RowFinding::kUnequalWork:
       break;
   }
@@ -331,7 +383,9 @@ SuiteComparison compare_suites(std::span<const ComparedSuite> systems, const Que
     note_differences(comparison, first, own);
     gate_system(gate, first, own, rows);
   }
-  const Strings reservations = reservations_of(comparison);
+  Strings reservations = reservations_of(comparison);
+  const Strings unjudged = titles_not_judged(comparison.rows);
+  if (!unjudged.empty()) reservations.push_back(fmt::format("Not judged: {}.", listed(unjudged, "and")));
   if (!reservations.empty()) comparison.conclusion.push_back(join(reservations, " "));
   if (questions.need) comparison.need = judge_need(systems, *questions.need);
   if (questions.fail_below) {

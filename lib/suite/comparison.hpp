@@ -22,7 +22,14 @@ struct ComparedSuite {
 
 /// One rate of one part, in the first suite and in another.
 struct SuiteRow {
-  enum class Finding : uint8_t { kWorse, kBetter, kWithinSpread, kSpreadUnknown, kUnequalWork };
+  enum class Finding : uint8_t {
+    kWorse,
+    kBetter,
+    kWithinSpread,
+    kSpreadUnknown,
+    kUnequalWork,
+    kHeldBack,  ///< The clients have set the lower of the two throughputs.
+  };
 
   const ComparedSuite* system = nullptr;
   const PartRecord* first_part = nullptr;
@@ -32,6 +39,8 @@ struct SuiteRow {
   Ratio ratio;  ///< The own throughput over the first suite's.
   Finding finding = Finding::kSpreadUnknown;
 
+  /// Whether it is known to be worse, better or within the spread.
+  [[nodiscard]] bool is_judged() const { return finding <= Finding::kWithinSpread; }
   /// The part's name, with the rate's if it has several: "Checkpoints (saves)".
   [[nodiscard]] std::string title() const;
 };

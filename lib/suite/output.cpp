@@ -114,8 +114,10 @@ std::string suite_text(const SuiteRecord& suite) {
   }
   std::string text =
       rows.size() > 1 ? fmt::format("{}\n{}", format_table(working_set_rows(suite)), format_table(rows)) : "";
-  text += missing + "\n";
-  for (const std::string& doubt : doubts_of(suite)) text += fmt::format("- {}\n", doubt);
+  text += missing;
+  const Strings doubts = doubts_of(suite);
+  if (!doubts.empty()) text += "\nHow far to trust this:\n";
+  for (const std::string& doubt : doubts) text += fmt::format("- {}\n", doubt);
   for (const std::string& warning : warnings_of(suite)) text += fmt::format("- Warning: {}\n", warning);
   return printable(fmt::format("{}\n{}\n", text, join(conclusion_of(suite), "\n")));
 }

@@ -29,6 +29,7 @@ std::string name_parts(const SuiteRecord& suite, const Strings& names) {
 }
 
 std::string describe_load(const CarriedLoad& load) {
+  if (load.maximum == 0 && load.failed > 1) return "fewer than " + counted(*load.failed, load.noun);
   if (load.maximum == 0) {
     const bool lacks_throughput = load.capacity < 1;
     return fmt::format("fewer than one {}{}", load.noun,
@@ -42,7 +43,7 @@ std::string describe_load(const CarriedLoad& load) {
   return bound + counted(load.maximum, load.noun);
 }
 
-/// "passed with 6, failed with 8", or empty if no run with a target has ended.
+/// " (6 passed, 8 failed)", or empty if no run with a target has ended.
 std::string describe_probes(const CarriedLoad& load) {
   Strings outcomes;
   if (load.passed > 0) outcomes.push_back(fmt::format("{} passed", load.passed));
@@ -64,7 +65,10 @@ std::string sentence_on_limits(const SuiteRecord& suite) {
     return parts_that(suite,
                       [&](const PartRecord& part) { return owner_of_limit(part.bottleneck) == owner; });
   };
-  const Strings by_storage = limited_by(LimitOwner::kStorage);
+  Strings by_storage = limited_by(LimitOwner::kStorage);
+  const Strings open =
+      parts_that(suite, [](const PartRecord& part) { return part.load && part.load->may_be_higher; });
+  std::erase_if(by_storage, [&](const std::string& name) { return has(open, name); });
   const Strings by_clients = limited_by(LimitOwner::kClients);
   Strings sentences;
   if (!by_storage.empty()) {
@@ -147,8 +151,8 @@ void add_doubts_of_caches(Strings& doubts, const SuiteRecord& suite) {
     budget = std::max(budget, suite.budget_seconds * 5 * cache / part.working_set_bytes);
   }
   doubts.back() +=
-      fmt::format(" Working sets of five times that cache need a budget of about {:.2g} hours, and {} free.",
-                  std::ceil(budget / 360) / 10, format_bytes(10 * cache));
+      fmt::format(" Working sets of five times that cache need a budget of about {:.{}f} hours, and {} free.",
+                  std::ceil(budget / 360) / 10, budget < 36000 ? 1 : 0, format_bytes(10 * cache));
 }
 
 }  // namespace
@@ -218,6 +222,8 @@ Strings conclusion_of(const SuiteRecord& suite) {
   if (!cached.empty())
     sentences.push_back(fmt::format("A cache may have served {}, so the figures may be too high.",
                                     name_parts(suite, cached)));
+  if (cached.empty() && !suite.storage_cache_bytes)
+    sentences.emplace_back("No cache size was stated, so the figures may be those of a cache.");
   if (!parts_that(suite, is_unconfirmed).empty())
     sentences.emplace_back("This is a first estimate: not every maximum was confirmed.");
   std::erase(sentences, "");
@@ -278,7 +284,7 @@ std::string describe_multiple(double bytes, std::optional<double> cache_bytes) {
 }
 
 std::string describe_size_limit(SizeLimit limit) {
-  constexpr std::array kWords{"the caches", "the budget", "the free space", "max_size"};
+  constexpr std::array kWords{"the caches", "the budget", "the free space", "max_size", "its largest form"};
   return kWords.at(static_cast<size_t>(limit));
 }
 

@@ -12,9 +12,11 @@ struct Feeding {
   std::string workload;             ///< As the reader knows it.
   std::optional<uint64_t> maximum;  ///< Nothing if it was not measured.
   uint64_t passed = 0;              ///< The most with which a run has met the target.
-  bool is_storage_limit = false;    ///< The storage is why more would miss the target.
-  double capacity = 0;              ///< The maximum before rounding, or 0 if it is not known.
-  bool may_be_cached = false;       ///< A cache has served the reads, or could have held most of the data.
+  uint64_t too_many =
+      0;  ///< The fewest that are known to miss it. Loads between the two have not been tried.
+  bool is_storage_limit = false;  ///< The storage is why more would miss the target.
+  double capacity = 0;            ///< The maximum before rounding, or 0 if it is not known.
+  bool may_be_cached = false;     ///< A cache has served the reads, or could have held most of the data.
 };
 
 /// One system against the need.
