@@ -3,7 +3,7 @@ if(FEEDBENCH_TESTS)
   file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(unit_tests PRIVATE feedbench_builtin feedbench_campaign feedbench_fit feedbench_launch
-                        Catch2::Catch2)
+                        feedbench_suite Catch2::Catch2)
   # The tests' own code gains nothing from optimization, and Catch2 takes minutes to compile with it.
   target_compile_options(unit_tests PRIVATE -O0)
   set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 8)

@@ -75,8 +75,7 @@ void add_storage_flags(CLI::App& command, SuiteRequest& request) {
       throw usage_error("is not one folder or URL", "give one; is a variable of the shell unset?");
     request.folder = is_url(location) ? location : absolute_path(location);
   };
-  add_checked_flag(command, "--folder", "FOLDER", "A folder or s3:// URL on the storage under test",
-                   set_folder)
+  add_checked_flag(command, "--folder", "FOLDER", "A folder or URL on the storage under test", set_folder)
       ->required();
   const auto set_name = [&request](const std::string& typed) {
     Labels one_line;

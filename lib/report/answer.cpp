@@ -46,9 +46,10 @@ std::string describe_carried(const Result& result) {
   }
   if (const auto value = summary.goal ? figure(summary.goal->figure) : std::nullopt) {
     const Goal& goal = *summary.goal;
-    return fmt::format("{} {}: {} {} {} of {}.", result.met_goal() ? "Carries" : "Does not carry",
-                       result.title(), goal.label, goal.show(*value),
-                       goal.standing(result.met_goal(), result.figures, "the target"), goal.show_threshold());
+    return fmt::format(
+        "{} {}: {} {} {}.", result.met_goal() ? "Carries" : "Does not carry", result.title(), goal.label,
+        goal.show(*value),
+        goal.standing(result.met_goal(), result.figures, "the target of " + goal.show_threshold()));
   }
   constexpr size_t kMostFigures = 3;
   Strings figures;

@@ -92,7 +92,8 @@ PartRecord Part::new_record(size_t number) const {
                     .folder = fmt::format("{}-{}", number, plain_file_name(settings.name())),
                     .reason = "the suite has not come to it"};
   for (const Setting& setting : settings.differences_from(Settings(registry_->keys()))) {
-    if (!is_location_key(setting.key)) record.settings[setting.key] = redacted(setting.value);
+    const bool says_where = is_location_key(setting.key) || contains(setting.key, "endpoint");
+    if (!says_where) record.settings[setting.key] = redacted(setting.value);
   }
   return record;
 }

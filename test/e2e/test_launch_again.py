@@ -50,3 +50,11 @@ def test_the_other_jobs_of_a_mix_wait_for_the_one_that_is_launched_again():
     feedbench("mix", "reader.yaml:1", "reader.yaml:2", "-r", "out", "--duration", 0.2, *link, *failing_launcher("568"))
     assert read_json("out/mix.json")["status"] == "complete" and launch_count() == 9
     assert "Launching again" in Path("out/together-2/dlio.log").read_text()
+
+
+def test_a_launcher_that_missed_the_ranks_goodbye_fails_only_a_job_that_is_not_complete():
+    complaint = "echo 'process rank 0 with PID 0 on node a exiting improperly.' >&2; exit 1"
+    for work, status in ((f'{MPIEXEC} "$@"', 0), (":", 1)):
+        Path("launcher").write_text(f'#!/bin/bash\n[[ $1 != --version ]] || exec {MPIEXEC} "$@"\n{work}\n{complaint}\n')
+        Path("launcher").chmod(0o755)
+        feedbench("run", *simulated(), "--mpi-bin", "./launcher", status=status)

@@ -74,9 +74,9 @@ def test_an_override_gets_the_fix_for_its_own_fault(override, right, wrong):
 @pytest.mark.parametrize(
     ("words", "cause", "fix"),
     [
-        (["frobnicate"], "frobnicate is not a command", "datagen, run"),
+        (["frobnicate"], "frobnicate is not a command", "datagen, verify"),
         (["datgen", *RESNET], "datgen is not a command", "did you mean datagen?"),
-        (["training", "run"], "training is not a command", "datagen, run"),
+        (["training", "run"], "training is not a command", "datagen, verify"),
         ([*RESNET, "run"], "-w stands where a command", "the command first"),
         (["run", "--wokload", "resnet50"], "--wokload is not a flag", "did you mean --workload?"),
         (["run", *RESNET, "--replace"], "--replace is not a flag", "it is for datagen"),
