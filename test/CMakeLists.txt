@@ -6,6 +6,10 @@ if(FEEDBENCH_TESTS)
                         feedbench_suite Catch2::Catch2)
   # The tests' own code gains nothing from optimization, and Catch2 takes minutes to compile with it.
   target_compile_options(unit_tests PRIVATE -O0)
+  if(FEEDBENCH_FUZZ)
+    # No fuzzer runs it, and the hooks for coverage slow both its build and its run.
+    target_compile_options(unit_tests PRIVATE -fno-sanitize=fuzzer-no-link)
+  endif()
   set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
   set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   add_test(NAME unit_tests COMMAND unit_tests)
@@ -21,7 +25,8 @@ endif()
 
 # Only clang can link them, but every build lists them for clang-tidy.
 add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL fuzz/entry.cpp)
-target_link_libraries(fuzz_entry PUBLIC feedbench_builtin feedbench_fit feedbench_launch feedbench_report)
+target_link_libraries(fuzz_entry PUBLIC feedbench_builtin feedbench_fit feedbench_launch feedbench_report
+                      feedbench_suite)
 foreach(target formats own_files workload text records traces)
   add_executable(fuzz_${target} EXCLUDE_FROM_ALL fuzz/${target}.cpp)
   target_link_libraries(fuzz_${target} PRIVATE fuzz_entry)

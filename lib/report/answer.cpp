@@ -37,6 +37,14 @@ std::string sentence_on_limit(const std::string& bottleneck, const std::string& 
   return fmt::format("Limited by {}.", describe_limit(bottleneck, cause));
 }
 
+/// The label "Save, GiB/s" gives "Save 0.36 GiB/s".
+std::string describe_headline(const Headline& headline) {
+  const size_t comma = headline.label.find(", ");
+  if (comma == std::string::npos) return fmt::format("{} {}", headline.label, headline.text);
+  return fmt::format("{} {} {}", headline.label.substr(0, comma), headline.text,
+                     headline.label.substr(comma + 2));
+}
+
 std::string describe_carried(const Result& result) {
   const Summary& summary = result.first().summary;
   const auto figure = [&](const std::string& key) { return value_of(result.figures, key); };
@@ -46,16 +54,16 @@ std::string describe_carried(const Result& result) {
   }
   if (const auto value = summary.goal ? figure(summary.goal->figure) : std::nullopt) {
     const Goal& goal = *summary.goal;
+    const char* miss = goal.margin(*value) < 0 ? "Does not carry" : "Is not shown to carry";
     return fmt::format(
-        "{} {}: {} {} {}.", result.met_goal() ? "Carries" : "Does not carry", result.title(), goal.label,
+        "{} {}: {} {} {}.", result.met_goal() ? "Carries" : miss, result.title(), goal.label,
         goal.show(*value),
         goal.standing(result.met_goal(), result.figures, "the target of " + goal.show_threshold()));
   }
   constexpr size_t kMostFigures = 3;
   Strings figures;
   for (const Headline& headline : result.headline()) {
-    if (figures.size() < kMostFigures)
-      figures.push_back(fmt::format("{}: {}", headline.label, headline.text));
+    if (figures.size() < kMostFigures) figures.push_back(describe_headline(headline));
   }
   return fmt::format("With {}: {}.", result.title(), join(figures, "; "));
 }
@@ -65,11 +73,12 @@ StorageAnswer answer_of(const Result& result) {
   StorageAnswer answer{.storage = name_of_storage(result.identity), .carried = describe_carried(result)};
   if (verdict.bottleneck == "none") {
     answer.limit = "The storage kept up, so its limit lies higher.";
-  } else if (owner_of_limit(verdict.bottleneck) != LimitOwner::kOther || result.first().summary.goal) {
-    // Another program's run has no verdict.
-    if (!verdict.bottleneck.empty()) answer.limit = sentence_on_limit(verdict.bottleneck, verdict.cause);
-  } else {
+  } else if (owner_of_limit(verdict.bottleneck) != LimitOwner::kOther) {
+    answer.limit = sentence_on_limit(verdict.bottleneck, verdict.cause);
+  } else if (!result.first().summary.goal) {
     answer.limit = "It has no target: the figures are what these clients got from the storage.";
+  } else if (!verdict.finding.empty()) {
+    answer.limit = "Bottleneck: " + verdict.finding;
   }
   return answer;
 }
@@ -99,6 +108,7 @@ StorageAnswer answer_of(const FoundSearch& search, const std::vector<Result>& re
 
 std::string answer_html(const std::vector<Result>& results, const std::vector<FoundSearch>& searches) {
   std::vector<StorageAnswer> answers;
+  answers.reserve(searches.size() + results.size());
   for (const FoundSearch& search : searches) answers.push_back(answer_of(search, results));
   for (const Result& result : results) {
     const bool is_part_of_search = result.first().is_from_search() && !searches.empty();

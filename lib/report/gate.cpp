@@ -32,8 +32,8 @@ std::optional<Error> Gate::error() const {
 }
 
 std::string Gate::to_html() const {
-  if (const auto failed = error()) return html::element("p", failed->cause, "bad");
-  return html::element("p", fmt::format("Passed --fail-below {:g}.", threshold), "good");
+  if (const auto failed = error()) return html::element("p", "Not accepted: " + failed->cause, "bad");
+  return html::element("p", fmt::format("Accepted. Passed --fail-below {:g}.", threshold), "good");
 }
 
 Json Gate::to_json() const {

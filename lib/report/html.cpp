@@ -41,7 +41,7 @@ code { display: block; margin: 6px 0; font-size: 13px; } ul { margin: 4px 0; pad
 .stack td { padding: 8px 12px 8px 0; overflow-wrap: anywhere; } .stack tr:has(.bar) td { white-space: normal; }
 .stack td .soft, .stack td .good, .stack td .bad { white-space: normal; } .stack small { display: block; color: var(--soft); }
 .stack td:first-child::first-letter { text-transform: uppercase; }
-.stack th { position: static; } .stack td:first-child { font-weight: 600; } .stack td:first-child small { font-weight: 400; }
+.stack th { position: static; } .stack td:first-child { min-width: 8em; font-weight: 600; } .stack td:first-child small { font-weight: 400; }
 @media screen and (max-width: 700px) { .stack, .stack tbody, .stack tr { display: block; } .stack tr:first-child { display: none; }
   .stack tr { padding: 8px 0; border-bottom: 1px solid var(--rule); } .stack td { display: block; padding: 2px 0; border: 0; }
   .stack td[data-heading] { display: grid; grid-template-columns: 6.5em minmax(0, 1fr); gap: 8px; }

@@ -139,7 +139,10 @@ std::string conclude_pair(const ComparedSuite& first, const ComparedSuite& own,
         first.name, own.name, is_own_faster ? own.name : first.name, listed(lead.titles, "and"));
   }
   std::string where = fmt::format("in {} of {} measurements", lead.titles.size(), rows.size());
-  if (lead.titles.size() == rows.size()) where = fmt::format("in all {} measurements", rows.size());
+  if (close.empty()) {
+    where = fmt::format("in all {} measurements{}", lead.titles.size(),
+                        lead.titles.size() < rows.size() ? " that could be judged" : "");
+  }
   if (lead.titles.size() == 1) where = "in " + lead.titles.front();
   return fmt::format("{} is faster than {}: {} as fast {}{}.", is_own_faster ? own.name : first.name,
                      is_own_faster ? first.name : own.name, lead.describe_factors(), where,
@@ -162,40 +165,45 @@ const ComparedSuite* find_fastest(std::span<const ComparedSuite> systems) {
   return nullptr;
 }
 
+/// Sentences on the parts that a system lacks, and on those in which its clients held it back.
+void add_reservations(Strings& sentences, const ComparedSuite& system, const Strings& part_names) {
+  Strings missing;
+  Strings by_clients;
+  for (const std::string& name : part_names) {
+    const PartRecord* part = system.find_part(name);
+    if (part == nullptr || !part->is_complete()) {
+      missing.push_back(name);
+    } else if (part->is_held_back_by_clients) {
+      by_clients.push_back(name);
+    }
+  }
+  if (!missing.empty()) sentences.push_back(fmt::format("{} lacks {}.", system.name, listed(missing, "and")));
+  if (by_clients.empty()) return;
+  const std::string where =
+      by_clients.size() > 2 ? counted(by_clients.size(), "part") : listed(by_clients, "and");
+  sentences.push_back(fmt::format("The clients held {} back in {}.", system.name, where));
+}
+
 /// Sentences on what may make the conclusion wrong.
 Strings reservations_of(const SuiteComparison& comparison) {
   Strings sentences;
   Strings unstated;
   for (const ComparedSuite& system : comparison.systems) {
-    Strings missing;
-    Strings by_clients;
-    bool is_cached = false;
-    for (const std::string& name : comparison.part_names) {
-      const PartRecord* part = system.find_part(name);
-      if (part == nullptr || !part->is_complete()) {
-        missing.push_back(name);
-        continue;
-      }
-      if (part->is_held_back_by_clients) by_clients.push_back(name);
-      if (may_be_cached(system.record, *part)) is_cached = true;
-    }
-    if (!missing.empty())
-      sentences.push_back(fmt::format("{} lacks {}.", system.name, listed(missing, "and")));
-    if (!by_clients.empty()) {
-      sentences.push_back(fmt::format(
-          "The clients held {} back in {}.", system.name,
-          by_clients.size() > 2 ? counted(by_clients.size(), "part") : listed(by_clients, "and")));
-    }
-    if (is_cached) {
+    add_reservations(sentences, system, comparison.part_names);
+    const auto is_cached = [&](const PartRecord& part) {
+      return part.is_complete() && may_be_cached(system.record, part);
+    };
+    if (std::ranges::any_of(system.record.parts, is_cached)) {
       sentences.push_back(
           fmt::format("The figures of {} may be too high, since a cache may have served it.", system.name));
     } else if (!system.record.storage_cache_bytes) {
       unstated.push_back(system.name);
     }
   }
-  if (!unstated.empty())
+  if (!unstated.empty()) {
     sentences.push_back(fmt::format(
         "No cache size was stated for {}, so the figures may be those of a cache.", listed(unstated, "or")));
+  }
   return sentences;
 }
 
@@ -295,7 +303,7 @@ void gate_row(Gate& gate, const ComparedSuite& first, const SuiteRow& row) {
                              .fix = "raise --budget, and see that nothing else uses the storage"});
   } else if (row.finding == RowFinding::kSpreadUnknown) {
     const std::string cause =
-        fmt::format("{}: {} is not judged, since one run has no spread", name, row.title());
+        fmt::format("{} is not judged for {}, since one side had time for only one run", row.title(), name);
     if (is_below) {
       gate.refusals.push_back({.cause = cause, .fix = "raise --budget"});
     } else {
@@ -324,9 +332,10 @@ void gate_system(Gate& gate, const ComparedSuite& first, const ComparedSuite& ow
         {.cause = fmt::format("{} lacks {}", part.is_complete() ? own.name : first.name, part.name),
          .fix = "repeat that suite's command, which measures what is missing"});
   }
-  const bool is_any_judged = std::ranges::any_of(rows, &SuiteRow::is_judged);
-  if (!is_any_judged && gate.refusals.size() == earlier_refusals)
-    gate.refusals.push_back({.cause = fmt::format("no row of {} could be judged", own.name),
+  const auto judged = static_cast<size_t>(std::ranges::count_if(rows, &SuiteRow::is_judged));
+  if (2 * judged <= rows.size() && gate.refusals.size() == earlier_refusals)
+    gate.refusals.push_back({.cause = fmt::format("only {} of the {} of {} could be judged", judged,
+                                                  counted(rows.size(), "row"), own.name),
                              .fix = "raise --budget, or use more clients"});
 }
 
@@ -351,7 +360,7 @@ std::string SuiteComparison::describe(const SuiteRow& row) const {
     case RowFinding::kWithinSpread:
       return "too close to call";
     case RowFinding::kSpreadUnknown:
-      return "not judged: one run has no spread";
+      return "not judged: one side had only one run";
     case RowFinding::kHeldBack:
       return "not judged: the clients set the limit";
     case RowFinding::kUnequalWork:

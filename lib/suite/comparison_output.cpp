@@ -33,6 +33,7 @@ std::vector<ComparedSuite> read_suites(const Strings& folders) {
 /// One line of the table: a rate of a part, in all systems.
 struct TableLine {
   std::string title;
+  std::string workload;
   std::vector<const PartRecord*> parts;  ///< By system. Null where it is not complete.
   std::vector<const RateSeries*> rates;  ///< Likewise.
   Strings findings;                      ///< For each system that has a ratio to the first.
@@ -40,7 +41,8 @@ struct TableLine {
 };
 
 TableLine line_of(const SuiteComparison& comparison, const PartRecord& model, const RateSeries& model_rate) {
-  TableLine line{.title = SuiteRow{.first_part = &model, .first = &model_rate}.title()};
+  TableLine line{.title = SuiteRow{.first_part = &model, .first = &model_rate}.title(),
+                 .workload = model.workload};
   for (const ComparedSuite& system : comparison.systems) {
     line.parts.push_back(nullptr);
     line.rates.push_back(nullptr);
@@ -162,7 +164,7 @@ std::string suites_json(const SuiteComparison& comparison) {
 Strings line_html(const TableLine& line) {
   double highest = 0;
   for (const RateSeries* rate : line.rates) highest = std::max(highest, rate == nullptr ? 0 : rate->mean());
-  Strings cells{html::escape(line.title)};
+  Strings cells{html::escape(line.title) + html::element("small", line.workload)};
   for (size_t system = 0; system < line.parts.size(); ++system) {
     const PartRecord* part = line.parts[system];
     if (part == nullptr) {
@@ -208,7 +210,8 @@ std::string suites_page(const SuiteComparison& comparison) {
   headings.emplace_back("Conclusion");
   std::vector<Strings> rows;
   for (const TableLine& line : lines_of(comparison)) rows.push_back(line_html(line));
-  body += html::card("Throughput, and what it carries", html::stacking_table(headings, rows), kWide);
+  body += html::card("Throughput, and what it carries", html::stacking_table(headings, rows) + terms_html(),
+                     kWide);
   for (const ComparedSuite& system : comparison.systems) body += system_card(system);
   body += html::card("Settings that differ", list_html(comparison.differences), kWide);
   return html::page("Storage benchmark comparison", body + "</div>");

@@ -9,6 +9,9 @@ namespace {
 
 /// A file system's own daemon counts too, which a verdict takes for the storage.
 constexpr double kBusyCpuPercentage = 85;
+/// Of all of a host's CPU time. Ranks that use less have their CPUs when they need them, however busy the
+/// host is.
+constexpr double kLeastOwnCpuShare = 0.15;
 /// The shares of a link's speed between which a rate is taken to fill it.
 constexpr double kLeastOfFullLink = 0.85;
 constexpr double kMostOfFullLink = 1.02;
@@ -30,14 +33,23 @@ bool fills_links(const HostSummary& host, double bytes_per_second) {
   return fills(fastest) || fills(all);
 }
 
+bool is_short_of_cpus(const Summary& summary, size_t index) {
+  const HostSummary& host = summary.hosts[index];
+  const OperationSummary& reads = summary.storage[Operation::kRead];
+  const double seconds = static_cast<double>(reads.bytes) / (reads.mib_per_second * kMiB);
+  const double cpu_seconds = seconds * static_cast<double>(summary.machines.cpus.at(index));
+  return host.cpu_busy_percentage >= kBusyCpuPercentage &&
+         host.use.cpu_seconds >= kLeastOwnCpuShare * cpu_seconds;
+}
+
 }  // namespace
 
 Verdict limit_of_flat_out_run(const Summary& summary, const Throughput& throughput) {
   const double rate_of_a_host =
       throughput.rates.front().mib_per_second * kMiB / static_cast<double>(summary.host_count);
-  for (const HostSummary& host : summary.hosts) {
-    if (fills_links(host, rate_of_a_host)) return {.bottleneck = "client_network"};
-    if (host.cpu_busy_percentage >= kBusyCpuPercentage) return {.bottleneck = "client_cpu"};
+  for (size_t host = 0; host < summary.hosts.size(); ++host) {
+    if (fills_links(summary.hosts[host], rate_of_a_host)) return {.bottleneck = "client_network"};
+    if (is_short_of_cpus(summary, host)) return {.bottleneck = "client_cpu"};
   }
   if (owner_of_limit(summary.verdict.bottleneck) != LimitOwner::kOther) return summary.verdict;
   return {.bottleneck = "storage",

@@ -80,6 +80,14 @@ std::string list_html(const Strings& texts) {
   return items.empty() ? "" : "<ul>" + items + "</ul>";
 }
 
+std::string terms_html() {
+  return html::element(
+      "p",
+      "An accelerator is an emulated GPU, of the type that ends the workload's name. The clients are the "
+      "servers that made the load. Throughput is the most that they got, flat out.",
+      "soft");
+}
+
 std::string as_cell(std::string words) {
   if (!words.empty())
     words.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(words.front())));
@@ -129,11 +137,13 @@ std::string suite_page(const SuiteRecord& suite) {
       html::answer(html::element("p", suite.name, "name") + html::element("p", conclusion.front(), "lead") +
                    html::element("p", join({conclusion.begin() + 1, conclusion.end()}, " ")));
   std::vector<Strings> rows;
+  rows.reserve(suite.parts.size());
   for (const PartRecord& part : suite.parts) rows.push_back(part_row_html(part));
   body += "<div class=\"grid\">\n";
-  body += html::card("What it carries",
-                     html::stacking_table({"Part", "Carries", "Throughput", "Limited by", "Certainty"}, rows),
-                     kWide);
+  body += html::card(
+      "What it carries",
+      html::stacking_table({"Part", "Carries", "Throughput", "Limited by", "Certainty"}, rows) + terms_html(),
+      kWide);
   body += html::card("How far to trust this",
                      list_html(doubts_of(suite)) + html::warnings(warnings_of(suite)), kWide);
   body += html::card("Each working set beside the caches", html::text_table(working_set_rows(suite)), kWide);

@@ -20,6 +20,8 @@ std::string suite_page(const SuiteRecord& suite);
 
 /// A list for a page. Empty if there are no texts.
 std::string list_html(const Strings& texts);
+/// A paragraph that explains the terms of a table of parts.
+std::string terms_html();
 /// Words of a table's cell, with a capital letter.
 std::string as_cell(std::string words);
 

@@ -90,7 +90,7 @@ PartRecord Part::new_record(size_t number) const {
                     .workload = settings.name(),
                     .kind = kind_->name,
                     .folder = fmt::format("{}-{}", number, plain_file_name(settings.name())),
-                    .reason = "the suite has not come to it"};
+                    .reason = "it has not been run yet"};
   for (const Setting& setting : settings.differences_from(Settings(registry_->keys()))) {
     const bool says_where = is_location_key(setting.key) || contains(setting.key, "endpoint");
     if (!says_where) record.settings[setting.key] = redacted(setting.value);
@@ -128,6 +128,7 @@ JobRequest Part::paced(const SizedWorkload& sized, double seconds) const {
 std::vector<Part> parts_in(const std::string& folder, const Registry& registry, const SuiteRequest& request,
                            const SuiteClients& clients) {
   std::vector<Part> parts;
+  parts.reserve(request.file.parts.size());
   for (const SuitePart& entry : request.file.parts)
     parts.emplace_back(registry, request, entry, folder, clients);
   return parts;

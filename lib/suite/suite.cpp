@@ -32,6 +32,12 @@ constexpr double kShareToBorrow = 0.4;
 
 void check_budget(const SuiteRequest& request) {
   const double least = kLeastSecondsOfAPart * static_cast<double>(request.file.parts.size());
+  const double run_seconds = request.file.run_seconds.value_or(0);
+  if (run_seconds * static_cast<double>(request.file.parts.size()) >= request.budget_seconds) {
+    throw usage_error(fmt::format("with a run_time of {}, not even one run of each part fits the budget",
+                                  format_duration(run_seconds)),
+                      "lower run_time, or raise --budget");
+  }
   if (request.budget_seconds >= least) return;
   throw usage_error(fmt::format("a budget of {} is too small for {}", format_duration(request.budget_seconds),
                                 counted(request.file.parts.size(), "part")),
@@ -127,8 +133,7 @@ class SuiteRun {
       if (has_begun_) abandon(error);
       throw;
     }
-    if (ended && ended->is_out_of_time())
-      warnings_.emplace_back("the budget ended before the storage's speed was known");
+    if (ended && !ended->is_stop()) note_early_end(*ended);
     if (ended && ended->is_stop()) jobs_->tell("Removing the suite's data; Ctrl-C again leaves it");
     leave_storage();
     save();
@@ -151,8 +156,9 @@ class SuiteRun {
     const std::string log_path = join_path(results_path_, kSuiteLog);
     keep_earlier(log_path);
     log_ = create_own_file(log_path, O_APPEND);
-    jobs_.emplace(registry_, request_, launch_, suite_.working_folder(),
-                  [this, log_path](std::string_view text) { write_all(log_.get(), text, log_path); });
+    jobs_ = std::make_unique<SuiteJobs>(
+        registry_, request_, launch_, suite_.working_folder(),
+        [this, log_path](std::string_view text) { write_all(log_.get(), text, log_path); });
     if (is_resumed_) {
       const auto complete = std::ranges::count_if(suite_.parts, &PartRecord::is_complete);
       jobs_->tell(
@@ -289,6 +295,15 @@ class SuiteRun {
     suite_.parts[index].seconds = to_seconds(Clock::now() - part_start);
   }
 
+  /// For a job outside the parts, without which the rest cannot run.
+  void note_early_end(const JobEnded& ended) {
+    const std::string cause =
+        ended.is_out_of_time() ? "the budget ended before the storage's speed was known" : ended.first_line();
+    for (PartRecord& part : suite_.parts) {
+      if (part.status == PartRecord::Status::kSkipped) part.reason = "the suite ended early: " + cause;
+    }
+  }
+
   static void note_end(const JobEnded& ended, PartRecord& record) {
     record.status = ended.is_stop() ? PartRecord::Status::kSkipped : PartRecord::Status::kFailed;
     record.reason = ended.first_line();
@@ -312,7 +327,8 @@ class SuiteRun {
 
   /// For a failure of the results folder, after which nothing can be logged.
   void abandon(Error& error) {
-    jobs_.emplace(registry_, request_, launch_, suite_.working_folder(), JobOutput::Append());
+    jobs_ = std::make_unique<SuiteJobs>(registry_, request_, launch_, suite_.working_folder(),
+                                        JobOutput::Append());
     leave_storage();
     if (failure_to_leave_)
       error.fix += ". The suite's data is still on the storage: " + advice_to_clean(suite_);
@@ -342,7 +358,7 @@ class SuiteRun {
       if (JobEnded{*failure_to_leave_}.is_stop()) printed.error->status = failure_to_leave_->status;
     } else if (!unfinished.empty()) {
       printed.error = failure(fmt::format("the suite lacks {}", listed(unfinished, "and")),
-                              fmt::format("the complete parts are kept; remove the cause, and {}", resume));
+                              ended && ended->is_stop() ? resume : "remove the cause, and " + resume);
     }
     if (printed.error && ended && ended->is_stop()) printed.error->status = ended->error.status;
     return printed;
@@ -357,7 +373,7 @@ class SuiteRun {
   std::string results_path_;
   CampaignFolder results_;
   Descriptor log_;
-  std::optional<SuiteJobs> jobs_;
+  std::unique_ptr<SuiteJobs> jobs_;
   bool is_resumed_ = false;
   bool has_begun_ = false;  ///< Whether the record is saved, and the storage may have been written to.
   SuiteClients clients_;
@@ -385,6 +401,7 @@ Printed plan_suite(const Registry& registry, const SuiteRequest& request, const 
     return ended_with(ended);
   }
   const Room room = note_survey(suite, surveyed, request.file);
+  suite.folders_made = surveyed.missing_folders;
   const std::vector<Part> parts = parts_in(suite.working_folder(), registry, request, surveyed.clients);
   const std::string text = fmt::format(
       "{}\n{}\nThe suite first measures the storage's speed, and then fits each working set to its time.\n",

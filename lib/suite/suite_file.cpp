@@ -76,6 +76,8 @@ void take_setting(SuiteFile& suite, const Setting& setting, const std::string& p
   if (setting.spelling == "parts") {
     suite.parts = parts_of(setting, path);
   } else if (setting.spelling == "max_size") {
+    if (parse_digits(setting.value).value_or(kMiB) < kMiB)
+      throw usage_error("has no unit", "give a size such as 300GiB");
     suite.most_bytes = parse_number(setting.value, Unit::kBytes, kMiB, 1e18);
   } else if (setting.spelling == "run_time") {
     suite.run_seconds = parse_number(setting.value, Unit::kLongTime, 0.1, 86400);

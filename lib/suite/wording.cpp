@@ -29,7 +29,8 @@ std::string name_parts(const SuiteRecord& suite, const Strings& names) {
 }
 
 std::string describe_load(const CarriedLoad& load) {
-  if (load.maximum == 0 && load.failed > 1) return "fewer than " + counted(*load.failed, load.noun);
+  const uint64_t failed = load.failed.value_or(0);
+  if (load.maximum == 0 && failed > 1) return "fewer than " + counted(failed, load.noun);
   if (load.maximum == 0) {
     const bool lacks_throughput = load.capacity < 1;
     return fmt::format("fewer than one {}{}", load.noun,
@@ -137,11 +138,10 @@ void add_doubts_of_caches(Strings& doubts, const SuiteRecord& suite) {
   const Strings small =
       parts_that(suite, [&](const PartRecord& part) { return part.working_set_bytes < 4 * cache; });
   if (small.empty()) return;
-  doubts.push_back(
-      fmt::format("The storage's cache of {} could hold {} of the data of {}, so its drives may give less.",
-                  format_bytes(cache),
-                  cache >= smallest ? "up to all" : fmt::format("up to {:.0f}%", 100 * cache / smallest),
-                  name_parts(suite, small)));
+  doubts.push_back(fmt::format(
+      "The storage's cache of {} could hold {} of a working set in {}, so its drives may give less.",
+      format_bytes(cache), cache >= smallest ? "all" : fmt::format("up to {:.0f}%", 100 * cache / smallest),
+      name_parts(suite, small)));
 
   double budget = 0;
   for (const PartRecord& part : suite.parts) {
@@ -150,9 +150,10 @@ void add_doubts_of_caches(Strings& doubts, const SuiteRecord& suite) {
     if (part.size_limit != SizeLimit::kTime) return;
     budget = std::max(budget, suite.budget_seconds * 5 * cache / part.working_set_bytes);
   }
-  doubts.back() +=
-      fmt::format(" Working sets of five times that cache need a budget of about {:.{}f} hours, and {} free.",
-                  std::ceil(budget / 360) / 10, budget < 36000 ? 1 : 0, format_bytes(10 * cache));
+  doubts.back() += fmt::format(
+      " Working sets of five times that cache need a budget of about {:.{}f} hours, {} free, and no max_size "
+      "below them.",
+      std::ceil(budget / 360) / 10, budget < 36000 ? 1 : 0, format_bytes(10 * cache));
 }
 
 }  // namespace
@@ -162,9 +163,10 @@ std::string format_throughput(double mib_per_second) { return format_bytes(mib_p
 std::string describe_carried(const PartRecord& part) {
   if (part.load) return describe_load(*part.load);
   if (!part.transfer) return describe_rates(part);
+  const std::string model = fmt::format("{} ({})", part.transfer->what, format_bytes(part.transfer->bytes));
   Strings times;
   for (const RateSeries& rate : part.rates) {
-    times.push_back(fmt::format("{} {} in {}", rate.label, times.empty() ? part.transfer->what : "it",
+    times.push_back(fmt::format("{} {} in {}", rate.label, times.empty() ? model : "it",
                                 format_duration(part.transfer->bytes / (rate.mean() * kMiB))));
   }
   return join(times, ", ");
@@ -217,8 +219,14 @@ Strings conclusion_of(const SuiteRecord& suite) {
     if (!part.is_complete()) missing.push_back(part.name);
   }
   if (!missing.empty()) sentences.push_back(fmt::format("Not measured: {}.", listed(missing, "and")));
-  const Strings cached =
-      parts_that(suite, [&](const PartRecord& part) { return may_be_cached(suite, part); });
+  const Strings served = parts_that(suite, [](const PartRecord& part) { return part.is_served_by_clients; });
+  if (!served.empty()) {
+    sentences.front() +=
+        fmt::format(" But a client's own memory served {}, and not the storage.", name_parts(suite, served));
+  }
+  const Strings cached = parts_that(suite, [&](const PartRecord& part) {
+    return may_be_cached(suite, part) && !part.is_served_by_clients;
+  });
   if (!cached.empty())
     sentences.push_back(fmt::format("A cache may have served {}, so the figures may be too high.",
                                     name_parts(suite, cached)));
@@ -264,7 +272,9 @@ Strings describe_setting(const SuiteRecord& suite) {
   const std::string free =
       suite.free_bytes ? fmt::format(", with {} free", format_bytes(*suite.free_bytes)) : "";
   const std::optional<double>& cache = suite.storage_cache_bytes;
-  return {fmt::format("Storage: {} is on {}{}", suite.folder, suite.storage, free),
+  // The working folder is always new.
+  const char* made = suite.folders_made > 1 ? "is a new folder" : "is";
+  return {fmt::format("Storage: {} {} on {}{}", suite.folder, made, suite.storage, free),
           fmt::format("Caches: {} of memory on {}, and {} in the storage",
                       format_bytes(suite.client_memory_bytes), counted(suite.hosts.size(), "client"),
                       cache ? format_bytes(*cache) : "an unstated amount")};

@@ -10,7 +10,7 @@ namespace feedbench {
 /// A rate in MiB/s, in the unit that suits it: "1.46 GiB/s".
 std::string format_throughput(double mib_per_second);
 
-/// What a complete part's storage carries: "about 8 accelerators" or "loads llama3-8b in 9.1 s".
+/// What a complete part's storage carries: "about 8 accelerators" or "loads llama3-8b (15.0 GiB) in 9.1 s".
 std::string describe_carried(const PartRecord& part);
 /// Its rates: "reads at 1.46 GiB/s".
 std::string describe_rates(const PartRecord& part);

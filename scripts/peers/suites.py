@@ -74,12 +74,14 @@ def check_bucket(bench: Bench) -> Iterator[Row]:
         subprocess.run(["rclone", "--config=", "mkdir", "s3:suite"], env=env, check=True)
         seconds = bench.run("MinIO", "s3://suite/prefix", env)
         objects = subprocess.check_output(["rclone", "--config=", "lsf", "-R", "s3:suite"], env=env)
-        uploads = subprocess.check_output(["rclone", "--config=", "backend", "list-multipart-uploads", "s3:suite"], env=env)
+        uploads = subprocess.check_output(
+            ["rclone", "--config=", "backend", "list-multipart-uploads", "s3:suite"], env=env
+        )
     yield bench.judge("MinIO", seconds, len(objects.split()) + len(json.loads(uploads).get("suite") or []))
 
 
 def run_on_mount(bench: Bench, mib_per_second: int) -> Row:
-    name = f"{mib_per_second} MiB"
+    name = f"Mount {mib_per_second}"
     source, point = bench.folder / f"source-{mib_per_second}", bench.folder / f"mount-{mib_per_second}"
     source.mkdir()
     with slowfs.mount(bench.slowfs, source, point, Limits(mib_per_second, read_ms=1)):
@@ -91,7 +93,7 @@ def check_pair(bench: Bench, slower: int, at_once: bool) -> Iterator[Row]:
     with ThreadPoolExecutor(2 if at_once else 1) as pool:
         yield from pool.map(lambda rate: run_on_mount(bench, rate), (slower, 2 * slower))
 
-    slow, fast = f"{slower} MiB", f"{2 * slower} MiB"
+    slow, fast = f"Mount {slower}", f"Mount {2 * slower}"
     status, found = bench.compare(slow, fast)
     yield Row(f"The faster of {slow} and {fast}", fast, str(found["fastest"]), found["fastest"] == fast)
     for row in found["rows"]:
@@ -109,7 +111,9 @@ def check_resuming(bench: Bench) -> Iterator[Row]:
     name, source, point = "Killed half-way", bench.folder / "source-killed", bench.folder / "mount-killed"
     source.mkdir()
     with slowfs.mount(bench.slowfs, source, point, Limits(30, read_ms=1)):
-        with subprocess.Popen(bench.command(name, point), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as suite:
+        with subprocess.Popen(
+            bench.command(name, point), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as suite:
             time.sleep(BUDGET_SECONDS / 2)
             suite.kill()
         before = bench.complete_parts(name)

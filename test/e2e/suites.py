@@ -26,8 +26,8 @@ def suite_flags(*parts, folder="store", results="out", **keys):
 MEASURE = """<script>
 const page = document.documentElement, answer = document.querySelector('section');
 document.title = JSON.stringify({
-  too_wide: page.scrollWidth > page.clientWidth, answer: answer.innerText, italics: document.querySelectorAll('i').length,
-  answer_ends: answer.getBoundingClientRect().bottom});
+  too_wide: page.scrollWidth > page.clientWidth, answer: answer.innerText,
+  italics: document.querySelectorAll('i').length, answer_ends: answer.getBoundingClientRect().bottom});
 </script>"""
 
 

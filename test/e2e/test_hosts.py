@@ -41,6 +41,7 @@ from harness import (
     tiny,
 )
 from store import CREDENTIALS, SECRET, Minio
+from suites import LOADS, TRAINING, suite_flags
 from testbed import CLIENTS, NETWORK, SECOND_NETWORK, placement
 
 pytestmark = needs_sshd
@@ -359,3 +360,16 @@ def test_a_host_that_is_stopped_as_soon_as_it_has_joined_is_named(head):
     os.kill(rank_pids()[2], signal.SIGSTOP)
     running.finish(1).says("rank 2 on h3", "stalled")
     assert_nothing_left()
+
+
+def test_a_suite_uses_every_host_and_needs_no_mount_where_it_is_typed(head, cover):
+    Path("store").mkdir()
+    cover("head", Path("store").absolute())
+    feedbench(*suite_flags(TRAINING, LOADS), "--hosts", "h1,h2", **head)
+    suite = read_json("out/suite.json")
+    training, loads = suite["parts"]
+    assert suite["complete"] and suite["hosts"] == ["h1", "h2"] and training["ranks"] % 2 == 0
+    assert loads["transfer"]["what"] == "llama3-8b on 2 hosts at once"
+    hosts = read_json(f"out/{loads['folder']}/run1/summary.json")["feedbench"]["hosts"]
+    assert [(host["hostname"], host["ranks"]) for host in hosts] == [("h1", 1), ("h2", 1)]
+    assert not list(Path("store").iterdir()) and not list(Path("empty").iterdir())

@@ -22,10 +22,14 @@ def answer(html):
 
 
 def test_a_run_that_misses_begins_with_the_storages_name_the_miss_the_limit_and_what_au_is():
-    run(*simulated(computation_time=0.001, bandwidth="1MiB", read_threads=0, data_loader="pytorch"), "--label", "name=<b>Array</b>")
+    run(
+        *simulated(computation_time=0.001, bandwidth="1MiB", read_threads=0, data_loader="pytorch"),
+        "--label",
+        "name=<b>Array</b>",
+    )
     name, carried, limit, note = answer(page())
     assert name == "<b>Array</b>" and carried.startswith("Does not carry resnet50 on 1 h100, 1 host: AU ")
-    assert carried.endswith("misses the target of 90%.") and limit.startswith("Limited by ")
+    assert carried.endswith("misses the target of 90%.") and limit.startswith(("Limited by ", "Bottleneck: "))
     assert note.startswith("AU is accelerator utilization")
 
 
@@ -52,7 +56,7 @@ def test_a_search_begins_with_its_answer_and_not_with_its_full_run():
 def test_the_steps_tail_is_that_of_the_recorded_steps():
     result = run(*simulated(computation_time=0.02, read_threads=0, data_loader="pytorch", open_latency=0.01, epochs=1))
     steps = result["feedbench"]["latency_seconds"]["step"]
-    assert 0.03 <= steps["p50"] * 1.02 and steps["p50"] <= steps["p99"] <= steps["max"]
+    assert steps["p50"] * 1.02 >= 0.03 and steps["p50"] <= steps["p99"] <= steps["max"]
     assert "<td>Step</td>" in page()
 
 

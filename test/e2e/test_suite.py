@@ -69,7 +69,7 @@ def test_every_kind_is_measured_and_only_the_users_own_files_stay():
     assert list(Path("store").rglob("*")) == [Path("store/mine.txt")]
     assert done.err.index("Plan, for a budget of") < done.err.index("Part 1 of 5")
     page = Path("out/suite.html").read_text()
-    assert "<A>" not in page and "cache of 1.00 GiB could hold up to all of the data of every part" in page
+    assert "<A>" not in page and "cache of 1.00 GiB could hold all of a working set in every part" in page
     feedbench("reportgen", "-r", "out", "-o", "again").says("Of storage's cache", "Vendor <A> feeds fewer than one")
     assert Path("again/suite.html").read_text() == page
 
@@ -156,12 +156,21 @@ def test_ctrl_c_keeps_the_finished_parts_and_removes_the_data():
 
 
 def test_a_run_that_outlasts_the_budget_is_ended_and_its_data_removed():
-    flags = suite_flags(TRAINING, run_time="1h")
+    flags = suite_flags(TRAINING, run_time="9.9s")
     flags[flags.index("--budget") + 1] = "10s"
     done = feedbench(*flags, status=1)
     assert statuses() != {"training": "complete"} and not Path("store").exists()
     assert done.err.count("error:") == 1 and "budget" in done.err + done.out
     assert_nothing_left()
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_folder_that_cannot_be_written_is_refused_with_one_error(mount, flags):
+    mount("read-only", "-t", "tmpfs", "-o", "ro", "none")
+    Path("file").touch()
+    for folder, cause in (("read-only/new", "Read-only file system"), ("file", "Not a directory")):
+        done = feedbench("suite", "--folder", folder, "-r", "out", *flags, status=1).says(cause, "give --folder")
+        assert done.err.count("error:") == 1 and not Path("out/suite.json").exists()
 
 
 def test_a_dry_run_plans_by_the_caches_and_the_free_space_and_writes_nothing(mount):
@@ -195,6 +204,8 @@ def test_a_dry_run_plans_by_the_caches_and_the_free_space_and_writes_nothing(mou
         ("parts: []", "from 1 to 32"),
         ("parts: llama3-8b", "is no list"),
         ("max_size: 5GB", "max_size"),
+        ("max_size: 300", "has no unit"),
+        ("run_time: 10m", "not even one run of each part fits"),
         ("format_version: 2", "use a newer feedbench"),
     ],
 )

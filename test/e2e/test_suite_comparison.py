@@ -79,7 +79,7 @@ def test_leads_on_both_sides_and_differences_within_the_spread_name_no_winner(sy
         ({"status": "failed", "reason": "it broke"}, "b lacks training"),
         ({"settings": {"reader.batch_size": "9"}}, "did not do the same work in training"),
         ({"served_from_client_cache": True}, "cache served only one"),
-        ({"runs": [1]}, "one run has no spread"),
+        ({"runs": [1]}, "only one run"),
         ({"runs": [0.1, 0.4, 2.5]}, "the runs vary as much"),
     ],
 )
@@ -109,6 +109,15 @@ def test_a_throughput_that_the_clients_set_counts_against_the_storage_only_if_it
     assert (found["fastest"], found["rows"][0]["finding"]) == ("b", "held_back")
     assert "The clients held b back in training" in found["conclusion"] and "0.620" in found["warnings"][0]
     assert compare("a", "c", "--fail-below", 0.95, status=TRIPPED)["fastest"] is None
+
+
+def test_the_gate_does_not_pass_on_a_minority_of_the_rows(system):
+    system("a", 100, 100)
+    system("b", 100, 67)
+    suite = read_json("b/suite.json")
+    suite["parts"][1]["throughput_set_by_clients"] = True
+    Path("b/suite.json").write_text(json.dumps(suite))
+    feedbench("compare", "a", "b", "--fail-below", 0.95, status=2).says("only 1 of the 3 rows of b could be judged")
 
 
 def test_tuning_is_listed_and_judged(system, real):

@@ -118,15 +118,21 @@ TEST_CASE("a part's data is sized by whichever binds first") {
 }
 
 TEST_CASE("a flat-out run without a verdict blames the storage only if the clients had room") {
-  const auto limit = [](double mib_per_second, double cpu_busy, uint64_t network_bytes) {
+  const auto limit = [](double mib_per_second, double cpu_busy, uint64_t network_bytes,
+                        double own_cpu_seconds = 4) {
     HostSummary host{.cpu_busy_percentage = cpu_busy, .links = {{.megabits = 1000}, {.megabits = 100'000}}};
     host.use.bytes_read = kGiB;
     host.use.usage.network_bytes = network_bytes;
-    const Summary summary{.hosts = {host, host}, .folders = {{.mount = {.type = "nfs4"}}}, .host_count = 2};
+    host.use.cpu_seconds = own_cpu_seconds;
+    Summary summary{.hosts = {host, host}, .folders = {{.mount = {.type = "nfs4"}}}, .host_count = 2};
+    // Each host has had 8 s of CPU time.
+    summary.machines.cpus = {4, 4};
+    summary.storage[Operation::kRead] = {.bytes = 2 * kGiB, .mib_per_second = 1024};
     return limit_of_flat_out_run(summary, {.rates = {{.mib_per_second = mib_per_second}}}).bottleneck;
   };
   CHECK(limit(22'000, 40, kGiB) == "client_network");
   CHECK(limit(22'000, 40, 0) == "storage");
   CHECK(limit(12'000, 40, kGiB) == "storage");
   CHECK(limit(12'000, 95, kGiB) == "client_cpu");
+  CHECK(limit(12'000, 95, kGiB, 0.5) == "storage");
 }

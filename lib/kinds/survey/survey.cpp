@@ -1,10 +1,12 @@
 #include "kinds/survey.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "base/advice.hpp"
 #include "base/files.hpp"
 #include "bench/datasets.hpp"
+#include "cluster/values.hpp"
 #include "config/value_types.hpp"
 #include "os/limits.hpp"
 
@@ -28,6 +30,15 @@ void resolve_survey(Resolver& resolver) {
                       "leave out storage.storage_type");
 }
 
+/// It asks, and writes nothing.
+void require_writable(const std::string& folder) {
+  // With the slash, anything but a folder is refused too.
+  if (access((folder + "/").c_str(), W_OK) == 0) return;
+  Error error = system_failure("write in", folder);
+  error.fix = "give --folder a folder in which this user may write, on every host";
+  throw Error(error);
+}
+
 class FolderSurvey final : public Benchmark {
  public:
   FolderSurvey(const Job& job, const Registry& /*registry*/)
@@ -41,7 +52,13 @@ class FolderSurvey final : public Benchmark {
     return fmt::format("Survey:    {}\n", folder_);
   }
 
-  void check(RankContext& /*context*/) override {}
+  void check(RankContext& context) override {
+    if (!context.traits(kDataFolderKey).mounted || settings_.folders_to_remove > 0) return;
+    collectively(context.cluster(), [&] {
+      Activities::Watch watch(context.activities(), folder_);
+      watch.during("looking at", [&] { require_writable(nearest_existing(folder_)); });
+    });
+  }
 
   void run(RankContext& context) override {
     MeteredStorage& storage = context.storage(kDataFolderKey);
