@@ -10,6 +10,9 @@
 
 namespace feedbench {
 
+/// A ratio that must not be passed over, however uncertain it is.
+constexpr double kClearLoss = 0.8;
+
 /// One system of a comparison.
 struct ComparedSuite {
   std::string folder;  ///< As it was typed.

@@ -298,16 +298,20 @@ class PartRun {
 
   void record_load(const Goal& goal) {
     const std::optional<Search> search = search_for_maximum();
-    record_.load = carried_load(goal, setting_.clients.hosts, capacity_, search);
-    // A load that has failed says more of the maximum than a flat-out run does.
-    const Verdict verdict = search ? search->verdict.value_or(Verdict()) : Verdict();
+    const CarriedLoad load = carried_load(goal, setting_.clients.hosts, capacity_, search);
+    record_.load = load;
+    if (search && search->verdict) record_limit_of_maximum(*search->verdict, load.failed.value_or(0));
+  }
+
+  /// A load that has failed says more of the maximum than a flat-out run does, unless it has met the same
+  /// limit.
+  void record_limit_of_maximum(const Verdict& verdict, uint64_t failed_load) {
+    const double share_of_capacity = static_cast<double>(failed_load) / capacity_.load;
     const bool adds_nothing =
         verdict.bottleneck == limit_.bottleneck && (verdict.cause.empty() || verdict.cause == "unsettled");
-    const bool is_near_capacity =
-        static_cast<double>(record_.load->failed.value_or(0)) > kShareNearCapacity * capacity_.load;
-    if (verdict.bottleneck == "unclear" || adds_nothing ||
-        (record_.is_held_back_by_clients && is_near_capacity))
-      return;
+    const bool is_explained = verdict.bottleneck == "unclear" && share_of_capacity >= 1;
+    const bool is_of_same_clients = record_.is_held_back_by_clients && share_of_capacity > kShareNearCapacity;
+    if (adds_nothing || is_explained || is_of_same_clients) return;
     record_.bottleneck = verdict.bottleneck;
     record_.cause = verdict.cause;
   }
