@@ -69,8 +69,9 @@ feedbench_embed(configs examples.inc)
 # Optimizing doubles the time that a sanitizer's build takes. These modules spend little time in the unit tests and
 # the fuzz targets, which are all that those two builds run.
 if(FEEDBENCH_FUZZ OR FEEDBENCH_SANITIZE STREQUAL "thread")
-  foreach(module os s3 mlperf checkpoint kinds_datagen kinds_verify kinds_checkpoint kinds_clean kinds_train rank launch
-          campaign suite report mix sizing fit kinds_survey kinds_kvcache kinds_model_load kinds_vector_search)
+  foreach(module os s3 bench results builtin mlperf checkpoint kinds_datagen kinds_verify kinds_checkpoint kinds_clean
+          kinds_train rank launch campaign suite report mix sizing fit kinds_survey kinds_kvcache kinds_model_load
+          kinds_vector_search)
     target_compile_options(feedbench_${module} PRIVATE -O0)
   endforeach()
 else()
