@@ -22,6 +22,8 @@ from table import Row
 BUDGET_SECONDS = 300
 PARTS = 6
 TRIPPED = 4
+# A second, in reads of 4 KiB. For more, FUSE may use up two cores before it fills its link.
+MOST_MIB_IN_SMALL_READS = 100
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,7 @@ def check_pair(bench: Bench, slower: int, at_once: bool) -> Iterator[Row]:
     status, found = bench.compare(slow, fast)
     yield Row(f"The faster of {slow} and {fast}", fast, str(found["fastest"]), found["fastest"] == fast)
     for row in found["rows"]:
-        # Reads of 4 KiB fill no such link before FUSE has used up the CPUs.
-        is_by_bandwidth = row["value"] > 0.8 * 2 * slower or row["part"] != "vector search"
+        is_by_bandwidth = row["part"] != "vector search" or 2 * slower <= MOST_MIB_IN_SMALL_READS
         expected = "1.7 to 2.3" if is_by_bandwidth else "not limited by bandwidth"
         measured = f"{row['ratio']:.2f} ({row['value']:.1f} over {row['first']:.1f} MiB/s)"
         yield Row(row["title"], expected, measured, 1.7 <= row["ratio"] <= 2.3 or not is_by_bandwidth)
