@@ -197,9 +197,12 @@ NOT_REACHED = (
     "lib/bundle/",
     "lib/campaign/",
     "lib/fit/",
+    "lib/kinds/kvcache/suite_guide.cpp",
+    "lib/kinds/survey/",
     "lib/mix/",
     "lib/report/",
     "lib/sizing/",
+    "lib/suite/",
     "lib/trace/",
     "lib/os/wrapped_job.cpp",
 )
@@ -207,6 +210,7 @@ NOT_REACHED += ("lib/base/advice.cpp", "lib/config/key_reference.cpp")
 NOT_SHOWN = {
     "apps/common/program.cpp": {"--json"},
     "apps/common/start.cpp": {"--after-run", "--expect-mount", "-n"},
+    "apps/common/typed_command.cpp": {"--after-run", "--before-epoch", "--between-phases", "--mpi-params"},
     "lib/bench/hook.cpp": {"-c"},
     "lib/bench/job.cpp": {"--results-dir"},
     "lib/bench/labels.cpp": {"--label"},
