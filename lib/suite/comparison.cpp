@@ -39,11 +39,12 @@ Strings unequal_work_of(const PartRecord& one, const PartRecord& other) {
   return keys;
 }
 
-RowFinding finding_of(const Ratio& ratio, const PartRecord& first, const PartRecord& own) {
-  if (!unequal_work_of(first, own).empty()) return RowFinding::kUnequalWork;
-  const PartRecord& slower = ratio.value > 1 ? first : own;
+RowFinding finding_of(const SuiteRow& row) {
+  const Ratio& ratio = row.ratio;
+  if (!unequal_work_of(*row.first_part, *row.own_part).empty()) return RowFinding::kUnequalWork;
+  const RateSeries& slower = ratio.value > 1 ? *row.first : *row.own;
   const bool is_near = std::max(ratio.value, 1 / ratio.value) < kFactorOfClients;
-  if (slower.is_held_back_by_clients && is_near) return RowFinding::kHeldBack;
+  if (slower.is_set_by_clients() && is_near) return RowFinding::kHeldBack;
   if (!ratio.spread) return RowFinding::kSpreadUnknown;
   if (!ratio.is_beyond_spread()) return RowFinding::kWithinSpread;
   return ratio.value > 1 ? RowFinding::kBetter : RowFinding::kWorse;
@@ -62,13 +63,14 @@ std::vector<SuiteRow> rows_between(const ComparedSuite& first, const ComparedSui
           ratio_of(own_rate->values, first_rate.values, least_spread_of(first_part, *own_part))
               .value_or(Ratio());
 
-      rows.push_back({.system = &own,
-                      .first_part = &first_part,
-                      .own_part = own_part,
-                      .first = &first_rate,
-                      .own = &*own_rate,
-                      .ratio = ratio,
-                      .finding = finding_of(ratio, first_part, *own_part)});
+      SuiteRow row{.system = &own,
+                   .first_part = &first_part,
+                   .own_part = own_part,
+                   .first = &first_rate,
+                   .own = &*own_rate,
+                   .ratio = ratio};
+      row.finding = finding_of(row);
+      rows.push_back(row);
     }
   }
   return rows;
@@ -171,7 +173,7 @@ void add_reservations(Strings& sentences, const ComparedSuite& system, const Str
     const PartRecord* part = system.find_part(name);
     if (part == nullptr || !part->is_complete()) {
       missing.push_back(name);
-    } else if (part->is_held_back_by_clients) {
+    } else if (std::ranges::any_of(part->rates, &RateSeries::is_set_by_clients)) {
       by_clients.push_back(name);
     }
   }

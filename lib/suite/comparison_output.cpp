@@ -9,7 +9,6 @@
 #include "comparison.hpp"
 #include "output.hpp"
 #include "report/html.hpp"
-#include "report/limits.hpp"
 #include "report/publish.hpp"
 #include "suite/suite.hpp"
 #include "wording.hpp"
@@ -81,11 +80,11 @@ std::vector<TableLine> lines_of(const SuiteComparison& comparison) {
   return lines;
 }
 
-/// What a system carries at one of a part's rates.
+/// What a system carries at one of a part's rates, and what limits that.
 std::string carried_at(const PartRecord& part, const RateSeries& rate) {
   PartRecord with_one_rate = part;
   with_one_rate.rates = {rate};
-  return describe_carried(with_one_rate);
+  return fmt::format("{}; limited by {}", describe_carried(with_one_rate), describe_limits(with_one_rate));
 }
 
 Strings headings_of(const SuiteComparison& comparison) {
@@ -173,8 +172,7 @@ Strings line_html(const TableLine& line) {
     }
     const RateSeries& rate = *line.rates[system];
     cells.push_back(html::bar(format_throughput(rate.mean()), rate.mean() / highest) +
-                    html::element("small", fmt::format("{}; limited by {}", as_cell(carried_at(*part, rate)),
-                                                       describe_limit(part->bottleneck, part->cause))));
+                    html::element("small", as_cell(carried_at(*part, rate))));
   }
   // A finding may begin with a user's name, which keeps its letters.
   cells.push_back(html::paragraphs(line.findings));

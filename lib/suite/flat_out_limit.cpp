@@ -33,10 +33,18 @@ bool fills_links(const HostSummary& host, double bytes_per_second) {
   return fills(fastest) || fills(all);
 }
 
-bool is_short_of_cpus(const Summary& summary, size_t index) {
-  const HostSummary& host = summary.hosts[index];
-  const OperationSummary& reads = summary.storage[Operation::kRead];
-  const double seconds = static_cast<double>(reads.bytes) / (reads.mib_per_second * kMiB);
+/// In MiB/s. A link carries its whole speed in each direction.
+double rate_of_fuller_direction(const Summary& summary, const Rate& rate) {
+  if (rate.traffic != Rate::Traffic::kReadsAndWrites) return rate.mib_per_second;
+  return std::max(summary.storage[Operation::kRead].mib_per_second,
+                  summary.storage[Operation::kWrite].mib_per_second);
+}
+
+bool is_short_of_cpus(const Summary& summary, const Rate& rate, size_t index) {
+  const bool is_saving = rate.traffic == Rate::Traffic::kSaves;
+  const HostSummary& host = (is_saving ? summary.hosts_in_saves : summary.hosts).at(index);
+  const OperationSummary& transfers = summary.storage[is_saving ? Operation::kWrite : Operation::kRead];
+  const double seconds = static_cast<double>(transfers.bytes) / (transfers.mib_per_second * kMiB);
   const double cpu_seconds = seconds * static_cast<double>(summary.machines.cpus.at(index));
   return host.cpu_busy_percentage >= kBusyCpuPercentage &&
          host.use.cpu_seconds >= kLeastOwnCpuShare * cpu_seconds;
@@ -44,12 +52,12 @@ bool is_short_of_cpus(const Summary& summary, size_t index) {
 
 }  // namespace
 
-Verdict limit_of_flat_out_run(const Summary& summary, const Throughput& throughput) {
+Verdict limit_of_flat_out_run(const Summary& summary, const Rate& rate) {
   const double rate_of_a_host =
-      throughput.rates.front().mib_per_second * kMiB / static_cast<double>(summary.host_count);
+      rate_of_fuller_direction(summary, rate) * kMiB / static_cast<double>(summary.host_count);
   for (size_t host = 0; host < summary.hosts.size(); ++host) {
     if (fills_links(summary.hosts[host], rate_of_a_host)) return {.bottleneck = "client_network"};
-    if (is_short_of_cpus(summary, host)) return {.bottleneck = "client_cpu"};
+    if (is_short_of_cpus(summary, rate, host)) return {.bottleneck = "client_cpu"};
   }
   if (owner_of_limit(summary.verdict.bottleneck) != LimitOwner::kOther) return summary.verdict;
   return {.bottleneck = "storage",

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "report/html.hpp"
-#include "report/limits.hpp"
 #include "wording.hpp"
 
 namespace feedbench {
@@ -44,8 +43,7 @@ Strings part_row_html(const PartRecord& part) {
   }
   const std::string target = part.load ? html::element("small", "with a target of " + part.load->target) : "";
   return {name, html::element("b", as_cell(describe_carried(part))) + target,
-          html::escape(as_cell(describe_rates(part))),
-          html::escape(as_cell(describe_limit(part.bottleneck, part.cause))),
+          html::escape(as_cell(describe_rates(part))), html::escape(as_cell(describe_limits(part))),
           html::escape(as_cell(describe_certainty(part)))};
 }
 
@@ -115,7 +113,7 @@ std::string suite_text(const SuiteRecord& suite) {
   for (const PartRecord& part : suite.parts) {
     if (part.is_complete()) {
       rows.push_back({part.name, describe_carried(part), format_throughput(part.rates.front().mean()),
-                      describe_limit(part.bottleneck, part.cause)});
+                      describe_limits(part)});
     } else {
       missing += describe_part(part) + "\n";
     }

@@ -38,7 +38,9 @@ struct FlatOutRun {
   uint64_t boost = 1;
 
   [[nodiscard]] uint64_t ranks() const { return job.summary.ranks; }
-  [[nodiscard]] Verdict limit() const { return limit_of_flat_out_run(job.summary, throughput); }
+  [[nodiscard]] Verdict limit(size_t rate_index = 0) const {
+    return limit_of_flat_out_run(job.summary, throughput.rates[rate_index]);
+  }
   [[nodiscard]] double rate() const { return throughput.rates.front().mib_per_second; }
 };
 
@@ -232,7 +234,9 @@ class PartRun {
       limit_ = run->limit();
       if (is_starved(*run) && !capacity_.starved_ranks) capacity_.starved_ranks = run->ranks();
       if (run->rate() < kLeastGainFromBoost * best.rate()) {
-        if (limit_.bottleneck == "storage" && load_is_ranks()) limit_.cause = "bandwidth";
+        // More readers would have hidden the latency of a read.
+        const bool has_other_cause = has({"open_latency", "outage"}, limit_.cause);
+        if (limit_.bottleneck == "storage" && load_is_ranks() && !has_other_cause) limit_.cause = "bandwidth";
         return;
       }
       runs_ = {*run};
@@ -250,13 +254,27 @@ class PartRun {
     }
   }
 
+  /// The clients count as its limit if they were that of any run.
+  [[nodiscard]] RateSeries series_of(size_t rate_index) const {
+    const Rate& rate = runs_.front().throughput.rates[rate_index];
+    RateSeries series{.key = rate.key, .label = rate.label};
+    Verdict limit = rate_index == 0 ? limit_ : runs_.front().limit(rate_index);
+    for (const FlatOutRun& run : runs_) {
+      series.values.push_back(run.throughput.rates[rate_index].mib_per_second);
+      const Verdict of_run = run.limit(rate_index);
+      const bool is_of_clients = owner_of_limit(of_run.bottleneck) == LimitOwner::kClients;
+      if (is_of_clients && of_run.more_in_flight_helps != true) limit = of_run;
+    }
+    series.bottleneck = limit.bottleneck;
+    series.cause = limit.cause;
+    return series;
+  }
+
   void record_throughput() {
     const auto count = static_cast<double>(runs_.size());
-    for (const Rate& rate : runs_.front().throughput.rates)
-      record_.rates.push_back({.key = rate.key, .label = rate.label});
+    for (size_t index = 0; index < runs_.front().throughput.rates.size(); ++index)
+      record_.rates.push_back(series_of(index));
     for (const FlatOutRun& run : runs_) {
-      for (size_t index = 0; index < record_.rates.size(); ++index)
-        record_.rates[index].values.push_back(run.throughput.rates[index].mib_per_second);
       capacity_.load += run.throughput.load.value_or(0) / count;
       record_.run_seconds += (guide_.flat_out_work().is_timed ? plan_.run_seconds : run.job.seconds) / count;
       for (const HostSummary& host : run.job.summary.hosts) {
@@ -265,15 +283,8 @@ class PartRun {
     }
     record_.ranks = runs_.front().ranks();
     record_.transfer = guide_.transfer();
-    const auto is_of_clients = [](const Verdict& limit) {
-      return owner_of_limit(limit.bottleneck) == LimitOwner::kClients;
-    };
-    for (const FlatOutRun& run : runs_) {
-      if (is_of_clients(run.limit()) && run.limit().more_in_flight_helps != true) limit_ = run.limit();
-    }
-    record_.is_held_back_by_clients = is_of_clients(limit_);
-    record_.bottleneck = limit_.bottleneck;
-    record_.cause = limit_.cause;
+    record_.bottleneck = record_.rates.front().bottleneck;
+    record_.cause = record_.rates.front().cause;
     record_.working_set_bytes = plan_.sized.bytes;
     record_.size_limit = plan_.size_limit;
     record_.shortcut = plan_.sized.shortcut;
@@ -306,12 +317,11 @@ class PartRun {
   /// A load that has failed says more of the maximum than a flat-out run does, unless it has met the same
   /// limit.
   void record_limit_of_maximum(const Verdict& verdict, uint64_t failed_load) {
-    const double share_of_capacity = static_cast<double>(failed_load) / capacity_.load;
+    const bool is_near_capacity = static_cast<double>(failed_load) > kShareNearCapacity * capacity_.load;
     const bool adds_nothing =
-        verdict.bottleneck == limit_.bottleneck && (verdict.cause.empty() || verdict.cause == "unsettled");
-    const bool is_explained = verdict.bottleneck == "unclear" && share_of_capacity >= 1;
-    const bool is_of_same_clients = record_.is_held_back_by_clients && share_of_capacity > kShareNearCapacity;
-    if (adds_nothing || is_explained || is_of_same_clients) return;
+        verdict.bottleneck == record_.bottleneck && (verdict.cause.empty() || verdict.cause == "unsettled");
+    const bool may_be_same = verdict.bottleneck == "unclear" || record_.rates.front().is_set_by_clients();
+    if (adds_nothing || (is_near_capacity && may_be_same)) return;
     record_.bottleneck = verdict.bottleneck;
     record_.cause = verdict.cause;
   }

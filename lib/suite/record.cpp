@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "report/limits.hpp"
 #include "results/json_input.hpp"
 
 namespace feedbench {
@@ -51,15 +52,19 @@ Json part_json(const PartRecord& part) {
   if (!part.is_complete()) return json;
 
   json["throughput_MB_per_second"] = part.rates.front().mean();
-  for (const RateSeries& rate : part.rates)
-    json["rates"].push_back({{"key", rate.key}, {"label", rate.label}, {"MB_per_second", rate.values}});
+  for (const RateSeries& rate : part.rates) {
+    json["rates"].push_back({{"key", rate.key},
+                             {"label", rate.label},
+                             {"MB_per_second", rate.values},
+                             {"limited_by", rate.bottleneck},
+                             {"cause", rate.cause}});
+  }
   if (part.load) add_load(json, *part.load);
   if (part.transfer) json["transfer"] = {{"what", part.transfer->what}, {"bytes", part.transfer->bytes}};
   json.update({{"ranks", part.ranks},
                {"run_seconds", part.run_seconds},
                {"limited_by", part.bottleneck},
                {"cause", part.cause},
-               {"throughput_set_by_clients", part.is_held_back_by_clients},
                {"working_set_bytes", part.working_set_bytes},
                {"size_limited_by", kSizeLimitNames.at(static_cast<size_t>(part.size_limit))},
                {"served_from_client_cache", part.is_served_by_clients},
@@ -104,7 +109,10 @@ CarriedLoad read_load(const Json& json) {
 }
 
 RateSeries read_rate(const Json& json) {
-  RateSeries rate{.key = json.at("key"), .label = json.at("label")};
+  RateSeries rate{.key = json.at("key"),
+                  .label = json.at("label"),
+                  .bottleneck = json.at("limited_by"),
+                  .cause = json.at("cause")};
   for (const Json& value : json.at("MB_per_second")) rate.values.push_back(checked_amount(value));
   if (rate.values.empty() || rate.mean() == 0) throw failure("a complete part has no throughput");
   return rate;
@@ -133,7 +141,6 @@ PartRecord read_part(const Json& json) {
   part.run_seconds = checked_amount(json.at("run_seconds"));
   part.bottleneck = json.at("limited_by");
   part.cause = json.at("cause");
-  part.is_held_back_by_clients = json.at("throughput_set_by_clients");
   part.working_set_bytes = checked_amount(json.at("working_set_bytes"));
   part.size_limit = checked_choice<SizeLimit>(json.at("size_limited_by"), kSizeLimitNames);
   part.is_served_by_clients = json.at("served_from_client_cache");
@@ -174,6 +181,8 @@ SuiteRecord read_members(const Json& json) {
 double RateSeries::mean() const {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
+
+bool RateSeries::is_set_by_clients() const { return owner_of_limit(bottleneck) == LimitOwner::kClients; }
 
 std::string SuiteRecord::working_folder() const { return join_path(folder, "feedbench-suite-" + id); }
 

@@ -34,9 +34,13 @@ struct RateSeries {
   std::string key;  ///< As in `Rate`.
   std::string label;
   std::vector<double> values;  ///< MiB/s. At least one.
+  std::string bottleneck;      ///< Of those runs, as in `Verdict`.
+  std::string cause;
 
   /// Of the values.
   [[nodiscard]] double mean() const;
+  /// Whether the bottleneck is the clients'.
+  [[nodiscard]] bool is_set_by_clients() const;
 };
 
 /// What has kept a part's data from being larger.
@@ -60,9 +64,8 @@ struct PartRecord {
   double run_seconds = 0;                ///< The mean length of one of those runs.
   std::optional<CarriedLoad> load;       ///< For a kind with a goal.
   std::optional<RealTransfer> transfer;  ///< For one without.
-  std::string bottleneck;                ///< As in `Verdict`.
+  std::string bottleneck;                ///< Of its maximum, or else of its first rate.
   std::string cause;
-  bool is_held_back_by_clients = false;  ///< They have limited its throughput, whatever limits its maximum.
   double working_set_bytes = 0;
   SizeLimit size_limit = SizeLimit::kNone;
   bool is_served_by_clients = false;  ///< A host's counters show that its cache has served the reads.

@@ -61,10 +61,16 @@ std::string sentence_on_training(const SuiteRecord& suite) {
   return loads.empty() ? "" : fmt::format("{} feeds {}.", suite.name, listed(loads, "and"));
 }
 
+/// A part without a maximum counts as the clients' if they have set any of its rates.
+LimitOwner owner_of(const PartRecord& part) {
+  if (!part.load && std::ranges::any_of(part.rates, &RateSeries::is_set_by_clients))
+    return LimitOwner::kClients;
+  return owner_of_limit(part.bottleneck);
+}
+
 std::string sentence_on_limits(const SuiteRecord& suite) {
   const auto limited_by = [&](LimitOwner owner) {
-    return parts_that(suite,
-                      [&](const PartRecord& part) { return owner_of_limit(part.bottleneck) == owner; });
+    return parts_that(suite, [&](const PartRecord& part) { return owner_of(part) == owner; });
   };
   Strings by_storage = limited_by(LimitOwner::kStorage);
   const Strings open =
@@ -179,6 +185,19 @@ std::string describe_rates(const PartRecord& part) {
   return join(rates, ", ");
 }
 
+std::string describe_limits(const PartRecord& part) {
+  if (part.load) return describe_limit(part.bottleneck, part.cause);
+  const std::string first = describe_limit(part.rates.front().bottleneck, part.rates.front().cause);
+  Strings limits;
+  bool are_same = true;
+  for (const RateSeries& rate : part.rates) {
+    const std::string limit = describe_limit(rate.bottleneck, rate.cause);
+    limits.push_back(fmt::format("{} in {}", limit, rate.label));
+    are_same = are_same && limit == first;
+  }
+  return are_same ? first : join(limits, ", ");
+}
+
 std::string describe_certainty(const PartRecord& part) {
   if (!part.load) return "time worked out from " + counted(part.rates.front().values.size(), "run");
   const std::string probes = describe_probes(*part.load);
@@ -197,8 +216,7 @@ std::string describe_certainty(const PartRecord& part) {
 
 std::string describe_part(const PartRecord& part) {
   if (!part.is_complete()) return fmt::format("{}: {}: {}", part.name, name_of(part.status), part.reason);
-  return fmt::format("{}: {}; limited by {}", part.name, describe_carried(part),
-                     describe_limit(part.bottleneck, part.cause));
+  return fmt::format("{}: {}; limited by {}", part.name, describe_carried(part), describe_limits(part));
 }
 
 bool may_be_cached(const SuiteRecord& suite, const PartRecord& part) {

@@ -14,6 +14,8 @@ std::string format_throughput(double mib_per_second);
 std::string describe_carried(const PartRecord& part);
 /// Its rates: "reads at 1.46 GiB/s".
 std::string describe_rates(const PartRecord& part);
+/// Completes "limited by …", for its maximum or else for each of its rates.
+std::string describe_limits(const PartRecord& part);
 /// How well its maximum or its throughput is known, in a few words.
 std::string describe_certainty(const PartRecord& part);
 /// All of that in a line or, for a part that is not complete, why.

@@ -29,15 +29,23 @@ def system(real):
         suite = json.loads(real) | {"name": name}
         for part, rate in zip(suite["parts"], (reads, saves or reads), strict=True):
             part |= {"throughput_MB_per_second": rate, "limited_by": "storage", "served_from_client_cache": False}
-            part["throughput_set_by_clients"] = False
             for each in part["rates"]:
-                each["MB_per_second"] = [rate * factor for factor in runs]
+                each |= {"MB_per_second": [rate * factor for factor in runs], "limited_by": "storage", "cause": ""}
         load = {"maximum": reads // 200, "capacity": reads / 200, "highest_passed": 0, "may_be_higher": False}
         suite["parts"][0] |= load | {"certainty": "estimated", "lowest_failed": None} | training
         Path(folder or name).mkdir()
         Path(folder or name, "suite.json").write_text(json.dumps(suite))
 
     return make
+
+
+def blame_clients(folder, *keys):
+    suite = read_json(f"{folder}/suite.json")
+    for part in suite["parts"]:
+        for rate in part["rates"]:
+            if rate["key"] in keys:
+                rate["limited_by"] = "client_cpu"
+    Path(folder, "suite.json").write_text(json.dumps(suite))
 
 
 def compare(*words, status=0):
@@ -103,20 +111,29 @@ def test_no_winner_is_named_that_trails_in_a_part_with_one_run(system):
 
 def test_a_throughput_that_the_clients_set_counts_against_the_storage_only_if_it_is_far_lower(system):
     system("a", 100, 100)
-    system("b", 62, 200, throughput_set_by_clients=True)
-    system("c", 40, 200, throughput_set_by_clients=True)
+    system("b", 62, 200)
+    system("c", 40, 200)
+    blame_clients("b", "read")
+    blame_clients("c", "read")
     found = compare("a", "b", "--fail-below", 0.95)
     assert (found["fastest"], found["rows"][0]["finding"]) == ("b", "held_back")
     assert "The clients held b back in training" in found["conclusion"] and "0.620" in found["warnings"][0]
     assert compare("a", "c", "--fail-below", 0.95, status=TRIPPED)["fastest"] is None
 
 
+def test_slow_saves_trip_the_gate_although_the_clients_limit_the_loads(system):
+    system("a", 100, 100)
+    system("b", 100, 62)
+    blame_clients("b", "load")
+    found = compare("a", "b", "--fail-below", 0.95, status=TRIPPED)
+    assert [row["finding"] for row in found["rows"]] == ["within_spread", "worse", "held_back"]
+    feedbench("reportgen", "-r", "b").says("the storage in saves, the clients' CPUs in loads")
+
+
 def test_the_gate_does_not_pass_on_a_minority_of_the_rows(system):
     system("a", 100, 100)
     system("b", 100, 67)
-    suite = read_json("b/suite.json")
-    suite["parts"][1]["throughput_set_by_clients"] = True
-    Path("b/suite.json").write_text(json.dumps(suite))
+    blame_clients("b", "save", "load")
     feedbench("compare", "a", "b", "--fail-below", 0.95, status=2).says("only 1 of the 3 rows of b could be judged")
 
 

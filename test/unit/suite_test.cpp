@@ -128,11 +128,45 @@ TEST_CASE("a flat-out run without a verdict blames the storage only if the clien
     // Each host has had 8 s of CPU time.
     summary.machines.cpus = {4, 4};
     summary.storage[Operation::kRead] = {.bytes = 2 * kGiB, .mib_per_second = 1024};
-    return limit_of_flat_out_run(summary, {.rates = {{.mib_per_second = mib_per_second}}}).bottleneck;
+    return limit_of_flat_out_run(summary, {.mib_per_second = mib_per_second}).bottleneck;
   };
   CHECK(limit(22'000, 40, kGiB) == "client_network");
   CHECK(limit(22'000, 40, 0) == "storage");
   CHECK(limit(12'000, 40, kGiB) == "storage");
   CHECK(limit(12'000, 95, kGiB) == "client_cpu");
   CHECK(limit(12'000, 95, kGiB, 0.5) == "storage");
+}
+
+TEST_CASE("each direction of a link has its whole speed") {
+  const auto limit = [](double reads, double writes) {
+    // 1192 MiB/s.
+    HostSummary host{.links = {{.megabits = 10'000}}};
+    host.use.usage.network_bytes = kGiB;
+    Summary summary{.hosts = {host}, .folders = {{.mount = {.type = "nfs4"}}}, .host_count = 1};
+    summary.machines.cpus = {4};
+    summary.storage[Operation::kRead].mib_per_second = reads;
+    summary.storage[Operation::kWrite].mib_per_second = writes;
+    const Rate both{.mib_per_second = reads + writes, .traffic = Rate::Traffic::kReadsAndWrites};
+    return limit_of_flat_out_run(summary, both).bottleneck;
+  };
+  CHECK(limit(1120, 200) == "client_network");
+  CHECK(limit(200, 1120) == "client_network");
+  CHECK(limit(930, 170) == "storage");
+}
+
+TEST_CASE("saves and loads are each held against the CPUs of their own time") {
+  HostSummary busy{.cpu_busy_percentage = 95};
+  busy.use.cpu_seconds = 3;
+  const HostSummary idle{.cpu_busy_percentage = 10};
+  const auto limits = [](const HostSummary& in_saves, const HostSummary& in_loads) {
+    Summary summary{.hosts = {in_loads}, .hosts_in_saves = {in_saves}, .folders = {{}}, .host_count = 1};
+    summary.machines.cpus = {4};
+    summary.storage[Operation::kRead] = {.bytes = kGiB, .mib_per_second = 1024};
+    summary.storage[Operation::kWrite] = {.bytes = kGiB, .mib_per_second = 512};
+    const Rate saves{.mib_per_second = 512, .traffic = Rate::Traffic::kSaves};
+    return Strings{limit_of_flat_out_run(summary, saves).bottleneck,
+                   limit_of_flat_out_run(summary, {.mib_per_second = 1024}).bottleneck};
+  };
+  CHECK(limits(idle, busy) == Strings{"storage", "client_cpu"});
+  CHECK(limits(busy, idle) == Strings{"client_cpu", "storage"});
 }

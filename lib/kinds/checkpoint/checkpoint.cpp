@@ -53,8 +53,11 @@ bool sets_training_schedule(const Job& job) {
 /// The storage's figures. The main phases are the loads or, in a run without any, the saves.
 Summary summarize_storage(const Run& run) {
   const Phases loads = run.named(kLoadPhase);
-  if (loads.empty()) return summarize_phases(run, run.named(kSavePhase), run.named(kDeletePhase));
-  return summarize_phases(run, loads, run.named_any({kSavePhase, kDeletePhase}));
+  const Summary of_saves = summarize_phases(run, run.named(kSavePhase), run.named(kDeletePhase));
+  Summary summary =
+      loads.empty() ? of_saves : summarize_phases(run, loads, run.named_any({kSavePhase, kDeletePhase}));
+  summary.hosts_in_saves = of_saves.hosts;
+  return summary;
 }
 
 class CheckpointBenchmark final : public Benchmark {

@@ -53,7 +53,10 @@ class CheckpointSuiteGuide final : public SuiteGuide {
     const auto mib_per_second = [&](const char* key) {
       return value_of(summary.figures, key).value_or(0) * kGiB / kMiB;
     };
-    return {.rates = {{.key = "save", .label = "saves", .mib_per_second = mib_per_second(kSaveRateFigure)},
+    return {.rates = {{.key = "save",
+                       .label = "saves",
+                       .mib_per_second = mib_per_second(kSaveRateFigure),
+                       .traffic = Rate::Traffic::kSaves},
                       {.key = "load", .label = "loads", .mib_per_second = mib_per_second(kLoadRateFigure)}}};
   }
 

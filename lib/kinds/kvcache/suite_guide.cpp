@@ -70,7 +70,10 @@ class CacheSuiteGuide final : public SuiteGuide {
     const double rate = storage[Operation::kRead].mib_per_second + storage[Operation::kWrite].mib_per_second;
     // A request loads its system prompt and its earlier turns, and stores its own.
     const uint64_t mean_tokens = real_.system_prompt_tokens + (real_.turn_tokens * (real_.turns + 1) / 2);
-    return {.rates = {{.key = "read_and_write", .label = "reads and writes", .mib_per_second = rate}},
+    return {.rates = {{.key = "read_and_write",
+                       .label = "reads and writes",
+                       .mib_per_second = rate,
+                       .traffic = Rate::Traffic::kReadsAndWrites}},
             .load = rate * kMiB / static_cast<double>(common_.bytes_of(mean_tokens))};
   }
 

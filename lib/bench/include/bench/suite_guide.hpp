@@ -39,9 +39,16 @@ struct FlatOutWork {
 
 /// A rate of a flat-out run.
 struct Rate {
+  enum class Traffic : uint8_t {
+    kReads,
+    kSaves,           ///< Writes in phases of their own, which `Summary::hosts_in_saves` describes.
+    kReadsAndWrites,  ///< The sum of both, at the same time.
+  };
+
   std::string key;    ///< Its name in suite.json, such as "read". Scripts rely on it.
   std::string label;  ///< For people, in lower case: "saves".
   double mib_per_second = 0;
+  Traffic traffic = Traffic::kReads;
 };
 
 /// What a flat-out run has shown.

@@ -173,6 +173,8 @@ struct Summary {
   StorageSummary storage;
   std::map<std::string, Latency> latencies;  ///< Those of `Phase::latencies`, over the main phases.
   std::vector<HostSummary> hosts;
+  /// For a run of checkpoints: the same over its saves, which need not be its main phases. Not stored.
+  std::vector<HostSummary> hosts_in_saves;
   std::vector<MountSummary> mounts;  ///< Empty unless the measured folder has several.
   Strings warnings;  ///< The writer prints the kind's, and then stores all warnings of the job here.
   /// The text of a JSON object of the kind's own, or empty. It is merged into summary.json, and not read
