@@ -39,6 +39,16 @@ Strings unequal_work_of(const PartRecord& one, const PartRecord& other) {
   return keys;
 }
 
+/// Whether the faster part was no faster with as little in flight as the slower one has had.
+bool leads_only_by_boost(const PartRecord& faster, const PartRecord& slower) {
+  if (!slower.is_unfilled || slower.rate_by_boost.empty()) return false;
+  const auto beyond = faster.rate_by_boost.upper_bound(slower.rate_by_boost.rbegin()->first);
+  if (beyond == faster.rate_by_boost.begin() || beyond == faster.rate_by_boost.end()) return false;
+  const auto& [boost, rate] = *std::prev(beyond);
+  const auto same = slower.rate_by_boost.find(boost);
+  return same != slower.rate_by_boost.end() && rate < (1 + least_spread_of(faster, slower)) * same->second;
+}
+
 RowFinding finding_of(const SuiteRow& row) {
   const Ratio& ratio = row.ratio;
   if (!unequal_work_of(*row.first_part, *row.own_part).empty()) return RowFinding::kUnequalWork;
@@ -47,7 +57,9 @@ RowFinding finding_of(const SuiteRow& row) {
   if (slower.is_set_by_clients() && is_near) return RowFinding::kHeldBack;
   if (!ratio.spread) return RowFinding::kSpreadUnknown;
   if (!ratio.is_beyond_spread()) return RowFinding::kWithinSpread;
-  return ratio.value > 1 ? RowFinding::kBetter : RowFinding::kWorse;
+  if (ratio.value > 1)
+    return leads_only_by_boost(*row.own_part, *row.first_part) ? RowFinding::kUnfilled : RowFinding::kBetter;
+  return leads_only_by_boost(*row.first_part, *row.own_part) ? RowFinding::kUnfilled : RowFinding::kWorse;
 }
 
 /// A row for each rate of each part that is complete in both.
@@ -304,6 +316,8 @@ std::string SuiteComparison::describe(const SuiteRow& row) const {
       return "not judged: one side had only one run";
     case RowFinding::kHeldBack:
       return "not judged: the clients set the limit";
+    case RowFinding::kUnfilled:
+      return "not judged: one side was tried with less in flight";
     case RowFinding::kUnequalWork:
       break;
   }

@@ -32,6 +32,7 @@ struct SuiteRow {
     kSpreadUnknown,
     kUnequalWork,
     kHeldBack,  ///< The clients have set the lower of the two throughputs.
+    kUnfilled,  ///< The faster leads only with more in flight than the slower could be tried with.
   };
 
   const ComparedSuite* system = nullptr;

@@ -29,9 +29,11 @@ void gate_row(Gate& gate, const ComparedSuite& first, const SuiteRow& row) {
     gate.refusals.push_back({.cause = fmt::format("{} has a ratio of {:.3f} in {}, but the runs vary as much",
                                                   name, row.ratio.value, row.title()),
                              .fix = "raise --budget, and see that nothing else uses the storage"});
-  } else if (row.finding == SuiteRow::Finding::kSpreadUnknown) {
+  } else if (!row.is_judged()) {
+    const bool has_one_run = row.finding == SuiteRow::Finding::kSpreadUnknown;
     const std::string cause =
-        fmt::format("{} is not judged for {}, since one side had time for only one run", row.title(), name);
+        fmt::format("{} is not judged for {}, since one side {}", row.title(), name,
+                    has_one_run ? "had time for only one run" : "was tried with less in flight");
     if (is_below) {
       gate.refusals.push_back({.cause = cause, .fix = "raise --budget"});
     } else {

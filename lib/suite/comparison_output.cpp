@@ -118,8 +118,8 @@ std::string suites_text(const SuiteComparison& comparison) {
 }
 
 Json suite_row_json(const SuiteComparison& comparison, const SuiteRow& row) {
-  constexpr std::array kFindingNames{"worse",          "better",       "within_spread",
-                                     "spread_unknown", "unequal_work", "held_back"};
+  constexpr std::array kFindingNames{"worse",        "better",    "within_spread", "spread_unknown",
+                                     "unequal_work", "held_back", "unfilled"};
   const auto maximum_of = [](const PartRecord& part) {
     return part.load ? Json(part.load->maximum) : Json();
   };

@@ -7,7 +7,7 @@
 
 namespace feedbench {
 
-/// Thrown for a job that is not complete. The user has been told, unless it only ran out of time.
+/// Thrown for a job that is not complete, or gave no figure. The user has been told of an error in the job.
 struct JobEnded {
   Error error;
 

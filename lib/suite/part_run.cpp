@@ -42,6 +42,7 @@ struct FlatOutRun {
     return limit_of_flat_out_run(job.summary, throughput.rates[rate_index]);
   }
   [[nodiscard]] double rate() const { return throughput.rates.front().mib_per_second; }
+  [[nodiscard]] double rate_of_a_rank() const { return rate() / static_cast<double>(ranks()); }
 };
 
 /// Whether a job's failure says something of the storage. Any other, such as a host's refusal of more ranks,
@@ -180,7 +181,7 @@ class PartRun {
     Strings rates;
     for (const Rate& rate : run.throughput.rates) {
       if (rate.mib_per_second <= 0)
-        throw failure("a flat-out run was too short to finish any " + rate.label, "raise --budget");
+        throw JobEnded{failure("a flat-out run was too short to finish any " + rate.label, "raise --budget")};
       rates.push_back(fmt::format("{} at {}/s", rate.label, format_bytes(rate.mib_per_second * kMiB)));
     }
     jobs_.tell(fmt::format("  {}: {}", name_run(boost), join(rates, ", ")));
@@ -217,6 +218,7 @@ class PartRun {
   void raise_boost() {
     limit_ = runs_.front().limit();
     if (!plan_.sized.most_boost) return;
+    record_.rate_by_boost[1] = runs_.front().rate();
     capacity_.first_load = runs_.front().throughput.load.value_or(0);
     if (is_starved(runs_.front())) capacity_.starved_ranks = runs_.front().ranks();
     while (true) {
@@ -227,11 +229,13 @@ class PartRun {
       const std::optional<FlatOutRun> run =
           boost < 2 * best.boost ? std::nullopt : run_if_time_allows(boost, before_repeats);
       if (!run) {
-        capacity_.may_be_higher = !capacity_.starved_ranks && limit_.more_in_flight_helps != false;
+        record_.is_unfilled = limit_.more_in_flight_helps != false;
+        capacity_.may_be_higher = record_.is_unfilled && !capacity_.starved_ranks;
         return;
       }
 
       limit_ = run->limit();
+      record_.rate_by_boost[boost] = run->rate();
       if (is_starved(*run) && !capacity_.starved_ranks) capacity_.starved_ranks = run->ranks();
       if (run->rate() < kLeastGainFromBoost * best.rate()) {
         // More readers would have hidden the latency of a read.
@@ -239,8 +243,11 @@ class PartRun {
         if (limit_.bottleneck == "storage" && load_is_ranks() && !has_other_cause) limit_.cause = "bandwidth";
         return;
       }
+      // Where each rank gets too little and half of what it got before, the storage is full, and more ranks
+      // would take very long.
+      const bool is_full = is_starved(*run) && run->rate_of_a_rank() < best.rate_of_a_rank() / 2;
       runs_ = {*run};
-      if (is_starved(*run)) return;
+      if (is_full) return;
     }
   }
 

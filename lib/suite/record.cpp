@@ -59,10 +59,14 @@ Json part_json(const PartRecord& part) {
                              {"limited_by", rate.bottleneck},
                              {"cause", rate.cause}});
   }
+  json["ramp"] = Json::array();
+  for (const auto& [boost, rate] : part.rate_by_boost)
+    json["ramp"].push_back({{"in_flight_factor", boost}, {"MB_per_second", rate}});
   if (part.load) add_load(json, *part.load);
   if (part.transfer) json["transfer"] = {{"what", part.transfer->what}, {"bytes", part.transfer->bytes}};
   json.update({{"ranks", part.ranks},
                {"run_seconds", part.run_seconds},
+               {"throughput_may_be_higher", part.is_unfilled},
                {"limited_by", part.bottleneck},
                {"cause", part.cause},
                {"working_set_bytes", part.working_set_bytes},
@@ -132,6 +136,9 @@ PartRecord read_part(const Json& json) {
   for (const Json& rate : json.at("rates")) part.rates.push_back(read_rate(rate));
   if (part.rates.empty() || !is_nearly(json.at("throughput_MB_per_second"), part.rates.front().mean()))
     throw failure("a part's throughput is not the mean of its runs");
+  for (const Json& step : json.at("ramp"))
+    part.rate_by_boost[checked_count(step.at("in_flight_factor"))] = checked_amount(step.at("MB_per_second"));
+  part.is_unfilled = json.at("throughput_may_be_higher");
   if (!json.at("maximum").is_null()) part.load = read_load(json);
   if (json.contains("transfer")) {
     const Json& transfer = json.at("transfer");

@@ -59,9 +59,13 @@ struct PartRecord {
   double seconds = 0;  ///< From its start until its data was removed.
 
   // Only a complete part has the rest.
-  std::vector<RateSeries> rates;         ///< The first is its throughput.
-  uint64_t ranks = 0;                    ///< Of the runs that measured those.
-  double run_seconds = 0;                ///< The mean length of one of those runs.
+  std::vector<RateSeries> rates;  ///< The first is its throughput.
+  uint64_t ranks = 0;             ///< Of the runs that measured those.
+  double run_seconds = 0;         ///< The mean length of one of those runs.
+  /// The first rate, in MiB/s, by each boost that was tried (bench/suite_guide.hpp). Empty for a kind
+  /// without.
+  std::map<uint64_t, double> rate_by_boost;
+  bool is_unfilled = false;              ///< No higher boost could be tried, and it might have got more.
   std::optional<CarriedLoad> load;       ///< For a kind with a goal.
   std::optional<RealTransfer> transfer;  ///< For one without.
   std::string bottleneck;                ///< Of its maximum, or else of its first rate.

@@ -115,6 +115,15 @@ void add_doubts_of_time(Strings& doubts, const SuiteRecord& suite) {
                     "short a time.",
                     name_parts(suite, brief), format_duration(longest)));
   }
+  const Strings unfilled = parts_that(suite, [](const PartRecord& part) {
+    return part.is_unfilled && !part.rates.front().is_set_by_clients();
+  });
+  if (!unfilled.empty()) {
+    doubts.push_back(
+        fmt::format("More requests in flight might have raised the throughput of {}. The time, the data or "
+                    "the clients allowed no more.",
+                    name_parts(suite, unfilled)));
+  }
   const Strings single =
       parts_that(suite, [](const PartRecord& part) { return part.rates.front().values.size() == 1; });
   if (!single.empty())

@@ -59,6 +59,9 @@ def test_every_kind_is_measured_and_only_the_users_own_files_stay():
         assert len(runs) == 3 and part["throughput_MB_per_second"] == pytest.approx(sum(runs) / 3)
     assert [part["maximum"] for part in suite["parts"]] == [0, None, None, 0, 0]
     assert parts()["search"]["lowest_failed"] == 1
+    assert parts()["search"]["rates"][0]["MB_per_second"][0] in [
+        step["MB_per_second"] for step in parts()["search"]["ramp"]
+    ]
 
     saves = [read_json(path) for path in sorted(Path("out", parts()["saves"]["folder"]).glob("run*/summary.json"))]
     rates = [1024 * save["metric"]["save_checkpoint_io_mean_GB_per_second"] for save in saves]

@@ -29,6 +29,7 @@ def system(real):
         suite = json.loads(real) | {"name": name}
         for part, rate in zip(suite["parts"], (reads, saves or reads), strict=True):
             part |= {"throughput_MB_per_second": rate, "limited_by": "storage", "served_from_client_cache": False}
+            part["throughput_may_be_higher"] = False
             for each in part["rates"]:
                 each |= {"MB_per_second": [rate * factor for factor in runs], "limited_by": "storage", "cause": ""}
         load = {"maximum": reads // 200, "capacity": reads / 200, "highest_passed": 0, "may_be_higher": False}
@@ -128,6 +129,21 @@ def test_slow_saves_trip_the_gate_although_the_clients_limit_the_loads(system):
     found = compare("a", "b", "--fail-below", 0.95, status=TRIPPED)
     assert [row["finding"] for row in found["rows"]] == ["within_spread", "worse", "held_back"]
     feedbench("reportgen", "-r", "b").says("the storage in saves, the clients' CPUs in loads")
+
+
+def test_a_lead_that_comes_only_from_more_in_flight_is_not_judged(system):
+    def ramp(*rates):
+        return [{"in_flight_factor": 4**step, "MB_per_second": rate} for step, rate in enumerate(rates)]
+
+    system("cut short", 100, 100, ramp=ramp(100), throughput_may_be_higher=True)
+    system("level", 100, 100, ramp=ramp(100, 101))
+    system("deep", 400, 100, ramp=ramp(102, 400, 401))
+    system("quick", 400, 100, ramp=ramp(200, 400, 401))
+    found = compare("deep", "cut short", "--fail-below", 0.95, status=2)
+    assert found["rows"][0]["finding"] == compare("cut short", "deep")["rows"][0]["finding"] == "unfilled"
+    assert "More requests in flight might have raised the throughput of training" in str(found["systems"][1]["doubts"])
+    assert compare("level", "deep")["fastest"] == "deep"
+    assert compare("cut short", "quick")["fastest"] == "quick"
 
 
 def test_the_gate_does_not_pass_on_a_minority_of_the_rows(system):
