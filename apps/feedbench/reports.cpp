@@ -57,7 +57,8 @@ int reportgen(const Registry& registry, const ReportOptions& options) {
 
 int print(const Printed& printed, bool json, Verbosity verbosity) {
   const Logger log = terminal_logger(verbosity);
-  for (const auto& warning : printed.warnings) log.write_verbatim(LogLevel::kWarning, "warning: " + warning);
+  for (const auto& warning : printed.warnings)
+    log.write_verbatim(LogLevel::kWarning, printable("warning: " + warning));
   fmt::print("{}", json ? printed.json : printed.text);
   if (!printed.error) return 0;
   // Thrown, it would be printed as a second JSON document.

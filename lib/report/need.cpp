@@ -48,6 +48,7 @@ std::string explain_shortfall(const Feeding& feeding, uint64_t need) {
 }
 
 std::string explain_doubt(const Feeding& feeding) {
+  if (feeding.is_unequal_work) return "the systems did not do the same work in " + feeding.workload;
   if (!feeding.maximum) return feeding.workload + " was not measured";
   if (feeding.is_storage_limit) {
     return fmt::format("it feeds {} and not {}, and no number between was tried", describe_feeding(feeding),

@@ -19,7 +19,9 @@ void settle_ranks(CarriedLoad& load, uint64_t hosts, const Capacity& capacity, c
   if (capacity.starved_ranks == hosts && capacity.load >= 2 * capacity.first_load) estimate = 0;
   if (load.failed) estimate = std::min(estimate, *load.failed - 1);
   load.maximum = std::max(estimate, load.passed);
-  load.may_be_higher = capacity.may_be_higher && !load.failed;
+  constexpr double kErrorOfCapacity = 1.1;
+  const bool is_capacity_disproved = static_cast<double>(load.passed) > kErrorOfCapacity * capacity.load;
+  load.may_be_higher = (capacity.may_be_higher || is_capacity_disproved) && !load.failed;
   const bool has_run_at_maximum = load.maximum > 0 ? load.passed == load.maximum : load.failed == 1;
   if (!has_run_at_maximum) return;
   load.certainty = search.record.maximum && load.maximum > 0 ? Certainty::kConfirmed : Certainty::kProbed;

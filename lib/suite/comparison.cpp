@@ -6,7 +6,7 @@
 #include <set>
 
 #include "comparison_gate.hpp"
-#include "report/limits.hpp"
+#include "comparison_need.hpp"
 #include "wording.hpp"
 
 namespace feedbench {
@@ -30,13 +30,6 @@ Strings differing_keys(const PartRecord& one, const PartRecord& other) {
   std::set<std::string> keys;
   for (const auto& [key, value] : differing) keys.insert(key);
   return {keys.begin(), keys.end()};
-}
-
-Strings unequal_work_of(const PartRecord& one, const PartRecord& other) {
-  Strings keys = differing_keys(one, other);
-  std::erase_if(keys, [](const std::string& key) { return !is_work_key(key); });
-  if (one.kind != other.kind) keys.insert(keys.begin(), "kind");
-  return keys;
 }
 
 /// Whether the faster part was no faster with as little in flight as the slower one has had.
@@ -71,9 +64,10 @@ std::vector<SuiteRow> rows_between(const ComparedSuite& first, const ComparedSui
     for (const RateSeries& first_rate : first_part.rates) {
       const auto own_rate = std::ranges::find(own_part->rates, first_rate.key, &RateSeries::key);
       if (own_rate == own_part->rates.end()) continue;
-      const Ratio ratio =
-          ratio_of(own_rate->values, first_rate.values, least_spread_of(first_part, *own_part))
-              .value_or(Ratio());
+      // As a share of the higher rate, so that the order of the folders decides nothing.
+      const double least_spread =
+          least_spread_of(first_part, *own_part) * std::max(1.0, own_rate->mean() / first_rate.mean());
+      const Ratio ratio = ratio_of(own_rate->values, first_rate.values, least_spread).value_or(Ratio());
 
       SuiteRow row{.system = &own,
                    .first_part = &first_part,
@@ -134,9 +128,14 @@ std::string conclude_pair(const ComparedSuite& first, const ComparedSuite& own,
   if (better.titles.empty() && worse.titles.empty()) {
     if (close.empty())
       return fmt::format("Nothing that {} and {} have measured can be judged.", first.name, own.name);
+    if (is_in_doubt(rows, RowFinding::kBetter) || is_in_doubt(rows, RowFinding::kWorse)) {
+      return fmt::format(
+          "It is open which of {} and {} is faster. They differ clearly only where there was only one run.",
+          first.name, own.name);
+    }
     return fmt::format(
-        "Neither {} nor {} is shown to be faster: they differ by no more than their own runs do.", first.name,
-        own.name);
+        "Neither {} nor {} is shown to be faster: {}they differ by no more than their own runs do.",
+        first.name, own.name, close.size() < rows.size() ? "where that could be judged, " : "");
   }
   if (!better.titles.empty() && !worse.titles.empty()) {
     return fmt::format("It depends on the work. {} is faster in {} ({} as fast), and {} in {} ({}).",
@@ -241,6 +240,14 @@ void note_differences(SuiteComparison& comparison, const ComparedSuite& first, c
       comparison.warnings.push_back(fmt::format("{} and {} did not do the same work in {}: they differ in {}",
                                                 first.name, own.name, first_part.name, join(unequal, ", ")));
     }
+    if (first_part.is_complete() && own_part->is_complete() && first_part.shortcut != own_part->shortcut) {
+      const auto form_of = [](const PartRecord& part) {
+        return part.shortcut.empty() ? "the real workload's form" : part.shortcut;
+      };
+      comparison.differences.push_back(fmt::format("In {}, {} had {}; {} had {}.", first_part.name,
+                                                   first.name, form_of(first_part), own.name,
+                                                   form_of(*own_part)));
+    }
     for (const std::string& key : differing_keys(first_part, *own_part)) {
       const auto value_in = [&](const PartRecord& part) {
         return part.settings.contains(key) ? part.settings.at(key) : "the default";
@@ -253,46 +260,14 @@ void note_differences(SuiteComparison& comparison, const ComparedSuite& first, c
   }
 }
 
-std::vector<Feeding> feedings_of(const ComparedSuite& system, const Strings& training_names) {
-  std::vector<Feeding> feedings;
-  for (const std::string& name : training_names) {
-    Feeding feeding{.workload = name};
-    const PartRecord* part = system.find_part(name);
-    if (part != nullptr && part->load) {
-      const CarriedLoad& load = *part->load;
-      feeding.maximum = load.maximum;
-      feeding.passed = load.passed;
-      const bool is_estimate = load.certainty == CarriedLoad::Certainty::kEstimated;
-      feeding.too_many =
-          is_estimate
-              ? load.maximum + 1
-              : load.failed.value_or(std::max(load.maximum, static_cast<uint64_t>(load.capacity)) + 1);
-      feeding.is_storage_limit =
-          owner_of_limit(part->bottleneck) == LimitOwner::kStorage && !load.may_be_higher;
-      feeding.capacity = load.capacity;
-      feeding.may_be_cached = may_be_cached(system.record, *part) || !system.record.storage_cache_bytes;
-    }
-    feedings.push_back(std::move(feeding));
-  }
-  return feedings;
-}
-
-Need judge_need(std::span<const ComparedSuite> systems, uint64_t accelerators) {
-  Strings training_names;
-  for (const ComparedSuite& system : systems) {
-    for (const PartRecord& part : system.record.parts) {
-      if (part.kind == kTrainKind && !has(training_names, part.name)) training_names.push_back(part.name);
-    }
-  }
-  if (training_names.empty())
-    throw usage_error("--need counts the accelerators of training, and no suite has such a part",
-                      "leave it out");
-  Need need{.accelerators = accelerators};
-  for (const ComparedSuite& system : systems) need.judge(system.name, feedings_of(system, training_names));
-  return need;
-}
-
 }  // namespace
+
+Strings unequal_work_of(const PartRecord& one, const PartRecord& other) {
+  Strings keys = differing_keys(one, other);
+  std::erase_if(keys, [](const std::string& key) { return !is_work_key(key); });
+  if (one.kind != other.kind) keys.insert(keys.begin(), "kind");
+  return keys;
+}
 
 const PartRecord* ComparedSuite::find_part(const std::string& part_name) const {
   const auto found = std::ranges::find(record.parts, part_name, &PartRecord::name);

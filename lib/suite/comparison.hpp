@@ -13,6 +13,9 @@ namespace feedbench {
 /// A ratio that must not be passed over, however uncertain it is.
 constexpr double kClearLoss = 0.8;
 
+/// The keys in which two parts differ, other than those that only tune the same work.
+Strings unequal_work_of(const PartRecord& one, const PartRecord& other);
+
 /// One system of a comparison.
 struct ComparedSuite {
   std::string folder;  ///< As it was typed.
@@ -57,7 +60,8 @@ struct SuiteComparison {
   Strings conclusion;  ///< Sentences, the first of which is the answer.
   const ComparedSuite* fastest =
       nullptr;          ///< Faster than each other system in some rate, and slower in none.
-  Strings differences;  ///< A sentence for each setting that differs.
+  Strings differences;  ///< A sentence for each setting that differs, and each part that was scaled down
+                        ///< otherwise.
   std::optional<Need> need;
   std::optional<Gate> gate;
   Strings warnings;

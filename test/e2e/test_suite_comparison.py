@@ -82,6 +82,15 @@ def test_leads_on_both_sides_and_differences_within_the_spread_name_no_winner(sy
     assert compare("a", "b", "d")["conclusion"].startswith("d is the fastest of the 3.")
 
 
+@pytest.mark.parametrize(("rate", "fastest"), [(110.5, None), (112, "b")])
+def test_the_order_of_the_folders_decides_nothing(system, rate, fastest):
+    system("a", 100, runs=(1, 1, 1))
+    system("b", rate, runs=(1, 1, 1))
+    for order in (["a", "b"], ["b", "a"]):
+        found = compare(*order)
+        assert found["fastest"] == fastest and found["conclusion"].startswith("b is faster" if fastest else "Neither")
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -108,6 +117,8 @@ def test_no_winner_is_named_that_trails_in_a_part_with_one_run(system):
     found = compare("a", "b")
     assert found["fastest"] is None and found["conclusion"].startswith("It is open which of a and b is faster.")
     assert "No cache size was stated for b" in found["conclusion"] and "Not judged: saves" in found["conclusion"]
+    system("c", 150, 100)
+    assert compare("b", "c")["conclusion"].startswith("It is open which of b and c is faster. They differ clearly")
 
 
 def test_a_throughput_that_the_clients_set_counts_against_the_storage_only_if_it_is_far_lower(system):
@@ -160,6 +171,27 @@ def test_tuning_is_listed_and_judged(system, real):
     assert found["fastest"] == "b" and found["further_differences"] == ["reader.read_threads is 8 for a, and 16 for b."]
 
 
+def test_a_part_that_was_scaled_down_otherwise_is_listed(system):
+    system("a", 100, shortcut="files of 4 MiB, not 137 MiB")
+    system("b", 200, shortcut="")
+    listed = "In training, a had files of 4 MiB, not 137 MiB; b had the real workload's form."
+    assert compare("a", "b")["further_differences"] == [listed]
+
+
+def test_a_name_in_a_warning_cannot_steer_the_terminal(system):
+    system("a", 100)
+    system("b\x1b[2J", 100, folder="b")
+    done = feedbench("compare", "a", "b", "--fail-below", 0.95).says("warning: b?[2J")
+    assert "\x1b" not in done.out + done.err
+
+
+def test_no_need_is_met_with_easier_work(system, real):
+    system("a", 12800)
+    system("b", 60000, settings=json.loads(real)["parts"][0]["settings"] | {"train.computation_time": "2"})
+    need = compare("a", "b", "--need", 256)["need"]
+    assert need["met_by"] == [] and "did not do the same work in training" in need["systems"][1]["conclusion"]
+
+
 def test_a_need_is_met_missed_or_not_shown(system):
     system("proven", 60000, highest_passed=300, certainty="confirmed")
     system("likely", 52000)
@@ -168,8 +200,10 @@ def test_a_need_is_met_missed_or_not_shown(system):
     system("unfilled", 12800, may_be_higher=True)
     system("broken", 60000, status="failed")
     system("untried", 56000, maximum=192, highest_passed=192, lowest_failed=288, certainty="confirmed")
-    need = compare("proven", "likely", "small", "held back", "unfilled", "broken", "untried", "--need", 256)["need"]
-    assert [each["outcome"] for each in need["systems"]] == ["met", "met", "not_met"] + 4 * ["not_shown"]
+    system("enclosed", 50000, highest_passed=192, lowest_failed=288)
+    names = ["proven", "likely", "small", "held back", "unfilled", "broken", "untried", "enclosed"]
+    need = compare(*names, "--need", 256)["need"]
+    assert [each["outcome"] for each in need["systems"]] == ["met", "met", "not_met"] + 5 * ["not_shown"]
     assert need["met_by"] == ["proven", "likely"]
     assert need["conclusion"].startswith(
         "proven and likely meet the need of 256 accelerators. proven does: it feeds 300 in training. "

@@ -74,6 +74,9 @@ TEST_CASE("a suite calls a number of accelerators no more certain than its runs 
 
   CHECK(load({.load = 8.7, .may_be_higher = true}, search_so_far(8, std::nullopt)).may_be_higher);
   CHECK_FALSE(load({.load = 8.7, .may_be_higher = true}, search_so_far(6, 8)).may_be_higher);
+  // A run has passed well above what the throughput seemed to allow.
+  CHECK(load({.load = 8.7}, search_so_far(10, std::nullopt)).may_be_higher);
+  CHECK_FALSE(load({.load = 8.7}, search_so_far(8, std::nullopt)).may_be_higher);
 }
 
 TEST_CASE("a suite takes a rate for carried only where a run has passed, and counts all hosts") {

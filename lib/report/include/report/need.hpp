@@ -17,6 +17,7 @@ struct Feeding {
   bool is_storage_limit = false;  ///< The storage is why more would miss the target.
   double capacity = 0;            ///< The maximum before rounding, or 0 if it is not known.
   bool may_be_cached = false;     ///< A cache has served the reads, or could have held most of the data.
+  bool is_unequal_work = false;   ///< The systems mean different things by the name, so it has no maximum.
 };
 
 /// One system against the need.
