@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/redactor.hpp"
 #include "cluster/mpi.hpp"
@@ -39,10 +41,22 @@ JobRequest request_of_part(const Registry& registry, WorkloadOptions workload, c
                             ranks);
 }
 
+/// Whether the part is a built-in model, named without an accelerator.
+bool takes_accelerator(const SuitePart& part) {
+  const std::string prefix = builtin_spelling(part.workload) + "_";
+  return std::ranges::any_of(builtin_workloads(),
+                             [&](const std::string& name) { return name.starts_with(prefix); });
+}
+
 int suite(const Registry& registry, const SuiteOptions& options) {
   if (launched_by()) throw usage_error("suite launches its own ranks", "type it with no launcher in front");
   SuiteRequest request = options.request;
   request.file = options.file.empty() ? usual_suite() : read_suite_file(options.file);
+  if (!options.workload.accelerator.empty() && std::ranges::none_of(request.file.parts, takes_accelerator)) {
+    throw usage_error(
+        "--accelerator-type would change nothing, since each part has its own accelerator or none",
+        "leave it out, or list models such as unet3d in a suite file; see `feedbench workloads`");
+  }
   // Every job gives each host the same number of ranks, whatever slots were named.
   Hosts hosts = options.launch.hosts.hosts();
   for (Host& host : hosts) {

@@ -145,7 +145,9 @@ class SuiteRun {
   void take_over_results_folder() {
     std::optional<SuiteRecord> earlier = read_earlier();
     const bool is_unfinished = earlier && (!earlier->is_complete() || earlier->has_data_on_storage);
-    is_resumed_ = is_unfinished && earlier->plan == suite_.plan && !request_.starts_over;
+    const bool is_same =
+        earlier && earlier->plan == suite_.plan && earlier->parts.size() == suite_.parts.size();
+    is_resumed_ = is_unfinished && is_same && !request_.starts_over;
     if (is_resumed_) {
       suite_ = std::move(*earlier);
     } else {

@@ -131,6 +131,16 @@ def test_a_killed_suite_resumes_and_removes_what_it_had_left():
     assert not Path("store").exists()
 
 
+def test_a_record_that_has_lost_a_part_is_not_resumed():
+    flags = suite_flags(LOADS, {"workload": "unet3d", "name": "too large"}) + ["-g", "h100"]
+    feedbench(*flags, status=1)
+    suite = read_json("out/suite.json")
+    assert suite["parts"][1]["workload"] == "unet3d_h100"
+    Path("out/suite.json").write_text(json.dumps(suite | {"parts": suite["parts"][1:]}))
+    feedbench(*flags, status=1).says("is now in out/earlier/1")
+    assert statuses() == {"loads": "complete", "too large": "skipped"}
+
+
 def test_another_suite_removes_a_killed_ones_data_and_keeps_its_results():
     stopped_in_second_part(suite_flags(LOADS, TRAINING), signal.SIGKILL).finish(-signal.SIGKILL)
     assert_nothing_left()
@@ -224,6 +234,7 @@ def test_a_bad_suite_file_is_refused_before_anything_is_written(text, message):
         (["--budget", "59s"], "--budget 60s or more"),
         (["--name", "two\nlines"], "one line"),
         (["--storage-cache", "512"], "has no unit"),
+        (["-g", "b200"], "--accelerator-type would change nothing"),
         (["-p", "run.duration=5"], "sets run.duration itself"),
     ],
 )
