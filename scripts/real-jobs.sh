@@ -15,7 +15,7 @@ check_with_jobs() {
     say "Installing the jobs' libraries in $venv"
     /usr/bin/python3 -m venv "$venv"
     "$venv/bin/pip" install --quiet --disable-pip-version-check \
-      h5py pillow pyarrow webdataset==1.0.2 'tensorflow-cpu==2.19.*' 'torch==2.10.*' 'torchvision==0.25.*'
+      h5py 'pillow<13.1' pyarrow webdataset==1.0.2 'tensorflow-cpu==2.19.*' 'torch==2.10.*' 'torchvision==0.25.*'
   fi
   exec "${check[@]}"
 }
