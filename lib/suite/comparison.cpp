@@ -120,23 +120,27 @@ bool is_in_doubt(const std::vector<SuiteRow>& rows, RowFinding finding) {
   });
 }
 
+std::string conclude_without_lead(const ComparedSuite& first, const ComparedSuite& own,
+                                  const std::vector<SuiteRow>& rows) {
+  const Strings close = Lead::of(rows, RowFinding::kWithinSpread).titles;
+  if (close.empty())
+    return fmt::format("Nothing that {} and {} have measured can be judged.", first.name, own.name);
+  if (is_in_doubt(rows, RowFinding::kBetter) || is_in_doubt(rows, RowFinding::kWorse)) {
+    return fmt::format(
+        "It is open which of {} and {} is faster. They differ clearly only where there was only one run.",
+        first.name, own.name);
+  }
+  return fmt::format(
+      "Neither {} nor {} is shown to be faster: {}they differ by no more than their own runs do.", first.name,
+      own.name, close.size() < rows.size() ? "where that could be judged, " : "");
+}
+
 std::string conclude_pair(const ComparedSuite& first, const ComparedSuite& own,
                           const std::vector<SuiteRow>& rows) {
   const Lead better = Lead::of(rows, RowFinding::kBetter);
   const Lead worse = Lead::of(rows, RowFinding::kWorse);
   const Strings close = Lead::of(rows, RowFinding::kWithinSpread).titles;
-  if (better.titles.empty() && worse.titles.empty()) {
-    if (close.empty())
-      return fmt::format("Nothing that {} and {} have measured can be judged.", first.name, own.name);
-    if (is_in_doubt(rows, RowFinding::kBetter) || is_in_doubt(rows, RowFinding::kWorse)) {
-      return fmt::format(
-          "It is open which of {} and {} is faster. They differ clearly only where there was only one run.",
-          first.name, own.name);
-    }
-    return fmt::format(
-        "Neither {} nor {} is shown to be faster: {}they differ by no more than their own runs do.",
-        first.name, own.name, close.size() < rows.size() ? "where that could be judged, " : "");
-  }
+  if (better.titles.empty() && worse.titles.empty()) return conclude_without_lead(first, own, rows);
   if (!better.titles.empty() && !worse.titles.empty()) {
     return fmt::format("It depends on the work. {} is faster in {} ({} as fast), and {} in {} ({}).",
                        own.name, listed(better.titles, "and"), better.describe_factors(), first.name,
@@ -226,6 +230,14 @@ Strings titles_not_judged(const std::vector<SuiteRow>& rows) {
   return titles;
 }
 
+std::string describe_form(const PartRecord& part) {
+  return part.shortcut.empty() ? "the real workload's form" : part.shortcut;
+}
+
+std::string describe_value(const PartRecord& part, const std::string& key) {
+  return part.settings.contains(key) ? part.settings.at(key) : "the default";
+}
+
 void note_differences(SuiteComparison& comparison, const ComparedSuite& first, const ComparedSuite& own) {
   if (first.record.hosts.size() != own.record.hosts.size()) {
     comparison.warnings.push_back(fmt::format("{} was measured from {}, and {} from {}", first.name,
@@ -241,19 +253,14 @@ void note_differences(SuiteComparison& comparison, const ComparedSuite& first, c
                                                 first.name, own.name, first_part.name, join(unequal, ", ")));
     }
     if (first_part.is_complete() && own_part->is_complete() && first_part.shortcut != own_part->shortcut) {
-      const auto form_of = [](const PartRecord& part) {
-        return part.shortcut.empty() ? "the real workload's form" : part.shortcut;
-      };
       comparison.differences.push_back(fmt::format("In {}, {} had {}; {} had {}.", first_part.name,
-                                                   first.name, form_of(first_part), own.name,
-                                                   form_of(*own_part)));
+                                                   first.name, describe_form(first_part), own.name,
+                                                   describe_form(*own_part)));
     }
     for (const std::string& key : differing_keys(first_part, *own_part)) {
-      const auto value_in = [&](const PartRecord& part) {
-        return part.settings.contains(key) ? part.settings.at(key) : "the default";
-      };
-      const std::string sentence = fmt::format("{} is {} for {}, and {} for {}.", key, value_in(first_part),
-                                               first.name, value_in(*own_part), own.name);
+      const std::string sentence =
+          fmt::format("{} is {} for {}, and {} for {}.", key, describe_value(first_part, key), first.name,
+                      describe_value(*own_part, key), own.name);
       if (!has(unequal, key) && !has(comparison.differences, sentence))
         comparison.differences.push_back(sentence);
     }
