@@ -5,7 +5,19 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import assert_nothing_left, feedbench, needs_s3, read_json, start, wait_until
+import slowfs
+from harness import (
+    SLOWFS,
+    assert_nothing_left,
+    feedbench,
+    needs_fuse,
+    needs_s3,
+    needs_slowfs,
+    read_json,
+    require,
+    start,
+    wait_until,
+)
 from suites import LOADS, SAVES, TRAINING, suite_flags
 
 # Their targets are ones that no storage meets, so each search ends with its first probes.
@@ -87,6 +99,21 @@ def test_a_maximum_that_the_data_is_too_small_to_try_is_called_an_estimate_and_n
     found = parts()["training"]
     assert found["certainty"] == "estimated" and found["maximum"] > found["highest_passed"]
     done.says("No full run confirms the maximum of training", "This is a first estimate")
+
+
+def test_ranks_are_added_while_a_latency_and_not_the_storages_bandwidth_starves_them(privileged, tmp_path):
+    require(needs_slowfs)
+    require(needs_fuse)
+    one_reader = {"reader.read_threads": 1, "reader.computation_threads": 1, "dataset.num_samples_per_file": 1}
+    # The data then suffices for 16 ranks, and not for twice as many.
+    one_reader["dataset.record_length"] = 8192
+    flags = suite_flags(TRAINING | {"params": TRAINING["params"] | one_reader}, max_size="1MiB", run_time=0.5)
+    Path("disk").mkdir()
+    with slowfs.mount(slowfs.build(SLOWFS, tmp_path), Path("disk"), Path("store"), slowfs.Limits(read_ms=50)):
+        feedbench(*flags)
+    found = parts()["training"]
+    assert [step["in_flight_factor"] for step in found["ramp"]] == [1, 4, 16]
+    assert found["maximum"] == 0 and found["throughput_may_be_higher"]
 
 
 @needs_s3
