@@ -31,21 +31,20 @@ struct SuiteOptions {
   bool json = false;
 };
 
-JobRequest request_of_part(const Registry& registry, WorkloadOptions workload, const SuitePart& part,
-                           const Kind* kind, uint64_t ranks) {
-  workload.name = part.workload;
-  // As in resnet50_h100, the name has its own.
-  if (contains(workload.name, "_") || workload.name.empty()) workload.accelerator.clear();
-  workload.flag_params.insert(workload.flag_params.end(), part.params.begin(), part.params.end());
-  return request_of_exactly(registry, kind == nullptr ? kind_to_measure(registry, workload) : *kind, workload,
-                            ranks);
-}
-
 /// Whether the part is a built-in model, named without an accelerator.
 bool takes_accelerator(const SuitePart& part) {
   const std::string prefix = builtin_spelling(part.workload) + "_";
   return std::ranges::any_of(builtin_workloads(),
                              [&](const std::string& name) { return name.starts_with(prefix); });
+}
+
+JobRequest request_of_part(const Registry& registry, WorkloadOptions workload, const SuitePart& part,
+                           const Kind* kind, uint64_t ranks) {
+  workload.name = part.workload;
+  if (!takes_accelerator(part)) workload.accelerator.clear();
+  workload.flag_params.insert(workload.flag_params.end(), part.params.begin(), part.params.end());
+  return request_of_exactly(registry, kind == nullptr ? kind_to_measure(registry, workload) : *kind, workload,
+                            ranks);
 }
 
 int suite(const Registry& registry, const SuiteOptions& options) {
