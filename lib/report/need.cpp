@@ -42,7 +42,8 @@ const Feeding* weakest_with(NeedOutcome outcome, const std::vector<Feeding>& wor
 std::string explain_shortfall(const Feeding& feeding, uint64_t need) {
   std::string clause = fmt::format("it feeds {}", describe_feeding(feeding));
   const double factor = feeding.capacity > 0 ? static_cast<double>(need) / feeding.capacity : 0;
-  if (factor < 1.1) return clause;
+  const bool lacks_other_than_throughput = feeding.maximum == 0 && feeding.capacity >= 1;
+  if (factor < 1.1 || lacks_other_than_throughput) return clause;
   return fmt::format("{}, and would need about {:.{}f} times its throughput", clause, factor,
                      factor < 10 ? 1 : 0);
 }

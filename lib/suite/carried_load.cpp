@@ -14,9 +14,7 @@ using Certainty = CarriedLoad::Certainty;
 void settle_ranks(CarriedLoad& load, uint64_t hosts, const Capacity& capacity, const Search& search) {
   uint64_t estimate = search.estimate.value_or(static_cast<uint64_t>(capacity.load));
   if (capacity.starved_ranks) estimate = std::min(estimate, *capacity.starved_ranks - 1);
-  // The storage had more to give, and one rank's own readers could not fetch it. Fewer ranks would do no
-  // better.
-  if (capacity.starved_ranks == hosts && capacity.load >= 2 * capacity.first_load) estimate = 0;
+  if (capacity.starves_a_lone_rank(hosts)) estimate = 0;
   if (load.failed) estimate = std::min(estimate, *load.failed - 1);
   load.maximum = std::max(estimate, load.passed);
   constexpr double kErrorOfCapacity = 1.1;

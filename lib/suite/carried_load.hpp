@@ -14,6 +14,12 @@ struct Capacity {
   /// The fewest ranks whose own readers got too little for them to meet the goal.
   std::optional<uint64_t> starved_ranks;
   bool may_be_higher = false;  ///< More ranks might have got more.
+
+  /// Whether the storage had more to give, and one rank's own readers could not fetch it. Fewer ranks would
+  /// then do no better.
+  [[nodiscard]] bool starves_a_lone_rank(uint64_t hosts) const {
+    return starved_ranks == hosts && load >= 2 * first_load;
+  }
 };
 
 /// `search` may be unfinished, and is nothing if none was begun.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "comparison_gate.hpp"
@@ -32,27 +33,33 @@ Strings differing_keys(const PartRecord& one, const PartRecord& other) {
   return {keys.begin(), keys.end()};
 }
 
-/// Whether the faster part was no faster with as little in flight as the slower one has had.
-bool leads_only_by_boost(const PartRecord& faster, const PartRecord& slower) {
+/// Whether the faster part owes most of its lead to a boost that the slower one could not be tried with.
+bool leads_by_boost(const PartRecord& faster, const PartRecord& slower, double lead) {
   if (!slower.is_unfilled || slower.rate_by_boost.empty()) return false;
-  const auto beyond = faster.rate_by_boost.upper_bound(slower.rate_by_boost.rbegin()->first);
-  if (beyond == faster.rate_by_boost.begin() || beyond == faster.rate_by_boost.end()) return false;
-  const auto& [boost, rate] = *std::prev(beyond);
-  const auto same = slower.rate_by_boost.find(boost);
-  return same != slower.rate_by_boost.end() && rate < (1 + least_spread_of(faster, slower)) * same->second;
+  const auto& [last_boost, last_rate] = *slower.rate_by_boost.rbegin();
+  if (faster.rate_by_boost.upper_bound(last_boost) == faster.rate_by_boost.end()) return false;
+  // A rate does not fall with more in flight, and at most rises in proportion.
+  double least_at_last_boost = 0;
+  for (const auto& [boost, rate] : faster.rate_by_boost) {
+    const double share = std::min(1.0, static_cast<double>(last_boost) / static_cast<double>(boost));
+    least_at_last_boost = std::max(least_at_last_boost, share * rate);
+  }
+  return least_at_last_boost < std::sqrt(lead) * last_rate;
 }
 
 RowFinding finding_of(const SuiteRow& row) {
   const Ratio& ratio = row.ratio;
   if (!unequal_work_of(*row.first_part, *row.own_part).empty()) return RowFinding::kUnequalWork;
-  const RateSeries& slower = ratio.value > 1 ? *row.first : *row.own;
-  const bool is_near = std::max(ratio.value, 1 / ratio.value) < kFactorOfClients;
-  if (slower.is_set_by_clients() && is_near) return RowFinding::kHeldBack;
+  const bool is_own_faster = ratio.value > 1;
+  const double lead = is_own_faster ? ratio.value : 1 / ratio.value;
+  const RateSeries& lower = is_own_faster ? *row.first : *row.own;
+  if (lower.is_set_by_clients() && lead < kFactorOfClients) return RowFinding::kHeldBack;
   if (!ratio.spread) return RowFinding::kSpreadUnknown;
   if (!ratio.is_beyond_spread()) return RowFinding::kWithinSpread;
-  if (ratio.value > 1)
-    return leads_only_by_boost(*row.own_part, *row.first_part) ? RowFinding::kUnfilled : RowFinding::kBetter;
-  return leads_only_by_boost(*row.first_part, *row.own_part) ? RowFinding::kUnfilled : RowFinding::kWorse;
+  const PartRecord& faster = is_own_faster ? *row.own_part : *row.first_part;
+  const PartRecord& slower = is_own_faster ? *row.first_part : *row.own_part;
+  if (leads_by_boost(faster, slower, lead)) return RowFinding::kUnfilled;
+  return is_own_faster ? RowFinding::kBetter : RowFinding::kWorse;
 }
 
 /// A row for each rate of each part that is complete in both.
@@ -259,8 +266,8 @@ void note_differences(SuiteComparison& comparison, const ComparedSuite& first, c
     }
     for (const std::string& key : differing_keys(first_part, *own_part)) {
       const std::string sentence =
-          fmt::format("{} is {} for {}, and {} for {}.", key, describe_value(first_part, key), first.name,
-                      describe_value(*own_part, key), own.name);
+          fmt::format("In {}, {} is {} for {}, and {} for {}.", first_part.name, key,
+                      describe_value(first_part, key), first.name, describe_value(*own_part, key), own.name);
       if (!has(unequal, key) && !has(comparison.differences, sentence))
         comparison.differences.push_back(sentence);
     }

@@ -35,7 +35,7 @@ struct SuiteRow {
     kSpreadUnknown,
     kUnequalWork,
     kHeldBack,  ///< The clients have set the lower of the two throughputs.
-    kUnfilled,  ///< The faster leads only with more in flight than the slower could be tried with.
+    kUnfilled,  ///< The faster leads mostly by having more in flight than the slower could be tried with.
   };
 
   const ComparedSuite* system = nullptr;

@@ -60,9 +60,11 @@ void gate_system(Gate& gate, const ComparedSuite& first, const ComparedSuite& ow
   const size_t earlier_refusals = gate.refusals.size();
   for (const PartRecord& part : first.record.parts) {
     if (std::ranges::count(rows, &part, &SuiteRow::first_part) > 0) continue;
+    const bool is_listed = own.find_part(part.name) != nullptr;
     gate.refusals.push_back(
         {.cause = fmt::format("{} lacks {}", part.is_complete() ? own.name : first.name, part.name),
-         .fix = "repeat that suite's command, which measures what is missing"});
+         .fix = is_listed ? "repeat that suite's command, which measures what is missing"
+                          : "run the same suite file on each system"});
   }
   const auto judged = static_cast<size_t>(std::ranges::count_if(rows, &SuiteRow::is_judged));
   if (2 * judged <= rows.size() && gate.refusals.size() == earlier_refusals)

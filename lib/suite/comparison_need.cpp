@@ -12,7 +12,9 @@ namespace {
 uint64_t fewest_too_many(const CarriedLoad& load) {
   const bool is_estimate = load.certainty == CarriedLoad::Certainty::kEstimated;
   if (load.failed && (load.passed > 0 || !is_estimate)) return *load.failed;
-  return (is_estimate ? load.maximum : std::max(load.maximum, static_cast<uint64_t>(load.capacity))) + 1;
+  if (!is_estimate) return std::max(load.maximum, static_cast<uint64_t>(load.capacity)) + 1;
+  // An estimate may be a tenth too low.
+  return std::min(load.maximum + (load.maximum / 10) + 1, load.failed.value_or(UINT64_MAX));
 }
 
 Feeding feeding_of(const ComparedSuite& system, const std::string& name,

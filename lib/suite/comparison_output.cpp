@@ -227,7 +227,8 @@ Printed write_suite_comparison(const Strings& folders, const std::string& output
   const std::string path = join_path(output_folder, kComparisonPage);
   make_folders(output_folder);
   publish_report_file(path, suites_page(comparison), html::kSignature);
-  return {.text = suites_text(comparison) + fmt::format("Wrote {}\n", path),
+  return {.text = suites_text(comparison) +
+                  fmt::format("Wrote {}, which also says how far to trust each system's figures\n", path),
           .json = suites_json(comparison),
           .warnings = comparison.warnings,
           .error = comparison.gate ? comparison.gate->error() : std::nullopt};

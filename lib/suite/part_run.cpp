@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/files.hpp"
 #include "base/ownership.hpp"
@@ -29,8 +30,10 @@ constexpr double kSecondsThatAllowExplaining = 10;
 /// More ranks than this take long to start, and could use up a host's memory.
 constexpr uint64_t kMostRanksOfACpu = 16;
 constexpr uint64_t kMostRanksOfAHost = 256;
-/// A load that fails above this share of the capacity has met the same limit as the flat-out runs.
+/// A load that fails above this share of the capacity has met the clients' limit of the flat-out runs.
 constexpr double kShareNearCapacity = 0.6;
+/// Above this share, the throughput explains a failure for which the run itself shows no cause.
+constexpr double kShareAtCapacity = 0.9;
 
 struct FlatOutRun {
   FinishedJob job;
@@ -292,7 +295,7 @@ class PartRun {
     record_.transfer = guide_.transfer();
     record_.bottleneck = record_.rates.front().bottleneck;
     record_.cause = record_.rates.front().cause;
-    record_.working_set_bytes = plan_.sized.bytes;
+    record_.working_set_bytes = std::round(plan_.sized.bytes);
     record_.size_limit = plan_.size_limit;
     record_.shortcut = plan_.sized.shortcut;
     record_warnings();
@@ -319,16 +322,23 @@ class PartRun {
     const CarriedLoad load = carried_load(goal, setting_.clients.hosts, capacity_, search);
     record_.load = load;
     if (search && search->verdict) record_limit_of_maximum(*search->verdict, load.failed.value_or(0));
+    if (!capacity_.starves_a_lone_rank(setting_.clients.hosts)) return;
+    if (record_.bottleneck == "storage" && record_.cause != "open_latency") record_.cause = "read_latency";
+    record_.warnings.emplace_back(
+        "one accelerator's readers got too little, although the storage gave more to several; raise "
+        "reader.read_threads");
   }
 
   /// A load that has failed says more of the maximum than a flat-out run does, unless it has met the same
   /// limit.
   void record_limit_of_maximum(const Verdict& verdict, uint64_t failed_load) {
-    const bool is_near_capacity = static_cast<double>(failed_load) > kShareNearCapacity * capacity_.load;
+    const double share_of_capacity = static_cast<double>(failed_load) / capacity_.load;
     const bool adds_nothing =
         verdict.bottleneck == record_.bottleneck && (verdict.cause.empty() || verdict.cause == "unsettled");
-    const bool may_be_same = verdict.bottleneck == "unclear" || record_.rates.front().is_set_by_clients();
-    if (adds_nothing || (is_near_capacity && may_be_same)) return;
+    const bool is_explained = verdict.bottleneck == "unclear" && share_of_capacity > kShareAtCapacity;
+    const bool is_of_same_clients =
+        record_.rates.front().is_set_by_clients() && share_of_capacity > kShareNearCapacity;
+    if (adds_nothing || is_explained || is_of_same_clients) return;
     record_.bottleneck = verdict.bottleneck;
     record_.cause = verdict.cause;
   }

@@ -88,6 +88,8 @@ std::string sentence_on_limits(const SuiteRecord& suite) {
     sentences.push_back(fmt::format("The clients set the limit in {}, so the storage may carry more there.",
                                     name_parts(suite, by_clients)));
   }
+  if (!open.empty())
+    sentences.push_back(fmt::format("The maximum may be higher in {}.", name_parts(suite, open)));
   return join(sentences, " ");
 }
 
@@ -101,7 +103,7 @@ void add_doubts_of_time(Strings& doubts, const SuiteRecord& suite) {
   const Strings unconfirmed = parts_that(suite, is_unconfirmed);
   if (!unconfirmed.empty()) {
     doubts.push_back(fmt::format(
-        "No full run confirms the maximum of {}: the budget of {}, or the space, did not allow one.",
+        "A full run is missing for the maximum of {}: the budget of {}, or the space, did not allow one.",
         name_parts(suite, unconfirmed), format_duration(suite.budget_seconds)));
   }
   double longest = 0;

@@ -98,7 +98,7 @@ def test_a_maximum_that_the_data_is_too_small_to_try_is_called_an_estimate_and_n
     assert not [path for path in Path("out").rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
     found = parts()["training"]
     assert found["certainty"] == "estimated" and found["maximum"] > found["highest_passed"]
-    done.says("No full run confirms the maximum of training", "This is a first estimate")
+    done.says("A full run is missing for the maximum of training", "This is a first estimate")
 
 
 def test_ranks_are_added_while_a_latency_and_not_the_storages_bandwidth_starves_them(privileged, tmp_path):
@@ -114,6 +114,7 @@ def test_ranks_are_added_while_a_latency_and_not_the_storages_bandwidth_starves_
     found = parts()["training"]
     assert [step["in_flight_factor"] for step in found["ramp"]] == [1, 4, 16]
     assert found["maximum"] == 0 and found["throughput_may_be_higher"]
+    assert any("raise reader.read_threads" in warning for warning in found["warnings"])
 
 
 @needs_s3
@@ -211,6 +212,10 @@ def test_a_folder_that_cannot_be_written_is_refused_with_one_error(mount, flags)
     for folder, cause in (("read-only/new", "Read-only file system"), ("file", "Not a directory")):
         done = feedbench("suite", "--folder", folder, "-r", "out", *flags, status=1).says(cause, "give --folder")
         assert done.err.count("error:") == 1 and not Path("out/suite.json").exists()
+
+
+def test_an_accelerator_reaches_a_model_however_that_is_spelled():
+    feedbench(*suite_flags("llama3_8b-job"), "-g", "b200", status=2).says("no compute time for the accelerator b200")
 
 
 def test_a_dry_run_plans_by_the_caches_and_the_free_space_and_writes_nothing(mount):

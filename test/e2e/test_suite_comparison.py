@@ -149,12 +149,17 @@ def test_a_lead_that_comes_only_from_more_in_flight_is_not_judged(system):
     system("cut short", 100, 100, ramp=ramp(100), throughput_may_be_higher=True)
     system("level", 100, 100, ramp=ramp(100, 101))
     system("deep", 400, 100, ramp=ramp(102, 400, 401))
-    system("quick", 400, 100, ramp=ramp(200, 400, 401))
+    system("quick", 400, 100, ramp=ramp(300, 400, 401))
+    system("deeper", 1790, 100, ramp=ramp(112, 448, 1790))
+    nearly_level = ramp(100, 400) + [{"in_flight_factor": 10, "MB_per_second": 440}]
+    system("nearly level", 440, 100, ramp=nearly_level, throughput_may_be_higher=True)
     found = compare("deep", "cut short", "--fail-below", 0.95, status=2)
     assert found["rows"][0]["finding"] == compare("cut short", "deep")["rows"][0]["finding"] == "unfilled"
     assert "More requests in flight might have raised the throughput of training" in str(found["systems"][1]["doubts"])
     assert compare("level", "deep")["fastest"] == "deep"
     assert compare("cut short", "quick")["fastest"] == "quick"
+    assert compare("cut short", "deeper")["rows"][0]["finding"] == "unfilled"
+    assert compare("deeper", "nearly level", "--fail-below", 0.95, status=TRIPPED)["fastest"] == "deeper"
 
 
 def test_the_gate_does_not_pass_on_a_minority_of_the_rows(system):
@@ -168,7 +173,9 @@ def test_tuning_is_listed_and_judged(system, real):
     system("a", 100)
     system("b", 200, settings=json.loads(real)["parts"][0]["settings"] | {"reader.read_threads": "16"})
     found = compare("a", "b")
-    assert found["fastest"] == "b" and found["further_differences"] == ["reader.read_threads is 8 for a, and 16 for b."]
+    assert found["fastest"] == "b" and found["further_differences"] == [
+        "In training, reader.read_threads is 8 for a, and 16 for b."
+    ]
 
 
 def test_a_part_that_was_scaled_down_otherwise_is_listed(system):
@@ -183,6 +190,25 @@ def test_a_name_in_a_warning_cannot_steer_the_terminal(system):
     system("b\x1b[2J", 100, folder="b")
     done = feedbench("compare", "a", "b", "--fail-below", 0.95).says("warning: b?[2J")
     assert "\x1b" not in done.out + done.err
+
+
+def test_an_estimate_denies_no_need_just_above_it_and_advises_no_throughput_against_a_latency(system):
+    system("a", 4000)
+    system("latency", 400, maximum=0)
+    assert [compare("a", "a", "--need", n)["need"]["systems"][0]["outcome"] for n in (22, 23)] == [
+        "not_shown",
+        "not_met",
+    ]
+    starved = compare("a", "latency", "--need", 6)["need"]["systems"][1]
+    assert starved["conclusion"] == "latency does not: it feeds fewer than one in training."
+
+
+def test_a_part_that_a_suite_never_had_needs_the_same_suite_file(system):
+    system("a", 100)
+    system("b", 100)
+    suite = read_json("b/suite.json")
+    Path("b/suite.json").write_text(json.dumps(suite | {"parts": suite["parts"][1:]}))
+    feedbench("compare", "a", "b", "--fail-below", 0.95, status=2).says("b lacks training", "the same suite file")
 
 
 def test_no_need_is_met_with_easier_work(system, real):
