@@ -213,9 +213,10 @@ TEST_CASE("a query searches every segment, and its rounds are those of its longe
 }
 
 TEST_CASE("any wrong byte of a sector, or a short read, fails the search and names the offset") {
-  const auto fails_third_read = [](const Fault& fault) {
+  // Which call is the third depends on the threads, and one at the end of a range has no bytes to lose.
+  const auto fails_later_reads = [](const Fault& fault) {
     return [fault, reads = std::make_shared<std::atomic<int>>()](const StorageCall& call) {
-      return call.kind == CallKind::kNext && ++*reads == 3 ? std::optional(fault) : std::nullopt;
+      return call.kind == CallKind::kNext && ++*reads >= 3 ? std::optional(fault) : std::nullopt;
     };
   };
   // The checksum, the vector, the count, a neighbour and the padding.
@@ -232,7 +233,7 @@ TEST_CASE("any wrong byte of a sector, or a short read, fails the search and nam
     const bool is_in_neighbours = position == 4048 || position == 4055;
     CHECK(code_of([&] { search(false); }).has_value() == is_in_neighbours);
   }
-  CHECK(code_of([&] { return SmallIndex(fails_third_read(ShortRead())).run({.queries = 9}); }) ==
+  CHECK(code_of([&] { return SmallIndex(fails_later_reads(ShortRead())).run({.queries = 9}); }) ==
         ErrorCode::kDamaged);
 }
 
