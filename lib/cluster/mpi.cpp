@@ -6,12 +6,12 @@
 
 #include <array>
 #include <climits>
-#include <cstdlib>
 #include <span>
 #include <utility>
 
 #include "cluster/shared_memory.hpp"
 #include "mpi_group.hpp"
+#include "mpi_start.hpp"
 #include "os/facts.hpp"
 
 namespace feedbench {
@@ -29,14 +29,6 @@ int size_of(MPI_Comm group) {
   return size;
 }
 
-/// Tells an MPI that has come with the program where its files are, whatever another has put in the
-/// environment.
-void direct_mpi_to_own_folder() {
-  const std::string folder = mpi_build().own_folder;
-  if (folder.empty()) return;
-  for (const char* variable : {"OPAL_PREFIX", "PMIX_PREFIX"}) setenv(variable, folder.c_str(), /*replace=*/1);
-}
-
 /// One rank's sign of life, in the memory that the ranks of its host share.
 struct Heartbeat {
   std::atomic<int> rank;        ///< Its rank in the job.
@@ -47,8 +39,9 @@ class Mpi final : public MpiCluster {
  public:
   Mpi() {
     direct_mpi_to_own_folder();
+    spare_mpi_the_devices();
     int provided = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+    with_long_naps([&] { MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided); });
     rank_ = rank_in(MPI_COMM_WORLD);
     size_ = size_of(MPI_COMM_WORLD);
     share_memory_on_host();
@@ -77,7 +70,7 @@ class Mpi final : public MpiCluster {
 
   void finish() override {
     barrier({}, false);
-    MPI_Finalize();
+    with_long_naps(MPI_Finalize);
   }
 
  private:
