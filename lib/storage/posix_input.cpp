@@ -11,6 +11,7 @@
 
 #include "base/advice.hpp"
 #include "base/error.hpp"
+#include "direct_scratch.hpp"
 #include "storage/scratch.hpp"
 
 namespace feedbench {
@@ -94,7 +95,9 @@ Piece PosixInput::next() {
   if (position_ >= end_) return {};
   if (ignores_bytes_) return read_and_ignore();
   const uint64_t start = align_down(position_, alignment_);
-  const Buffer buffer = thread_scratch(request_size(start));
+  thread_local DirectScratch direct_scratch;
+  const uint64_t length = request_size(start);
+  const Buffer buffer = direct_ ? direct_scratch.get(length) : thread_scratch(length);
   ssize_t got = 0;
   do {
     got = pread(file_.get(), buffer.data(), buffer.size(), static_cast<off_t>(start));

@@ -3,14 +3,13 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <liburing.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 #include <deque>
 #include <tuple>
 
+#include "direct_scratch.hpp"
 #include "posix_input.hpp"
 #include "storage/alignment.hpp"
 #include "storage/posix.hpp"
@@ -54,22 +53,6 @@ class QueueFiles {
   std::vector<Descriptor> files_;
 };
 
-struct FreeMemory {
-  void operator()(char* memory) const { std::free(memory); }
-};
-using HugePages = std::unique_ptr<char, FreeMemory>;
-
-/// In a huge page, a read of several sectors is one piece of memory for the device, which is faster. Where
-/// the kernel gives none, the memory is of ordinary pages.
-HugePages allocate_huge_pages(uint64_t bytes) {
-  constexpr uint64_t kHugePage = 2 * kMiB;
-  const uint64_t size = align_up(bytes, kHugePage);
-  HugePages memory(static_cast<char*>(std::aligned_alloc(kHugePage, size)));
-  if (!memory) throw std::bad_alloc();
-  madvise(memory.get(), size, MADV_HUGEPAGE);
-  return memory;
-}
-
 /// Returns 0 or a negated errno.
 int set_up_ring(io_uring& ring, unsigned entries) {
 #ifdef IORING_SETUP_COOP_TASKRUN
@@ -86,8 +69,7 @@ class RingQueue final : public ReadQueue {
   RingQueue(const QueueShape& shape, bool direct)
       : files_(shape.paths, direct),
         read_bytes_(shape.read_bytes),
-        memory_(allocate_huge_pages(uint64_t{shape.slots} * read_bytes_)),
-        buffers_(memory_.get(), uint64_t{shape.slots} * read_bytes_),
+        buffers_(memory_->get(uint64_t{shape.slots} * read_bytes_)),
         slots_(shape.slots) {
     const int status = set_up_ring(ring_, shape.slots);
     if (status != 0) {
@@ -205,7 +187,7 @@ class RingQueue final : public ReadQueue {
 
   QueueFiles files_;
   uint32_t read_bytes_;
-  HugePages memory_;
+  std::unique_ptr<DirectScratch> memory_ = std::make_unique<DirectScratch>();
   Buffer buffers_;  ///< Those of all slots, one after another.
   bool has_registered_buffers_ = false;
   io_uring ring_{};

@@ -8,9 +8,9 @@
 #include "base/advice.hpp"
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "direct_scratch.hpp"
 #include "posix_input.hpp"
 #include "storage/posix.hpp"
-#include "storage/scratch.hpp"
 
 namespace feedbench {
 
@@ -44,7 +44,7 @@ class Ring {
   /// Queues a read, which the next `pop` submits. The ring must not be full.
   void push(int descriptor, uint64_t start, uint64_t size) {
     // Reads leave the queue in order, so the buffers come free in turn.
-    Scratch& memory = buffers_[reads_pushed_ % buffers_.size()];
+    DirectScratch& memory = buffers_[reads_pushed_ % buffers_.size()];
     ++reads_pushed_;
     const Buffer buffer = memory.get(size);
     queue_.push_back({.start = start, .buffer = buffer});
@@ -100,7 +100,7 @@ class Ring {
 
   bool is_broken_ = false;
   io_uring ring_{};
-  std::vector<Scratch> buffers_;
+  std::vector<DirectScratch> buffers_;
   std::deque<Read> queue_;  ///< The kernel holds pointers to its elements, which a deque does not move.
   uint64_t reads_pushed_ = 0;
 };

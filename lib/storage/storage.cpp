@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "storage/scratch.hpp"
+#include "direct_scratch.hpp"
 
 namespace feedbench {
 namespace {
@@ -82,10 +82,11 @@ void write_file(Storage& storage, const std::string& path, const FileImage& imag
                 Recipe recipe) {
   // Smaller writes leave small folios in the page cache, which slows later reads.
   constexpr uint64_t kWriteSize = 2 * kMiB;
+  thread_local DirectScratch memory;
   const auto output =
       storage.create(path, {.size = image.size, .durable = durable, .recipe = std::move(recipe)});
   for (uint64_t offset = 0; offset < image.size; offset += kWriteSize) {
-    const Buffer piece = thread_scratch(std::min(kWriteSize, image.size - offset));
+    const Buffer piece = memory.get(std::min(kWriteSize, image.size - offset));
     image.fill(offset, piece);
     output->append({piece.data(), piece.size()});
   }
