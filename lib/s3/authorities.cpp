@@ -36,14 +36,6 @@ std::string system_ca_file() {
   return curl_build().cainfo != nullptr ? curl_build().cainfo : "";
 }
 
-/// Whether libcurl's TLS library is the OpenSSL that this program links, and so can take a store from it.
-bool curl_uses_our_openssl() {
-  const char* library = curl_build().ssl_version;
-  const unsigned long major_version = OpenSSL_version_num() >> 28;
-  return library != nullptr &&
-         std::string_view(library).starts_with(fmt::format("OpenSSL/{}.", major_version));
-}
-
 /// Null if the file cannot be used.
 CertificateStore load_store(const std::string& file) {
   CertificateStore store(X509_STORE_new(), X509_STORE_free);
@@ -84,6 +76,13 @@ CURLcode use_store(CURL* /*handle*/, void* context, void* store) {
 }
 
 }  // namespace
+
+bool curl_uses_our_openssl() {
+  const char* library = curl_build().ssl_version;
+  const unsigned long major_version = OpenSSL_version_num() >> 28;
+  return library != nullptr &&
+         std::string_view(library).starts_with(fmt::format("OpenSSL/{}.", major_version));
+}
 
 void trust_authorities(CURL* handle, const std::string& ca_file) {
   const Authorities& authorities = shared_authorities(ca_file);

@@ -10,6 +10,7 @@
 #include "authorities.hpp"
 #include "base/activity.hpp"
 #include "base/error.hpp"
+#include "tls_read_ahead.hpp"
 #include "tls_sessions.hpp"
 
 namespace feedbench {
@@ -20,6 +21,8 @@ constexpr long kConnectSeconds = 10;
 constexpr long kBufferSize = 256 * kKiB;
 /// Receiving pauses once this many bytes of a body wait for the reader.
 constexpr size_t kPauseAtBytes = kBufferSize / 2;
+/// A connection reads ahead once one body has brought this much, so small objects cost no memory for it.
+constexpr uint64_t kReadAheadAfterBytes = 256 * kKiB;
 constexpr double kLongestPollSeconds = 0.25;
 
 /// The first call also initializes libcurl.
@@ -148,6 +151,7 @@ void Connection::start(const Exchange& exchange) {
   response_.status = http::kNoStatus;
   response_.headers.clear();
   response_.body.clear();
+  body_bytes_ = 0;
   has_all_headers_ = false;
   is_paused_ = false;
   result_ = CURLE_OK;
@@ -171,12 +175,16 @@ void Connection::on_header_line(std::string_view line) {
 
 void Connection::on_body(Bytes bytes) {
   response_.body += bytes;
+  body_bytes_ += bytes.size();
   // libcurl goes on receiving for as long as the server sends, which would push the body out of the CPU's
   // cache.
-  if (response_.body.size() >= kPauseAtBytes && !is_paused_) {
-    is_paused_ = true;
-    curl_easy_pause(easy_, CURLPAUSE_RECV);
-  }
+  if (response_.body.size() >= kPauseAtBytes) pause();
+}
+
+void Connection::pause() {
+  if (is_paused_) return;
+  is_paused_ = true;
+  curl_easy_pause(easy_, CURLPAUSE_RECV);
 }
 
 int64_t Connection::unacknowledged_bytes() const {
@@ -214,6 +222,11 @@ void Connection::await_network() {
 
 void Connection::run_until(const auto& has_enough) {
   while (is_active_) {
+    if (body_bytes_ >= kReadAheadAfterBytes) start_tls_read_ahead(easy_);
+    const size_t read_ahead_before = tls_bytes_read_ahead(easy_);
+    const uint64_t body_bytes_before = body_bytes_;
+    // When a transfer is resumed, libcurl reads whether or not the socket has anything.
+    if (read_ahead_before > 0) pause();
     if (is_paused_) {
       // The flag is cleared first, because resuming can call `on_body`, which may pause again.
       is_paused_ = false;
@@ -233,7 +246,10 @@ void Connection::run_until(const auto& has_enough) {
       silence_seconds_ = 0;
       return;
     }
-    if (!is_paused_) await_network();
+    const size_t read_ahead = tls_bytes_read_ahead(easy_);
+    const bool has_moved = read_ahead != read_ahead_before || body_bytes_ != body_bytes_before;
+    const bool can_go_on = is_paused_ || (read_ahead > 0 && has_moved);
+    if (!can_go_on) await_network();
   }
 }
 

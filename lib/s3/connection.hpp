@@ -81,6 +81,8 @@ class Connection {
   void await_network();
   /// The bytes that the kernel has taken from us, and the server has not acknowledged yet.
   [[nodiscard]] int64_t unacknowledged_bytes() const;
+  /// Stops receiving until `run_until` goes on.
+  void pause();
   void set_callbacks();
   void track_sockets();
   void set_request_headers(const Fields& headers);
@@ -94,6 +96,7 @@ class Connection {
   curl_slist* request_headers_ = nullptr;
   Bytes unsent_;  ///< The part of the request's content that libcurl has not taken yet.
   Response response_;
+  uint64_t body_bytes_ = 0;  ///< All that the response has brought, whatever the caller has cleared.
   bool is_active_ = false;
   bool is_paused_ = false;
   bool has_all_headers_ = false;
