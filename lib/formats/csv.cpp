@@ -24,6 +24,43 @@
 namespace feedbench {
 namespace {
 
+/// A comma and a byte's value in decimal.
+struct ByteField {
+  std::array<char, 4> text{};
+  size_t length = 0;
+};
+
+/// Appends each byte as a field. Copying four characters for each, whatever its length, needs no branch.
+void append_byte_fields(std::string& text, Bytes values) {
+  static const auto fields = [] {
+    std::array<ByteField, 256> by_value;
+    for (size_t value = 0; value < by_value.size(); ++value)
+      by_value[value].length = fmt::format_to_n(by_value[value].text.data(), 4, ",{}", value).size;
+    return by_value;
+  }();
+  const size_t size_before = text.size();
+  text.resize(size_before + (values.size() * sizeof(ByteField::text)));
+  char* end = &text[size_before];
+  for (const char value : values) {
+    const ByteField& field = fields[static_cast<unsigned char>(value)];
+    std::memcpy(end, field.text.data(), field.text.size());
+    end += field.length;
+  }
+  text.resize(end - text.data());
+}
+
+/// std::count takes a byte at a time. A block of fixed size with a count of one byte goes through vectors.
+uint64_t count_commas(Bytes text) {
+  constexpr size_t kBlockBytes = 240;
+  uint64_t commas = 0;
+  for (; text.size() >= kBlockBytes; text.remove_prefix(kBlockBytes)) {
+    uint8_t in_block = 0;
+    for (size_t i = 0; i < kBlockBytes; ++i) in_block += text[i] == ',' ? 1 : 0;
+    commas += in_block;
+  }
+  return commas + std::ranges::count(text, ',');
+}
+
 /// Produces a file from its start, a bounded piece at a time.
 class CsvWriter {
  public:
@@ -45,25 +82,33 @@ class CsvWriter {
   /// The next columns of the current row.
   std::string next_text() {
     constexpr uint64_t kColumnsAtOnce = 64 * kKiB;
-    const bool is_header = row_ == 0;
-    std::string values(std::min(columns_ - column_, kColumnsAtOnce), 0);
-    std::string text;
-    if (!is_header) {
-      const uint64_t sample = row_ - 1;
-      payload_.fill((sample * columns_) + column_, values);
-      if (column_ == 0) text = std::to_string(sample);
-    }
-    for (const char value : values) {
-      const fmt::format_int digits(is_header ? column_ : static_cast<unsigned char>(value));
-      text += ',';
-      text.append(digits.data(), digits.size());
-      ++column_;
-    }
+    const uint64_t count = std::min(columns_ - column_, kColumnsAtOnce);
+    std::string text = row_ == 0 ? headings(count) : values(count);
+    column_ += count;
     if (column_ == columns_) {
       text += '\n';
       column_ = 0;
       ++row_;
     }
+    return text;
+  }
+
+  [[nodiscard]] std::string headings(uint64_t count) const {
+    std::string text;
+    for (uint64_t column = column_; column < column_ + count; ++column) {
+      const fmt::format_int digits(column);
+      text += ',';
+      text.append(digits.data(), digits.size());
+    }
+    return text;
+  }
+
+  std::string values(uint64_t count) {
+    const uint64_t sample = row_ - 1;
+    std::string bytes(count, 0);
+    payload_.fill((sample * columns_) + column_, bytes);
+    std::string text = column_ == 0 ? std::to_string(sample) : "";
+    append_byte_fields(text, bytes);
     return text;
   }
 
@@ -157,7 +202,7 @@ class CsvReader final : public WholeFileReader {
     const bool may_be_last_row = ended_rows_ + 1 >= expected_rows;
     const bool is_last_piece = offset + bytes.size() >= size_;
     if (may_be_last_row || is_last_piece)
-      open_row_commas_ += std::ranges::count(last_bytes(bytes, open_row_bytes_), ',');
+      open_row_commas_ += count_commas(last_bytes(bytes, open_row_bytes_));
   }
 
   /// Takes the next piece of the file's text.
@@ -166,7 +211,7 @@ class CsvReader final : public WholeFileReader {
     if (last_char_ == 0) first_char_ = text.front();
     const char end_of_previous_piece = last_char_;
     last_char_ = text.back();
-    if (ended_rows_ == 0) first_row_commas_ += std::ranges::count(text.substr(0, text.find('\n')), ',');
+    if (ended_rows_ == 0) first_row_commas_ += count_commas(text.substr(0, text.find('\n')));
 
     for (size_t newline = text.find('\n'); newline != Bytes::npos; newline = text.find('\n')) {
       const uint64_t row_bytes = open_row_bytes_ + newline;
