@@ -54,6 +54,7 @@ herr_t driver_read(H5FD_t* file, H5FD_mem_t type, hid_t /*transfer*/, haddr_t of
     memory.structure.copy_parts(offset, buffer);
     return kDriverOk;
   }
+  memory.structure_end = std::max<uint64_t>(memory.structure_end, offset + buffer.size());
   const bool is_served = memory.structure.copy_whole(offset, buffer);
   if (is_served) return kDriverOk;
   if (!memory.missing) memory.missing = FileRange{.offset = offset, .length = buffer.size()};

@@ -21,6 +21,8 @@ struct Hdf5Memory {
   /// The first read of structure that the driver could not serve. The owner fetches that range, resets this,
   /// and calls the library again.
   std::optional<FileRange> missing;
+  uint64_t structure_end =
+      0;  ///< The offset behind the furthest byte of structure that the library has read.
   FileRange last_sample_access;  ///< Where the library last meant to read or write samples.
 };
 

@@ -5,6 +5,8 @@
 //     The reader closes the file, which releases the library's lock, reads that range, and returns to
 //     step 1. A cursor keeps what has been found so far.
 //  3. It reads the parts of the sample itself, without the lock.
+//
+// The first two fall away where the file is laid out as the last one that the thread has read.
 
 #include <fmt/format.h>
 
@@ -15,6 +17,7 @@
 #include "compression.hpp"
 #include "config/list_text.hpp"
 #include "hdf5_driver.hpp"
+#include "hdf5_known_layout.hpp"
 #include "hdf5_queries.hpp"
 #include "hdf5_shape.hpp"
 #include "readers.hpp"
@@ -50,6 +53,8 @@ struct SampleCursor {
   uint64_t parts_found = 0;   ///< In all datasets so far.
   uint64_t sample_bytes = 0;  ///< The sample's bytes in the datasets before the current one.
   bool at_end = false;        ///< Whether all parts have been found.
+  /// The file's first sample in each dataset so far that is contiguous and written.
+  std::vector<FileRange> first_sample;
 };
 
 class Hdf5Reader final : public SampleReader {
@@ -147,7 +152,33 @@ class Hdf5Reader final : public SampleReader {
 
   /// Queues the next parts of the current sample, at least one.
   void find_parts() {
-    with_structure([this] { search_datasets(request_.first + samples_done_); });
+    thread_local std::optional<Hdf5KnownLayout> known;
+    const uint64_t sample = request_.first + samples_done_;
+    if (known && has_only_its_start() && known->describes(memory_, request_.samples_in_file, names_)) {
+      with_structure([&] { queue_known_parts(*known, sample); });
+      return;
+    }
+    with_structure([&] { search_datasets(sample); });
+    const bool is_contiguous = cursor_.at_end && cursor_.first_sample.size() == cursor_.dataset;
+    if (!is_contiguous || !has_only_its_start()) return;
+    known = {.file_size = memory_.size,
+             .samples_in_file = request_.samples_in_file,
+             .dataset_names = names_,
+             .start = memory_.structure.pieces().at(0).substr(0, memory_.structure_end),
+             .first_sample = cursor_.first_sample};
+  }
+
+  /// Whether the first read has brought all the structure that was needed so far. Only then does a known
+  /// layout leave the reads of storage as they are.
+  [[nodiscard]] bool has_only_its_start() const { return memory_.structure_end <= kSmallestStructureRead; }
+
+  void queue_known_parts(const Hdf5KnownLayout& layout, uint64_t sample) {
+    sample_bytes_ = 0;
+    for (const FileRange& first : layout.first_sample) {
+      queue_part(contiguous_part(first, sample));
+      sample_bytes_ += first.length;
+    }
+    cursor_.at_end = true;
   }
 
   /// The dataset at the cursor: one of those that the workload names, or else of DLIO's. Nothing after the
@@ -227,7 +258,7 @@ class Hdf5Reader final : public SampleReader {
       // A compact dataset lies within the structure, which has been read already.
       queue_part(SamplePart());
     } else {
-      queue_part(find_contiguous_part(dataset, sample, bytes_per_sample));
+      search_contiguous(dataset, sample, bytes_per_sample);
     }
     ++cursor_.dataset;
     cursor_.corner.clear();
@@ -310,11 +341,19 @@ class Hdf5Reader final : public SampleReader {
     return unwritten_part();
   }
 
-  [[nodiscard]] SamplePart find_contiguous_part(hid_t dataset, uint64_t sample,
-                                                uint64_t bytes_per_sample) const {
-    const haddr_t start = H5Dget_offset(dataset);
-    if (start == HADDR_UNDEF) return unwritten_part();
-    return stored_part({.offset = start + (sample * bytes_per_sample), .length = bytes_per_sample},
+  void search_contiguous(hid_t dataset, uint64_t sample, uint64_t bytes_per_sample) {
+    const FileRange first{.offset = H5Dget_offset(dataset), .length = bytes_per_sample};
+    if (first.offset == HADDR_UNDEF) {
+      queue_part(unwritten_part());
+      return;
+    }
+    queue_part(contiguous_part(first, sample));
+    cursor_.first_sample.push_back(first);
+  }
+
+  /// A sample of a contiguous dataset whose first sample lies at `first`.
+  [[nodiscard]] SamplePart contiguous_part(FileRange first, uint64_t sample) const {
+    return stored_part({.offset = first.offset + (sample * first.length), .length = first.length},
                        /*deflated=*/false);
   }
 
