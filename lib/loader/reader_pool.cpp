@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/clock.hpp"
+#include "storage/scratch.hpp"
 
 namespace feedbench {
 
@@ -21,6 +22,11 @@ double ReaderPool::stop() {
   for (auto& thread : threads_) thread.join();
   threads_.clear();
   return cpu_wait_seconds_;
+}
+
+void ReaderPool::sleep_as_reader(Lock& lock, size_t thread) {
+  give_up_thread_scratch();
+  reader_wakeups_[thread].wait(lock);
 }
 
 void ReaderPool::run_reader(const std::function<void(size_t)>& work, size_t thread) {

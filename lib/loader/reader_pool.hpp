@@ -46,9 +46,10 @@ class ReaderPool {
   [[nodiscard]] bool stopping() const { return stopping_; }
 
   /// Makes the calling reader, number `thread`, wait until `ready()` is true or the pool is stopping. The
-  /// lock is held on entry, whenever `ready` is called, and on return. Check `stopping` afterwards.
+  /// lock is held on entry, whenever `ready` is called, and on return. Check `stopping` afterwards. The
+  /// bytes of the thread's last read do not outlast the wait.
   void wait_as_reader(Lock& lock, size_t thread, const auto& ready) {
-    reader_wakeups_[thread].wait(lock, [&] { return stopping_ || ready(); });
+    while (!stopping_ && !ready()) sleep_as_reader(lock, thread);
   }
   /// The same for a reader that shares its work with others: while it waits, it is on the list `idle`.
   void wait_on_idle_list(Lock& lock, size_t thread, std::vector<size_t>& idle, const auto& ready) {
@@ -56,7 +57,7 @@ class ReaderPool {
     // goes back on the list.
     while (!stopping_ && !ready()) {
       if (std::ranges::find(idle, thread) == idle.end()) idle.push_back(thread);
-      reader_wakeups_[thread].wait(lock);
+      sleep_as_reader(lock, thread);
     }
   }
   /// Takes up to `most` readers off such a list, and wakes them. The lock is held.
@@ -79,6 +80,8 @@ class ReaderPool {
   void wake_trainer() { trainer_wakeup_.notify_one(); }
 
  private:
+  /// Waits once to be woken.
+  void sleep_as_reader(Lock& lock, size_t thread);
   /// The whole life of one reader thread.
   void run_reader(const std::function<void(size_t thread)>& work, size_t thread);
 

@@ -22,6 +22,8 @@ class Scratch {
     return {memory_.get(), size};
   }
 
+  [[nodiscard]] uint64_t capacity() const { return capacity_; }
+
  private:
   struct Free {
     void operator()(char* memory) const { std::free(memory); }
@@ -32,9 +34,11 @@ class Scratch {
 
 /// The one buffer that all of a thread's I/O passes through, so that it stays in the CPU's cache. The
 /// thread's next call gives out the same memory, or frees it.
-inline Buffer thread_scratch(uint64_t size) {
-  thread_local Scratch scratch;
-  return scratch.get(size);
-}
+Buffer thread_scratch(uint64_t size);
+
+/// Leaves this thread's buffer to the next thread that needs one, so call it before a long wait. A rank then
+/// has only as many buffers as it has threads reading at once, and those are more often in the cache. The
+/// thread must be done with the bytes of its last `Piece`.
+void give_up_thread_scratch();
 
 }  // namespace feedbench
