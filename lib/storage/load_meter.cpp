@@ -68,8 +68,8 @@ void LoadMeter::File::flush() {
 
 void LoadMeter::File::flush_locked() {
   ReadLoad& load = meter_.load_;
-  if (open_) add_alike_call(*open_, load.opens);
-  if (first_read_) add_alike_call(*first_read_, load.first_reads);
+  if (open_) add_alike_call(*open_, load.opens, meter_.later_opens_);
+  if (first_read_) add_alike_call(*first_read_, load.first_reads, meter_.later_first_reads_);
   if (span_)
     load.timeline.add(meter_.seconds_from_origin(span_->began), meter_.seconds_from_origin(span_->ended),
                       work_);
@@ -79,10 +79,10 @@ void LoadMeter::File::flush_locked() {
   work_ = {};
 }
 
-void LoadMeter::File::add_alike_call(const Call& call, AlikeCalls& calls) const {
+void LoadMeter::File::add_alike_call(const Call& call, AlikeCalls& calls, LiveHistogram& later) const {
   const Duration latency = call.ended - call.began;
   if (meter_.first_close_ && call.began > *meter_.first_close_) {
-    calls.later.add(latency);
+    later.add(latency);
   } else {
     calls.add_early({.start = meter_.seconds_from_origin(call.began),
                      .seconds = to_seconds(latency),
@@ -109,6 +109,8 @@ ReadLoad LoadMeter::take(Instant origin) {
   first_close_.reset();
   opens_are_slow_ = true;
   ReadLoad taken = std::move(load_);
+  taken.opens.later = later_opens_.take();
+  taken.first_reads.later = later_first_reads_.take();
   load_ = {};
   return taken;
 }

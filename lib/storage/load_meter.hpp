@@ -43,7 +43,7 @@ class LoadMeter {
     void flush();
     // The caller of these two holds the meter's mutex.
     void flush_locked();
-    void add_alike_call(const Call& call, AlikeCalls& calls) const;
+    void add_alike_call(const Call& call, AlikeCalls& calls, LiveHistogram& later) const;
 
     LoadMeter& meter_;
     std::optional<Duration> cpu_before_open_;  ///< The thread's CPU time, if the open is expected to be slow.
@@ -72,6 +72,9 @@ class LoadMeter {
   Instant origin_ = Clock::now();
   std::optional<Instant> first_close_;  ///< Calls that begin after it count as `AlikeCalls::later`.
   ReadLoad load_;
+  // These stand in for `later` of the load's calls. With small files, adding to a Histogram would show.
+  LiveHistogram later_opens_;
+  LiveHistogram later_first_reads_;
 };
 
 }  // namespace feedbench
