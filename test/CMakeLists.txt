@@ -19,10 +19,6 @@ if(FEEDBENCH_TESTS)
   target_link_libraries(toy_feedbench PRIVATE feedbench_builtin feedbench_commands)
   target_compile_options(toy_feedbench PRIVATE -O0)
 
-  # scripts/compare-peers runs it.
-  add_executable(byte_rates EXCLUDE_FROM_ALL bench/byte_rates.cpp)
-  target_link_libraries(byte_rates PRIVATE feedbench_formats feedbench_payload)
-
   add_custom_target(tests)
   add_dependencies(tests unit_tests toy_feedbench byte_rates)
 endif()

@@ -5,7 +5,7 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from table import CPUS, Measure, at_its_best, in_turn, print_row
+from table import CPUS, Measure, at_its_best, in_turn, print_alone, print_row
 from tools import GIB, MPIRUN, fio_read, fio_write, timed
 
 RANKS = 4 * CPUS
@@ -48,14 +48,15 @@ def compare_checkpoints(feedbench: str, folder: Path, repeats: int) -> None:
         "DLIO": partial(dlio, size),
         "fio": at_its_best(partial(fio_write, folder, len(files), size // len(files))),
     }
-    print_row("Checkpoint save, GiB/s", in_turn(saves, repeats), "fio")
+    print_row("Checkpoint save, GiB/s", in_turn(saves, repeats))
     loads: dict[str, Measure] = {
         "feedbench": partial(ours, "load"),
         "unchecked": partial(ours, "load", "reader.checksums=false"),
         "fio": at_its_best(partial(fio_read, files, block="1m", cold=True)),
     }
     results = in_turn(loads, repeats)
-    print_row("Checkpoint load, cold, every byte verified, GiB/s", results, "fio")
-    print_row("Checkpoint load, cold, unverified, GiB/s", results | {"feedbench": results["unchecked"]}, "fio")
-    print(f"| Memory a rank after a load (PSS), MiB | {max(memory):.3g} | | | |", flush=True)
+    unchecked = results.pop("unchecked")
+    print_row("Checkpoint load, cold, every byte verified, GiB/s", results)
+    print_row("Checkpoint load, cold, unverified, GiB/s", results | {"feedbench": unchecked})
+    print_alone("Memory a rank after a load (PSS), MiB", [max(memory)])
     shutil.rmtree(store)

@@ -2,14 +2,16 @@
 
 import os
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 
 Measure = Callable[[], float]
 CPUS = os.cpu_count() or 1
 THREADS = [CPUS, 2 * CPUS, 4 * CPUS, 8 * CPUS]
-HEADING = "| | feedbench | DLIO | Other peer | Ratio |\n|---|---|---|---|---|"
+# For runs of a second or two. On a shared machine, the speed of memory changes by a tenth between such runs.
+TURNS = 5
+HEADING = "| | feedbench | Beside it | Ratio |\n|---|---|---|---|"
 
 
 @dataclass(frozen=True)
@@ -32,20 +34,34 @@ def cell(values: list[float] | None) -> str:
     return middle if len(values) == 1 else f"{middle} ({min(values):.3g}–{max(values):.3g})"
 
 
-def print_row(label: str, results: dict[str, list[float]], peer: str, least: float = 0) -> None:
-    ratio = statistics.median(results["feedbench"]) / max(statistics.median(results[peer]), least)
-    cells = [cell(results["feedbench"]), cell(results.get("DLIO")), "" if peer == "DLIO" else cell(results[peer])]
-    print(f"| {label} | {' | '.join(cells)} | {ratio:.3g} × {peer} |", flush=True)
+def print_row(label: str, results: dict[str, list[float]], least: float = 0) -> None:
+    """Sets feedbench beside each other program. In a ratio, a peer's figure counts as at least `least`."""
+    ours = statistics.median(results["feedbench"])
+    peers = {name: values for name, values in results.items() if name != "feedbench"}
+    figures = [f"{name} {cell(values)}" for name, values in peers.items()]
+    ratios = [f"{ours / max(statistics.median(values), least):.3g} × {name}" for name, values in peers.items()]
+    print(f"| {label} | {cell(results['feedbench'])} | {'; '.join(figures)} | {'; '.join(ratios)} |", flush=True)
 
 
-def in_turn(measures: dict[str, Measure], repeats: int) -> dict[str, list[float]]:
-    """Alternates between the programs, so that a change in the machine's speed falls on all of them."""
+def print_alone(label: str, values: list[float]) -> None:
+    """A row that has no peer."""
+    print_row(label, {"feedbench": values})
+
+
+def in_turn(measures: Mapping[str, Measure], repeats: int, turns: int = 1) -> dict[str, list[float]]:
+    """Alternates between the programs, so that a change in the machine's speed falls on all of them.
+
+    Each of a program's `repeats` results is the mean of that many `turns`.
+    """
     results: dict[str, list[float]] = {name: [] for name in measures}
     for _ in range(repeats):
-        for name, measure in measures.items():
-            results[name].append(measure())
+        rounds = [{name: measure() for name, measure in measures.items()} for _ in range(turns)]
+        for name in measures:
+            results[name].append(statistics.mean(each[name] for each in rounds))
     return results
 
 
 def at_its_best(measure: Callable[[int], float]) -> Measure:
-    return partial(measure, max(THREADS, key=measure))
+    """The measure with the number of threads that gives most, which its first call finds."""
+    best_threads = cache(lambda: max(THREADS, key=measure))
+    return lambda: measure(best_threads())

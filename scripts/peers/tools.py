@@ -11,17 +11,43 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from datasets import Dataset
 
 GIB = 2**30
-MPIRUN = [shutil.which("mpiexec.openmpi") or "mpiexec", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+FLAT_OUT = "train.computation_time=0"
+MPIEXEC = [shutil.which("mpiexec.openmpi") or "mpiexec", "--allow-run-as-root", "--oversubscribe"]
+MPIRUN = [*MPIEXEC, "--bind-to", "none"]
 
 
 @dataclass(frozen=True)
 class Trained:
-    au: float
-    gib_per_second: float
+    summary: Any
+
+    @property
+    def au(self) -> float:
+        return float(self.summary["metric"]["train_au_mean_percentage"])
+
+    @property
+    def samples_per_second(self) -> float:
+        return float(self.summary["metric"]["train_throughput_mean_samples_per_second"])
+
+    @property
+    def gib_per_second(self) -> float:
+        return float(self.summary["metric"]["train_io_mean_MB_per_second"]) / 1024
+
+    @property
+    def cpu_seconds_a_gib(self) -> float:
+        """Of the ranks during the epoch. DLIO does not give it."""
+        own = self.summary["feedbench"]
+        return float(own["hosts"][0]["benchmark_cpu_seconds"] * GIB / own["bytes_read"])
+
+
+@dataclass(frozen=True)
+class Footprint:
+    seconds_to_read: float  # From the command to its first read.
+    mib_a_rank: float  # PSS, with the launcher's.
 
 
 def timed(command: list[str], folder: Path) -> float:
@@ -39,7 +65,6 @@ class Trainer:
     """DLIO, or feedbench when given its path. Both take the same keys and write the same summary."""
 
     def __init__(self, folder: Path, feedbench: str | None = None) -> None:
-        self.name = "feedbench" if feedbench else "DLIO"
         self.folder = folder
         self.feedbench = feedbench
 
@@ -60,8 +85,7 @@ class Trainer:
 
     def train(self, data: Dataset, ranks: int, *keys: str) -> Trained:
         timed(self.training(data, ranks, *keys), self.folder)
-        metric = json.loads((self.folder / "out" / "summary.json").read_text())["metric"]
-        return Trained(metric["train_au_mean_percentage"], metric["train_io_mean_MB_per_second"] / 1024)
+        return Trained(json.loads((self.folder / "out" / "summary.json").read_text()))
 
     def generate(self, files: int, ranks: int) -> float:
         """GiB/s for resnet50 files."""
@@ -70,8 +94,8 @@ class Trainer:
             seconds = timed(self.command(False, "resnet50", ranks, keys), self.folder)
             return sum(path.stat().st_size for path in Path(data, "train").iterdir()) / GIB / seconds
 
-    def footprint(self, data: Dataset, ranks: int) -> tuple[float, float]:
-        """Seconds from the command to its first read, and the MiB of PSS a rank, launcher included, 3 s later."""
+    def footprint(self, data: Dataset, ranks: int, after_seconds: float) -> Footprint:
+        """Starts a run, takes its memory that long after its first read, and stops it."""
         libc = ctypes.CDLL(None)
         watch = libc.inotify_init()
         on_access = 1
@@ -83,11 +107,11 @@ class Trainer:
                 if job.poll() is not None:
                     raise SystemExit(f"{' '.join(command)} read nothing")
             seconds = time.monotonic() - start
-            time.sleep(3)
+            time.sleep(after_seconds)
             memory = tree_pss_kib(job.pid) / 1024 / ranks
             job.terminate()
         os.close(watch)
-        return seconds, memory
+        return Footprint(seconds, memory)
 
 
 def tree_pss_kib(pid: int) -> int:
@@ -98,17 +122,33 @@ def tree_pss_kib(pid: int) -> int:
     return total
 
 
-def fio_read(files: list[Path], threads: int, direct: bool = False, block: str = "256k", cold: bool = False) -> float:
-    """GiB/s, by fio's own clock, for reading every file once."""
+def fio_report(files: list[Path], threads: int, options: str) -> Any:
+    """fio's report on all of its threads, which share out the files and read each from start to end."""
+    common = "rw=read thread group_reporting invalidate=0 fadvise_hint=0 file_service_type=sequential"
+    lines = ["[global]", *common.split(), *options.split()]
+    for thread in range(min(threads, len(files))):
+        lines += [f"[{thread}]", *(f"filename={path}" for path in files[thread::threads])]
+    command = ["fio", "--readonly", "--output-format=json", "-"]
+    return json.loads(subprocess.check_output(command, input="\n".join(lines) + "\n", text=True))["jobs"][0]
+
+
+def fio_read(
+    files: list[Path], threads: int, direct: bool = False, block: str = "256k", cold: bool = False, loops: int = 1
+) -> float:
+    """GiB/s, by fio's own clock, for reading every file `loops` times."""
     for path in files if cold else []:
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    text = f"[global]\nrw=read\nbs={block}\nioengine=psync\nthread\ngroup_reporting\ninvalidate=0\nfadvise_hint=0\n"
-    text += f"file_service_type=sequential\nopenfiles=1\ndirect={int(direct)}\n"
-    for thread in range(threads):
-        text += f"[{thread}]\n" + "".join(f"filename={path}\n" for path in files[thread::threads])
-    out = subprocess.check_output(["fio", "--readonly", "--output-format=json", "-"], input=text, text=True)
-    return float(json.loads(out)["jobs"][0]["read"]["bw_bytes"]) / GIB
+    report = fio_report(files, threads, f"ioengine=psync openfiles=1 bs={block} direct={int(direct)} loops={loops}")
+    return float(report["read"]["bw_bytes"]) / GIB
+
+
+def fio_ring_cost(files: list[Path], depth: int, registered: bool) -> float:
+    """CPU seconds a GiB, by fio's own count, for direct reads of 256 KiB by one thread through io_uring."""
+    options = f"ioengine=io_uring bs=256k direct=1 iodepth={depth} {'fixedbufs registerfiles' if registered else ''}"
+    report = fio_report(files, 1, options)
+    cpu_seconds = (report["usr_cpu"] + report["sys_cpu"]) / 100 * report["job_runtime"] / 1000
+    return float(cpu_seconds * GIB / report["read"]["io_bytes"])
 
 
 def fio_write(folder: Path, files: int, size: int, threads: int) -> float:
