@@ -220,36 +220,43 @@ void Connection::await_network() {
   }
 }
 
+void Connection::perform() {
+  if (is_paused_) {
+    // The flag is cleared first, because resuming can call `on_body`, which may pause again.
+    is_paused_ = false;
+    curl_easy_pause(easy_, CURLPAUSE_CONT);
+  }
+  int running_transfers = 0;
+  const CURLMcode performed = curl_multi_perform(multi_, &running_transfers);
+  if (performed != CURLM_OK) throw std::bad_alloc();
+  if (running_transfers > 0) return;
+  int further_messages = 0;
+  const CURLMsg* done = curl_multi_info_read(multi_, &further_messages);
+  result_ = done == nullptr ? CURLE_RECV_ERROR : done->data.result;
+  abandon();
+}
+
+bool Connection::perform_with_read_ahead() {
+  if (body_bytes_ >= kReadAheadAfterBytes) start_tls_read_ahead(easy_);
+  const size_t buffered_before = tls_bytes_read_ahead(easy_);
+  const uint64_t body_bytes_before = body_bytes_;
+  // When a transfer is resumed, libcurl reads whether or not the socket has anything.
+  if (buffered_before > 0) pause();
+  perform();
+  const size_t buffered = tls_bytes_read_ahead(easy_);
+  const bool has_moved = buffered != buffered_before || body_bytes_ != body_bytes_before;
+  return buffered > 0 && has_moved;
+}
+
 void Connection::run_until(const auto& has_enough) {
   while (is_active_) {
-    if (body_bytes_ >= kReadAheadAfterBytes) start_tls_read_ahead(easy_);
-    const size_t read_ahead_before = tls_bytes_read_ahead(easy_);
-    const uint64_t body_bytes_before = body_bytes_;
-    // When a transfer is resumed, libcurl reads whether or not the socket has anything.
-    if (read_ahead_before > 0) pause();
-    if (is_paused_) {
-      // The flag is cleared first, because resuming can call `on_body`, which may pause again.
-      is_paused_ = false;
-      curl_easy_pause(easy_, CURLPAUSE_CONT);
-    }
-    int running_transfers = 0;
-    const CURLMcode performed = curl_multi_perform(multi_, &running_transfers);
-    if (performed != CURLM_OK) throw std::bad_alloc();
-    if (running_transfers == 0) {
-      int further_messages = 0;
-      const CURLMsg* done = curl_multi_info_read(multi_, &further_messages);
-      result_ = done == nullptr ? CURLE_RECV_ERROR : done->data.result;
-      abandon();
-      return;
-    }
+    const bool has_more_buffered = perform_with_read_ahead();
+    if (!is_active_) return;
     if (has_enough()) {
       silence_seconds_ = 0;
       return;
     }
-    const size_t read_ahead = tls_bytes_read_ahead(easy_);
-    const bool has_moved = read_ahead != read_ahead_before || body_bytes_ != body_bytes_before;
-    const bool can_go_on = is_paused_ || (read_ahead > 0 && has_moved);
-    if (!can_go_on) await_network();
+    if (!is_paused_ && !has_more_buffered) await_network();
   }
 }
 

@@ -77,11 +77,15 @@ class Connection {
  private:
   /// Drives the transfer until `has_enough()` is true, or the transfer ends.
   void run_until(const auto& has_enough);
+  /// Lets libcurl do what it can without waiting, which may end the transfer.
+  void perform();
+  /// The same with the buffer of tls_read_ahead.hpp. Returns whether to go on without waiting for the socket.
+  bool perform_with_read_ahead();
   /// Waits a moment for the socket, and ends the transfer if it has been silent for too long.
   void await_network();
   /// The bytes that the kernel has taken from us, and the server has not acknowledged yet.
   [[nodiscard]] int64_t unacknowledged_bytes() const;
-  /// Stops receiving until `run_until` goes on.
+  /// Stops receiving until the next `perform`.
   void pause();
   void set_callbacks();
   void track_sockets();
