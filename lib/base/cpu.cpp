@@ -19,11 +19,13 @@ bool is_zen5_or_later() {
   return __builtin_cpu_is("amd") && base_family + extended_family >= kZen5Family;
 }
 
+// A hypervisor can hide any extension by itself, so the older ones that the same code uses are asked for too.
 CpuFeatures ask_cpu() {
   return {.avx2 = __builtin_cpu_supports("avx2") != 0,
           .avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw"),
-          .vector_multiply = __builtin_cpu_supports("vpclmulqdq") != 0,
-          .vector_aes = __builtin_cpu_supports("vaes") != 0,
+          .vector_multiply = __builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("pclmul") &&
+                             __builtin_cpu_supports("sse4.2"),
+          .vector_aes = __builtin_cpu_supports("vaes") && __builtin_cpu_supports("aes"),
           .is_zen5_or_later = is_zen5_or_later()};
 }
 #else

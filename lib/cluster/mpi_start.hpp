@@ -17,7 +17,8 @@ void spare_mpi_the_devices();
 
 /// Runs a call in which MPI waits for all ranks. Open MPI naps there for 0.1 ms at a time, so a hundred ranks
 /// that wait take the CPUs from those that are still starting. This lets the kernel lengthen the naps with
-/// the size of the job.
+/// the size of the job. Threads that MPI starts meanwhile keep that slack, but wait for sockets and time
+/// nothing.
 void with_long_naps(const std::function<void()>& call);
 
 }  // namespace feedbench

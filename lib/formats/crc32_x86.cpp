@@ -33,7 +33,7 @@ class SparseCrc {
 
     // The first turn begins so far into the ring that the last one is whole.
     const size_t first = (kDegree - (vectors % kDegree)) % kDegree;
-    SparseCrc division(bytes.data());
+    SparseCrc division(bytes);
     division.ring_[first].words[0] = ~crc;
     division.divide_from(first);
     for (size_t done = kDegree - first; done + kDegree < vectors; done += kDegree) division.divide_from(0);
@@ -58,7 +58,7 @@ class SparseCrc {
     uint32_t words [[gnu::vector_size(kWidth)]];
   };
 
-  explicit SparseCrc(const char* data) : data_(reinterpret_cast<const Vector*>(data)) {}
+  explicit SparseCrc(Bytes data) : data_(reinterpret_cast<const Vector*>(data.data())) {}
 
   /// Adds the next vectors of the data to the places from `begin` up to `end`, and to each place the ring's
   /// vectors that are `kSteps` places on from it.

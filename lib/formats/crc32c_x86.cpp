@@ -134,7 +134,7 @@ class FusedCrc {
     bytes.remove_prefix(unaligned);
     while (bytes.size() >= block_bytes(kLeastRounds)) {
       const size_t rounds = std::min((bytes.size() - kVectorBytesARound) / kBytesARound, kMostRounds);
-      crc = ~block_remainder(~crc, bytes.data(), rounds);
+      crc = ~block_remainder(~crc, &bytes.front(), rounds);
       bytes.remove_prefix(block_bytes(rounds));
     }
     return library_crc32c(crc, bytes);

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <bit>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -67,8 +68,10 @@ HugePageParts& huge_page_parts() {
 
 Buffer DirectScratch::get(uint64_t size) {
   if (size > memory_.size()) {
+    uint64_t wanted = align_up(size, kMostAlignment);
+    // The process keeps each part that is outgrown, so a buffer must grow in few steps.
+    if (!memory_.empty() && wanted < kHugePageBytes) wanted = std::bit_ceil(wanted);
     release();
-    const uint64_t wanted = align_up(size, kMostAlignment);
     memory_ = wanted < kHugePageBytes ? huge_page_parts().take(wanted) : allocate_in_huge_pages(wanted);
   }
   return memory_.first(size);

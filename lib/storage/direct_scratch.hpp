@@ -4,7 +4,7 @@
 
 namespace feedbench {
 
-/// Like `Scratch`, for the memory of direct reads and writes. The kernel pins, maps and releases each page of
+/// Like `Scratch`, for memory that may be that of direct I/O. The kernel pins, maps and releases each page of
 /// such a request, which with pages of 4 KiB is half of its work. So this memory lies in transparent huge
 /// pages, where the host allows them. Small buffers of all threads share such pages, which the process keeps.
 class DirectScratch {

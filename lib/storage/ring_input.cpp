@@ -4,6 +4,7 @@
 #include <liburing.h>
 
 #include <deque>
+#include <tuple>
 
 #include "base/advice.hpp"
 #include "base/clock.hpp"
@@ -178,7 +179,11 @@ std::unique_ptr<Input> ring_input(const std::string& path, std::atomic<uint64_t>
 }
 
 RingPool::RingPool(uint64_t queue_depth) : queue_depth_(queue_depth) {}
-RingPool::~RingPool() = default;
+
+RingPool::~RingPool() {
+  // Their buffers must never go to another reader.
+  for (std::unique_ptr<Ring>& ring : broken_) std::ignore = ring.release();
+}
 
 std::unique_ptr<Ring> RingPool::take() {
   const std::lock_guard lock(mutex_);
