@@ -11,9 +11,11 @@ Rates = dict[str, dict[str, list[float]]]  # By what is computed, and then by me
 
 
 def lines_of(program: Path, env: dict[str, str]) -> list[list[str]]:
-    return [
-        line.split("\t") for line in subprocess.check_output([program], env=os.environ | env, text=True).splitlines()
-    ]
+    done = subprocess.run([program], env=os.environ | env, capture_output=True, text=True, check=True)
+    # A library that cannot be preloaded only draws a warning, and the system's would then pass for it.
+    if done.stderr:
+        raise SystemExit(done.stderr)
+    return [line.split("\t") for line in done.stdout.splitlines()]
 
 
 def compare_byte_rates(program: Path, newer_isal: Path | None, repeats: int) -> None:

@@ -5,7 +5,9 @@ misses its bound. docs/performance.md has the method.
 """
 
 import argparse
+import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -83,12 +85,12 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--diskann-python", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--newer-isal", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--check-options", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--folder", type=Path, default="/var/tmp", help="on the file system to use; needs 30 GiB")
+    parser.add_argument("--folder", type=Path, default="/var/tmp", help="on the file system to use; needs up to 30 GiB")
     parser.add_argument("--only", nargs="+", choices=PARTS, metavar="PART", help=f"some of: {', '.join(PARTS)}")
     parser.add_argument("--baseline", type=Path, metavar="PROGRAM", help="another feedbench, in place of the peers")
     parser.add_argument("--with-peers", action="store_true", help="with --baseline: run the peers too")
-    parser.add_argument("--repeats", type=int, default=3, help="runs of each measurement")
-    parser.add_argument("--searches", type=int, default=1, help="searches for the most accelerators, which are slow")
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each measurement; by default 3")
+    parser.add_argument("--searches", type=int, default=1, help="searches for the most accelerators; by default 1")
     parser.add_argument(
         "--slowfs", type=Path, default=slowfs.USUAL_SOURCE, help="its source; by default in ../shared/tools"
     )
@@ -114,6 +116,8 @@ def main() -> None:
     options = parse_options()
     if options.check_options:
         return
+    # An exit by exception removes the data.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="feedbench-peers-", dir=options.folder.resolve()) as folder:
         bench = Bench(
             folder=Path(folder),

@@ -26,7 +26,7 @@ class Workload:
         return accelerators * -(-(steps or self.steps) * self.batch // self.samples_per_file)
 
 
-RESNET50 = Workload("resnet50", real_files=32, samples_per_file=1251, batch=400, steps=100, target=90)
+RESNET50 = Workload("resnet50", real_files=32, samples_per_file=1251, batch=400, steps=200, target=90)
 COSMOFLOW = Workload("cosmoflow", real_files=48, samples_per_file=1, batch=1, steps=1000, target=70)
 RETINANET = Workload("retinanet", real_files=2048, samples_per_file=1, batch=24, steps=200, target=85, card="b200")
 UNET3D_HDF5 = Workload("unet3d", 32, 1, 7, 40, 90, keys=("dataset.format=hdf5",))

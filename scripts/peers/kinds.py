@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import Bench
-from table import CPUS, in_turn, print_row
+from table import CPUS, at_its_best, in_turn, print_row
 from tools import FLAT_OUT, fio_read
 
 PASSES = 10
@@ -67,7 +67,7 @@ def row_beside_fio(bench: Bench, label: str, words: list[str], files: list[Path]
     block = first["figures"]["bytes_read"]["value"] // first["storage"]["reads"]
     # feedbench takes a larger read through a small buffer, where it need not look at the bytes.
     block = min(int(block), 2**21, *(path.stat().st_size for path in files))
-    fio = partial(fio_read, files, CPUS, block=str(block), loops=PASSES)
+    fio = at_its_best(partial(fio_read, files, block=str(block), loops=PASSES))
     rates = in_turn({"feedbench": lambda: gib_per_second(call(bench, *words)), "fio": fio}, bench.repeats)
     print_row(f"{label}, GiB/s", rates)
 

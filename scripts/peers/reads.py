@@ -50,6 +50,8 @@ def compare_hdf5_and_small_files(bench: Bench) -> None:
 
 def compare_direct_reads(bench: Bench) -> None:
     data = bench.datasets.linked(RESNET50, 64)
+    # The first reads of new data can be several times slower on a virtual disk, and must fall on neither program.
+    fio_read(data.files, 4 * CPUS, direct=True)
     bench.row("Direct reads without checksums, GiB/s", rate_of(data, UNCHECKED, DIRECT), best_fio(data, direct=True))
 
     def cost(*keys: str) -> Callable[[Trainer], float]:
@@ -64,4 +66,4 @@ def compare_direct_reads(bench: Bench) -> None:
         (f"{in_flight} threads", [f"reader.read_threads={in_flight}"]),
         (f"`reader.io_depth={in_flight}`", ["reader.read_threads=1", f"reader.io_depth={in_flight}"]),
     ):
-        bench.row(f"The same with {how}, CPU ms a GiB", cost(*keys), fio)
+        bench.row(f"Direct reads by {how}, CPU ms a GiB", cost(*keys), fio)

@@ -8,10 +8,22 @@ from datetime import datetime
 from bench import Bench
 from datasets import RESNET50
 from table import print_row
-from tools import MPIEXEC, Footprint, Trainer, timed
+from tools import MPIEXEC, Footprint, Trainer
 
 MANY_RANKS = 128
-EMPTY_PROGRAM = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); return MPI_Finalize(); }\n"
+# Each rank prints the time at which it has started.
+EMPTY_PROGRAM = r"""
+#include <mpi.h>
+#include <stdio.h>
+#include <time.h>
+int main(void) {
+  MPI_Init(0, 0);
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  printf("%ld.%09ld\n", (long)now.tv_sec, now.tv_nsec);
+  return MPI_Finalize();
+}
+"""
 
 
 def compare_footprints(bench: Bench) -> None:
@@ -40,8 +52,12 @@ def compare_many_ranks(bench: Bench) -> None:
         epochs = json.loads((bench.folder / "out" / "per_epoch_stats.json").read_text())
         return datetime.fromisoformat(epochs["1"]["start"]).timestamp() - began
 
-    peer = {"empty MPI program": lambda: timed([*MPIEXEC, "-n", str(MANY_RANKS), str(empty)], bench.folder)}
-    bench.row(f"Command to first epoch, {MANY_RANKS} ranks, s", to_first_epoch, peer)
+    def to_all_started() -> float:
+        began = time.time()
+        started = subprocess.check_output([*MPIEXEC, "-n", str(MANY_RANKS), empty], text=True)
+        return max(map(float, started.split())) - began
+
+    bench.row(f"Command to first epoch, {MANY_RANKS} ranks, s", to_first_epoch, {"empty MPI program": to_all_started})
 
 
 def compare_start(bench: Bench) -> None:

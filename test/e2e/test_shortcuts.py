@@ -59,15 +59,24 @@ def test_damaged_hdf5_structure_is_found_after_sound_files_of_the_same_layout(si
     feedbench("run", *six_hdf5_files(), status=None).says(damaged.name, "damaged")
 
 
-@pytest.mark.parametrize("columns", [1, 239, 240, 241, 70000])
-def test_csv_has_a_plain_number_in_each_field(columns):
-    shape = {"num_files_train": 2, "num_samples_per_file": 2, "record_length": columns}
-    flags = of_format("csv", **shape)
-    feedbench("datagen", *flags)
+def test_generated_csv_has_each_value_of_a_byte_as_a_plain_number():
+    feedbench("datagen", *of_format("csv", num_files_train=2, num_samples_per_file=2, record_length=70000))
     header, *rows = (line.split(",") for line in data_files()[0].read_text().splitlines())
     assert header == ["", *map(str, range(len(header) - 1))]
-    assert all(len(row) == len(header) and all(field == str(int(field) % 256) for field in row) for row in rows)
+    for number, row in enumerate(rows):
+        assert (row[0], len(row), set(row[1:])) == (str(number), len(header), set(map(str, range(256))))
+
+
+@pytest.mark.parametrize("fields", [120, 121, 1000])
+def test_a_long_last_row_of_csv_that_lacks_one_field_is_cut_short(fields):
+    Path("data/train").mkdir(parents=True)
+    flags = of_format("csv", num_files_train=2, num_samples_per_file=2, record_length=fields)
+    first_row = ",".join(["1"] * fields) + "\n"
+    for number in range(2):
+        Path(f"data/train/img_{number}_of_2.csv").write_text(first_row + ",".join(["123"] * fields))
     assert run(*flags)["feedbench"]["samples_read"] == 4
+    data_files()[1].write_text(first_row + ",".join(["123"] * (fields - 1)))
+    feedbench("run", *flags, status=None).says("cut short")
 
 
 @needs_s3
