@@ -252,11 +252,13 @@ void Connection::run_until(const auto& has_enough) {
   while (is_active_) {
     const bool has_more_buffered = perform_with_read_ahead();
     if (!is_active_) return;
+    // A larger piece of the body costs the reader less than several small ones.
+    if (has_more_buffered && !is_paused_) continue;
     if (has_enough()) {
       silence_seconds_ = 0;
       return;
     }
-    if (!is_paused_ && !has_more_buffered) await_network();
+    if (!is_paused_) await_network();
   }
 }
 

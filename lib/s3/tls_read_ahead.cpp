@@ -24,7 +24,7 @@ bool is_buffer(const BIO* source) { return source != nullptr && BIO_method_type(
 }  // namespace
 
 void start_tls_read_ahead(CURL* handle) {
-  constexpr long kReadAheadBytes = 256 * kKiB;
+  constexpr long kReadAheadBytes = 512 * kKiB;
   SSL* const tls = tls_of(handle);
   if (tls == nullptr || is_buffer(SSL_get_rbio(tls))) return;
   BIO* const buffer = BIO_new(BIO_f_buffer());

@@ -89,7 +89,7 @@ def test_the_end_of_a_large_object_is_not_awaited_while_it_lies_in_the_buffer_of
     secure.closes_connections = closes
     result = run(*flags, f"{OPTIONS}.endpoint_url={secure.url}", f"{OPTIONS}.ca_file=ca", via=strace("recvfrom"))
     assert result["feedbench"]["samples_read"] == 16 and secure.count("GET", "img_") == 16
-    assert any(", 262144, " in line for line in take_trace("socket:")), "no read has gone through the buffer"
+    assert any(", 524288, " in line for line in take_trace("socket:")), "no read has gone through the buffer"
 
 
 @needs_disk
