@@ -10,7 +10,7 @@ Measure = Callable[[], float]
 CPUS = os.cpu_count() or 1
 THREADS = [CPUS, 2 * CPUS, 4 * CPUS, 8 * CPUS]
 # For runs of a second or two. On a shared machine, the speed of memory changes by a tenth between such runs.
-TURNS = 5
+TURNS = 6
 HEADING = "| | feedbench | Beside it | Ratio |\n|---|---|---|---|"
 
 
@@ -54,8 +54,14 @@ def in_turn(measures: Mapping[str, Measure], repeats: int, turns: int = 1) -> di
     Each of a program's `repeats` results is the mean of that many `turns`.
     """
     results: dict[str, list[float]] = {name: [] for name in measures}
+    order = list(measures)
     for _ in range(repeats):
-        rounds = [{name: measure() for name, measure in measures.items()} for _ in range(turns)]
+        rounds = []
+        for _ in range(turns):
+            rounds.append({name: measures[name]() for name in order})
+            if turns > 1:
+                # A short run feels what has run before it.
+                order.reverse()
         for name in measures:
             results[name].append(statistics.mean(each[name] for each in rounds))
     return results
