@@ -33,9 +33,10 @@ class Search:
         return int(count * au / self.workload.target)
 
     def estimate(self, tool: Trainer) -> int:
+        """From a short run with too many, since one that keeps up does not show how much is to spare."""
         count = self.first_guess
-        while (au := self.probe(tool, count, self.workload.steps // 4)) > 98:
-            count *= 2
+        while (au := self.probe(tool, count, self.workload.steps // 4)) >= self.workload.target:
+            count = math.ceil(count * 1.4)
         return self.aimed(count, au)
 
     def most_held(self, tool: Trainer) -> float:
@@ -56,7 +57,7 @@ class Search:
 
 def compare_accelerators(bench: Bench) -> None:
     # The first guesses are for each core.
-    for workload, ours, theirs in ((RESNET50, 40, 4), (COSMOFLOW, 12, 0), (UNET3D, 3, 0)):
+    for workload, ours, theirs in ((RESNET50, 55, 6), (COSMOFLOW, 16, 0), (UNET3D, 4, 0)):
         held = in_turn(bench.of_builds(Search(bench, workload, ours * CPUS).most_held), bench.searches)
         if bench.with_peers:
             held["DLIO"] = [Search(bench, workload, max(theirs * CPUS, 1)).most_held(bench.dlio)]
