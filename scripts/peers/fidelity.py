@@ -82,7 +82,8 @@ def compare_fidelity(bench: Bench) -> bool:
         program = slowfs.build(bench.slowfs, Path(folder))
         for case in CASES:
             ours, theirs = (load_of(tool, case, bench.datasets, program) for tool in (bench.ours, bench.dlio))
-            has_like_calls = ours.opens == theirs.opens and abs(ours.reads / theirs.reads - 1) <= 0.02
+            # Before the epoch, feedbench checks one file of a dataset that has no manifest.
+            has_like_calls = ours.opens == theirs.opens + 1 and abs(ours.reads / theirs.reads - 1) <= 0.02
             agrees = has_like_calls and abs(ours.au - theirs.au) <= MOST_AU_POINTS_APART
             agreements.append(agrees)
             cells = [case.label, str(case.files), case.mount, f"{ours.au:.1f}, {theirs.au:.1f}"]
